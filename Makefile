@@ -1,0 +1,56 @@
+# make shards [CORPUS=dir OUT=dir-or-url RECIPE=name FIELDS=a,b]    with no CORPUS, a demo corpus is spoken first
+# make test | lint | bench
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+DEMO := data/demo
+OUT ?= $(if $(value CORPUS),out,data/demo-shards)
+FIELDS ?= $(if $(RECIPE),,audio,tokens,mel,mulaw,prior)
+
+# Paths reach the shell as variables, so that spaces, quotes and dollar signs in them stay text.
+literal = $(if $(filter file,$(origin $1)),$($1),$(value $1))
+export SHARDS_CORPUS := $(or $(value CORPUS),$(DEMO))
+export SHARDS_OUT := $(call literal,OUT)
+export SHARDS_RECIPE := $(or $(value RECIPE),vits)
+export SHARDS_FIELDS := $(call literal,FIELDS)
+unexport CORPUS OUT RECIPE FIELDS
+
+.PHONY: shards test lint bench
+
+shards: $(INSTALLED) $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
+	@$(BIN)/python -m shardtts.pack "$$SHARDS_CORPUS" "$$SHARDS_OUT" --recipe "$$SHARDS_RECIPE" \
+		$${SHARDS_FIELDS:+--fields "$$SHARDS_FIELDS"}
+	@$(if $(value CORPUS),:,$(BIN)/python examples/stream_epoch.py "$$SHARDS_OUT")
+	@$(BIN)/python -c 'import os, shlex; print("\nnext: $(BIN)/shardtts show", shlex.quote(os.environ["SHARDS_OUT"]))'
+	@$(if $(value CORPUS),:,echo "then: make shards CORPUS=path/to/LJSpeech-1.1")
+
+test: $(INSTALLED)-dev
+	$(BIN)/python -m pytest
+
+lint: $(INSTALLED)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)-dev
+	$(BIN)/python -m benchmarks.pack
+
+$(DEMO)/metadata.jsonl: | $(INSTALLED)
+	@rm -rf $(DEMO)
+	@$(BIN)/python -m shardtts demo $(DEMO)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "shardtts needs Python 3.11 or newer; set PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): setup.cfg | $(BIN)/pip
+	@echo "Installing into .venv. With torch, that takes a few minutes the first time."
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(INSTALLED)-dev: setup.cfg | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ $(INSTALLED)

@@ -1,0 +1,1 @@
+"""Benchmarks. Each measures shardtts and its peers in turn, in one run."""

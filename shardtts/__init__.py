@@ -1,0 +1,54 @@
+"""Speech corpora to WebDataset shards, and shards to text-to-speech training batches."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from shardtts.errors import DamageError, Error, Rejected, StorageError, UsageError
+
+if TYPE_CHECKING:
+    from shardtts.build.extracting import add_field, precompute_field
+    from shardtts.build.packing import pack_corpus
+    from shardtts.corpus.utterance import Utterance
+    from shardtts.fields.base import Field, register_field
+    from shardtts.loading.dataset import Dataset
+    from shardtts.loading.loader import Loader
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DamageError",
+    "Dataset",
+    "Error",
+    "Field",
+    "Loader",
+    "Rejected",
+    "StorageError",
+    "UsageError",
+    "Utterance",
+    "add_field",
+    "pack_corpus",
+    "precompute_field",
+    "register_field",
+]
+
+# Imported on first use: torch alone takes two seconds, and neither --help nor packing needs it.
+_HOMES = {
+    "Dataset": "loading.dataset",
+    "Field": "fields.base",
+    "Loader": "loading.loader",
+    "Utterance": "corpus.utterance",
+    "add_field": "build.extracting",
+    "pack_corpus": "build.packing",
+    "precompute_field": "build.extracting",
+    "register_field": "fields.base",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shardtts' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"shardtts.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Plain functions on audio and arrays. They know nothing of shards."""

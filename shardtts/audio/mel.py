@@ -1,0 +1,74 @@
+"""Mel filterbanks, applied without multiplying by their zeros."""
+
+import functools
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.stft import Stft, magnitude_blocks
+
+MelScale = Literal["slaney", "htk"]
+
+# Each group of bands is one small matrix product over just the bins that it touches.
+_BANDS_PER_GROUP = 16
+
+# Slaney's scale is linear up to 1000 Hz, which is 15 mels, and logarithmic above.
+_KNEE_HZ, _KNEE_MEL, _LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
+
+
+@dataclass(frozen=True)
+class Filterbank:
+    sample_rate: int
+    n_fft: int
+    bands: int
+    fmin: float
+    fmax: float
+    scale: MelScale
+    area_normalized: bool
+
+    def weights(self) -> Samples:
+        """(bands, bins) triangles."""
+        mels = np.linspace(_to_mel(self.fmin, self.scale), _to_mel(self.fmax, self.scale), self.bands + 2)
+        edges = _to_hz(mels, self.scale)[:, None]
+        low, peak, high = edges[:-2], edges[1:-1], edges[2:]
+        hz = np.fft.rfftfreq(self.n_fft, 1 / self.sample_rate)
+        triangles = np.maximum(0, np.minimum((hz - low) / (peak - low), (high - hz) / (high - peak)))
+        return np.asarray(triangles * 2 / (high - low) if self.area_normalized else triangles, np.float32)
+
+
+def mel_spectrogram(audio: Samples, stft: Stft, filterbank: Filterbank) -> Samples:
+    """(samples,) -> (bands, frames) magnitudes, before any logarithm."""
+    result = np.zeros((filterbank.bands, stft.num_frames(len(audio))), np.float32)
+    groups = _groups(filterbank)
+    for frames, block in magnitude_blocks(audio, stft):
+        for bands, bins, weights in groups:
+            np.matmul(weights, block[:, bins].T, out=result[bands, frames])
+    return result
+
+
+@functools.cache
+def _groups(filterbank: Filterbank) -> list[tuple[slice, slice, Samples]]:
+    weights = filterbank.weights()
+    groups = []
+    for first in range(0, filterbank.bands, _BANDS_PER_GROUP):
+        bands = slice(first, first + _BANDS_PER_GROUP)
+        used = np.flatnonzero(weights[bands].any(axis=0))
+        if len(used):
+            bins = slice(int(used[0]), int(used[-1]) + 1)
+            groups.append((bands, bins, weights[bands, bins].copy()))
+    return groups
+
+
+def _to_mel(hz: float, scale: MelScale) -> float:
+    if scale == "htk":
+        return float(2595 * np.log10(1 + hz / 700))
+    return hz * _KNEE_MEL / _KNEE_HZ if hz < _KNEE_HZ else float(_KNEE_MEL + np.log(hz / _KNEE_HZ) / _LOG_STEP)
+
+
+def _to_hz(mels: NDArray[np.float64], scale: MelScale) -> NDArray[np.float64]:
+    if scale == "htk":
+        return 700 * (10 ** (mels / 2595) - 1)
+    return np.where(mels < _KNEE_MEL, mels * _KNEE_HZ / _KNEE_MEL, _KNEE_HZ * np.exp(_LOG_STEP * (mels - _KNEE_MEL)))

@@ -1,0 +1,90 @@
+"""Which split and which shard each utterance belongs to. Both follow from stable hashes, not from listing order."""
+
+import heapq
+import os
+import statistics
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shardtts.audio.decode import Clip, declared_seconds
+from shardtts.corpus.utterance import Utterance
+from shardtts.errors import Rejected, UsageError, require
+from shardtts.format.hashing import hash_text
+
+TRAIN, VAL = "train", "val"
+DEFAULT_VAL = 0.01
+
+_VAL_SEED = 1  # Seed 0 chooses the shard.
+_CLIPS_TO_ESTIMATE_BY = 200
+
+
+@dataclass(frozen=True)
+class Sharding:
+    val: float | None
+    val_by: str
+    shard_hours: float
+
+    def __post_init__(self) -> None:
+        is_valid = self.val is None or 0 <= self.val < 1 or (self.val >= 1 and self.val % 1 == 0)
+        require(is_valid, "val", self.val, "a share below 1 or a whole number")
+        require(self.val_by in ("id", "speaker"), "val_by", self.val_by, "id or speaker")
+        require(self.shard_hours > 0, "shard_hours", self.shard_hours, "above 0")
+
+
+class Assignment(NamedTuple):
+    split: str
+    number: int
+    utterances: list[Utterance]
+
+
+def clip_of(utterance: Utterance) -> Clip:
+    return Clip(os.path.abspath(utterance.audio), utterance.start_seconds, utterance.seconds)
+
+
+def assign(utterances: Sequence[Utterance], sharding: Sharding, notify: Callable[[str], None]) -> list[Assignment]:
+    held_out = _choose_held_out(utterances, sharding, notify)
+    splits: dict[str, list[Utterance]] = {}
+    for utterance in utterances:
+        split = VAL if getattr(utterance, sharding.val_by) in held_out else utterance.split or TRAIN
+        splits.setdefault(split, []).append(utterance)
+    assignments = []
+    for split, members in sorted(splits.items()):
+        count = min(max(1, round(_estimate_hours(members) / sharding.shard_hours)), len(members))
+        shards: dict[int, list[Utterance]] = {}
+        for utterance in members:
+            shards.setdefault(hash_text(utterance.id) * count >> 64, []).append(utterance)
+        assignments += [Assignment(split, number, shards[number]) for number in sorted(shards)]
+    return assignments
+
+
+def _choose_held_out(utterances: Sequence[Utterance], sharding: Sharding, notify: Callable[[str], None]) -> set[str]:
+    """The ids or speakers for validation. Under a share, each one's fate does not depend on the others."""
+    if any(utterance.split not in (None, TRAIN) for utterance in utterances):
+        if sharding.val:
+            notify("the corpus has splits of its own, so --val is not used")
+        return set()
+    val = DEFAULT_VAL if sharding.val is None else sharding.val
+    keys = {getattr(utterance, sharding.val_by) for utterance in utterances}
+    if val >= 1:
+        if val >= len(keys):
+            raise UsageError(f"val is {val:g}, and the corpus has {len(keys)} {sharding.val_by}s; hold out fewer")
+        return set(heapq.nsmallest(int(val), keys, key=lambda key: hash_text(key, _VAL_SEED)))
+    chosen = {key for key in keys if hash_text(key, _VAL_SEED) < val * 2**64}
+    if val and (not chosen or chosen == keys):
+        notify(
+            f"there is no val split: a share of {val:g} does not divide {len(keys)} {sharding.val_by}s; "
+            "--val also takes a count"
+        )
+        return set()
+    return chosen
+
+
+def _estimate_hours(utterances: list[Utterance]) -> float:
+    """From the headers of a fixed sample, since opening every file would take as long as a rerun may."""
+    seconds = []
+    for utterance in heapq.nsmallest(_CLIPS_TO_ESTIMATE_BY, utterances, key=lambda utterance: hash_text(utterance.id)):
+        with suppress(Rejected):
+            seconds.append(declared_seconds(clip_of(utterance)))
+    return len(utterances) * statistics.fmean(seconds or [0]) / 3600

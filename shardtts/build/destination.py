@@ -1,0 +1,82 @@
+"""The place that a build writes to, and the rule that it touches nothing but its own files."""
+
+import itertools
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from shardtts.build.scratch import scratch_folder
+from shardtts.errors import MissingFileError, StorageError
+from shardtts.format import names
+from shardtts.format.manifest import Manifest, NotADatasetError, read_manifest
+from shardtts.storage import LocalStore, Store
+from shardtts.storage.local import explain_os_errors
+
+_OWN_REJECTS = re.compile(rb'\Z|\{"id": ".*", "source": ".*", "reason": "')
+
+
+class Destination:
+    def __init__(self, store: Store, scratch: Path, previous: Manifest | None) -> None:
+        self.store = store
+        self.previous = previous
+        self._scratch = scratch
+        self._file_numbers = itertools.count()
+
+    def new_scratch_file(self) -> Path:
+        return self._scratch / str(next(self._file_numbers))
+
+    def write(self, name: str, data: bytes) -> None:
+        path = self.new_scratch_file()
+        with explain_os_errors("write", self.store.url(name)):
+            path.write_bytes(data)
+        self.store.publish(path, name)
+
+    def write_if_changed(self, name: str, data: bytes) -> None:
+        try:
+            if self.store.read(name) == data:
+                return
+        except MissingFileError:
+            pass
+        self.write(name, data)
+
+
+@contextmanager
+def open_destination(store: Store) -> Iterator[Destination]:
+    """Refuses a place that holds other files and no dataset."""
+    try:
+        previous = read_manifest(store)
+    except NotADatasetError:
+        previous = None
+        if foreign := [name for name in sorted(store.entries()) if not _is_own(store, name)]:
+            raise StorageError(
+                f"{store.url()} is not a dataset and holds other files, such as {foreign[0]}; "
+                "choose a new or empty folder"
+            ) from None
+    # On the same file system as a local dataset, so that publishing is a rename.
+    with scratch_folder(store.root if isinstance(store, LocalStore) else Path(tempfile.gettempdir())) as scratch:
+        yield Destination(store, scratch, previous)
+
+
+def content_files(store: Store) -> dict[str, int]:
+    """The size of every tar, index and table in a dataset, whether or not its manifest refers to it."""
+    entries = store.entries()
+    if entries.get(names.LAYERS, 0) is None:
+        for folder, size in store.entries(names.LAYERS).items():
+            entries |= store.entries(folder) if size is None else {}
+    return {name: size for name, size in entries.items() if size is not None and names.is_content_file(name)}
+
+
+def _is_own(store: Store, name: str) -> bool:
+    """Whether an entry may be left from an unfinished build, or comes with any folder."""
+    if name.rpartition("/")[2] == names.REJECTED:
+        return _OWN_REJECTS.match(store.read(name)) is not None
+    if name == names.LAYERS:
+        inside = [file for folder in store.entries(name) if not _is_hidden(folder) for file in store.entries(folder)]
+        return all(_is_own(store, file) for file in inside)
+    return names.is_content_file(name) or _is_hidden(name) or name == "lost+found"
+
+
+def _is_hidden(name: str) -> bool:
+    return name.rpartition("/")[2].startswith(".")

@@ -1,0 +1,153 @@
+"""One utterance's members: taken from earlier work where the fingerprint matches, computed otherwise."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from shardtts.audio.decode import decode
+from shardtts.audio.pcm import Pcm, to_float
+from shardtts.build.jobs import Job, Task
+from shardtts.errors import DamageError, MissingFileError, Rejected
+from shardtts.fields.base import AUDIO, BASIC_INPUTS, inputs_of
+from shardtts.format import members
+from shardtts.format.hashing import checksum, fingerprint
+from shardtts.format.index import Member, Record, member_fingerprint
+from shardtts.format.members import Array
+from shardtts.storage import Range
+
+
+def evaluate(job: Job, task: Task, computed: Counter[str]) -> tuple[Record, dict[str, bytes]]:
+    """The utterance's record, with offsets still to be set, and its members' bytes. Raises `Rejected`."""
+    known_audio = task.record.audio
+    result = _Evaluation(job, task, computed).run()
+    if known_audio and task.record.audio != known_audio:
+        # An unchanged file now decodes differently, as after a codec's upgrade: what was reused is stale.
+        return _Evaluation(job, task, computed).run()
+    return result
+
+
+class _Evaluation:
+    def __init__(self, job: Job, task: Task, computed: Counter[str]) -> None:
+        self._job = job
+        self._recipe = job.graph.recipe
+        self._task = task
+        self._record = task.record
+        self._computed = computed
+        self._decoded: Pcm | None = None
+        self._members: dict[str, tuple[bytes, Member]] = {}
+        self._inputs: dict[str, Any] = {}
+
+    def run(self) -> tuple[Record, dict[str, bytes]]:
+        if self._task.clip is not None:  # What is already packed has passed these.
+            self._check_limits()
+        made = {name: self._member(name) for name in self._job.members}
+        self._record.members = {name: member for name, (_, member) in made.items()}
+        return self._record, {name: data for name, (data, _) in made.items()}
+
+    def _check_limits(self) -> None:
+        if not self._record.audio:
+            self._decode()
+        limits, stft, num_samples = self._recipe.limits, self._recipe.stft, self._record.num_samples
+        seconds = num_samples / self._recipe.audio.sample_rate
+        if seconds < limits.min_seconds:
+            raise Rejected(f"too short: {seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
+        if num_samples < stft.min_samples:
+            raise Rejected(f"too short: {num_samples} samples, and a spectrogram needs {stft.min_samples}")
+        if seconds > limits.max_seconds:
+            raise Rejected(f"too long: {seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
+        if limits.frame_per_token and "tokens" in self._job.graph.specs:
+            num_tokens, num_frames = self._member("tokens")[1].length, stft.num_frames(num_samples)
+            if num_tokens > num_frames:
+                raise Rejected(f"more tokens than frames: {num_tokens} tokens cannot be aligned to {num_frames} frames")
+
+    def _member(self, name: str) -> tuple[bytes, Member]:
+        if name not in self._members:
+            self._members[name] = self._common(name) if name in members.COMMON_SUFFIXES else self._field(name)
+        return self._members[name]
+
+    def _common(self, name: str) -> tuple[bytes, Member]:
+        record, rate = self._record, self._recipe.audio.sample_rate
+        if name == members.TEXT:
+            data = record.text.encode()
+        else:
+            data = members.encode_meta(
+                record.id, record.speaker, record.language, rate, record.num_samples, record.labels
+            )
+        return data, Member(0, len(data), checksum(data))
+
+    def _field(self, name: str) -> tuple[bytes, Member]:
+        wanted = member_fingerprint(self._job.graph.specs[name], self._record)
+        if wanted in self._task.rejected:
+            raise Rejected(self._task.rejected[wanted])
+        can_make = self._task.clip is not None if name == AUDIO else name in self._job.graph.code
+        if wanted in self._task.stored:
+            try:
+                return self._read_stored(name, wanted)
+            except (DamageError, MissingFileError):
+                if not can_make:
+                    raise
+        if not can_make:
+            raise Rejected(f"missing input: the utterance has no {name}")
+        warnings: list[str] = []
+        if name == AUDIO:
+            value: Array = self._decode()
+            data = members.encode_audio(self._job.suffix_of(AUDIO), value, self._recipe.audio.sample_rate)
+        else:
+            value = self._compute(name, warnings)
+            data = members.encode_array(value)
+        return data, Member(0, len(data), checksum(data), value.shape[-1], wanted, tuple(dict.fromkeys(warnings)))
+
+    def _read_stored(self, name: str, wanted: str) -> tuple[bytes, Member]:
+        tar, member = self._task.stored[wanted]
+        data = self._job.store.read_ranges([Range(tar, member.offset, member.size)])[0]
+        if checksum(data) != member.checksum:
+            url = self._job.store.url(tar)
+            raise DamageError(f"{url} is damaged: the {name} of {self._record.id!r} fails its checksum")
+        return data, Member(0, member.size, member.checksum, member.length, wanted, member.warnings)
+
+    def _compute(self, name: str, warnings: list[str]) -> Array:
+        field = self._job.graph.code[name]
+        inputs = {needed: warnings.append if needed == "warn" else self._input(needed) for needed in inputs_of(field)}
+        result = field.compute(**inputs)
+        value = np.atleast_1d(np.asarray(result))
+        if value.dtype.kind not in "biuf" or value.itemsize > 8:
+            raise TypeError(f"the field {name} must return an array of real numbers or booleans, not {result!r:.80}")
+        if value.dtype.kind == "f" and not np.isfinite(value).all():
+            raise Rejected(f"non-finite {name}: some values are NaN or infinite")
+        self._computed[name] += 1
+        return value
+
+    def _input(self, name: str) -> Any:
+        """Always by way of the stored form, so that it makes no difference whether the input was reused."""
+        if name not in self._inputs:
+            if name == AUDIO:
+                value: Any = to_float(self._array(AUDIO) if self._decoded is None else self._decoded)
+                value.flags.writeable = False  # The next field gets the same array.
+            elif name not in BASIC_INPUTS:
+                value = self._array(name)
+            elif name == "num_frames":
+                value = self._recipe.stft.num_frames(self._record.num_samples)
+            elif name == "sample_rate":
+                value = self._recipe.audio.sample_rate
+            elif name == "stft":
+                value = self._recipe.stft
+            else:
+                value = dict(self._record.labels) if name == "labels" else getattr(self._record, name)
+            self._inputs[name] = value
+        return self._inputs[name]
+
+    def _array(self, name: str) -> Array:
+        return members.decode_array(self._job.suffix_of(name), self._member(name)[0])
+
+    def _decode(self) -> Pcm:
+        if self._decoded is None:
+            assert self._task.clip is not None
+            warnings: list[str] = []
+            rate, max_seconds = self._recipe.audio.sample_rate, self._recipe.limits.max_seconds
+            self._decoded = np.ascontiguousarray(decode(self._task.clip, rate, max_seconds, warnings.append))
+            self._computed[AUDIO] += 1
+            self._record.audio = fingerprint(rate, checksum(self._decoded.data))
+            self._record.num_samples = len(self._decoded)
+            self._record.audio_warnings = tuple(warnings)
+        return self._decoded

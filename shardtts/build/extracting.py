@@ -1,0 +1,136 @@
+"""One field on its own: computed ahead of `pack`, or added to a packed dataset as a layer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shardtts.build.assign import Sharding, assign
+from shardtts.build.destination import open_destination
+from shardtts.build.intake import shard_job, take_in
+from shardtts.build.jobs import Job
+from shardtts.build.layers import FieldEntry, build_layer, with_layer, without_layer
+from shardtts.build.leftovers import leftovers_notice
+from shardtts.build.options import (
+    DEFAULT_MAX_REJECTED,
+    DEFAULT_SHARD_HOURS,
+    BuildResult,
+    CorpusSource,
+    check_run_options,
+    corpus_rows,
+)
+from shardtts.build.rejects import record_rejects
+from shardtts.build.runner import Runner
+from shardtts.errors import Error, UsageError
+from shardtts.fields.base import AUDIO, FIELDS, inputs_of
+from shardtts.fields.graph import FieldGraph, resolve_fields
+from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource, load_recipe
+from shardtts.format import names
+from shardtts.format.manifest import Manifest, read_manifest
+from shardtts.storage import Location, open_store
+
+
+def precompute_field(
+    field: str,
+    corpus: CorpusSource,
+    out: Location,
+    recipe: RecipeSource = DEFAULT_RECIPE,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    layout: str | None = None,
+    encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    workers: int | None = None,
+    max_rejected: float = DEFAULT_MAX_REJECTED,
+    progress: bool = False,
+) -> BuildResult:
+    """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
+    check_run_options(workers, max_rejected)
+    graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
+    job = Job(open_store(out), graph, (field,), layer=field)
+    notices: list[str] = []
+    intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
+    # Members are found by id, so these shards need not be the ones that `pack` will choose.
+    assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notices.append)
+    with open_destination(job.store) as destination:
+        runner = Runner(destination, workers, progress)
+        indexes = runner.run(job, [shard_job(job, assignment, runner.cache) for assignment in assignments])
+        left_out = intake.with_rejects(reject for index in indexes for reject in index.rejects)
+        total = len(intake.utterances) + len(intake.left_out)
+        rejected = record_rejects(destination, field, left_out, total, max_rejected)
+    return BuildResult(
+        utterances=total - len(left_out),
+        rejected={kind: tally.count for kind, tally in rejected.items()},
+        computed=dict(runner.computed),
+        notices=notices,
+    )
+
+
+def add_field(
+    field: str,
+    dataset: Location,
+    recipe: RecipeSource | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    max_rejected: float = DEFAULT_MAX_REJECTED,
+    progress: bool = False,
+) -> BuildResult:
+    """Add one field to a packed dataset as a layer. No tar that is there changes.
+
+    The field's settings are the dataset's, changed by `recipe` and then by `overrides`.
+    """
+    check_run_options(workers, max_rejected)
+    store = open_store(dataset)
+    manifest = read_manifest(store)
+    graph = _graph_over(manifest, field, recipe, overrides)
+    entry = FieldEntry.of_graph(graph, field)
+    total = sum(shard.utterances for shard in manifest.shards)
+    if field in manifest.fields and manifest.fields[field].suffix and field not in manifest.layers:
+        if manifest.fields[field] != entry.spec:
+            raise UsageError(f"the shards hold {field} with other settings; run `pack` again to change it")
+        return BuildResult(utterances=total, rejected={}, computed={}, notices=[f"the shards already hold {field}"])
+
+    notices = []
+    with open_destination(store) as destination:
+        runner = Runner(destination, workers, progress)
+        layer = build_layer(runner, graph, field, manifest, max_rejected)
+        latest = read_manifest(store)  # Another tool may have added its layer meanwhile.
+        if latest.table != manifest.table:
+            raise Error(f"{store.url()} was packed again meanwhile; run this again, and its work will be reused")
+        for name in latest.layers:
+            if latest.fields[name].recipe_inputs.get(field, entry.spec.fingerprint) != entry.spec.fingerprint:
+                latest = without_layer(latest, name)
+                notices.append(f"dropped the layer {name}: it was made from the earlier {field}")
+        latest = with_layer(latest, entry, layer)
+        destination.write_if_changed(names.MANIFEST, latest.to_bytes())
+    return BuildResult(
+        utterances=sum(tar.utterances for tar in layer.tars),
+        rejected={kind: tally.count for kind, tally in layer.rejected.items()},
+        computed=dict(runner.computed),
+        notices=notices + leftovers_notice(store, latest),
+    )
+
+
+def _graph_over(
+    manifest: Manifest, field: str, source: RecipeSource | None, overrides: Mapping[str, Any] | None
+) -> FieldGraph:
+    """The field's graph on top of what the dataset stores, which the recipe must not contradict."""
+    recipe = load_recipe(source, fields=[field], overrides=overrides, dataset_tables=manifest.recipe)
+    stored = {name: spec for name, spec in manifest.fields.items() if spec.suffix}
+    graph = resolve_fields(recipe, [field], {name: spec for name, spec in stored.items() if name != field})
+    spec, tables = graph.specs[field], recipe.to_tables()
+    if AUDIO not in stored and (field == AUDIO or any(AUDIO in inputs_of(code) for code in graph.code.values())):
+        raise UsageError(f"{field} needs the audio, which this dataset does not hold; run `pack` again with it")
+    for name in spec.recipe_inputs:
+        section = AUDIO if name == "sample_rate" else name
+        if section in stored or section not in FIELDS:
+            for key, value in tables.get(section, {}).items():
+                packed = manifest.recipe[section].get(key, value)
+                if packed != value and key not in ("format", "store"):
+                    raise UsageError(
+                        f"the recipe has {section}.{key} = {value!r:.60}, and the dataset was packed with "
+                        f"{packed!r:.60}; run `pack` again to change it"
+                    )
+    for name, other in stored.items():
+        if name not in manifest.layers and other.recipe_inputs.get(field, spec.fingerprint) != spec.fingerprint:
+            raise UsageError(f"the {name} in the shards was made from other {field} settings; run `pack` again")
+    return graph

@@ -1,0 +1,94 @@
+"""A corpus becomes shard jobs: its rows are checked, assigned, and matched with earlier work."""
+
+import functools
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from shardtts.audio.decode import DECODER_VERSION
+from shardtts.build.assign import Assignment, clip_of
+from shardtts.build.cache import Cache
+from shardtts.build.jobs import Job, ShardJob, Task
+from shardtts.corpus.utterance import LeftOut, Utterance, find_fault
+from shardtts.errors import CorpusError, UsageError
+from shardtts.fields.settings import as_table
+from shardtts.format.hashing import fingerprint
+from shardtts.format.index import Record, Reject
+from shardtts.format.manifest import FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Intake:
+    """Every row of a corpus is in one of the two."""
+
+    utterances: dict[str, Utterance]
+    left_out: list[LeftOut]
+
+    def with_rejects(self, rejects: Iterable[Reject]) -> list[LeftOut]:
+        """The bad rows, then the utterances that the workers rejected, in listing order."""
+        reasons = {reject.id: reject.reason for reject in rejects}
+        rejected = (utterance for utterance in self.utterances.values() if utterance.id in reasons)
+        return self.left_out + [LeftOut(u.id, u.source or str(u.audio), reasons[u.id]) for u in rejected]
+
+
+def take_in(rows: Iterable[Utterance | LeftOut]) -> Intake:
+    intake = Intake({}, [])
+    for row in rows:
+        if isinstance(row, LeftOut):
+            intake.left_out.append(row)
+        elif not isinstance(row, Utterance):
+            raise UsageError(f"a corpus must yield shardtts.Utterance objects, not {row!r:.80}")
+        elif fault := find_fault(row) or _repeats(row, intake.utterances):
+            intake.left_out.append(LeftOut(str(row.id), row.source or str(row.audio), fault))
+        else:
+            intake.utterances[row.id] = row
+    if not intake.utterances and not intake.left_out:
+        raise CorpusError("the corpus lists no utterances")
+    return intake
+
+
+def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:
+    first = earlier.get(utterance.id)
+    return None if first is None else f"duplicate id: first listed at {first.source or first.audio}"
+
+
+def shard_job(job: Job, assignment: Assignment, cache: Cache) -> ShardJob:
+    recipe = job.graph.recipe
+    sources = [_source_fingerprint(utterance, recipe.audio.sample_rate) for utterance in assignment.utterances]
+    described = sorted(
+        (u.id, source, u.text, u.speaker, u.language, sorted(u.labels.items()))
+        for u, source in zip(assignment.utterances, sources, strict=True)
+    )
+    plan = fingerprint(
+        [FORMAT_VERSION, job.layer, job.members, assignment.split, assignment.number],
+        sorted((name, spec.fingerprint) for name, spec in job.graph.specs.items()),
+        [as_table(recipe.limits), as_table(recipe.stft)],  # They decide what is rejected.
+        described,
+    )
+    tasks = functools.partial(_tasks, assignment.utterances, sources, cache)
+    return ShardJob(assignment.split, assignment.number, len(sources), plan, tasks)
+
+
+def _source_fingerprint(utterance: Utterance, sample_rate: int) -> str:
+    """As git does, this trusts size and both times. A false alarm costs one decoding, as fields go by content."""
+    clip = clip_of(utterance)
+    try:
+        stat = os.stat(clip.path)
+        identity = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    except OSError:
+        identity = []  # Decoding will say why.
+    return fingerprint(DECODER_VERSION, sample_rate, clip.path, clip.start_seconds, clip.seconds, identity)
+
+
+def _tasks(utterances: list[Utterance], sources: list[str], cache: Cache) -> list[Task]:
+    earlier = cache.earlier_work(utterance.id for utterance in utterances)
+    tasks = []
+    for utterance, source in zip(utterances, sources, strict=True):
+        labels = dict(sorted(utterance.labels.items()))
+        record = Record(utterance.id, utterance.text, utterance.speaker, utterance.language, labels, source)
+        work = earlier[utterance.id]
+        if known := work.decoded.get(source):
+            record.audio, record.num_samples = known.audio, known.num_samples
+            record.audio_warnings = known.audio_warnings
+        tasks.append(Task(record, clip_of(utterance), work.stored, {}))
+    return tasks

@@ -1,0 +1,60 @@
+"""The descriptions of work that pass between the coordinator and its workers."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from shardtts.audio.decode import Clip
+from shardtts.fields.graph import FieldGraph
+from shardtts.format.index import Member, Record, Reject
+from shardtts.format.members import COMMON_SUFFIXES
+from shardtts.storage import Store
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to write for every utterance, and where earlier work may be found."""
+
+    store: Store
+    graph: FieldGraph
+    members: tuple[str, ...]  # In tar order.
+    layer: str | None = None
+
+    def suffix_of(self, member: str) -> str:
+        return COMMON_SUFFIXES.get(member) or str(self.graph.specs[member].suffix)
+
+
+class Stored(NamedTuple):
+    tar: str
+    member: Member
+
+
+class Task(NamedTuple):
+    """One utterance of a job."""
+
+    record: Record  # Without members. Its `audio` is empty if the source has not been decoded before.
+    clip: Clip | None  # None: the utterance is already packed, and its audio is among the stored members.
+    stored: dict[str, Stored]  # By fingerprint.
+    rejected: dict[str, str]  # Why a layer left it out before, by the member's fingerprint.
+
+
+@dataclass(frozen=True)
+class ShardJob:
+    split: str
+    number: int
+    size: int
+    plan: str
+    tasks: Callable[[], list[Task]]  # Called only if the shard has to be built.
+    keep_order: bool = False  # A layer follows its shard; otherwise utterances are arranged by length.
+
+
+@dataclass
+class Part:
+    """A worker's output: whole tar entries in a scratch file. Offsets count from that file's start."""
+
+    path: Path
+    records: list[Record] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.

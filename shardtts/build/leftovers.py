@@ -1,0 +1,35 @@
+"""Files that the manifest no longer refers to. A running training job may still read them, so builds leave them."""
+
+from shardtts.build.destination import content_files
+from shardtts.build.scratch import scratch_folders
+from shardtts.errors import Error
+from shardtts.format import names
+from shardtts.format.manifest import Manifest, read_manifest
+from shardtts.progress import format_bytes
+from shardtts.storage import LocalStore, Store
+
+
+def find_leftovers(store: Store, manifest: Manifest) -> dict[str, int]:
+    """Their sizes by name. Only files whose names shardtts made can be among them."""
+    referenced = manifest.file_sizes().keys()
+    in_use = {*referenced, *map(names.index_name, referenced)}
+    return {name: size for name, size in sorted(content_files(store).items()) if name not in in_use}
+
+
+def leftovers_notice(store: Store, manifest: Manifest) -> list[str]:
+    sizes = [size for name, size in find_leftovers(store, manifest).items() if name.endswith(".tar")]
+    if not sizes:
+        return []
+    return [
+        f"{len(sizes):,} superseded tars ({format_bytes(sum(sizes))}) are left, and a reader that globs would pick "
+        "them up; `shardtts clean` removes them, and `shardtts info --urls SPLIT` lists the current ones"
+    ]
+
+
+def delete_leftovers(store: Store) -> dict[str, int]:
+    if isinstance(store, LocalStore) and scratch_folders(store.root, in_use=True):
+        raise Error(f"a build is running in {store.url()}, and its new files would be deleted; wait for it to end")
+    leftovers = find_leftovers(store, read_manifest(store))
+    for name in leftovers:  # Sorted, so an index goes before its tar and never vouches for a missing one.
+        store.delete(name)
+    return leftovers

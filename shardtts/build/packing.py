@@ -1,0 +1,117 @@
+"""A corpus becomes a published dataset."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from shardtts.build.assign import Assignment, Sharding, assign
+from shardtts.build.contents import MemberColumns, UtteranceColumns, extend_numbering, publish_table
+from shardtts.build.destination import open_destination
+from shardtts.build.intake import Intake, shard_job, take_in
+from shardtts.build.jobs import Job
+from shardtts.build.layers import FieldEntry, keep_layers
+from shardtts.build.leftovers import leftovers_notice
+from shardtts.build.options import (
+    DEFAULT_MAX_REJECTED,
+    DEFAULT_SHARD_HOURS,
+    BuildResult,
+    CorpusSource,
+    check_run_options,
+    corpus_rows,
+)
+from shardtts.build.rejects import add_to_tally, commonest_first, record_rejects
+from shardtts.build.runner import Runner
+from shardtts.fields.base import AUDIO
+from shardtts.fields.graph import fields_to_store, resolve_fields
+from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource, load_recipe
+from shardtts.format import names
+from shardtts.format.index import by_length
+from shardtts.format.manifest import Manifest, Shard, Split
+from shardtts.format.members import COMMON_SUFFIXES
+from shardtts.storage import Location, open_store
+
+
+def pack_corpus(
+    corpus: CorpusSource,
+    out: Location,
+    recipe: RecipeSource = DEFAULT_RECIPE,
+    *,
+    fields: Sequence[str] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    val: float | None = None,
+    val_by: str = "id",
+    shard_hours: float = DEFAULT_SHARD_HOURS,
+    layout: str | None = None,
+    encoding: str | None = None,
+    columns: Sequence[str] | None = None,
+    workers: int | None = None,
+    max_rejected: float = DEFAULT_MAX_REJECTED,
+    progress: bool = False,
+) -> BuildResult:
+    """Pack a corpus into shards at `out`, reusing whatever is there. `shardtts pack --help` explains the arguments.
+
+    `corpus` may also be an iterable of `Utterance`. `overrides` sets recipe keys, as in `{"mel.bands": 100}`.
+    """
+    check_run_options(workers, max_rejected)
+    sharding = Sharding(val, val_by, shard_hours)
+    loaded = load_recipe(recipe, fields=fields, overrides=overrides)
+    # Small members first, so that reading everything but the audio is one range.
+    stored = sorted(fields_to_store(loaded), key=lambda name: (name == AUDIO, name))
+    job = Job(open_store(out), resolve_fields(loaded, loaded.fields), (*COMMON_SUFFIXES, *stored))
+    notices: list[str] = []
+    intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
+    assignments = assign(list(intake.utterances.values()), sharding, notices.append)
+    with open_destination(job.store) as destination:
+        runner = Runner(destination, workers, progress)
+        manifest = _build_shards(runner, job, intake, assignments, max_rejected)
+        manifest = keep_layers(runner, job.graph, manifest, notices.append)
+        destination.write_if_changed(names.MANIFEST, manifest.to_bytes())  # Last: all that it names exists, whole.
+    return BuildResult(
+        utterances=sum(shard.utterances for shard in manifest.shards),
+        rejected={kind: tally.count for kind, tally in manifest.rejected.items()},
+        computed=dict(runner.computed),
+        notices=notices + leftovers_notice(job.store, manifest),
+    )
+
+
+def _build_shards(
+    runner: Runner, job: Job, intake: Intake, assignments: list[Assignment], max_rejected: float
+) -> Manifest:
+    members, utterances = MemberColumns(job.members), UtteranceColumns()
+    shards = []
+    indexes = runner.run(job, [shard_job(job, assignment, runner.cache) for assignment in assignments])
+    for assignment, index in zip(assignments, indexes, strict=True):
+        rows = by_length(index.records)
+        members.add(index, rows)
+        utterances.add(rows)
+        if rows:
+            shards.append(Shard(**msgspec.structs.asdict(members.tars[-1]), split=assignment.split))
+        for record in rows:
+            for warning in record.audio_warnings:
+                add_to_tally(members.warnings, warning, record.id)
+
+    destination, previous = runner.destination, runner.destination.previous
+    total = len(intake.utterances) + len(intake.left_out)
+    rejected = record_rejects(destination, None, intake.with_rejects(members.rejects), total, max_rejected)
+    speakers = extend_numbering(previous.speakers if previous else {}, utterances.speakers)
+    languages = extend_numbering(previous.languages if previous else {}, utterances.languages)
+    recipe = job.graph.recipe
+    entries = [FieldEntry.of_graph(job.graph, name) for name in recipe.fields]
+    return Manifest(
+        sample_rate=recipe.audio.sample_rate,
+        splits=Split.totals(shards),
+        fields={
+            entry.name: entry.spec if entry.name in job.members else msgspec.structs.replace(entry.spec, suffix=None)
+            for entry in entries
+        },
+        recipe=dict(sorted(recipe.to_tables().items())),
+        vocabularies={entry.name: entry.vocabulary for entry in entries if entry.vocabulary},
+        speakers=speakers,
+        languages=languages,
+        rejected=rejected,
+        warnings=commonest_first(members.warnings),
+        table=publish_table(destination, members.columns() | utterances.columns(speakers, languages), None),
+        shards=shards,
+        layers={},
+    )

@@ -1,0 +1,50 @@
+"""A worker's unit of work: a few utterances, written one at a time to a scratch file."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+from shardtts.build.evaluate import evaluate
+from shardtts.build.jobs import Job, Part, Task
+from shardtts.errors import Rejected
+from shardtts.format import names, tar
+from shardtts.format.index import Record, Reject, member_fingerprint
+from shardtts.storage.local import explain_os_errors
+
+
+def write_part(job: Job, tasks: list[Task], path: Path) -> Part:
+    part = Part(path)
+    with explain_os_errors("write", path):
+        file = open(path, "wb", buffering=0)  # noqa: SIM115 - a field's own OSError must not pass for a full disk
+    with file:
+        for task in tasks:
+            try:
+                record, contents = evaluate(job, task, part.computed)
+            except Rejected as reason:
+                part.rejects.append(_reject(job, task, str(reason)))
+                continue
+            except Exception as bug:
+                bug.add_note(f"while working on the utterance {task.record.id!r}")
+                raise
+            with explain_os_errors("write", path):
+                _append(file, job, record, contents)
+            part.records.append(record)
+    return part
+
+
+def _reject(job: Job, task: Task, reason: str) -> Reject:
+    reason = reason.encode(errors="backslashreplace").decode()  # It may quote a file name that is not UTF-8.
+    if job.layer is None or task.clip is not None:
+        return Reject(task.record.id, reason)
+    return Reject(task.record.id, reason, member_fingerprint(job.graph.specs[job.layer], task.record))
+
+
+def _append(file: BinaryIO, job: Job, record: Record, contents: dict[str, bytes]) -> None:
+    key, position = names.key_for(record.id), file.tell()
+    pieces = []
+    for name, data in contents.items():
+        pieces += [tar.header(f"{key}.{job.suffix_of(name)}", len(data)), data, tar.padding(len(data))]
+        record.members[name].offset = position + tar.BLOCK_BYTES
+        position += tar.BLOCK_BYTES + len(data) + len(pieces[-1])
+    unwritten = memoryview(b"".join(pieces))
+    while unwritten:
+        unwritten = unwritten[file.write(unwritten) :]

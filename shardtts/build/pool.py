@@ -1,0 +1,90 @@
+"""Worker processes, each with one thread, that end when their coordinator does."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+
+from shardtts.build.jobs import Job, Part, Task
+from shardtts.build.part import write_part
+from shardtts.errors import Error
+
+Submit = Callable[[list[Task], Path], Future[Part]]
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+# Otherwise glibc hands each utterance's buffers back to the kernel, and faults them in again for the next.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+
+_worker_job: Job
+
+
+def available_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
+@contextmanager
+def part_writers(job: Job, workers: int) -> Iterator[Submit]:
+    """A function that starts `write_part`. With no workers it runs here, where a debugger can stop it."""
+    with _in_processes(job, workers) if workers else _in_this_process(job) as submit:
+        yield submit
+
+
+@contextmanager
+def _in_processes(job: Job, workers: int) -> Iterator[Submit]:
+    # Unlike multiprocessing, loky neither forks a threaded process nor runs the user's script again, and it carries
+    # fields that were defined in a script or a notebook.
+    import loky
+
+    pool = loky.ProcessPoolExecutor(
+        workers, initializer=_start_worker, initargs=(job, os.getpid()), env=_ONE_THREAD | _KEEP_FREED_MEMORY
+    )
+    finished = False
+    try:
+        yield lambda tasks, path: pool.submit(_write_part, tasks, path)
+        finished = True
+    except loky.process_executor.TerminatedWorkerError:
+        raise Error(
+            "a worker process died: it was killed, ran out of memory or crashed. Finished shards are kept; "
+            "run the command again, with fewer --workers if memory is short"
+        ) from None
+    finally:
+        pool.shutdown(kill_workers=not finished)
+
+
+@contextmanager
+def _in_this_process(job: Job) -> Iterator[Submit]:
+    from threadpoolctl import threadpool_limits
+
+    def submit(tasks: list[Task], path: Path) -> Future[Part]:
+        future: Future[Part] = Future()
+        future.set_result(write_part(job, tasks, path))
+        return future
+
+    with threadpool_limits(1):  # As in a worker, so that sums round the same way.
+        yield submit
+
+
+def _start_worker(job: Job, coordinator: int) -> None:
+    global _worker_job
+    _worker_job = job  # Sent once, so that what a field keeps on itself lasts from part to part.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the coordinator to handle.
+    threading.Thread(target=_exit_when_orphaned, args=(coordinator,), daemon=True).start()
+
+
+def _exit_when_orphaned(coordinator: int) -> None:
+    while os.getppid() == coordinator:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _write_part(tasks: list[Task], path: Path) -> Part:
+    return write_part(_worker_job, tasks, path)

@@ -1,0 +1,48 @@
+"""Utterances that were left out: written down, counted, and held against the limit."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+
+from shardtts.build.destination import Destination
+from shardtts.corpus.utterance import LeftOut
+from shardtts.errors import Error
+from shardtts.format import names
+from shardtts.format.manifest import Tally
+
+_REASONS_SHOWN = 5
+
+
+def add_to_tally(tallies: dict[str, Tally], kind: str, example: str) -> None:
+    tallies.setdefault(kind, Tally(0, example)).count += 1
+
+
+def commonest_first(tallies: Mapping[str, Tally]) -> dict[str, Tally]:
+    return dict(sorted(tallies.items(), key=lambda item: (-item[1].count, item[0])))
+
+
+def record_rejects(
+    destination: Destination, layer: str | None, left_out: Sequence[LeftOut], total: int, max_rejected: float
+) -> dict[str, Tally]:
+    """Write rejected.jsonl and count its lines by kind. Fails if they are over `max_rejected` of `total`, or all."""
+    name = names.in_layer(layer, names.REJECTED)
+    lines = "".join(json.dumps(dataclasses.asdict(entry), ensure_ascii=False) + "\n" for entry in left_out)
+    destination.write_if_changed(name, lines.encode(errors="backslashreplace"))
+    tallies: dict[str, Tally] = {}
+    first: dict[str, LeftOut] = {}
+    for entry in left_out:
+        kind = entry.reason.partition(":")[0]
+        add_to_tally(tallies, kind, ascii(entry.id)[1:-1] if not entry.id.isprintable() else entry.id)
+        first.setdefault(kind, entry)
+    tallies = commonest_first(tallies)
+    if len(left_out) / total > max_rejected or len(left_out) == total:
+        limit = "" if len(left_out) == total else f", more than --max_rejected {max_rejected:g} allows"
+        reasons = "".join(
+            f"\n  {tally.count:,} x {kind}, such as {first[kind].source}: {first[kind].reason}"
+            for kind, tally in list(tallies.items())[:_REASONS_SHOWN]
+        )
+        raise Error(
+            f"{len(left_out):,} of {total:,} utterances were rejected{limit}. Nothing was published, and the work "
+            f"is kept for the next run. {destination.store.url(name)} lists them all:{reasons}"
+        )
+    return tallies

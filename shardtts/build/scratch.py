@@ -1,0 +1,45 @@
+"""Folders for unfinished files. Each is locked while its build runs, so that a killed build's can be told apart."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from shardtts.storage.local import explain_os_errors
+
+PREFIX = ".shardtts-scratch-"
+_LOCK = "lock"
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A new folder that is removed afterwards. Those of builds that were killed are removed first."""
+    with ExitStack() as stack:
+        with explain_os_errors("write in", parent):
+            parent.mkdir(parents=True, exist_ok=True)
+            for abandoned in scratch_folders(parent, in_use=False):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            lock = stack.enter_context(open(folder / "unlocked", "wb"))
+            with suppress(OSError):  # On a file system without locks, the folder is never taken for abandoned.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                os.rename(lock.name, folder / _LOCK)
+        yield folder
+
+
+def scratch_folders(parent: Path, *, in_use: bool) -> list[Path]:
+    found = []
+    for folder in parent.glob(f"{PREFIX}*"):
+        with suppress(OSError), open(folder / _LOCK, "r+b") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_held = False
+            except BlockingIOError:
+                is_held = True
+            if is_held == in_use:
+                found.append(folder)
+    return found

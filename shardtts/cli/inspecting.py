@@ -1,0 +1,58 @@
+"""The commands that only read."""
+
+from shardtts.errors import DamageError
+
+
+def info(dataset: str, *, urls: str | None = None) -> None:
+    """Say what a dataset holds.
+
+    Args:
+        dataset: A folder or URL.
+        urls: Print only the current tars of this split, one per line, for a stock WebDataset reader.
+    """
+    from shardtts.cli.summary import summarise
+    from shardtts.loading.packed import Packed
+    from shardtts.storage import open_store
+
+    packed = Packed(open_store(dataset))
+    if urls is None:
+        print(summarise(packed.store, packed.manifest))
+    else:
+        print("\n".join(packed.store.url(shard.path) for shard in packed.shards_in(urls)))
+
+
+def show(dataset: str, id: str | None = None) -> None:
+    """Print one utterance.
+
+    Args:
+        dataset: A folder or URL.
+        id: The utterance's id. By default the first in the dataset.
+    """
+    from shardtts.cli.summary import describe_utterance
+    from shardtts.loading.dataset import Dataset
+
+    data = Dataset(dataset)
+    print(describe_utterance(data, data[0 if id is None else id]))
+
+
+def verify(dataset: str) -> None:
+    """Check every checksum and count, and name what is damaged.
+
+    Args:
+        dataset: A folder or URL.
+    """
+    from shardtts.loading.packed import Packed
+    from shardtts.loading.verify import find_damage
+    from shardtts.progress import format_bytes
+    from shardtts.storage import open_store
+
+    packed = Packed(open_store(dataset))
+    faults = list(find_damage(packed, progress=True))
+    if faults:
+        print("\n".join(faults))
+        raise DamageError(
+            f"{packed.store.url()} is damaged in {len(faults):,} places; "
+            "delete the files named above and run the commands that made them again"
+        )
+    sizes = packed.manifest.file_sizes()
+    print(f"whole: {packed.shard_starts[-1]:,} utterances in {len(sizes):,} files, {format_bytes(sum(sizes.values()))}")

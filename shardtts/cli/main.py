@@ -1,0 +1,71 @@
+"""Chooses the command, runs it, and turns a user's mistake into one line and an exit status."""
+
+import functools
+import inspect
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from shardtts import __version__
+from shardtts.cli import building, inspecting
+from shardtts.cli.arguments import bind, describe
+from shardtts.errors import Error, UsageError, unknown_name
+
+_TOOL_FIELDS = ("audio", "tokens", "mel", "linear", "mulaw", "quantized", "prior")
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "pack": building.pack,
+    "info": inspecting.info,
+    "show": inspecting.show,
+    "verify": inspecting.verify,
+    "clean": building.clean,
+    "demo": building.demo,
+    "extract_field": building.extract,
+    **{f"extract_{field}": functools.partial(building.extract, field) for field in _TOOL_FIELDS},
+}
+
+
+def main(command: str | None = None) -> NoReturn:
+    """Run `command`, or the one that the first argument names."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Any transcript prints in any locale.
+    try:
+        _dispatch([command, *sys.argv[1:]] if command else sys.argv[1:])
+        sys.stdout.flush()
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        print("interrupted; finished work is kept", file=sys.stderr)
+        sys.exit(130)
+    except BrokenPipeError:  # As with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    sys.exit(0)
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(_overview())
+    elif arguments[0] == "--version":
+        print(f"shardtts {__version__}")
+    elif (name := arguments[0].replace("-", "_")) not in COMMANDS:
+        raise unknown_name("command", arguments[0], COMMANDS)
+    elif {"-h", "--help"} & set(arguments):
+        print(describe(COMMANDS[name], f"shardtts {name}"))
+    else:
+        bind(COMMANDS[name], arguments[1:])()
+
+
+def _overview() -> str:
+    lines = ["usage: shardtts COMMAND [arguments]", ""]
+    for name, command in COMMANDS.items():
+        if isinstance(command, functools.partial):
+            summary = f"The same as extract_field {command.args[0]}."
+        else:
+            summary = str(inspect.getdoc(command)).partition("\n")[0]
+        lines.append(f"  {name:<20}{summary}")
+    return "\n".join([*lines, "", "`shardtts COMMAND --help` explains one."])

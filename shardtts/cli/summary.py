@@ -1,0 +1,76 @@
+"""Datasets and utterances as text for people."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from shardtts.format import names
+from shardtts.format.manifest import Manifest, Tally
+from shardtts.loading.dataset import Dataset
+from shardtts.loading.decode import Item
+from shardtts.progress import format_bytes, format_duration
+from shardtts.storage import Store
+
+_NAMES_SHOWN = 8
+
+
+def summarise(store: Store, manifest: Manifest) -> str:
+    size = format_bytes(sum(manifest.file_sizes().values()))
+    rows = []
+    for name, split in manifest.splits.items():
+        shards = sum(shard.split == name for shard in manifest.shards)
+        duration = format_duration(split.samples / manifest.sample_rate)
+        rows.append((name, f"{split.utterances:,} utterances, {duration}, {shards:,} shard{'s' * (shards > 1)}"))
+    rows += [
+        ("fields", ", ".join(_field(manifest, name) for name in manifest.fields)),
+        ("speakers", _some(list(manifest.speakers))),
+        ("languages", _some(list(manifest.languages))),
+    ]
+    for layer in [None, *manifest.layers]:
+        part = manifest if layer is None else manifest.layers[layer]
+        if count := sum(tally.count for tally in part.rejected.values()):
+            rows.append(("rejected", f"{count:,}, listed in {store.url(names.in_layer(layer, names.REJECTED))}"))
+            rows += [("", line) for line in _tallies(part.rejected)]
+        rows += [("warning", line) for line in _tallies(part.warnings)]
+    return f"{store.url()}: {size}, {manifest.sample_rate} Hz, format {manifest.format_version}\n{_aligned(rows)}"
+
+
+def describe_utterance(data: Dataset, item: Item) -> str:
+    rows = [(name, item[name]) for name in ("id", "text")]
+    rows += [(name, f"{item[name]} (id {item[f'{name}_id']})") for name in ("speaker", "language")]
+    rows += [(f"label {name}", str(label)) for name, label in item["labels"].items()]
+    for name, value in item.items():
+        if isinstance(value, np.ndarray):
+            span = f", from {value.min():.4g} to {value.max():.4g}" if value.size else ""
+            length = f", {len(value) / data.sample_rate:.2f} s" if name == "audio" else ""
+            rows.append((name, f"{value.dtype} {value.shape}{span}{length}"))
+            if symbols := data.vocabularies.get(name):
+                rows.append(("", "".join(symbols[symbol_id] for symbol_id in value)))
+    return _aligned(rows)
+
+
+def _field(manifest: Manifest, name: str) -> str:
+    if name in manifest.layers:
+        return f"{name} (layer)"
+    return name if manifest.fields[name].suffix else f"{name} (derived when read)"
+
+
+def _some(values: list[str]) -> str:
+    return f"{len(values):,}: {', '.join(values[:_NAMES_SHOWN])}{', ...' * (len(values) > _NAMES_SHOWN)}"
+
+
+def _tallies(tallies: Mapping[str, Tally]) -> Iterator[str]:
+    for kind, tally in list(tallies.items())[:_NAMES_SHOWN]:
+        yield f"{tally.count:,} x {kind}" + (f", such as {tally.example}" if tally.example else "")
+    if len(tallies) > _NAMES_SHOWN:
+        yield f"and {len(tallies) - _NAMES_SHOWN:,} more kinds, all in {names.MANIFEST}"
+
+
+def _aligned(rows: list[tuple[str, str]]) -> str:
+    width = max(len(name) for name, _ in rows)
+    return "\n".join(f"  {name:<{width}}  {_printable(text)}" for name, text in rows)
+
+
+def _printable(text: str) -> str:
+    """A transcript must not be able to steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

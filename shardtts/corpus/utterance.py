@@ -1,0 +1,70 @@
+"""What a corpus reader yields."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from shardtts.format.members import Label
+from shardtts.format.names import SPLIT_PATTERN
+
+DEFAULT_SPEAKER = "default"
+UNKNOWN_LANGUAGE = "und"  # BCP 47 for "undetermined".
+
+_SPLIT = re.compile(SPLIT_PATTERN)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Utterance:
+    """One clip to pack. `start_seconds` and `seconds` cut it out of a longer file."""
+
+    id: str
+    audio: str | os.PathLike[str]
+    text: str = ""
+    speaker: str = DEFAULT_SPEAKER
+    language: str = UNKNOWN_LANGUAGE
+    split: str | None = None
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    start_seconds: float = 0.0
+    seconds: float | None = None
+    source: str = ""  # Where it was listed, as file:line.
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """A row or an utterance that is not packed: one line of rejected.jsonl."""
+
+    id: str
+    source: str
+    reason: str
+
+
+def find_fault(utterance: Utterance) -> str | None:
+    """Why an utterance cannot be stored as described, if it cannot."""
+    texts = {"id": utterance.id, "text": utterance.text, "speaker": utterance.speaker, "language": utterance.language}
+    for name, value in texts.items():
+        if not isinstance(value, str) or _SURROGATE.search(value):
+            return f"bad {name}: {value!r} is not valid text"
+    if not utterance.id:
+        return "bad id: it is empty"
+    if not isinstance(utterance.audio, str | os.PathLike) or "\0" in os.fspath(utterance.audio):
+        return f"bad audio path: {utterance.audio!r}"
+    if utterance.split is not None and not _SPLIT.fullmatch(str(utterance.split)):
+        return f"bad split: {utterance.split!r}; use letters, digits, - and _"
+    for name, label in utterance.labels.items():
+        if not isinstance(name, str) or not _is_label(label) or _SURROGATE.search(f"{name}{label}"):
+            return f"bad label: {name!r} is {label!r}; use text, finite numbers and booleans"
+    seconds = 1 if utterance.seconds is None else utterance.seconds
+    if not (_is_number(utterance.start_seconds) and _is_number(seconds) and utterance.start_seconds >= 0 < seconds):
+        return f"bad segment: it starts at {utterance.start_seconds!r} s and lasts {utterance.seconds!r} s"
+    return None
+
+
+def _is_number(value: object) -> bool:
+    return (isinstance(value, int) and abs(value) < 2**63) or (isinstance(value, float) and math.isfinite(value))
+
+
+def _is_label(value: object) -> bool:
+    return isinstance(value, str) or _is_number(value)

@@ -1,0 +1,1 @@
+"""A small spoken corpus that needs no download."""

@@ -1,0 +1,98 @@
+"""What a field is, and the registry that built-in fields and users' own share."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar, dataclass_transform
+
+from shardtts.audio.stft import Stft
+from shardtts.errors import UsageError, require
+from shardtts.format.manifest import Vocabulary
+from shardtts.format.names import FIELD_PATTERN
+
+AUDIO = "audio"
+
+# What `compute` can ask for besides other fields: the parts of the utterance and of the recipe that each rests on.
+BASIC_INPUTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    AUDIO: (("audio",), ("sample_rate",)),
+    "num_samples": (("num_samples",), ("sample_rate",)),
+    "num_frames": (("num_samples",), ("sample_rate", "stft")),
+    "sample_rate": ((), ("sample_rate",)),
+    "stft": ((), ("stft",)),
+    "warn": ((), ()),
+    **{name: ((name,), ()) for name in ("id", "text", "speaker", "language", "labels")},
+}
+_RESERVED_NAMES = {*BASIC_INPUTS, "meta", "split", "shard", "label", "base", "fields", "imports", "limits"}
+
+
+class Field:
+    """Base of all fields. Annotated class attributes are settings, which the recipe's table of that name fills.
+
+    The parameter names of `compute` say what it needs: other fields, `audio` (float32, mono), `text`, `id`,
+    `speaker`, `language`, `labels`, `sample_rate`, `num_samples`, `num_frames`, `stft`, or `warn`, a function that
+    reports a message without leaving the utterance out. A stored value is reused while these and the settings
+    are unchanged.
+    """
+
+    version: ClassVar[int] = 1
+    """Raise it when code outside the class changes the result."""
+
+    def compute(self, *args: Any, **kwargs: Any) -> Any:
+        """One utterance's array, time last. Raise `Rejected` to leave the utterance out."""
+        raise NotImplementedError
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        """Raise `UsageError` if the settings do not suit the rest of the recipe."""
+
+    def environment(self) -> Any:
+        """Whatever else decides the result, such as a library's version, as strings, numbers and lists."""
+        return None
+
+    def vocabulary(self) -> Vocabulary | None:
+        """The symbols that the values are ids of."""
+        return None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Derivable(Field):
+    """A field that a reader can compute from stored ones, with the same values."""
+
+    store: bool = True
+
+
+FIELDS: dict[str, type[Field]] = {}
+
+FieldClass = TypeVar("FieldClass", bound=type[Field])
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def register_field(name: str) -> Callable[[FieldClass], FieldClass]:
+    """Class decorator: make a `Field` subclass available to recipes as `name`."""
+    well_formed = isinstance(name, str) and re.fullmatch(FIELD_PATTERN, name) and not name.endswith("_lengths")
+    require(bool(well_formed), "the field's name", name, "up to 31 of a-z, 0-9 and _, and not end in _lengths")
+    if name in _RESERVED_NAMES or (name in FIELDS and is_built_in(FIELDS[name])):
+        raise UsageError(f"the field name {name!r} is taken by shardtts; choose another")
+
+    def register(cls: FieldClass) -> FieldClass:
+        if not issubclass(cls, Field) or cls.compute is Field.compute:
+            raise UsageError(f"{cls.__name__} must derive from shardtts.Field and define compute")
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        FIELDS[name] = cls
+        return cls
+
+    return register
+
+
+def is_built_in(cls: type[Field]) -> bool:
+    return cls.__module__.startswith("shardtts.")
+
+
+def inputs_of(field: Field) -> tuple[str, ...]:
+    return _parameters(type(field).compute)
+
+
+@functools.cache
+def _parameters(method: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(method).parameters)[1:]

@@ -1,0 +1,116 @@
+"""The fields that a job needs, with their inputs resolved and their fingerprints taken."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from types import CodeType, FunctionType
+
+from shardtts.errors import UsageError, unknown_name
+from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, Derivable, Field, inputs_of, is_built_in
+from shardtts.fields.recipe import Recipe
+from shardtts.fields.settings import as_table, changed_settings
+from shardtts.format.hashing import fingerprint
+from shardtts.format.manifest import FieldSpec
+
+
+@dataclass(frozen=True)
+class FieldGraph:
+    recipe: Recipe
+    specs: Mapping[str, FieldSpec]  # Of audio, the fields asked for, and all that they rest on.
+    code: Mapping[str, Field]  # For those that can be computed; the others must be found stored.
+
+
+def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, FieldSpec] | None = None) -> FieldGraph:
+    """Inputs that are in `stored` are taken as they are, whatever the recipe says of them."""
+    shared = shared_fingerprints(recipe)
+    audio = FieldSpec(
+        suffix=recipe.audio.format,
+        fingerprint=fingerprint(AUDIO, recipe.audio.format, shared["sample_rate"]),
+        utterance_inputs=(AUDIO,),
+        recipe_inputs={"sample_rate": shared["sample_rate"]},
+    )
+    specs = {AUDIO: audio, **(stored or {})}
+    code: dict[str, Field] = {}
+
+    def resolve(name: str, needed_by: tuple[str, ...]) -> FieldSpec:
+        if name in needed_by:
+            raise UsageError(f"fields need each other in a circle: {' -> '.join((*needed_by, name))}")
+        if name in specs:
+            return specs[name]
+        if needed_by and name not in FIELDS:
+            raise unknown_name(f"input of the field {needed_by[-1]}:", name, [*BASIC_INPUTS, *FIELDS])
+        field = code[name] = recipe.field(name)
+        field.check(recipe.audio.sample_rate, recipe.stft)
+        utterance_inputs: set[str] = set()
+        recipe_inputs: dict[str, str] = {}
+        for needed in inputs_of(field):
+            if needed in BASIC_INPUTS:
+                of_utterance, of_recipe = BASIC_INPUTS[needed]
+                recipe_inputs |= {setting: shared[setting] for setting in of_recipe}
+            else:
+                spec = resolve(needed, (*needed_by, name))
+                of_utterance = spec.utterance_inputs
+                recipe_inputs |= {**spec.recipe_inputs, needed: spec.fingerprint}
+            utterance_inputs.update(of_utterance)
+        recipe_inputs = dict(sorted(recipe_inputs.items()))
+        own = fingerprint(name, _own_fingerprint(field), recipe_inputs)
+        specs[name] = FieldSpec(f"{name}.npy", own, tuple(sorted(utterance_inputs)), recipe_inputs)
+        return specs[name]
+
+    for name in names:
+        resolve(name, ())
+    return FieldGraph(recipe, specs, code)
+
+
+def shared_fingerprints(recipe: Recipe) -> dict[str, str]:
+    return {"sample_rate": fingerprint(recipe.audio.sample_rate), "stft": fingerprint(changed_settings(recipe.stft))}
+
+
+def fields_to_store(recipe: Recipe) -> list[str]:
+    """The recipe's fields less those left to the reader: it can derive one only if the dataset holds its inputs."""
+
+    def is_derived(name: str) -> bool:
+        field = recipe.configured.get(name)
+        if not isinstance(field, Derivable) or field.store:
+            return False
+        return all(needed in recipe.fields for needed in stored_inputs(field))
+
+    return [name for name in recipe.fields if not is_derived(name)]
+
+
+def stored_inputs(field: Derivable) -> list[str]:
+    """The members that a reader needs in order to derive `field`."""
+    return [name for name in inputs_of(field) if name == AUDIO or name not in BASIC_INPUTS]
+
+
+def _own_fingerprint(field: Field) -> str:
+    settings = changed_settings(field)
+    if isinstance(field, Derivable):
+        settings.pop("store", None)
+    # Users edit their classes without raising `version`, so their code and defaults count too.
+    own_code = [] if is_built_in(type(field)) else [as_table(field), _class_code(type(field))]
+    return fingerprint(field.version, settings, field.environment(), own_code)
+
+
+def _class_code(cls: type) -> list[object]:
+    """Byte code rather than source, which a class from a notebook does not have."""
+    return [
+        [name, _describe(value.__code__ if isinstance(value, FunctionType) else value)]
+        for base in cls.__mro__[: cls.__mro__.index(Field)]
+        for name, attribute in vars(base).items()
+        if not name.startswith("__")
+        if isinstance(value := _unwrapped(attribute), FunctionType | str | int | float)
+    ]
+
+
+def _unwrapped(attribute: object) -> object:
+    """The function behind a static or class method, a property or a decorator."""
+    for holder in ("__wrapped__", "fget", "func"):
+        if isinstance(inner := getattr(attribute, holder, None), FunctionType):
+            return inner
+    return attribute
+
+
+def _describe(constant: object) -> object:
+    if isinstance(constant, CodeType):
+        return [constant.co_code, constant.co_names, [_describe(inner) for inner in constant.co_consts]]
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else repr(constant)

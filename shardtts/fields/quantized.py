@@ -1,0 +1,28 @@
+"""The `mulaw` and `quantized` fields: (samples,) classes."""
+
+from dataclasses import dataclass
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.quantize import MAX_BITS, Classes, linear_classes, mulaw_classes, quantize_16_bit
+from shardtts.errors import require
+from shardtts.fields.base import Derivable, register_field
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ClassesPerSample(Derivable):
+    bits: int = 10
+
+    def __post_init__(self) -> None:
+        require(1 <= self.bits <= MAX_BITS, "bits", self.bits, f"from 1 to {MAX_BITS}")
+
+
+@register_field("mulaw")
+class Mulaw(_ClassesPerSample):
+    def compute(self, audio: Samples) -> Classes:
+        return quantize_16_bit(audio, mulaw_classes, self.bits)
+
+
+@register_field("quantized")
+class Quantized(_ClassesPerSample):
+    def compute(self, audio: Samples) -> Classes:
+        return quantize_16_bit(audio, linear_classes, self.bits)

@@ -1,0 +1,79 @@
+"""A recipe's tables become frozen, checked settings."""
+
+import dataclasses
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from shardtts.errors import UsageError, require, unknown_name
+
+Settings = TypeVar("Settings")
+
+
+@dataclass(frozen=True)
+class AudioSettings:
+    sample_rate: int = 22050
+    format: Literal["wav", "flac"] = "wav"
+
+    def __post_init__(self) -> None:
+        require(1000 <= self.sample_rate <= 384_000, "sample_rate", self.sample_rate, "from 1000 to 384000")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Utterances outside these are rejected."""
+
+    min_seconds: float = 0.1
+    max_seconds: float = 600.0
+    frame_per_token: bool = False  # A monotonic aligner cannot place more tokens than there are frames.
+
+    def __post_init__(self) -> None:
+        require(self.min_seconds >= 0, "min_seconds", self.min_seconds, "0 or more")
+        # At the highest rate, an hour is as much as a WAV file holds.
+        require(
+            self.min_seconds < self.max_seconds <= 3600, "max_seconds", self.max_seconds, "from min_seconds to 3600"
+        )
+
+
+def parse_settings(cls: type[Settings], table: object, section: str) -> Settings:
+    """The dataclass `cls` from the recipe's table `[section]`. Errors name the key as `section.key`."""
+    if not isinstance(table, Mapping):
+        raise UsageError(f"{section} is {table!r}; it must be a table, such as [{section}]")
+    hints = typing.get_type_hints(cls)
+    declared = _declared(cls)
+    values = {}
+    for key, value in table.items():
+        if key not in declared:
+            raise unknown_name("recipe key", f"{section}.{key}", [f"{section}.{name}" for name in declared])
+        try:
+            values[key] = msgspec.convert(value, hints[key])
+        except msgspec.ValidationError as error:
+            choices = typing.get_args(hints[key]) if typing.get_origin(hints[key]) is Literal else ()
+            rule = f"choose from {', '.join(map(str, choices))}" if choices else str(error)
+            raise UsageError(f"{section}.{key} is {value!r}; {rule}") from None
+    for name, field in declared.items():
+        if name not in values and field.default is field.default_factory is dataclasses.MISSING:
+            raise UsageError(f"the recipe must set {section}.{name}")
+    try:
+        return cls(**values)
+    except UsageError as error:
+        raise UsageError(f"{section}.{error}") from None
+
+
+def as_table(settings: object) -> dict[str, Any]:
+    """The inverse of `parse_settings`, in the types that JSON gives back."""
+    return dict(msgspec.json.decode(msgspec.json.encode(settings)))
+
+
+def changed_settings(settings: object) -> dict[str, Any]:
+    """The settings that differ from their defaults, so that a new setting leaves old fingerprints valid."""
+    declared = _declared(type(settings))
+    table = as_table(settings)
+    return {name: table[name] for name in sorted(declared) if getattr(settings, name) != declared[name].default}
+
+
+def _declared(cls: Any) -> dict[str, dataclasses.Field[Any]]:
+    return {field.name: field for field in dataclasses.fields(cls)}

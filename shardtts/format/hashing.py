@@ -1,0 +1,24 @@
+"""The hashes that the format is built on. All are XXH3-64, so they are equal on every machine and version."""
+
+import msgpack
+import xxhash
+
+Bytes = bytes | bytearray | memoryview
+
+
+def checksum(data: Bytes) -> int:
+    return xxhash.xxh3_64_intdigest(data)
+
+
+def hex_checksum(data: Bytes) -> str:
+    return xxhash.xxh3_64_hexdigest(data)
+
+
+def hash_text(text: str, seed: int = 0) -> int:
+    """Uniform on 0 to 2**64 - 1. Different seeds give independent draws."""
+    return xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass"), seed)
+
+
+def fingerprint(*parts: object) -> str:
+    """16 hex digits that change when any part does. Parts are numbers, strings, bytes, lists and dicts."""
+    return hex_checksum(msgpack.packb(parts, unicode_errors="surrogatepass"))

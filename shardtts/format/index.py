@@ -1,0 +1,87 @@
+"""The .idx file beside each tar: what the tar holds and what that was made from. Only builds read it."""
+
+from collections.abc import Iterable
+
+import msgpack
+import msgspec
+from msgspec import Struct
+
+from shardtts.errors import DamageError
+from shardtts.format.hashing import checksum, fingerprint
+from shardtts.format.manifest import FORMAT_VERSION, FieldSpec, TarPath
+from shardtts.format.members import Label
+from shardtts.storage import Store
+
+
+class Member(Struct, array_like=True, gc=False):
+    offset: int  # Of its data, from the start of the tar.
+    size: int
+    checksum: int
+    length: int = 0  # Of an array's last axis.
+    fingerprint: str = ""  # Of a field's value: see `member_fingerprint`.
+    warnings: tuple[str, ...] = ()
+
+
+class Record(Struct, array_like=True, gc=False):
+    """One utterance of a tar."""
+
+    id: str
+    text: str
+    speaker: str
+    language: str
+    labels: dict[str, Label]
+    source: str  # Fingerprint of the audio file's identity and of how it is decoded.
+    audio: str = ""  # Fingerprint of the decoded samples.
+    num_samples: int = 0
+    audio_warnings: tuple[str, ...] = ()
+    members: dict[str, Member] = {}  # In tar order.
+
+
+class Reject(Struct, array_like=True, gc=False):
+    id: str
+    reason: str
+    fingerprint: str = ""  # In a layer: what the member's would have been.
+
+
+class Index(Struct):
+    format_version: int
+    tar: TarPath
+    tar_bytes: int  # 0: every utterance was rejected, and there is no tar.
+    plan: str  # Fingerprint of all that decides this tar's bytes.
+    records: list[Record]  # In tar order.
+    rejects: list[Reject]
+
+    def to_bytes(self) -> bytes:
+        body = msgpack.packb(msgspec.to_builtins(self))
+        return bytes(msgpack.packb([checksum(body), body]))
+
+
+def read_index(store: Store, name: str) -> Index:
+    data = store.read(name)
+    try:
+        expected, body = msgpack.unpackb(data)
+        if checksum(body) != expected:
+            raise ValueError("wrong checksum")
+        index = msgspec.convert(msgpack.unpackb(body), Index)
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        raise DamageError(f"{store.url(name)} is damaged: {error}") from None
+    if index.format_version != FORMAT_VERSION:
+        raise DamageError(f"{store.url(name)} has format version {index.format_version}")
+    return index
+
+
+def member_fingerprint(field: FieldSpec, record: Record) -> str:
+    """Equal for two members only if the same field was computed from the same content."""
+    return fingerprint(field.fingerprint, [getattr(record, name) for name in field.utterance_inputs])
+
+
+def by_length(records: Iterable[Record]) -> list[Record]:
+    """The order of a shard's rows in the table."""
+    return sorted(records, key=lambda record: (record.num_samples, record.id))
+
+
+def content_hash(records: Iterable[Record]) -> str:
+    """The hash in a tar's name. Ids, sizes and checksums settle every byte, so the tar is not read again."""
+    return fingerprint(
+        [[record.id, [[name, m.size, m.checksum] for name, m in record.members.items()]] for record in records]
+    )

@@ -1,0 +1,88 @@
+"""How values are encoded as tar members. The end of a member's name says how, as stock WebDataset expects."""
+
+import functools
+import io
+import json
+import re
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from shardtts.errors import DamageError
+from shardtts.format.hashing import Bytes
+
+Array = NDArray[Any]
+Label = str | int | float | bool
+
+# Every utterance of a shard starts with these two members; the values are their suffixes.
+META, TEXT = "meta", "text"
+COMMON_SUFFIXES = {META: "meta.mp", TEXT: "txt"}
+
+_WAV_HEADER = struct.Struct("<4sI4s4sIHHIIHH4sI")
+_NPY_MAGIC = b"\x93NUMPY\x01\x00"
+_NPY_HEADER = re.compile(rb"\{'descr': '([<|][biuf]\d)', 'fortran_order': False, 'shape': \(([\d, ]*)\), \} *\n")
+
+
+def encode_meta(
+    utterance_id: str, speaker: str, language: str, sample_rate: int, num_samples: int, labels: Mapping[str, Label]
+) -> bytes:
+    meta = {
+        "id": utterance_id,
+        "speaker": speaker,
+        "language": language,
+        "sample_rate": sample_rate,
+        "num_samples": num_samples,
+        # As text, since Hugging Face datasets needs one schema and labels may differ between utterances.
+        "labels": json.dumps(dict(labels), ensure_ascii=False, sort_keys=True),
+    }
+    return bytes(msgpack.packb(meta))
+
+
+def decode_meta(data: Bytes) -> dict[str, Any]:
+    meta = msgpack.unpackb(data)
+    return {**meta, "labels": json.loads(meta["labels"])}
+
+
+def encode_audio(suffix: str, pcm: NDArray[np.int16], sample_rate: int) -> bytes:
+    """Mono 16-bit samples as a WAV file with the plain 44-byte header, or as FLAC."""
+    if suffix == "wav":
+        layout = (b"fmt ", 16, 1, 1, sample_rate, 2 * sample_rate, 2, 16)
+        return _WAV_HEADER.pack(b"RIFF", 36 + pcm.nbytes, b"WAVE", *layout, b"data", pcm.nbytes) + pcm.data
+    import soundfile
+
+    buffer = io.BytesIO()
+    soundfile.write(buffer, pcm, sample_rate, format="FLAC", subtype="PCM_16")
+    return buffer.getvalue()
+
+
+def encode_array(array: Array) -> bytes:
+    """An array as a version 1.0 .npy file. Written here so that the bytes do not depend on NumPy's version."""
+    array = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))
+    text = f"{{'descr': '{array.dtype.str}', 'fortran_order': False, 'shape': {array.shape}, }}".encode()
+    text += b" " * (-(len(_NPY_MAGIC) + 2 + len(text) + 1) % 64) + b"\n"
+    return b"".join((_NPY_MAGIC, struct.pack("<H", len(text)), text, array.data))
+
+
+def decode_array(suffix: str, data: Bytes) -> Array:
+    """The array in a member: int16 samples for audio. It may be a read-only view of `data`."""
+    if suffix == "wav":
+        return np.frombuffer(data, "<i2", offset=_WAV_HEADER.size)
+    if suffix == "flac":
+        import soundfile
+
+        return np.asarray(soundfile.read(io.BytesIO(data), dtype="int16")[0])
+    start = 10 + data[8] + (data[9] << 8)
+    dtype, shape = _parse_npy_header(bytes(data[10:start]))
+    return np.ndarray(shape, dtype, data, start)
+
+
+@functools.lru_cache(maxsize=8192)
+def _parse_npy_header(text: bytes) -> tuple[np.dtype[Any], tuple[int, ...]]:
+    match = _NPY_HEADER.fullmatch(text)
+    if match is None:
+        raise DamageError(f"a .npy member has a header that shardtts does not write: {text!r}")
+    return np.dtype(match[1].decode()), tuple(int(size) for size in match[2].replace(b",", b" ").split())

@@ -1,0 +1,55 @@
+"""Names of files in a dataset, and of members in a tar."""
+
+import re
+from urllib.parse import quote
+
+from shardtts.format.hashing import hash_text
+
+MANIFEST = "manifest.json"
+REJECTED = "rejected.jsonl"
+LAYERS = "layers"
+
+# A key, a dot, a field name and ".npy" fit the 100 bytes of a plain tar header.
+MAX_KEY_CHARS = 64
+FIELD_PATTERN = "[a-z][a-z0-9_]{0,30}"
+SPLIT_PATTERN = "[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+
+_FOLDER = f"(?:{LAYERS}/{FIELD_PATTERN}/)?"
+_SHARD = rf"{_FOLDER}{SPLIT_PATTERN}-\d{{6,}}-[0-9a-f]{{16}}"
+TAR_PATTERN = rf"{_SHARD}\.tar"
+TABLE_PATTERN = rf"{_FOLDER}table-[0-9a-f]{{16}}\.safetensors"
+_CONTENT_FILE = re.compile(rf"{_SHARD}\.(?:tar|idx)|{TABLE_PATTERN}")
+
+
+def is_content_file(name: str) -> bool:
+    """Whether `name` has the form of a tar, an index or a table that shardtts wrote."""
+    return _CONTENT_FILE.fullmatch(name) is not None
+
+
+def in_layer(layer: str | None, name: str) -> str:
+    """The path of a file of `layer`, or of the shards themselves for None."""
+    return name if layer is None else f"{LAYERS}/{layer}/{name}"
+
+
+def tar_name(layer: str | None, split: str, number: int, content_hash: str) -> str:
+    return in_layer(layer, f"{split}-{number:06d}-{content_hash}.tar")
+
+
+def shard_number(tar: str) -> int:
+    return int(tar.split("-")[-2])
+
+
+def index_name(tar: str) -> str:
+    return tar.removesuffix(".tar") + ".idx"
+
+
+def table_name(layer: str | None, content_hash: str) -> str:
+    return in_layer(layer, f"table-{content_hash}.safetensors")
+
+
+def key_for(utterance_id: str) -> str:
+    """The WebDataset key of an id: short ASCII with no dot or slash, since stock readers split at those."""
+    key = quote(utterance_id, safe="").replace(".", "%2E").replace("~", "%7E")
+    if len(key) <= MAX_KEY_CHARS:
+        return key
+    return f"{key[: MAX_KEY_CHARS - 17]}~{hash_text(utterance_id):016x}"

@@ -1,0 +1,1 @@
+"""Reading a dataset: by id, or as planned batches. Nothing here imports the building side."""

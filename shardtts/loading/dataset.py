@@ -1,0 +1,98 @@
+"""Random access to a packed dataset."""
+
+import copy
+import operator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shardtts.errors import UnknownIdError, require
+from shardtts.format.members import TEXT, Array
+from shardtts.loading.decode import Item, decode_items, for_users
+from shardtts.loading.fetch import fetch_members
+from shardtts.loading.packed import LABELS, Packed
+from shardtts.storage import Location, open_store
+
+_ROWS_PER_READ = 32
+
+
+def field_list(fields: Sequence[str]) -> list[str]:
+    require(not isinstance(fields, str), "fields", fields, "a list of names")
+    return list(fields)
+
+
+class Dataset:
+    """Utterances by id or position, as dicts of names and NumPy arrays.
+
+    Args:
+        url: The dataset's folder or URL.
+        split: One split, or None for all.
+        fields: What to read besides the id, text, speaker, language and labels. Only utterances that have all of
+            them are included. None reads whatever each utterance has.
+    """
+
+    def __init__(self, url: Location, split: str | None = None, fields: Sequence[str] | None = None) -> None:
+        self._packed = Packed(open_store(url))
+        self.fields = list(self._packed.manifest.fields) if fields is None else field_list(fields)
+        self._request = self._packed.request([TEXT, LABELS, *self.fields])
+        self._included = self._packed.in_split(split)
+        if fields is not None:
+            self._included &= self._packed.complete(self._request)
+
+    @property
+    def sample_rate(self) -> int:
+        return self._packed.manifest.sample_rate
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """Every setting that the fields were computed with, as the recipe's tables."""
+        return copy.deepcopy(self._packed.manifest.recipe)
+
+    @property
+    def speakers(self) -> dict[str, int]:
+        """Each speaker's id. Ids never move, so a speaker that has left the corpus is still here."""
+        return dict(self._packed.manifest.speakers)
+
+    @property
+    def languages(self) -> dict[str, int]:
+        return dict(self._packed.manifest.languages)
+
+    @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        """For each field of symbol ids, such as `tokens`, the symbol of each id."""
+        return {name: list(found.symbols) for name, found in self._packed.manifest.vocabularies.items()}
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """In the order of iteration: shard by shard, shortest first."""
+        return self._packed.ids(self._rows)
+
+    @cached_property
+    def _rows(self) -> Array:
+        return np.flatnonzero(self._included)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, utterance_id: object) -> bool:
+        return isinstance(utterance_id, str) and self._row_of(utterance_id) is not None
+
+    def __getitem__(self, key: str | int) -> Item:
+        row = self._row_of(key) if isinstance(key, str) else self._rows[operator.index(key)]
+        if row is None:
+            raise UnknownIdError(f"{self._packed.store.url()} has no utterance {key!r} in the chosen split and fields")
+        return self._read(np.array([row]))[0]
+
+    def __iter__(self) -> Iterator[Item]:
+        for start in range(0, len(self), _ROWS_PER_READ):
+            yield from self._read(self._rows[start : start + _ROWS_PER_READ])
+
+    def _row_of(self, utterance_id: str) -> int | None:
+        row = self._packed.row_of(utterance_id)
+        return row if row is not None and self._included[row] else None
+
+    def _read(self, rows: Array) -> list[Item]:
+        fetched = fetch_members(self._packed, rows, self._request.members)
+        return [for_users(item) for item in decode_items(self._packed, rows, self._request, fetched)]

@@ -1,0 +1,62 @@
+"""Fetched members become utterances: dicts of names and NumPy arrays."""
+
+from typing import Any
+
+from shardtts.audio.pcm import to_float
+from shardtts.fields.base import AUDIO, Derivable, inputs_of
+from shardtts.fields.graph import stored_inputs
+from shardtts.format.members import META, TEXT, Array, decode_array, decode_meta
+from shardtts.loading.fetch import Members
+from shardtts.loading.packed import LABELS, Packed, Request
+
+Item = dict[str, Any]
+
+
+def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Members]) -> list[Item]:
+    """Audio is still 16-bit and arrays may be read-only views, so that a collate copies only once."""
+    speakers, languages, lengths = (
+        packed.table[name][rows].tolist() for name in ("speaker", "language", "num_samples")
+    )
+    items = []
+    for position, utterance_id in enumerate(packed.ids(rows)):
+        item = {
+            "id": utterance_id,
+            "speaker": packed.speaker_names[speakers[position]],
+            "speaker_id": speakers[position],
+            "language": packed.language_names[languages[position]],
+            "language_id": languages[position],
+        }
+        values = dict(_decode(packed, member, data) for member, data in fetched[position].items())
+        for name, field in request.derived.items():
+            if all(needed in values for needed in stored_inputs(field)):
+                values[name] = _derive(packed, field, values, lengths[position])
+        items.append(item | {name: values[name] for name in request.fields if name in values})
+    return items
+
+
+def for_users(item: Item) -> Item:
+    """With float audio, and arrays of its own that are safe to change."""
+    return {
+        name: to_float(value) if name == AUDIO else value.copy() if _is_view(value) else value
+        for name, value in item.items()
+    }
+
+
+def _is_view(value: Any) -> bool:
+    return getattr(value, "base", None) is not None
+
+
+def _decode(packed: Packed, member: str, data: memoryview) -> tuple[str, Any]:
+    if member == TEXT:
+        return TEXT, str(data, "utf-8")
+    if member == META:
+        return LABELS, decode_meta(data)[LABELS]
+    return member, decode_array(str(packed.suffix_of(member)), data)
+
+
+def _derive(packed: Packed, field: Derivable, values: Item, num_samples: int) -> Any:
+    names = inputs_of(field)
+    inputs = {**values, "stft": packed.stft, "num_frames": packed.stft.num_frames(num_samples)}
+    if AUDIO in names:
+        inputs[AUDIO] = to_float(values[AUDIO])
+    return field.compute(**{name: inputs[name] for name in names})

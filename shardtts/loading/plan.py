@@ -1,0 +1,153 @@
+"""An epoch is planned from lengths alone, before any audio is read. Every rank gets the same plan.
+
+Rows are cut into runs, runs are sorted by length with some noise, that order is cut into batches, and the batches
+are dealt to the ranks. Only the last step depends on the world size.
+"""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardtts.errors import UsageError
+
+Ints = NDArray[np.integer[Any]]
+
+_RUNS_PER_BATCH = 8
+# Six batches of noise would undo the sorting of a corpus that has only a few batches.
+_MAX_SHARE_MOVED = 0.1
+
+
+class Stream(IntEnum):
+    """Keeps the random draws of an epoch independent of each other. Stored states rely on these values."""
+
+    RUN_OFFSETS = 1
+    TIES = 2
+    NOISE = 3
+    STEPS = 4
+
+
+def uniform(count: int, *key: int) -> NDArray[np.float64]:
+    """Draws from [0, 1). NumPy promises that PCG64's raw bits never change, but not what `Generator` makes of them."""
+    return np.asarray((np.random.PCG64(key).random_raw(count) >> np.uint64(11)) * 2.0**-53)
+
+
+@dataclass(frozen=True)
+class Batching:
+    """Lengths are in samples. At least one of the two caps is set."""
+
+    max_samples: int | None  # Batch size times the longest row.
+    max_rows: int | None = None
+    run_samples: int | None = None  # None: an eighth of a batch. 0: each row is a run.
+    noise_batches: float = 6.0
+
+    def capacity(self, lengths: Ints) -> Ints:
+        """The size of the largest batch in which each length may be the longest."""
+        most = self.max_rows or len(lengths)
+        if self.max_samples is None:
+            return np.full(len(lengths), most)
+        return np.asarray(np.minimum(np.int64(self.max_samples) // lengths, most))
+
+    def batch_samples(self, mean_length: float) -> float:
+        """About how much audio a batch holds."""
+        return min(self.max_samples or np.inf, (self.max_rows or np.inf) * mean_length)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Batch i is `order[bounds[i] : bounds[i + 1]]`: positions in the planner's input, roughly by rising length."""
+
+    order: Ints
+    bounds: Ints
+
+
+def plan_batches(lengths: Ints, shard_starts: Ints, batching: Batching, seed: int, epoch: int) -> Batches:
+    """`lengths` rise within each shard, and each fits a batch alone. `shard_starts` has each shard's first position."""
+    total = int(lengths.sum(dtype=np.int64))
+    batch_samples = batching.batch_samples(total / len(lengths))
+    run_samples = int(batch_samples / _RUNS_PER_BATCH) if batching.run_samples is None else batching.run_samples
+    starts = _cut_runs(lengths, shard_starts, run_samples, seed, epoch)
+    sizes = np.diff(starts, append=len(lengths))
+
+    runs = np.argsort(lengths[starts + sizes - 1] + uniform(len(starts), seed, epoch, Stream.TIES), kind="stable")
+    # Noise in position, not in length, keeps batches fresh on a small corpus and padding low on a large one.
+    reach = min(batching.noise_batches * batch_samples, _MAX_SHARE_MOVED * total)
+    position = np.cumsum(np.add.reduceat(lengths, starts, dtype=np.int64)[runs])
+    runs = runs[np.argsort(position + reach * uniform(len(runs), seed, epoch, Stream.NOISE), kind="stable")]
+
+    order = _concatenate_ranges(starts[runs], sizes[runs])
+    return Batches(order, _cut_batches(batching.capacity(lengths[order])))
+
+
+def deal(bounds: Ints, history: Sequence[tuple[int, int]], world_size: int, seed: int, epoch: int) -> Ints:
+    """The steps after `history`, as (steps, world_size, 2): where each rank's batch starts and ends in the order.
+
+    `history` has a (world size, steps done) for each stretch of this epoch so far.
+    """
+    spans = np.stack([bounds[:-1], bounds[1:]], axis=1)
+    steps = None
+    for stretch, (size, done) in enumerate([*history, (world_size, 0)]):
+        if steps is None or steps.shape[1] != size:
+            steps = _split_to_multiple(spans, size).reshape(-1, size, 2)  # Neighbours, so that no rank waits.
+            steps = steps[np.argsort(uniform(len(steps), seed, epoch, Stream.STEPS, stretch), kind="stable")]
+        steps = steps[done:]
+        spans = steps.reshape(-1, 2)
+        spans = spans[np.argsort(spans[:, 0])]
+    assert steps is not None
+    return steps
+
+
+def _cut_runs(lengths: Ints, shard_starts: Ints, run_samples: int, seed: int, epoch: int) -> Ints:
+    """The first position of each run: every `run_samples` of a shard, from a random offset."""
+    if run_samples == 0:
+        return np.arange(len(lengths))
+    offsets = (uniform(len(shard_starts), seed, epoch, Stream.RUN_OFFSETS) * run_samples).astype(np.int64)
+    starts = []
+    for first, end, offset in zip(shard_starts, [*shard_starts[1:], len(lengths)], offsets, strict=True):
+        run_numbers = (np.cumsum(lengths[first:end], dtype=np.int64) + offset) // run_samples
+        starts.append(first + np.flatnonzero(np.diff(run_numbers, prepend=-1)))
+    return np.concatenate(starts)
+
+
+def _concatenate_ranges(starts: Ints, sizes: Ints) -> Ints:
+    """All of `range(start, start + size)`, one after the other."""
+    steps = np.ones(int(sizes.sum()), np.int64)
+    steps[np.cumsum(sizes) - sizes] = starts - np.concatenate([[0], (starts + sizes - 1)[:-1]])
+    return np.cumsum(steps, out=steps)
+
+
+def _cut_batches(capacity: Ints) -> Ints:
+    """Walk the order, taking as many rows as the longest of them allows."""
+    assert capacity.min() >= 1
+    counts = np.arange(1, int(capacity.max()) + 1)
+    bounds = [0]
+    while (start := bounds[-1]) < len(capacity):
+        allowed = np.minimum.accumulate(capacity[start : start + int(capacity[start])])
+        bounds.append(start + int(np.count_nonzero(allowed >= counts[: len(allowed)])))
+    return np.array(bounds)
+
+
+def _split_to_multiple(spans: Ints, world_size: int) -> Ints:
+    """Split the batches with the most rows until their number divides by the world size."""
+    missing = -len(spans) % world_size
+    if missing == 0:
+        return spans
+    sizes = spans[:, 1] - spans[:, 0]
+    if sizes.sum() < len(spans) + missing:
+        raise UsageError(
+            f"{sizes.sum()} utterances cannot give each of {world_size} ranks the same number of batches, "
+            f"as that takes {len(spans) + missing}; use fewer ranks, or larger batches if there are more utterances"
+        )
+    pieces = np.ones(len(spans), np.int64)
+    largest = [(-sizes[batch] / 2, batch) for batch in np.argsort(-sizes, kind="stable")[:missing].tolist()]
+    for _ in range(missing):  # Each goes where the pieces stay largest.
+        batch = largest[0][1]
+        pieces[batch] += 1
+        heapq.heapreplace(largest, (-sizes[batch] / (pieces[batch] + 1), batch))
+    piece = _concatenate_ranges(np.zeros_like(pieces), pieces)
+    start, size, count = (np.repeat(values, pieces) for values in (spans[:, 0], sizes, pieces))
+    return np.stack([start + size * piece // count, start + size * (piece + 1) // count], axis=1)

@@ -1,0 +1,58 @@
+"""Where a loader is, as a few numbers that survive JSON."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from shardtts.errors import Error, UsageError
+
+STATE_VERSION = 1
+
+Count = Annotated[int, Meta(ge=0)]
+WorldSize = Annotated[int, Meta(ge=1)]
+
+
+class Position(Struct, frozen=True):
+    epoch: Count = 0
+    history: tuple[tuple[WorldSize, Count], ...] = ()  # Steps handed over in this epoch, under each world size.
+
+    @property
+    def steps_done(self) -> int:
+        return sum(steps for _, steps in self.history)
+
+    def after_step(self, world_size: int) -> "Position":
+        if self.history and self.history[-1][0] == world_size:
+            return Position(self.epoch, (*self.history[:-1], (world_size, self.history[-1][1] + 1)))
+        return Position(self.epoch, (*self.history, (world_size, 1)))
+
+
+class State(Position, frozen=True, kw_only=True):
+    version: int = STATE_VERSION
+    settings: dict[str, Any]  # All that decides the plan, so that a refusal can name what differs.
+    plan: str  # A fingerprint of the epoch's batches.
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(msgspec.json.decode(msgspec.json.encode(self)))
+
+
+def parse_state(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> State:
+    """Refuses a state that was saved with other `settings`."""
+    if isinstance(saved, Mapping) and saved.get("version", STATE_VERSION) != STATE_VERSION:
+        raise Error(f"the loader state has version {saved['version']!r}, and this is {STATE_VERSION}; upgrade shardtts")
+    try:
+        state = msgspec.convert(saved, State)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"this is not a state from Loader.state_dict(): {error}") from None
+    differences = [
+        f"{name} was {state.settings.get(name)!r} and is now {settings.get(name)!r}"
+        for name in {**state.settings, **settings}
+        if state.settings.get(name) != settings.get(name)
+    ]
+    if differences:
+        raise UsageError(
+            f"the saved state does not fit this loader: {'; '.join(differences)}. "
+            f"To go on from a fresh epoch instead, call set_epoch({state.epoch + 1})"
+        )
+    return state

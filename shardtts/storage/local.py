@@ -1,0 +1,70 @@
+"""A store on a mounted file system."""
+
+import itertools
+import mmap
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from shardtts.errors import MissingFileError, StorageError
+from shardtts.storage.store import Range
+
+
+@contextmanager
+def explain_os_errors(action: str, path: object) -> Iterator[None]:
+    """Turn an `OSError` into a `StorageError` that names the action and the file."""
+    try:
+        yield
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else StorageError
+        raise kind(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+class LocalStore:
+    cheap_gap_bytes = 8192
+
+    def __init__(self, root: Path) -> None:
+        self._shown_root = root
+        self.root = root.expanduser().absolute()  # The program may change directory later.
+
+    def url(self, name: str = "") -> str:
+        return str(self._shown_root / name)
+
+    def read(self, name: str) -> bytes:
+        with explain_os_errors("read", self.url(name)):
+            return (self.root / name).read_bytes()
+
+    def read_ranges(self, ranges: Sequence[Range]) -> list[bytes]:
+        blocks: list[bytes] = []
+        for name, parts in itertools.groupby(ranges, key=lambda part: part.name):
+            with explain_os_errors("read", self.url(name)), open(self.root / name, "rb", buffering=0) as file:
+                blocks.extend(os.pread(file.fileno(), part.size, part.offset) for part in parts)
+        return blocks
+
+    def view(self, part: Range) -> memoryview:
+        with explain_os_errors("read", self.url(part.name)), open(self.root / part.name, "rb") as file:
+            if os.fstat(file.fileno()).st_size == 0:  # mmap refuses an empty file.
+                return memoryview(b"")
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return memoryview(mapped)[part.offset : part.offset + part.size]
+
+    def entries(self, folder: str = "") -> dict[str, int | None]:
+        path = self.root / folder
+        if not path.exists():
+            return {}
+        prefix = f"{folder}/" if folder else ""
+        with explain_os_errors("list", self.url(folder)), os.scandir(path) as found:
+            return {prefix + entry.name: entry.stat().st_size if entry.is_file() else None for entry in found}
+
+    def publish(self, source: Path, name: str) -> None:
+        target = self.root / name
+        with explain_os_errors("write", self.url(name)):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with open(source, "rb") as file:
+                os.fsync(file.fileno())  # Or a power cut could leave the name without its bytes.
+            source.replace(target)
+
+    def delete(self, name: str) -> None:
+        with explain_os_errors("delete", self.url(name)):
+            (self.root / name).unlink(missing_ok=True)

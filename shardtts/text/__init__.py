@@ -1,0 +1,1 @@
+"""Plain functions on text: cleaners, phonemizers and symbol tables. They know nothing of shards."""

@@ -1,0 +1,71 @@
+"""Phonemes from eSpeak NG: the system's if there is one, otherwise the build that espeakng-loader ships."""
+
+import ctypes
+import ctypes.util
+import functools
+import os
+import re
+from typing import Any, NamedTuple
+
+from shardtts.errors import Error
+from shardtts.text.cleaners import collapse_whitespace
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f]")  # eSpeak would stop at a NUL, and take U+0001 for a command.
+
+
+class Installation(NamedTuple):
+    library: str
+    data: str | None  # None: where the library was built to look.
+
+
+@functools.cache
+def find_espeak() -> Installation:
+    library = os.environ.get("PHONEMIZER_ESPEAK_LIBRARY") or ctypes.util.find_library("espeak-ng")
+    if library:
+        return Installation(library, os.environ.get("PHONEMIZER_ESPEAK_DATA_PATH"))
+    import espeakng_loader
+
+    return Installation(espeakng_loader.get_library_path(), espeakng_loader.get_data_path())
+
+
+def load_espeak() -> ctypes.CDLL:
+    library = find_espeak().library
+    try:
+        return ctypes.CDLL(library)
+    except OSError as error:
+        raise Error(f"cannot load eSpeak NG: {error}; set PHONEMIZER_ESPEAK_LIBRARY to a working build") from None
+
+
+@functools.cache
+def espeak_version() -> str:
+    info = load_espeak().espeak_Info
+    info.restype = ctypes.c_char_p
+    return str(info(None).decode())
+
+
+@functools.cache
+def espeak_languages() -> frozenset[str]:
+    return frozenset(_backend_class().supported_languages())
+
+
+def phonemize(text: str, language: str, *, stress: bool, punctuation: str) -> str:
+    """IPA with words apart. The marks in `punctuation` are kept; eSpeak takes the others as pauses."""
+    lines = _backend(language, stress, punctuation).phonemize([_CONTROL_CHARACTERS.sub(" ", text)], strip=True)
+    return collapse_whitespace(" ".join(lines))
+
+
+@functools.cache  # Each new back end leaks about 5 MB.
+def _backend(language: str, stress: bool, punctuation: str) -> Any:
+    kept_marks = {"punctuation_marks": punctuation, "preserve_punctuation": True} if punctuation else {}
+    return _backend_class()(language, with_stress=stress, language_switch="remove-flags", **kept_marks)
+
+
+@functools.cache
+def _backend_class() -> Any:
+    from phonemizer.backend import EspeakBackend
+    from phonemizer.backend.espeak.wrapper import EspeakWrapper
+
+    installation = find_espeak()
+    EspeakWrapper.set_library(installation.library)
+    EspeakWrapper.set_data_path(installation.data)
+    return EspeakBackend
