@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from shardtts.build.destination import Destination
 from shardtts.build.jobs import Job, Part, ShardJob
@@ -18,20 +19,13 @@ _STRETCH_SECONDS = 400
 
 def assemble(job: Job, shard: ShardJob, parts: Sequence[Part], destination: Destination) -> str:
     """Publish the tar, then its index, whose name is returned."""
-    part_of = {record.id: part for part in parts for record in part.records}
     records = [record for part in parts for record in part.records]
     if not shard.keep_order:
         records = _in_shuffled_stretches(records, _STRETCH_SECONDS * job.graph.recipe.audio.sample_rate)
     name = names.tar_name(job.layer, shard.split, shard.number, content_hash(records))
-    path, size = destination.new_scratch_file(), 0
+    path = destination.new_scratch_file()
     with explain_os_errors("write", destination.store.url(name)):
-        with open(path, "wb", buffering=0) as target:
-            for record in records:
-                with open(part_of[record.id].path, "rb", buffering=0) as source:
-                    size += _move_record(record, source.fileno(), target.fileno(), size)
-            target.truncate(size := size + len(tar.END_OF_ARCHIVE))
-        for part in parts:
-            part.path.unlink()
+        size = _write_tar(path, records, parts)
     if records or job.layer:
         destination.store.publish(path, name)
     else:
@@ -53,28 +47,48 @@ def _in_shuffled_stretches(records: list[Record], stretch_samples: int) -> list[
     return [record for stretch in shuffled for record in stretch]
 
 
-def _move_record(record: Record, source: int, target: int, position: int) -> int:
-    """Copy a record's tar entries to `position`, the end of `target`, and update its offsets. Returns their size."""
+def _write_tar(path: Path, records: list[Record], parts: Sequence[Part]) -> int:
+    """Move the records out of their parts into this order, and update their offsets. Returns the tar's size."""
+    positions, size = {}, 0
+    for record in records:
+        positions[record.id] = size
+        size += len(_span(record))
+    size += len(tar.END_OF_ARCHIVE)
+    with open(path, "wb", buffering=0) as target:
+        target.truncate(size)
+        for part in parts:  # Part by part, so that the disk space and cached pages of one serve the next.
+            with open(part.path, "rb", buffering=0) as source:
+                for record in part.records:
+                    span = _span(record)
+                    _copy(source.fileno(), span, target.fileno(), positions[record.id])
+                    for member in record.members.values():
+                        member.offset += positions[record.id] - span.start
+            part.path.unlink()
+    return size
+
+
+def _span(record: Record) -> range:
+    """The bytes of a record's tar entries."""
     members = list(record.members.values())
-    start = members[0].offset - tar.BLOCK_BYTES
-    end = members[-1].offset + members[-1].size + len(tar.padding(members[-1].size))
-    for member in members:
-        member.offset += position - start
-    done = start
-    while done < end:
-        copied = _copy_some(source, target, done, end - done)
+    first, last = members[0], members[-1]
+    return range(first.offset - tar.BLOCK_BYTES, last.offset + last.size + len(tar.padding(last.size)))
+
+
+def _copy(source: int, span: range, target: int, position: int) -> None:
+    done = 0
+    while done < len(span):
+        copied = _copy_some(source, target, len(span) - done, span.start + done, position + done)
         if copied == 0:
             raise OSError(errno.EIO, "a scratch file was cut short")
         done += copied
-    return end - start
 
 
-def _copy_some(source: int, target: int, offset: int, count: int) -> int:
+def _copy_some(source: int, target: int, count: int, source_offset: int, target_offset: int) -> int:
     """Inside the kernel where it can, which saves a copy."""
     if hasattr(os, "copy_file_range"):
         try:
-            return os.copy_file_range(source, target, count, offset)
+            return os.copy_file_range(source, target, count, source_offset, target_offset)
         except OSError as error:
             if error.errno not in (errno.ENOSYS, errno.EXDEV, errno.EINVAL, errno.EOPNOTSUPP, errno.EPERM):
                 raise
-    return os.write(target, os.pread(source, count, offset))
+    return os.pwrite(target, os.pread(source, count, source_offset), target_offset)

@@ -7,11 +7,12 @@ import numpy as np
 
 from shardtts.build.destination import Destination
 from shardtts.build.rejects import add_to_tally
+from shardtts.errors import DamageError, MissingFileError
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Index, Member, Record, Reject
 from shardtts.format.manifest import TableFile, Tally, TarFile
 from shardtts.format.members import COMMON_SUFFIXES, Array, Label
-from shardtts.format.table import string_columns, write_table
+from shardtts.format.table import Table, string_columns, write_table
 from shardtts.storage.local import explain_os_errors
 
 _MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}
@@ -107,5 +108,8 @@ def publish_table(destination: Destination, columns: Mapping[str, Array], layer:
     path = destination.new_scratch_file()
     with explain_os_errors("write a table in", destination.store.url()):
         table = write_table(path, columns, layer)
-    destination.store.publish(path, table.path)  # Even if it is there: that mends a damaged one.
+    try:
+        Table(destination.store, table).check()
+    except (MissingFileError, DamageError):
+        destination.store.publish(path, table.path)
     return table

@@ -49,7 +49,7 @@ def open_destination(store: Store) -> Iterator[Destination]:
         previous = read_manifest(store)
     except NotADatasetError:
         previous = None
-        if foreign := [name for name in sorted(store.entries()) if not _is_own(store, name)]:
+        if foreign := [name for name, size in sorted(store.entries().items()) if not _is_own(store, name, size)]:
             raise StorageError(
                 f"{store.url()} is not a dataset and holds other files, such as {foreign[0]}; "
                 "choose a new or empty folder"
@@ -68,15 +68,14 @@ def content_files(store: Store) -> dict[str, int]:
     return {name: size for name, size in entries.items() if size is not None and names.is_content_file(name)}
 
 
-def _is_own(store: Store, name: str) -> bool:
+def _is_own(store: Store, name: str, size: int | None) -> bool:
     """Whether an entry may be left from an unfinished build, or comes with any folder."""
-    if name.rpartition("/")[2] == names.REJECTED:
+    base_name = name.rpartition("/")[2]
+    if base_name.startswith(".") or name == "lost+found":
+        return True
+    if size is None:
+        holds_layers = names.LAYERS in (name, name.rpartition("/")[0])
+        return holds_layers and all(_is_own(store, *entry) for entry in store.entries(name).items())
+    if base_name == names.REJECTED:
         return _OWN_REJECTS.match(store.read(name)) is not None
-    if name == names.LAYERS:
-        inside = [file for folder in store.entries(name) if not _is_hidden(folder) for file in store.entries(folder)]
-        return all(_is_own(store, file) for file in inside)
-    return names.is_content_file(name) or _is_hidden(name) or name == "lost+found"
-
-
-def _is_hidden(name: str) -> bool:
-    return name.rpartition("/")[2].startswith(".")
+    return names.is_content_file(name)

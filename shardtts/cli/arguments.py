@@ -22,6 +22,13 @@ OVERRIDES = "overrides"  # A command with this parameter takes recipe keys as fl
 _FLAG = re.compile(r"--([^=]+)(?:=(.*))?", re.DOTALL)
 
 
+class _NoMembers:
+    """fire looks a surplus argument up among the members of the result."""
+
+    def __dir__(self) -> list[str]:
+        return []
+
+
 def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], Any]:
     """`command` with its arguments checked, converted to their annotated types and filled in."""
     signature = inspect.signature(command)
@@ -30,13 +37,14 @@ def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], 
     plain, overrides = _sort_flags(arguments, {name: hints[name] for name in names}, OVERRIDES in signature.parameters)
     bound: dict[str, Any] = {}
 
-    def collect(*args: Any, **kwargs: Any) -> None:
+    def collect(*args: Any, **kwargs: Any) -> _NoMembers:
         bound.update(signature.bind(*args, **kwargs).arguments)
+        return _NoMembers()
 
     collect.__signature__ = signature  # type: ignore[attr-defined]
     try:
         with contextlib.redirect_stderr(io.StringIO()):
-            fire.Fire(fire.decorators.SetParseFn(str)(collect), plain)
+            fire.Fire(fire.decorators.SetParseFn(str)(collect), plain, serialize=lambda result: None)
     except fire.core.FireExit as stop:
         problem = str(stop.trace.elements[-1].ErrorAsStr())
         problem = problem.replace("The function received no value for the required argument:", "missing argument:")

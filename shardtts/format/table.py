@@ -74,6 +74,11 @@ class Table:
     def column_names(self) -> list[str]:
         return list(self._header["__metadata__"])
 
+    def check(self) -> None:
+        """Read every column, which raises if one is damaged."""
+        for name in self.column_names:
+            self[name]
+
     def __getitem__(self, name: str) -> Array:
         if name not in self._columns:
             if name not in self._header:

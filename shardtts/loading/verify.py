@@ -48,8 +48,7 @@ def find_damage(packed: Packed, *, progress: bool = False) -> Iterator[str]:
 
 def _check_table(packed: Packed, layer: str | None) -> None:
     table = packed.table if layer is None else packed.table_of(layer)
-    for name in table.column_names:
-        table[name]  # Reading a column checks it.
+    table.check()
     for member in packed.members_of(layer):
         if (rows := len(table[f"{member}.offset"])) != packed.shard_starts[-1]:
             url = packed.store.url(names.MANIFEST)

@@ -3,6 +3,7 @@
 import ctypes
 import ctypes.util
 import functools
+import logging
 import os
 import re
 from typing import Any, NamedTuple
@@ -57,7 +58,8 @@ def phonemize(text: str, language: str, *, stress: bool, punctuation: str) -> st
 @functools.cache  # Each new back end leaks about 5 MB.
 def _backend(language: str, stress: bool, punctuation: str) -> Any:
     kept_marks = {"punctuation_marks": punctuation, "preserve_punctuation": True} if punctuation else {}
-    return _backend_class()(language, with_stress=stress, language_switch="remove-flags", **kept_marks)
+    quiet = logging.Logger("phonemizer", logging.ERROR)  # It warns whenever eSpeak joins two words, as it should.
+    return _backend_class()(language, with_stress=stress, language_switch="remove-flags", logger=quiet, **kept_marks)
 
 
 @functools.cache

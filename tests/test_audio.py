@@ -1,0 +1,122 @@
+"""Audio files as people have them, good and bad."""
+
+import numpy as np
+import pytest
+import soundfile
+
+import shardtts
+from shardtts.audio.decode import Clip, decode
+from tests.corpora import RATE, manifest, pack, rejects, voice, write_rows, write_wav
+
+
+def read(path, rate=RATE, **segment):
+    return decode(Clip(str(path), **segment), rate, 600, lambda message: None)
+
+
+def tone(rate, amplitude=0.5):
+    return amplitude * np.sin(2 * np.pi * 441 * np.arange(rate) / rate)
+
+
+def test_stereo_at_another_rate_keeps_its_pitch(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.stack([tone(48000, 0.2), tone(48000, 0.6)], axis=1), 48000)
+    pcm = read(tmp_path / "a.wav")
+    assert pcm.shape == (22050,)
+    assert np.abs(np.fft.rfft(pcm)).argmax() == 441
+    assert pcm[500:-500].max() / 32768 == pytest.approx(0.4, abs=0.002)
+
+
+@pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64"])
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
+def test_every_depth_has_the_same_peak(tmp_path, container, subtype):
+    soundfile.write(tmp_path / "a.wav", tone(RATE), RATE, subtype, format=container)
+    assert read(tmp_path / "a.wav").max() / 32768 == pytest.approx(0.5, abs=0.01)
+
+
+def test_the_format_goes_by_content(tmp_path):
+    soundfile.write(tmp_path / "a.mp3", voice(1), RATE, format="FLAC")
+    assert np.array_equal(read(tmp_path / "a.mp3"), voice(1))
+
+
+@pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 0x7FFFF000])
+def test_a_streamed_wav_is_read_to_its_end(tmp_path, size):
+    content = bytearray(write_wav(tmp_path / "a.wav").read_bytes())
+    content[4:8] = content[40:44] = size.to_bytes(4, "little")
+    (tmp_path / "a.wav").write_bytes(content)
+    assert np.array_equal(read(tmp_path / "a.wav"), voice(1))
+
+
+@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC"])
+def test_a_file_cut_in_half_is_rejected(tmp_path, container):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, voice(2), RATE, format=container)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(shardtts.Rejected, match=r"^(truncated|undecodable) audio"):
+        read(path)
+
+
+def test_a_segment_has_exactly_its_samples(tmp_path):
+    write_wav(tmp_path / "a.wav", 10)
+    assert np.array_equal(read(tmp_path / "a.wav", start_seconds=3, seconds=3), voice(10)[3 * RATE : 6 * RATE])
+    assert np.array_equal(read(tmp_path / "a.wav", start_seconds=6), voice(10)[6 * RATE :])
+    with pytest.raises(shardtts.Rejected, match="segment outside its file"):
+        read(tmp_path / "a.wav", start_seconds=9, seconds=3)
+
+
+def test_odd_files_from_other_projects(test_data):
+    folder = test_data / "corpora/odd_audio"
+    assert {len(read(path)) for path in (folder / "converted").iterdir()} == {33949}
+    assert {len(read(path, 16000)) for path in (folder / "mfa").glob("*.wav")} == {411481}
+    assert {len(read(folder / f"lhotse/stereo.{suffix}", 8000)) for suffix in ("wav", "sph", "mp3")} == {8000}
+    assert len(read(folder / "scipy/test-44100Hz-be-1ch-4bytes.wav", 44100)) == 4410
+    with pytest.raises(shardtts.Rejected, match="truncated audio"):
+        read(folder / "scipy/test-44100Hz-le-1ch-4bytes-early-eof.wav")
+
+
+def test_each_bad_clip_has_its_own_reason_and_the_rest_is_packed(tmp_path):
+    signals = {
+        "good": tone(RATE),
+        "zeros": np.zeros(RATE),
+        "nan": np.r_[tone(RATE), np.nan],
+        "empty": np.zeros(0),
+        "short": tone(RATE)[:220],
+        "long": np.tile(tone(RATE), 3),
+        "integers": tone(RATE, 20000),
+        "wordy": tone(RATE)[: RATE // 2],
+    }
+    for name, signal in signals.items():
+        soundfile.write(tmp_path / f"{name}.wav", signal, RATE, "FLOAT")
+    (tmp_path / "text.wav").write_text("This is not audio, whatever the name says.")
+    (tmp_path / "folder.wav").mkdir()
+    names = [*signals, "text", "./folder", "missing"]
+    write_rows(
+        tmp_path / "metadata.jsonl", [{"audio": f"{n}.wav", "text": "a" * (30 if n == "wordy" else 1)} for n in names]
+    )
+
+    pack(tmp_path, tmp_path / "out", max_rejected=1, overrides={"limits.max_seconds": 2})
+
+    assert shardtts.Dataset(tmp_path / "out").ids == ["good"]
+    assert {name: reason.partition(":")[0] for name, reason in rejects(tmp_path / "out").items()} == {
+        "zeros": "silent audio",
+        "nan": "non-finite audio",
+        "empty": "no samples",
+        "short": "too short",
+        "long": "too long",
+        "integers": "audio out of range",
+        "wordy": "more tokens than frames",
+        "text": "undecodable audio",
+        "folder": "unreadable audio",
+        "missing": "missing audio",
+    }
+    assert "61 tokens cannot be aligned to 43 frames" in rejects(tmp_path / "out")["wordy"]
+
+
+def test_a_resampled_square_wave_is_clipped_and_reported(tmp_path):
+    square = np.where(np.arange(48000) % 4800 < 2400, 32767, -32768).astype(np.int16)
+    soundfile.write(tmp_path / "a.wav", square, 48000)
+    pack([shardtts.Utterance(id="a", audio=tmp_path / "a.wav")], tmp_path / "out", fields=["audio", "mulaw"])
+    item = shardtts.Dataset(tmp_path / "out")["a"]
+    assert item["audio"][2:1100].min() > 0.7
+    assert item["mulaw"][2:1100].min() > 990
+    assert manifest(tmp_path / "out")["warnings"] == {
+        "samples beyond full scale were clipped": {"count": 1, "example": "a"}
+    }

@@ -1,0 +1,160 @@
+import inspect
+import os
+import pty
+import shutil
+import subprocess
+import sys
+import termios
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import shardtts
+from shardtts.cli import building
+from shardtts.cli.main import COMMANDS
+from tests.corpora import cli, flip_byte, make_corpus, manifest, pack, python, tar_paths, write_wav
+
+
+def test_pack_says_what_it_made_and_what_it_left_out(tmp_path):
+    corpus = make_corpus(tmp_path / "2024", 12)
+    (corpus / "wavs/u003.wav").unlink()
+    flags = ["--fields", "audio,tokens,mel,mulaw,prior", "--val=2", "--max-rejected", "0.5", "--mel.dtype", "float16"]
+    result = python("-m", "shardtts.pack", "2024", "1e3", *flags, "--mulaw.bits=8", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    for expected in (
+        "jsonl layout",
+        "prior (derived when read)",
+        "1 x missing audio, such as u003",
+        "1e3/rejected.jsonl",
+    ):
+        assert expected in result.stdout
+    assert result.stderr.startswith("pack: 12/12, 0.00 h of audio, 1 rejected, ")
+    assert "\r" not in result.stderr
+    item = shardtts.Dataset(tmp_path / "1e3")["u000"]
+    assert (item["mel"].dtype, item["mulaw"].dtype) == (np.float16, np.uint8)
+
+
+def test_a_terminal_gets_a_bar(corpus, tmp_path):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 120))
+    subprocess.run(
+        [sys.executable, "-m", "shardtts.pack", corpus, tmp_path, "--fields", "audio"], stderr=theirs, check=True
+    )
+    shown = os.read(ours, 1 << 16).decode()
+    os.close(ours)
+    os.close(theirs)
+    for expected in ("100%|", "h of audio", "x real time", "left"):
+        assert expected in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("pack {corpus} out --recipie vits", 2, "did you mean '--recipe'"),
+        ("pack {corpus} out --mel.band 3", 2, "did you mean 'mel.bands'"),
+        ("pack {corpus} out --workers many", 2, "--workers is 'many'; it must be a whole number"),
+        ("pack {corpus} out --val", 2, "--val needs a value"),
+        ("pack {corpus} out --val 1.5", 2, "val is 1.5"),
+        ("pack {corpus} out --val 60", 2, "hold out fewer"),
+        ("pack {corpus} out --layout lj", 2, "unknown layout"),
+        ("pack {corpus} out --encoding latin-99", 2, "unknown encoding"),
+        ("pack {corpus} out -w 2", 2, "unknown flag '-w'"),
+        ("pack {corpus} out extra", 2, "unexpected argument: extra"),
+        ("pack {corpus} out __class__", 2, "unexpected argument"),
+        ("pack {corpus}", 2, "missing argument: out"),
+        ("pack {corpus} nope://x", 2, "no file system is known"),
+        ("pakc", 2, "did you mean 'pack'"),
+        ("pack nowhere out", 1, "no corpus at nowhere"),
+        ("pack {corpus} {corpus}/metadata.jsonl", 1, "Not a directory"),
+        ("info nowhere", 1, "no dataset at nowhere"),
+        ("info {packed} --urls dev", 2, "no split 'dev'; it has: train, val"),
+        ("show {packed} 007", 1, "no utterance '007'"),
+        ("extract_mel {corpus}", 1, "If this is a corpus, give OUT too"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_work(corpus, packed, tmp_path, arguments, status, message):
+    result = cli(*(word.format(corpus=corpus, packed=packed) for word in arguments.split()), cwd=tmp_path)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (status, "", 1), result.stderr
+    assert message in result.stderr
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_loads_nothing_heavy(command):
+    result = python("-X", "importtime", "-m", "shardtts", *command.split(), "--help")
+    assert result.returncode == 0
+    assert result.stdout.startswith(f"usage: shardtts {command}")
+    assert not {"numpy", "torch"} & {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+def test_the_command_and_the_library_have_the_same_defaults():
+    library = inspect.signature(shardtts.pack_corpus).parameters
+    for name, parameter in inspect.signature(building.pack).parameters.items():
+        assert parameter.default == library[name].default
+
+
+def test_info_prints_the_current_tars(packed):
+    assert "54 utterances" in cli("info", packed).stdout
+    assert cli("info", packed, "--urls", "train").stdout.splitlines() == list(map(str, tar_paths(packed, "train")))
+
+
+def test_show_prints_any_text_as_text_in_any_locale(tmp_path):
+    corpus = [shardtts.Utterance(id="007", audio=write_wav(tmp_path / "a.wav"), text="Thé\x1b[2J")]
+    pack(corpus, tmp_path / "out")
+    result = cli("show", tmp_path / "out", "007", env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert result.returncode == 0
+    assert r"Th\xe9\x1b[2J" in result.stdout
+    assert "float32 (80, 86)" in result.stdout
+
+
+def damage_data(out, tar, table):
+    flip_byte(tar, int(table["mel.offset"][2]) + 200)
+
+
+def damage_header(out, tar, table):
+    flip_byte(tar, int(table["mel.offset"][2]) - 500)
+
+
+def cut_between_utterances(out, tar, table):
+    os.truncate(tar, int(table["meta.offset"][2]) - 512)
+
+
+def miscount(out, tar, table):
+    path = out / "manifest.json"
+    path.write_text(path.read_text(encoding="utf-8").replace('"utterances": 54', '"utterances": 55'), encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (damage_data, "{tar}: the mel of '{id}' fails its checksum"),
+        (damage_header, "{tar}: the tar header or padding of the mel of '{id}' is wrong"),
+        (cut_between_utterances, "utterances are lost, from '{id}' on"),
+        (lambda out, tar, table: flip_byte(tar, -1), "{tar} does not end"),
+        (lambda out, tar, table: tar.unlink(), "cannot read {tar}"),
+        (lambda out, tar, table: flip_byte(tar.with_suffix(".idx"), 99), ".idx is damaged"),
+        (lambda out, tar, table: flip_byte(next(out.glob("table-*")), -1), "fails its checksum"),
+        (lambda out, tar, table: flip_byte(next(out.glob("table-*")), 30), "header does not match"),
+        (miscount, "totals of the splits"),
+    ],
+)
+def test_verify_names_what_is_damaged(packed, tmp_path, damage, message):
+    out = shutil.copytree(packed, tmp_path / "out")
+    tar = tar_paths(out)[0]
+    damage(out, tar, safetensors.numpy.load_file(out / manifest(out)["table"]["path"]))
+    result = cli("verify", out)
+    assert result.returncode == 1
+    assert len(result.stdout.splitlines()) == 1
+    assert message.format(tar=tar, id=shardtts.Dataset(packed).ids[2]) in result.stdout
+
+
+def test_the_demo_corpus_is_speech_that_packs_whole(tmp_path):
+    assert cli("demo", tmp_path / "demo").returncode == 0
+    assert pack(tmp_path / "demo", tmp_path / "out", "vits", fields=["audio", "tokens"]).rejected == {}
+    data = shardtts.Dataset(tmp_path / "out")
+    seconds = [len(item["audio"]) / data.sample_rate for item in data]
+    assert (len({item["text"] for item in data}), len(data.speakers)) == (300, 5)
+    assert 0.9 < min(seconds) < 1.5
+    assert 10 < max(seconds) < 12.5
+    assert "not empty" in cli("demo", tmp_path / "demo").stderr
