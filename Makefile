@@ -37,6 +37,7 @@ lint: $(INSTALLED)-dev
 
 bench: $(INSTALLED)-dev
 	$(BIN)/python -m benchmarks.pack
+	$(BIN)/python -m benchmarks.load
 
 $(DEMO)/metadata.jsonl: | $(INSTALLED)
 	@rm -rf $(DEMO)

@@ -10,19 +10,29 @@ if TYPE_CHECKING:
     from shardtts.build.packing import pack_corpus
     from shardtts.corpus.utterance import Utterance
     from shardtts.fields.base import Field, register_field
+    from shardtts.loading.balancing import Balance
+    from shardtts.loading.collate import Collate
     from shardtts.loading.dataset import Dataset
+    from shardtts.loading.filtering import Filter
     from shardtts.loading.loader import Loader
+    from shardtts.loading.mixing import Mix
+    from shardtts.storage import StorageOptions
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Balance",
+    "Collate",
     "DamageError",
     "Dataset",
     "Error",
     "Field",
+    "Filter",
     "Loader",
+    "Mix",
     "Rejected",
     "StorageError",
+    "StorageOptions",
     "UsageError",
     "Utterance",
     "add_field",
@@ -33,9 +43,14 @@ __all__ = [
 
 # Imported on first use: torch alone takes two seconds, and neither --help nor packing needs it.
 _HOMES = {
+    "Balance": "loading.balancing",
+    "Collate": "loading.collate",
     "Dataset": "loading.dataset",
     "Field": "fields.base",
+    "Filter": "loading.filtering",
     "Loader": "loading.loader",
+    "Mix": "loading.mixing",
+    "StorageOptions": "storage",
     "Utterance": "corpus.utterance",
     "add_field": "build.extracting",
     "pack_corpus": "build.packing",

@@ -45,7 +45,13 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = sorted(known)
     nearest = difflib.get_close_matches(name, choices, n=1)
-    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
+    hint = (
+        f"did you mean {nearest[0]!r}?"
+        if nearest
+        else f"choose from {', '.join(choices[:20])}{', ...' * (len(choices) > 20)}"
+    )
+    if not choices:
+        hint = "there are none"
     return UsageError(f"unknown {what} {name!r}; {hint}")
 
 

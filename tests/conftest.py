@@ -1,10 +1,15 @@
 import os
+import shutil
+import sys
+import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
 
 import shardtts
 from tests.corpora import ALL_FIELDS, make_corpus, pack
+from tests.servers import moto_server, s3_environment, seaweedfs_server
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -30,6 +35,49 @@ def packed(corpus, tmp_path_factory):
     out = tmp_path_factory.mktemp("packed")
     pack(corpus, out, fields=ALL_FIELDS, val=6, shard_hours=20 / 3600)
     return out
+
+
+@pytest.fixture
+def own_node(monkeypatch):
+    """An empty temporary folder for this process and its children, as on a machine that has fetched nothing yet."""
+    folder = tempfile.mkdtemp()  # A short path, since multiprocessing puts sockets there.
+    monkeypatch.setenv("TMPDIR", folder)
+    monkeypatch.setattr(tempfile, "tempdir", folder)
+    yield Path(folder)
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def use_s3(monkeypatch, own_node):
+    """Points s3:// at an endpoint, through the environment as users do."""
+
+    def use(endpoint):
+        for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3", "FSSPEC_S3_ENDPOINT_URL"):
+            monkeypatch.delenv(name, raising=False)
+        for name, value in s3_environment(endpoint).items():
+            monkeypatch.setenv(name, value)
+        if s3fs := sys.modules.get("s3fs"):
+            s3fs.S3FileSystem.clear_instance_cache()
+
+    return use
+
+
+@pytest.fixture(scope="session", params=["moto", "seaweedfs"])
+def s3_endpoint(request, tmp_path_factory):
+    program = shutil.which("weed")
+    if request.param == "seaweedfs" and not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS's weed is not on the PATH")
+    with (
+        moto_server() if request.param == "moto" else seaweedfs_server(program, tmp_path_factory.mktemp("weed")) as url
+    ):
+        yield url
+
+
+@pytest.fixture
+def s3_url(s3_endpoint, use_s3):
+    """A new prefix on a real S3 server."""
+    use_s3(s3_endpoint)
+    return f"s3://bucket/{uuid.uuid4().hex}"
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Small generated corpora, and short ways to pack and inspect them."""
 
+import hashlib
 import json
 import subprocess
 import sys
@@ -90,3 +91,45 @@ def python(*arguments, **options):
 
 def cli(*arguments, **options):
     return python("-m", "shardtts", *arguments, **options)
+
+
+def pack_lengths(folder, seconds, *, fields=("audio",), shards=1, prefix="u", recipe_keys=None, **columns):
+    """A tiny dataset at 1 kHz with utterances of these lengths. `columns` has a value for each, such as speakers."""
+    folder.mkdir(parents=True, exist_ok=True)
+    soundfile.write(folder / "long.wav", voice(max(seconds) + 1, rate=1000), 1000)
+    corpus = [
+        shardtts.Utterance(
+            id=f"{prefix}{number}",
+            audio=folder / "long.wav",
+            start_seconds=number % 1000 / 1000,
+            seconds=float(length),
+            **{name: values[number] for name, values in columns.items()},
+        )
+        for number, length in enumerate(seconds)
+    ]
+    grid = {
+        "audio.sample_rate": 1000,
+        "stft.n_fft": 32,
+        "stft.window_samples": 32,
+        "stft.hop_samples": 8,
+        "mel.bands": 4,
+    }
+    overrides = grid | (recipe_keys or {})
+    pack(corpus, folder / "out", fields=fields, overrides=overrides, shard_hours=sum(seconds) / shards / 3600)
+    return folder / "out"
+
+
+def batch_ids(batches):
+    return [batch["id"] for batch in batches]
+
+
+def all_ids(batches):
+    return sorted(name for batch in batches for name in batch["id"])
+
+
+def digest(batches):
+    """Equal only for equal batches."""
+    plain = [
+        {name: value.tolist() if hasattr(value, "tolist") else value for name, value in b.items()} for b in batches
+    ]
+    return hashlib.sha256(json.dumps(plain).encode()).hexdigest()

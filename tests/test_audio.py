@@ -1,5 +1,7 @@
 """Audio files as people have them, good and bad."""
 
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -45,10 +47,11 @@ def test_a_streamed_wav_is_read_to_its_end(tmp_path, size):
     assert np.array_equal(read(tmp_path / "a.wav"), voice(1))
 
 
-@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC"])
+@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC", "NIST", "AIFF", "AU", "W64", "OGG"])
 def test_a_file_cut_in_half_is_rejected(tmp_path, container):
     path = tmp_path / "a.wav"
     soundfile.write(path, voice(2), RATE, format=container)
+    assert len(decode(Clip(str(path)), RATE, 600, pytest.fail)) == 2 * RATE
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(shardtts.Rejected, match=r"^(truncated|undecodable) audio"):
         read(path)
@@ -86,8 +89,8 @@ def test_each_bad_clip_has_its_own_reason_and_the_rest_is_packed(tmp_path):
     for name, signal in signals.items():
         soundfile.write(tmp_path / f"{name}.wav", signal, RATE, "FLOAT")
     (tmp_path / "text.wav").write_text("This is not audio, whatever the name says.")
-    (tmp_path / "folder.wav").mkdir()
-    names = [*signals, "text", "./folder", "missing"]
+    os.mkfifo(tmp_path / "pipe.wav")
+    names = [*signals, "text", "./pipe", "missing"]
     write_rows(
         tmp_path / "metadata.jsonl", [{"audio": f"{n}.wav", "text": "a" * (30 if n == "wordy" else 1)} for n in names]
     )
@@ -104,7 +107,7 @@ def test_each_bad_clip_has_its_own_reason_and_the_rest_is_packed(tmp_path):
         "integers": "audio out of range",
         "wordy": "more tokens than frames",
         "text": "undecodable audio",
-        "folder": "unreadable audio",
+        "pipe": "unreadable audio",
         "missing": "missing audio",
     }
     assert "61 tokens cannot be aligned to 43 frames" in rejects(tmp_path / "out")["wordy"]

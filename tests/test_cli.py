@@ -13,6 +13,8 @@ import safetensors.numpy
 import shardtts
 from shardtts.cli import building
 from shardtts.cli.main import COMMANDS
+from shardtts.format.manifest import Split, read_manifest
+from shardtts.storage import open_store
 from tests.corpora import cli, flip_byte, make_corpus, manifest, pack, python, tar_paths, write_wav
 
 
@@ -63,7 +65,7 @@ def test_a_terminal_gets_a_bar(corpus, tmp_path):
         ("pack {corpus} out extra", 2, "unexpected argument: extra"),
         ("pack {corpus} out __class__", 2, "unexpected argument"),
         ("pack {corpus}", 2, "missing argument: out"),
-        ("pack {corpus} nope://x", 2, "no file system is known"),
+        ("pack {corpus} nope://x", 1, "Protocol not known"),
         ("pakc", 2, "did you mean 'pack'"),
         ("pack nowhere out", 1, "no corpus at nowhere"),
         ("pack {corpus} {corpus}/metadata.jsonl", 1, "Not a directory"),
@@ -121,8 +123,9 @@ def cut_between_utterances(out, tar, table):
 
 
 def miscount(out, tar, table):
-    path = out / "manifest.json"
-    path.write_text(path.read_text(encoding="utf-8").replace('"utterances": 54', '"utterances": 55'), encoding="utf-8")
+    content = read_manifest(open_store(out))
+    content.splits["train"] = Split(55, content.splits["train"].samples)
+    (out / "manifest.json").write_bytes(content.to_bytes())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Listings as people save them."""
 
+import numpy as np
 import pytest
 
 import shardtts
@@ -51,9 +52,11 @@ def test_transcripts_are_taken_literally(tmp_path):
 
 
 def test_a_stray_separator_is_reported_with_its_line(tmp_path):
-    rows = read(tmp_path, "x.wav|One.\ny.wav|Two.\n\na.wav|yes | no\nlonely\n")
-    assert [(row.source, row.reason[:13]) for row in rows[2:]] == [
-        (f"{tmp_path}/metadata.csv:{line}", "malformed row") for line in (4, 5)
+    rows = read(
+        tmp_path, "x.wav|One.\ny.wav|Two.\n\nz.wav|Three.\na.wav|yes | no\nlonely\nb|he said yes | he said no\n"
+    )
+    assert [(row.source, row.reason[:13]) for row in rows[3:]] == [
+        (f"{tmp_path}/metadata.csv:{line}", "malformed row") for line in (5, 6, 7)
     ]
 
 
@@ -67,8 +70,8 @@ def test_a_speaker_never_becomes_a_transcript(tmp_path, row):
 def test_columns_that_cannot_be_told_are_asked_for(tmp_path):
     with pytest.raises(shardtts.Error, match="--columns"):
         read(tmp_path, "a|Ana|Yes\nb|Bo|No\n")
-    rows = read(tmp_path, "a|Ana|Yes|calm\n", columns=["audio", "speaker", "text", "mood"])
-    assert (rows[0].speaker, rows[0].text, rows[0].labels) == ("Ana", "Yes", {"mood": "calm"})
+    rows = read(tmp_path, "a|Ana|Yes|31.5|007\n", columns=["audio", "speaker", "text", "snr", "take"])
+    assert (rows[0].speaker, rows[0].text, rows[0].labels) == ("Ana", "Yes", {"snr": 31.5, "take": "007"})
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "gbk", "utf-16-le"])
@@ -148,6 +151,33 @@ def test_a_corpus_keeps_its_own_splits(tmp_path):
     }
     assert splits == {"train": ["a", "b"], "val": ["c"], "test": ["d"]}
     assert "the corpus has splits of its own, so --val is not used" in result.notices
+
+
+def test_split_names_and_ids_do_not_depend_on_spelling(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    rows = [
+        {"audio": f"{tmp_path}/{via}/wavs/{via}.wav", "split": split}
+        for via, split in [("real", "Train"), ("link", "dev")]
+    ]
+    write_rows(tmp_path / "real/manifest.json", rows)
+    for via in ("real", "link"):
+        assert [(row.id, row.split) for row in open_corpus(tmp_path / via)] == [("real", "train"), ("link", "val")]
+
+
+def test_a_listing_that_is_passed_over_is_named(tmp_path):
+    (tmp_path / "metadata.csv").write_text(CLEAN, encoding="utf-8")
+    (tmp_path / "train.txt").write_text("a|A")
+    assert str(open_corpus(tmp_path)) == f"{tmp_path}/train.txt (ljspeech layout), and not {tmp_path}/metadata.csv"
+
+
+def test_utterances_may_hold_numpy_values(tmp_path):
+    labels = {"snr": np.float32(3), "ok": np.True_, "unknown": np.nan}
+    utterance = shardtts.Utterance(
+        id=np.str_("a"), audio=write_wav(tmp_path / "a.wav"), seconds=np.float64(0.5), labels=labels
+    )
+    pack([utterance], tmp_path / "out", fields=["audio"])
+    assert shardtts.Dataset(tmp_path / "out")["a"]["labels"] == {"snr": 3.0, "ok": True}
 
 
 def test_the_whole_ljspeech_listing_comes_through_unchanged(test_data):

@@ -2,9 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
+import webdataset
 
 import shardtts
-from tests.corpora import ALL_FIELDS, flip_byte, pack, read_rows, tar_paths
+from tests.corpora import ALL_FIELDS, all_ids, flip_byte, pack, read_rows, tar_paths
 
 
 def test_an_utterance_has_its_names_and_arrays(corpus, packed):
@@ -17,6 +19,7 @@ def test_an_utterance_has_its_names_and_arrays(corpus, packed):
         "speaker_id": 1,
         "language": "und",
         "language_id": 0,
+        "num_samples": samples,
         "labels": {},
         "audio": ("float32", (samples,)),
         "tokens": ("int32", (tokens,)),
@@ -62,3 +65,21 @@ def test_damage_is_an_error_that_names_shard_and_id(packed, tmp_path):
 
 def test_every_public_name_exists():
     assert all(getattr(shardtts, name).__name__ == name for name in shardtts.__all__)
+
+
+def test_it_is_a_map_style_dataset_for_a_stock_dataloader(packed):
+    data = shardtts.Dataset(packed, "train", ["mel"])
+    batches = list(torch.utils.data.DataLoader(data, 8, shuffle=True, num_workers=2, collate_fn=data.collate()))
+    assert all_ids(batches) == sorted(data.ids)
+    assert np.array_equal(batches[0]["mel"][0, :, : batches[0]["mel_lengths"][0]], data[batches[0]["id"][0]]["mel"])
+
+
+def test_it_hands_back_a_stock_pipeline_with_layers_joined(packed, tmp_path):
+    out = shutil.copytree(packed, tmp_path / "out")
+    shardtts.add_field("prior", out, workers=0)
+    data = shardtts.Dataset(out, "train", ["prior", "mel"])
+    pipeline = data.to_webdataset(shardshuffle=True).shuffle(10).decode().to_tuple("meta.mp", "prior.npy")
+    assert isinstance(pipeline, webdataset.DataPipeline)
+    seen = list(webdataset.WebLoader(pipeline, batch_size=None, num_workers=2))
+    assert sorted(meta["id"] for meta, _ in seen) == sorted(data.ids)
+    assert all(np.array_equal(prior, data[meta["id"]]["prior"]) for meta, prior in seen)

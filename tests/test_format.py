@@ -145,6 +145,7 @@ def test_16_bit_audio_comes_back_bit_for_bit(tmp_path, audio_format):
         (lambda m: m["shards"][0].update(path="../../x"), "outside the dataset"),
         (lambda m: m["shards"][0].update(path="/" + m["shards"][0]["path"]), "outside the dataset"),
         (lambda m: m["table"].update(path="../" + m["table"]["path"]), "outside the dataset"),
+        (lambda m: m["recipe"]["stft"].update(hop_samples=250), "fails its checksum"),
         (lambda m: m.pop("speakers"), "speakers"),
         (lambda m: m.pop("format"), "no dataset at"),
     ],

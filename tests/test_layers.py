@@ -111,7 +111,7 @@ def test_pack_names_the_layers_that_it_drops(built):
 
     write_wav(corpus / "wavs/u003.wav", seed=99)
     result = pack(corpus, out, fields=["audio", "tokens"], **SHARDED)
-    assert any("dropped the layer mulaw: it is out of date for 1 " in notice for notice in result.notices)
+    assert any("dropped the layer mulaw: 1 of its values are out" in notice for notice in result.notices)
     assert "mulaw" not in shardtts.Dataset(out)["u000"]
     assert add("mulaw", out).computed == {"mulaw": 1}
 
@@ -169,6 +169,47 @@ def test_a_layer_says_when_its_input_is_not_there(corpus, tmp_path):
     assert add("prior", tmp_path).utterances == 60
 
 
+def test_an_unpublished_run_does_not_hide_the_inputs_of_a_layer(built):
+    corpus, out = built
+    with open(corpus / "metadata.jsonl", "a") as listing:
+        listing.write("not JSON\n")
+    with pytest.raises(shardtts.Error, match="Nothing was published"):  # The same bytes, under other fingerprints.
+        pack(corpus, out, fields=["audio", "tokens"], overrides={"tokens.unknown": "reject"}, max_rejected=0, **SHARDED)
+    assert add("prior", out).utterances == 16
+
+
+def test_a_lost_input_is_an_error_until_it_is_mended(tmp_path):
+    pack(make_corpus(tmp_path, 4), out := tmp_path / "out", fields=["audio"])
+    add("tokens", out)
+    next(out.glob("layers/tokens/*.tar")).unlink()
+    with pytest.raises(shardtts.StorageError, match="layers/tokens"):
+        add("prior", out, max_rejected=1)
+    add("tokens", out)
+    assert add("prior", out).utterances == 4
+
+
+def test_a_layer_of_tokens_keeps_the_limits(tmp_path):
+    audio = write_wav(tmp_path / "a.wav", 0.5)
+    corpus = [shardtts.Utterance(id=str(count), audio=audio, text="a" * count) for count in (1, 30)]
+    pack(corpus, tmp_path / "out", fields=["audio"])
+    assert add("tokens", tmp_path / "out", max_rejected=1).rejected == {"more tokens than frames": 1}
+
+
+@pytest.mark.parametrize("running", ["pack", "tool"])
+def test_a_layer_that_is_added_during_another_build_stays(built, register_field, running):
+    corpus, out = built
+
+    @register_field("slow")
+    class Slow(shardtts.Field):
+        def compute(self, id):
+            if id == "u000":
+                add("mulaw", out)
+            return 0
+
+    pack(corpus, out, fields=["audio", "slow"]) if running == "pack" else add("slow", out)
+    assert {"slow", "mulaw"} <= shardtts.Dataset(out)["u005"].keys()
+
+
 def test_clean_lists_then_deletes_only_superseded_files(built):
     corpus, out = built
     (out / "notes.txt").write_text("mine")
@@ -178,9 +219,7 @@ def test_clean_lists_then_deletes_only_superseded_files(built):
         *(path.with_suffix(".idx") for path in tar_paths(out)),
         out / manifest(out)["table"]["path"],
     }
-    old.add(out / manifest(out)["layers"]["mulaw"]["table"]["path"])
     pack(corpus, out, **SHARDED)
-    old.discard(out / manifest(out)["layers"]["mulaw"]["table"]["path"])
     before = set(snapshot(out))
     assert set(cli("clean", out).stdout.splitlines()) == set(map(str, old))
     assert set(snapshot(out)) == before

@@ -6,19 +6,11 @@ import pytest
 import torch
 
 import shardtts
-from tests.corpora import ALL_FIELDS, RATE, pack
+from tests.corpora import ALL_FIELDS, RATE, all_ids, batch_ids, digest, pack, pack_lengths
 
 
 def loader_of(packed, **options):
     return shardtts.Loader(packed, **{"fields": ["tokens"], "max_seconds": 8, **options})
-
-
-def ids(batches):
-    return [batch["id"] for batch in batches]
-
-
-def flat(batches):
-    return sorted(itertools.chain.from_iterable(batches))
 
 
 def test_a_batch_is_the_dataset_padded_with_zeros(packed):
@@ -40,36 +32,27 @@ def test_tokens_are_padded_with_the_pad_id(corpus, tmp_path):
     assert batch["tokens"][batch["tokens_lengths"].argmin(), -1] == 10
 
 
-@pytest.mark.parametrize("world_size", [1, 3, 8])
-def test_an_epoch_has_every_utterance_once_in_equal_steps(packed, world_size):
-    loaders = [loader_of(packed, rank=rank, world_size=world_size) for rank in range(world_size)]
-    promised = len(loaders[0])
-    epochs = [ids(loader) for loader in loaders]
-    assert [len(epoch) for epoch in epochs] == [promised] * world_size
-    assert flat(itertools.chain(*epochs)) == sorted(shardtts.Dataset(packed, "train").ids)
-
-
 def test_each_pass_is_the_next_epoch_even_after_a_break(packed):
     loader = loader_of(packed)
-    first, second = ids(loader), ids(loader)
-    assert (first != second, flat(first) == flat(second)) == (True, True)
+    first, second = batch_ids(loader), batch_ids(loader)
+    assert (first != second, sorted(itertools.chain(*first)) == sorted(itertools.chain(*second))) == (True, True)
     loader.set_epoch(0)
-    assert ids(itertools.islice(loader, 2)) == first[:2]
+    assert batch_ids(itertools.islice(loader, 2)) == first[:2]
     assert len(loader) == len(second)
-    assert ids(loader) == second
+    assert batch_ids(loader) == second
 
 
 def test_resuming_at_every_step_gives_the_same_rest(packed):
     loader = loader_of(packed)
     states = [loader.state_dict()] + [loader.state_dict() for _ in loader]
     loader.set_epoch(0)
-    epochs = [ids(loader) for _ in range(3)]
+    epochs = [batch_ids(loader) for _ in range(3)]
     for done, state in enumerate(states):
         resumed = loader_of(packed)
         resumed.load_state_dict(json.loads(json.dumps(state)))
         resumed.set_epoch(0)  # As a training loop does.
         assert resumed.state_dict() == state
-        assert [ids(resumed) for _ in range(3)] == [epochs[0][done:], *epochs[1:]]
+        assert [batch_ids(resumed) for _ in range(3)] == [epochs[0][done:], *epochs[1:]]
 
 
 def test_a_state_from_other_settings_or_data_is_refused(corpus, packed, tmp_path):
@@ -101,7 +84,10 @@ def test_a_collate_gets_utterances_as_the_dataset_gives_them(packed):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"max_seconds": 1.5}, r"cannot hold 'u\d+', which lasts"),
+        ({"max_seconds": 1.5}, r"cannot hold 'u\d+', which lasts .* filters=shardtts.Filter\(max_seconds=1.5"),
+        ({"batch_size": 1, "rank": 0, "world_size": 4}, "54 utterances cannot give each of 4 ranks"),
+        ({"collate": "corp"}, "did you mean 'crop'"),
+        ({"max_seconds": 0}, "max_seconds is 0"),
         ({"split": "dev"}, "no split 'dev'"),
         ({"fields": "mel"}, "a list of names"),
         ({"rank": 2, "world_size": 2}, "rank is 2"),
@@ -112,3 +98,84 @@ def test_a_collate_gets_utterances_as_the_dataset_gives_them(packed):
 def test_impossible_settings_fail_at_the_start(packed, options, message):
     with pytest.raises(shardtts.UsageError, match=message):
         loader_of(packed, **options)
+
+
+def test_a_fixed_size_a_cap_on_count_and_a_quadratic_cost(packed):
+    def shapes(**options):
+        return [tuple(batch["audio"].shape) for batch in shardtts.Loader(packed, fields=["audio"], **options)]
+
+    assert sorted(count for count, _ in shapes(batch_size=10)) == [4, 10, 10, 10, 10, 10]
+    capped = shapes(batch_size=5, max_seconds=6)
+    assert (max(count for count, _ in capped), max(count * length for count, length in capped) <= 6 * RATE) == (5, True)
+    costs = [count * (n / RATE + (n / RATE) ** 2 / 2) for count, n in shapes(max_seconds=12, quadratic_seconds=2)]
+    assert 11 < max(costs) <= 12
+
+
+def test_the_longest_batch_can_come_first(packed):
+    longest = max(shardtts.Dataset(packed, "train", []), key=lambda item: item["num_samples"])["id"]
+    loader = loader_of(packed, longest_first=True)
+    for _ in range(5):
+        first = next(iter(loader))["id"]
+        assert longest in first
+        assert len(first) == 4
+
+
+def test_evaluation_scores_each_clip_once_in_the_same_order(tmp_path):
+    out = pack_lengths(tmp_path, np.random.default_rng(0).uniform(1, 9, 101), shards=3)
+    options = {"max_seconds": 30, "shuffle": False, "world_size": 4}
+    loaders = [shardtts.Loader(out, seed=rank, rank=rank, **options) for rank in range(4)]
+    epochs = [list(loader) for loader in loaders]
+    assert all_ids(itertools.chain(*epochs)) == sorted(f"u{number}" for number in range(101))
+    lengths = torch.cat([batch["audio_lengths"] for step in zip(*epochs, strict=True) for batch in step]).tolist()
+    assert lengths == sorted(lengths, reverse=True)
+    assert [digest(loader) for loader in loaders] == list(map(digest, epochs))
+
+
+def test_speakers_listed_one_after_another_are_mixed_as_by_a_true_shuffle(tmp_path):
+    random = np.random.default_rng(0)
+    speakers = [str(number // 40) for number in range(40 * 40)]
+    out = pack_lengths(tmp_path, random.uniform(0.2, 2, len(speakers)), shards=2, speaker=speakers)
+    batches = [batch["speaker"] for batch in shardtts.Loader(out, fields=[], max_seconds=35)]
+    shuffled = np.mean([len(set(random.choice(speakers, len(batch), replace=False))) for batch in batches])
+    assert np.mean([len(batch.unique()) for batch in batches]) == pytest.approx(shuffled, rel=0.05)
+
+
+def test_crops_are_aligned_and_differ_between_epochs(packed):
+    data, starts = shardtts.Dataset(packed), []
+    loader = loader_of(packed, fields=["audio", "mel", "mulaw"], collate=shardtts.Collate("crop", frames=64))
+    for _ in range(2):
+        starts.append({})
+        for batch in loader:
+            assert (batch["mel"].shape[1:], batch["audio"].shape[1]) == ((80, 64), 64 * 256)
+            for row, (name, start) in enumerate(zip(batch["id"], batch["start_frame"].tolist(), strict=True)):
+                starts[-1][name] = start
+                for field, step in {"mel": 1, "audio": 256, "mulaw": 256}.items():
+                    expected = data[name][field][..., start * step : (start + 64) * step]
+                    assert np.array_equal(batch[field][row][..., : batch[f"{field}_lengths"][row]], expected)
+    assert sum(starts[0][name] != starts[1][name] for name in starts[0]) > 30
+
+
+def test_the_counters_add_up(packed):
+    loader = loader_of(packed, fields=["audio"], num_workers=1)
+    batches, stats = list(loader), loader.stats
+    samples = sum(int(batch["audio_lengths"].sum()) for batch in batches)
+    assert (stats.batches, stats.utterances, stats.bytes_read) == (len(batches), 54, 2 * samples + 54 * 44)
+    assert stats.padding == pytest.approx(1 - samples / sum(batch["audio"].numel() for batch in batches))
+    assert stats.wait_seconds > 0
+
+
+def test_batches_go_to_the_device_whatever_holds_them(packed):
+    def nested(items):
+        return {"pair": (torch.tensor(len(items)), [torch.ones(1)]), "name": "kept"}
+
+    batch = next(iter(loader_of(packed, collate=nested, device="meta", pin_memory=True)))
+    assert (batch["pair"][0].is_meta, batch["pair"][1][0].is_meta, batch["name"]) == (True, True, "kept")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("num_workers", [0, 1])
+def test_batches_are_pinned_and_reach_the_gpu_unchanged(packed, num_workers):
+    assert all(batch["tokens"].is_pinned() for batch in loader_of(packed, pin_memory=True, num_workers=num_workers))
+    on_gpu = list(loader_of(packed, pin_memory=True, device="cuda", num_workers=num_workers))
+    assert on_gpu[0]["tokens"].is_cuda
+    assert digest(on_gpu) == digest(loader_of(packed))

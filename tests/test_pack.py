@@ -148,6 +148,37 @@ def test_too_many_rejects_publish_nothing_and_keep_the_work(tmp_path):
     assert sorted(rejects(out)) == ["u001", "u002"]
 
 
+def test_rejects_are_tried_again_on_request(tmp_path, register_field):
+    @register_field("side")
+    class Side(shardtts.Field):
+        def compute(self, id):
+            if id == "u001" and not (tmp_path / "found").exists():
+                raise shardtts.Rejected("no side file")
+            return 1
+
+    options = {"fields": ["side"], "max_rejected": 1}
+    assert pack(make_corpus(tmp_path, 3), tmp_path / "out", **options).rejected == {"no side file": 1}
+    (tmp_path / "found").touch()
+    result = pack(tmp_path, tmp_path / "out", **options, retry_rejected=True)
+    assert (result.rejected, result.computed["side"]) == ({}, 1)
+
+
+def test_what_the_earlier_dataset_had_more_is_named(built):
+    corpus, out = built
+    write_rows(corpus / "metadata.jsonl", read_rows(corpus / "metadata.jsonl")[4:])
+    assert pack(corpus, out, fields=["audio", "mel"]).notices[1:3] == [
+        "the earlier dataset also had mulaw, tokens",
+        "4 of the earlier dataset's 24 utterances are not in this one",
+    ]
+
+
+def test_a_speaker_whose_clips_are_all_rejected_keeps_a_place(tmp_path):
+    audio = write_wav(tmp_path / "a.wav")
+    corpus = [shardtts.Utterance(id=name, audio=audio if name != "1" else "gone.wav", speaker=name) for name in "012"]
+    pack(corpus, tmp_path / "out", fields=["audio"], max_rejected=1)
+    assert shardtts.Dataset(tmp_path / "out")["2"]["speaker_id"] == 2
+
+
 def test_a_dataset_is_never_empty(tmp_path):
     with pytest.raises(shardtts.Error, match="1 of 1 utterances were rejected"):
         pack([shardtts.Utterance(id="a", audio=tmp_path / "gone.wav")], tmp_path / "out", max_rejected=1)

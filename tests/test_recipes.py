@@ -74,28 +74,32 @@ def test_a_field_from_a_plain_script_runs_on_workers_and_is_read_without_its_cod
     assert batch["peaks_lengths"].tolist() == batch["mel_lengths"].tolist()
 
 
-def test_editing_a_field_recomputes_it(tmp_path, register_field):
-    corpus, out = make_corpus(tmp_path, 3), tmp_path / "out"
+EDITABLE_FIELD = """
+OFFSET = 10
 
-    def recomputed(cls):
-        register_field("loud")(cls)
-        return pack(corpus, out, fields=["audio", "loud"]).computed.get("loud", 0)
+def helper(value):
+    return value + OFFSET + 20
 
-    class First(shardtts.Field):
-        def compute(self, audio):
-            return audio.max()
+class Loud(shardtts.Field):
+    gain: float = 30
+    WEIGHTS = {"a": (40, np.array([50]))}
 
-    class Same(shardtts.Field):
-        def compute(self, audio):
-            return audio.max()
+    def scaled(self, value, by=60):
+        return value * by
 
-    class Edited(shardtts.Field):
-        def compute(self, audio):
-            return audio.min()
+    def compute(self, audio):  # A comment.
+        return helper(self.scaled(audio.max())) + self.gain + sum(self.WEIGHTS["a"]) + 70
+"""
 
-    assert [recomputed(cls) for cls in (First, Same, Edited)] == [3, 0, 3]
-    item = shardtts.Dataset(out)["u000"]
-    assert item["loud"].tolist() == [item["audio"].min()]
+
+@pytest.mark.parametrize("edited", ["10", "20", "30", "40", "50", "60", "70", "comment"])
+def test_editing_a_field_recomputes_it(tmp_path, register_field, edited):
+    corpus = make_corpus(tmp_path, 3)
+    for source in (EDITABLE_FIELD, EDITABLE_FIELD.replace(edited, "99")):
+        exec(source, module := {"shardtts": shardtts, "np": np, "__name__": __name__})
+        register_field("loud")(module["Loud"])
+        computed = pack(corpus, tmp_path / "out", fields=["audio", "loud"]).computed
+    assert computed == ({} if edited == "comment" else {"loud": 3})
 
 
 def test_only_finite_values_are_stored(tmp_path, register_field):
@@ -109,7 +113,7 @@ def test_only_finite_values_are_stored(tmp_path, register_field):
 
 
 def test_mistakes_in_a_field_are_named(corpus, tmp_path, register_field):
-    for name in ("mel", "text", "Upper", "a.b", "pitch_lengths"):
+    for name in ("mel", "text", "Upper", "a.b", "pitch_lengths", "speaker_id"):
         with pytest.raises(shardtts.UsageError, match=name):
             register_field(name)
 

@@ -37,6 +37,13 @@ def test_the_voice_follows_the_utterance():
         spell("water", "xx")
 
 
+def test_english_cleaners_spare_other_languages_or_warn():
+    assert spell("schön", "de") != spell("schon", "de")
+    warnings = []
+    load_recipe("vits").field("tokens").compute("schön", "und", warnings.append)
+    assert warnings == ["letters were changed to ASCII, which suits English only"]
+
+
 def test_blanks_surround_every_symbol():
     assert spell("Ab", recipe="coqui_vits", blanks="between") == "<BLNK>a<BLNK>b<BLNK>"
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ import numpy as np
 import soundfile
 import soxr
 
+from shardtts.audio.containers import whole_audio
 from shardtts.audio.pcm import Pcm, Samples, to_pcm
-from shardtts.audio.riff import whole_wav
 from shardtts.errors import Rejected, StorageError
 
 # Raise this when the samples that come out of a given file change.
@@ -34,13 +35,13 @@ class Clip:
 
 def declared_seconds(clip: Clip) -> float:
     """The length by the header, which decoding may not confirm."""
-    with _open(clip.path) as sound:
+    with _open(clip.path, lambda message: None) as sound:
         return float(_frame_span(sound, clip)[1] / sound.samplerate)
 
 
 def decode(clip: Clip, sample_rate: int, max_seconds: float, warn: Callable[[str], None]) -> Pcm:
     """Channels are averaged. Mono 16-bit input at `sample_rate` comes back bit for bit."""
-    with _open(clip.path) as sound:
+    with _open(clip.path, warn) as sound:
         start, count = _frame_span(sound, clip)
         if count > max_seconds * sound.samplerate:  # Before decoding, to spare the memory.
             raise Rejected(f"too long: {count / sound.samplerate:.1f} s, and limits.max_seconds is {max_seconds:g}")
@@ -85,19 +86,21 @@ def _frame_span(sound: soundfile.SoundFile, clip: Clip) -> tuple[int, int]:
 
 
 @contextmanager
-def _open(path: str) -> Iterator[soundfile.SoundFile]:
+def _open(path: str, warn: Callable[[str], None]) -> Iterator[soundfile.SoundFile]:
     try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
+            raise Rejected(f"unreadable audio: {path} is not a regular file")
         with open(path, "rb", buffering=0) as file:
-            content = whole_wav(file)
+            content = whole_audio(file, warn)
             # Given no name, libsndfile goes by content. It gets a descriptor of its own, as it closes it on failure.
             with soundfile.SoundFile(os.dup(file.fileno()) if content is file else content) as sound:
                 yield sound
     except (FileNotFoundError, NotADirectoryError):
         raise Rejected(f"missing audio: {path}") from None
-    except (PermissionError, IsADirectoryError) as error:
+    except PermissionError as error:
         raise Rejected(f"unreadable audio: {path}: {error.strerror}") from None
     except OSError as error:
-        if error.errno == errno.ENAMETOOLONG:
+        if error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
             raise Rejected(f"missing audio: {path}") from None
         raise StorageError(f"cannot read {path}: {error.strerror}") from error  # The disk's fault, not the clip's.
     except soundfile.LibsndfileError as error:

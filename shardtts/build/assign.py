@@ -30,7 +30,7 @@ class Sharding:
         is_valid = self.val is None or 0 <= self.val < 1 or (self.val >= 1 and self.val % 1 == 0)
         require(is_valid, "val", self.val, "a share below 1 or a whole number")
         require(self.val_by in ("id", "speaker"), "val_by", self.val_by, "id or speaker")
-        require(self.shard_hours > 0, "shard_hours", self.shard_hours, "above 0")
+        require(self.shard_hours >= 1e-6, "shard_hours", self.shard_hours, "at least 1e-6")
 
 
 class Assignment(NamedTuple):
@@ -62,7 +62,7 @@ def assign(utterances: Sequence[Utterance], sharding: Sharding, notify: Callable
 def _choose_held_out(utterances: Sequence[Utterance], sharding: Sharding, notify: Callable[[str], None]) -> set[str]:
     """The ids or speakers for validation. Under a share, each one's fate does not depend on the others."""
     if any(utterance.split not in (None, TRAIN) for utterance in utterances):
-        if sharding.val:
+        if sharding.val or (sharding.val is None and all(utterance.split != VAL for utterance in utterances)):
             notify("the corpus has splits of its own, so --val is not used")
         return set()
     val = DEFAULT_VAL if sharding.val is None else sharding.val

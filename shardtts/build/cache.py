@@ -34,7 +34,7 @@ class _Span(NamedTuple):
 
 
 class Cache:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, retry_rejected: bool = False) -> None:
         self._read = functools.lru_cache(_INDEXES_IN_MEMORY)(functools.partial(read_index, store))
         self._finished: dict[str, str] = {}
         self._spans: list[_Span] = []
@@ -48,7 +48,8 @@ class Cache:
             ids = [record.id for record in index.records] + [reject.id for reject in index.rejects]
             hashes = list(map(hash_text, ids))
             if hashes and name == names.index_name(index.tar) and sizes.get(index.tar, 0) == index.tar_bytes:
-                self._finished[index.plan] = name
+                if not (retry_rejected and index.rejects):
+                    self._finished[index.plan] = name
                 self._spans.append(_Span(name, min(hashes), max(hashes)))
                 self.layers.update(name.split("/")[1:-1])
 

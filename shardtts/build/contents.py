@@ -7,12 +7,11 @@ import numpy as np
 
 from shardtts.build.destination import Destination
 from shardtts.build.rejects import add_to_tally
-from shardtts.errors import DamageError, MissingFileError
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Index, Member, Record, Reject
 from shardtts.format.manifest import TableFile, Tally, TarFile
 from shardtts.format.members import COMMON_SUFFIXES, Array, Label
-from shardtts.format.table import Table, string_columns, write_table
+from shardtts.format.table import string_columns, write_table
 from shardtts.storage.local import explain_os_errors
 
 _MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}
@@ -55,34 +54,34 @@ class UtteranceColumns:
     """What a loader selects and plans by."""
 
     def __init__(self) -> None:
-        self.ids: list[str] = []
-        self.speakers: list[str] = []
-        self.languages: list[str] = []
+        self._ids: list[str] = []
+        self._speakers: list[str] = []
+        self._languages: list[str] = []
         self._num_samples: list[int] = []
         self._labels: dict[str, dict[int, Label]] = {}
 
     def add(self, rows: Iterable[Record]) -> None:
         for record in rows:
             for name, label in record.labels.items():
-                self._labels.setdefault(name, {})[len(self.ids)] = label
-            self.ids.append(record.id)
-            self.speakers.append(record.speaker)
-            self.languages.append(record.language)
+                self._labels.setdefault(name, {})[len(self._ids)] = label
+            self._ids.append(record.id)
+            self._speakers.append(record.speaker)
+            self._languages.append(record.language)
             self._num_samples.append(record.num_samples)
 
     def columns(self, speakers: Mapping[str, int], languages: Mapping[str, int]) -> dict[str, Array]:
-        hashes = np.array([hash_text(utterance_id) for utterance_id in self.ids], np.uint64)
+        hashes = np.array([hash_text(utterance_id) for utterance_id in self._ids], np.uint64)
         by_hash = np.argsort(hashes, kind="stable")
         columns = {
-            **string_columns("id", self.ids),
+            **string_columns("id", self._ids),
             "id.sorted_hashes": hashes[by_hash],
             "id.sorted_rows": by_hash.astype(np.uint32),
             "num_samples": np.array(self._num_samples, np.uint32),
-            "speaker": np.array([speakers[name] for name in self.speakers], np.int32),
-            "language": np.array([languages[name] for name in self.languages], np.int32),
+            "speaker": np.array([speakers[name] for name in self._speakers], np.int32),
+            "language": np.array([languages[name] for name in self._languages], np.int32),
         }
         for name, labels in self._labels.items():
-            columns |= _label_columns(f"label.{name}", labels, len(self.ids))
+            columns |= _label_columns(f"label.{name}", labels, len(self._ids))
         return columns
 
 
@@ -108,8 +107,5 @@ def publish_table(destination: Destination, columns: Mapping[str, Array], layer:
     path = destination.new_scratch_file()
     with explain_os_errors("write a table in", destination.store.url()):
         table = write_table(path, columns, layer)
-    try:
-        Table(destination.store, table).check()
-    except (MissingFileError, DamageError):
-        destination.store.publish(path, table.path)
+    destination.publish_if_changed(path, table.path)
     return table

@@ -1,18 +1,21 @@
 """The place that a build writes to, and the rule that it touches nothing but its own files."""
 
+import fcntl
 import itertools
+import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from shardtts.build.scratch import scratch_folder
-from shardtts.errors import MissingFileError, StorageError
+from shardtts.errors import DamageError, MissingFileError, StorageError
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, NotADatasetError, read_manifest
-from shardtts.storage import LocalStore, Store
+from shardtts.storage import LocalStore, Range, Store
 from shardtts.storage.local import explain_os_errors
+from shardtts.storage.store import stream
 
 _OWN_REJECTS = re.compile(rb'\Z|\{"id": ".*", "source": ".*", "reason": "')
 
@@ -31,15 +34,31 @@ class Destination:
         path = self.new_scratch_file()
         with explain_os_errors("write", self.store.url(name)):
             path.write_bytes(data)
-        self.store.publish(path, name)
+        self.publish_if_changed(path, name)
 
-    def write_if_changed(self, name: str, data: bytes) -> None:
-        try:
-            if self.store.read(name) == data:
+    @contextmanager
+    def committing(self) -> Iterator[Manifest | None]:
+        """The manifest as it is now. In a folder, no other build replaces it until the block ends."""
+        with ExitStack() as stack:
+            if isinstance(self.store, LocalStore):
+                with suppress(OSError):  # Not every file system has locks.
+                    stack.callback(os.close, folder := os.open(self.store.root, os.O_RDONLY))
+                    fcntl.flock(folder, fcntl.LOCK_EX)
+            try:
+                latest = read_manifest(self.store)
+            except NotADatasetError:
+                latest = None
+            yield latest
+
+    def publish_if_changed(self, path: Path, name: str) -> None:
+        """So that a run with nothing to do writes nothing, and one that finds a damaged file mends it."""
+        beyond_the_end = path.stat().st_size + 1
+        stored = stream(self.store, Range(name, 0, beyond_the_end))
+        written = stream(LocalStore(path.parent), Range(path.name, 0, beyond_the_end))
+        with suppress(MissingFileError):
+            if all(old == new for old, new in zip(stored, written, strict=True)):
                 return
-        except MissingFileError:
-            pass
-        self.write(name, data)
+        self.store.publish(path, name)
 
 
 @contextmanager
@@ -47,6 +66,9 @@ def open_destination(store: Store) -> Iterator[Destination]:
     """Refuses a place that holds other files and no dataset."""
     try:
         previous = read_manifest(store)
+    except DamageError as error:
+        advice = "restore it, or delete it to pack again with speaker and language ids given afresh and no layers"
+        raise DamageError(f"{error}; {advice}") from None
     except NotADatasetError:
         previous = None
         if foreign := [name for name, size in sorted(store.entries().items()) if not _is_own(store, name, size)]:
@@ -54,9 +76,13 @@ def open_destination(store: Store) -> Iterator[Destination]:
                 f"{store.url()} is not a dataset and holds other files, such as {foreign[0]}; "
                 "choose a new or empty folder"
             ) from None
-    # On the same file system as a local dataset, so that publishing is a rename.
-    with scratch_folder(store.root if isinstance(store, LocalStore) else Path(tempfile.gettempdir())) as scratch:
+    with open_scratch(store) as scratch:
         yield Destination(store, scratch, previous)
+
+
+def open_scratch(store: Store) -> AbstractContextManager[Path]:
+    """On the same file system as a local dataset, so that publishing is a rename."""
+    return scratch_folder(store.root if isinstance(store, LocalStore) else Path(tempfile.gettempdir()))
 
 
 def content_files(store: Store) -> dict[str, int]:

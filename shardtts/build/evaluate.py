@@ -39,13 +39,17 @@ class _Evaluation:
         self._inputs: dict[str, Any] = {}
 
     def run(self) -> tuple[Record, dict[str, bytes]]:
-        if self._task.clip is not None:  # What is already packed has passed these.
-            self._check_limits()
+        if self._task.rejected:
+            raise Rejected(self._task.rejected)
+        if self._task.clip is not None:  # What is already packed has passed this.
+            self._check_duration()
+        if self._recipe.limits.frame_per_token and "tokens" in self._job.graph.code:
+            self._check_alignment()
         made = {name: self._member(name) for name in self._job.members}
         self._record.members = {name: member for name, (_, member) in made.items()}
         return self._record, {name: data for name, (data, _) in made.items()}
 
-    def _check_limits(self) -> None:
+    def _check_duration(self) -> None:
         if not self._record.audio:
             self._decode()
         limits, stft, num_samples = self._recipe.limits, self._recipe.stft, self._record.num_samples
@@ -56,10 +60,11 @@ class _Evaluation:
             raise Rejected(f"too short: {num_samples} samples, and a spectrogram needs {stft.min_samples}")
         if seconds > limits.max_seconds:
             raise Rejected(f"too long: {seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
-        if limits.frame_per_token and "tokens" in self._job.graph.specs:
-            num_tokens, num_frames = self._member("tokens")[1].length, stft.num_frames(num_samples)
-            if num_tokens > num_frames:
-                raise Rejected(f"more tokens than frames: {num_tokens} tokens cannot be aligned to {num_frames} frames")
+
+    def _check_alignment(self) -> None:
+        num_tokens, num_frames = self._member("tokens")[1].length, self._input("num_frames")
+        if num_tokens > num_frames:
+            raise Rejected(f"more tokens than frames: {num_tokens} tokens cannot be aligned to {num_frames} frames")
 
     def _member(self, name: str) -> tuple[bytes, Member]:
         if name not in self._members:
@@ -78,8 +83,6 @@ class _Evaluation:
 
     def _field(self, name: str) -> tuple[bytes, Member]:
         wanted = member_fingerprint(self._job.graph.specs[name], self._record)
-        if wanted in self._task.rejected:
-            raise Rejected(self._task.rejected[wanted])
         can_make = self._task.clip is not None if name == AUDIO else name in self._job.graph.code
         if wanted in self._task.stored:
             try:

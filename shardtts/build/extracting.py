@@ -40,6 +40,7 @@ def precompute_field(
     columns: Sequence[str] | None = None,
     workers: int | None = None,
     max_rejected: float = DEFAULT_MAX_REJECTED,
+    retry_rejected: bool = False,
     progress: bool = False,
 ) -> BuildResult:
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
@@ -51,7 +52,7 @@ def precompute_field(
     # Members are found by id, so these shards need not be the ones that `pack` will choose.
     assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notices.append)
     with open_destination(job.store) as destination:
-        runner = Runner(destination, workers, progress)
+        runner = Runner(destination, workers, retry_rejected, progress)
         indexes = runner.run(job, [shard_job(job, assignment, runner.cache) for assignment in assignments])
         left_out = intake.with_rejects(reject for index in indexes for reject in index.rejects)
         total = len(intake.utterances) + len(intake.left_out)
@@ -72,6 +73,7 @@ def add_field(
     overrides: Mapping[str, Any] | None = None,
     workers: int | None = None,
     max_rejected: float = DEFAULT_MAX_REJECTED,
+    retry_rejected: bool = False,
     progress: bool = False,
 ) -> BuildResult:
     """Add one field to a packed dataset as a layer. No tar that is there changes.
@@ -91,17 +93,17 @@ def add_field(
 
     notices = []
     with open_destination(store) as destination:
-        runner = Runner(destination, workers, progress)
+        runner = Runner(destination, workers, retry_rejected, progress)
         layer = build_layer(runner, graph, field, manifest, max_rejected)
-        latest = read_manifest(store)  # Another tool may have added its layer meanwhile.
-        if latest.table != manifest.table:
-            raise Error(f"{store.url()} was packed again meanwhile; run this again, and its work will be reused")
-        for name in latest.layers:
-            if latest.fields[name].recipe_inputs.get(field, entry.spec.fingerprint) != entry.spec.fingerprint:
-                latest = without_layer(latest, name)
-                notices.append(f"dropped the layer {name}: it was made from the earlier {field}")
-        latest = with_layer(latest, entry, layer)
-        destination.write_if_changed(names.MANIFEST, latest.to_bytes())
+        with destination.committing() as latest:  # Another tool may have added its layer meanwhile.
+            if latest is None or latest.table != manifest.table:
+                raise Error(f"{store.url()} was packed again meanwhile; run this again, and its work will be reused")
+            for name in latest.layers:
+                if latest.fields[name].recipe_inputs.get(field, entry.spec.fingerprint) != entry.spec.fingerprint:
+                    latest = without_layer(latest, name)
+                    notices.append(f"dropped the layer {name}: it was made from the earlier {field}")
+            latest = with_layer(latest, entry, layer)
+            destination.write(names.MANIFEST, latest.to_bytes())
     return BuildResult(
         utterances=sum(tar.utterances for tar in layer.tars),
         rejected={kind: tally.count for kind, tally in layer.rejected.items()},

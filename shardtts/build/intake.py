@@ -9,7 +9,7 @@ from shardtts.audio.decode import DECODER_VERSION
 from shardtts.build.assign import Assignment, clip_of
 from shardtts.build.cache import Cache
 from shardtts.build.jobs import Job, ShardJob, Task
-from shardtts.corpus.utterance import LeftOut, Utterance, find_fault
+from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, with_plain_types
 from shardtts.errors import CorpusError, UsageError
 from shardtts.fields.settings import as_table
 from shardtts.format.hashing import fingerprint
@@ -33,7 +33,8 @@ class Intake:
 
 def take_in(rows: Iterable[Utterance | LeftOut]) -> Intake:
     intake = Intake({}, [])
-    for row in rows:
+    for given in rows:
+        row = with_plain_types(given) if isinstance(given, Utterance) else given
         if isinstance(row, LeftOut):
             intake.left_out.append(row)
         elif not isinstance(row, Utterance):
@@ -90,5 +91,5 @@ def _tasks(utterances: list[Utterance], sources: list[str], cache: Cache) -> lis
         if known := work.decoded.get(source):
             record.audio, record.num_samples = known.audio, known.num_samples
             record.audio_warnings = known.audio_warnings
-        tasks.append(Task(record, clip_of(utterance), work.stored, {}))
+        tasks.append(Task(record, clip_of(utterance), work.stored))
     return tasks

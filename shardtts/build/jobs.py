@@ -37,7 +37,7 @@ class Task(NamedTuple):
     record: Record  # Without members. Its `audio` is empty if the source has not been decoded before.
     clip: Clip | None  # None: the utterance is already packed, and its audio is among the stored members.
     stored: dict[str, Stored]  # By fingerprint.
-    rejected: dict[str, str]  # Why a layer left it out before, by the member's fingerprint.
+    rejected: str | None = None  # Why a layer that is only being rearranged left it out.
 
 
 @dataclass(frozen=True)

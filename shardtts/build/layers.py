@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from shardtts.build.cache import Cache
 from shardtts.build.contents import MemberColumns, publish_table
 from shardtts.build.jobs import Job, ShardJob, Stored, Task
 from shardtts.build.rejects import commonest_first, record_rejects
@@ -18,7 +19,7 @@ from shardtts.fields.settings import as_table
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, by_length, member_fingerprint, read_index
-from shardtts.format.manifest import FieldSpec, Layer, Manifest, Shard, Vocabulary
+from shardtts.format.manifest import FieldSpec, Layer, Manifest, TarFile, Vocabulary
 
 
 class FieldEntry(NamedTuple):
@@ -45,7 +46,7 @@ def build_layer(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest
     job = Job(runner.destination.store, graph, (name,), layer=name)
     contents = MemberColumns(job.members)
     left_out = []
-    indexes = runner.run(job, list(_shard_jobs(runner, name, graph.specs[name], manifest)))
+    indexes = runner.run(job, list(_shard_jobs(runner, graph, name, manifest)))
     for shard, index in zip(manifest.shards, indexes, strict=True):
         made = {record.id: record for record in index.records}
         contents.add(index, [made.get(record.id) for record in by_length(_records(runner, shard))])
@@ -81,63 +82,76 @@ def without_layer(manifest: Manifest, name: str) -> Manifest:
     )
 
 
-def keep_layers(runner: Runner, graph: FieldGraph, manifest: Manifest, notify: Callable[[str], None]) -> Manifest:
+def keep_layers(
+    runner: Runner, graph: FieldGraph, previous: Manifest | None, manifest: Manifest, notify: Callable[[str], None]
+) -> Manifest:
     """Add to newly built shards each earlier layer that still fits them, and name those that do not.
 
     This needs none of a layer's code, and computes nothing: stored members are at most put in a new order.
     """
-    previous = runner.destination.previous
+    if previous != runner.destination.previous:  # A tool finished meanwhile.
+        runner.cache = Cache(runner.destination.store)
     published = previous.layers if previous else {}
     current = shared_fingerprints(graph.recipe) | {name: spec.fingerprint for name, spec in graph.specs.items()}
     for name in sorted({*published, *(runner.cache.layers & manifest.fields.keys())}):
+        if name in manifest.fields and manifest.fields[name].suffix:
+            continue  # It is in the shards now.
         if previous and name in published and name not in graph.specs:
             entry = FieldEntry.of_manifest(previous, name)
         else:
             entry = FieldEntry.of_graph(graph, name)
-        if name in manifest.fields and manifest.fields[name].suffix:
-            continue  # It is in the shards now.
+        copy_only = FieldGraph(graph.recipe, {name: entry.spec}, code={})
         changed = [key for key, old in entry.spec.recipe_inputs.items() if current.get(key, old) != old]
-        if not changed and not (stale := _count_stale(runner, name, entry.spec, manifest)):
-            copy_only = FieldGraph(graph.recipe, {name: entry.spec}, code={})
+        if not changed and not (stale := _count_stale(runner, copy_only, name, manifest)):
             manifest = with_layer(manifest, entry, build_layer(runner, copy_only, name, manifest, max_rejected=1))
+            if graph.recipe.to_tables().get(name, entry.settings) != entry.settings:
+                notify(f"kept the layer {name} with its own settings, which are not the recipe's")
         elif name in published:
-            cause = f"{', '.join(changed)} changed" if changed else f"it is out of date for {stale:,} utterances"
+            cause = f"{', '.join(changed)} changed" if changed else f"{stale:,} of its values are out of date or lost"
             notify(f"dropped the layer {name}: {cause}; its tool will redo only what is needed")
     return manifest
 
 
-def _count_stale(runner: Runner, name: str, spec: FieldSpec, manifest: Manifest) -> int:
-    unfinished = (job for job in _shard_jobs(runner, name, spec, manifest) if not runner.cache.finished(job.plan))
+def _count_stale(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest) -> int:
+    unfinished = (job for job in _shard_jobs(runner, graph, name, manifest) if not runner.cache.finished(job.plan))
     return sum(
-        member_fingerprint(spec, task.record) not in {*task.stored, *task.rejected}
+        not task.rejected and member_fingerprint(graph.specs[name], task.record) not in task.stored
         for job in unfinished
         for task in job.tasks()
     )
 
 
-def _shard_jobs(runner: Runner, name: str, spec: FieldSpec, manifest: Manifest) -> Iterator[ShardJob]:
-    for shard in manifest.shards:
+def _shard_jobs(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest) -> Iterator[ShardJob]:
+    for position, shard in enumerate(manifest.shards):
         number = names.shard_number(shard.path)
-        members = [(record.id, member_fingerprint(spec, record)) for record in _records(runner, shard)]
+        members = [(record.id, member_fingerprint(graph.specs[name], record)) for record in _records(runner, shard)]
         plan = fingerprint(name, shard.split, number, members)
-        yield ShardJob(
-            shard.split, number, len(members), plan, functools.partial(_tasks, runner, shard), keep_order=True
-        )
+        tasks = functools.partial(_tasks, runner, graph, name, manifest, position)
+        yield ShardJob(shard.split, number, len(members), plan, tasks, keep_order=True)
 
 
-def _records(runner: Runner, shard: Shard) -> list[Record]:
+def _records(runner: Runner, tar: TarFile) -> list[Record]:
     try:
-        return read_index(runner.destination.store, names.index_name(shard.path)).records
+        return read_index(runner.destination.store, names.index_name(tar.path)).records
     except MissingFileError as error:
-        raise DamageError(f"{error}; run `pack` again to restore it") from None
+        raise DamageError(f"{error}; run the command that made its tar again") from None
 
 
-def _tasks(runner: Runner, shard: Shard) -> list[Task]:
-    records = _records(runner, shard)
+def _tasks(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest, position: int) -> list[Task]:
+    records = _records(runner, manifest.shards[position])
     earlier = runner.cache.earlier_work(record.id for record in records)
+    # Inputs are what the manifest publishes. An index may have the fingerprints of a later run that gave the same
+    # bytes and was never published, so they are taken by name.
+    inputs = {needed: spec for needed, spec in graph.specs.items() if needed != name and needed in manifest.fields}
+    for layer in [None, *(inputs.keys() & manifest.layers.keys())]:
+        tar = manifest.tars(layer)[position]
+        for record in _records(runner, tar) if layer else records:
+            for needed in inputs.keys() & record.members.keys():
+                wanted = member_fingerprint(inputs[needed], record)
+                earlier[record.id].stored[wanted] = Stored(tar.path, record.members[needed])
     tasks = []
     for record in records:
-        work = earlier[record.id]
-        own = {member.fingerprint: Stored(shard.path, member) for member in record.members.values()}
-        tasks.append(Task(msgspec.structs.replace(record, members={}), None, work.stored | own, work.rejected))
+        work, wanted = earlier[record.id], member_fingerprint(graph.specs[name], record)
+        rejected = None if graph.code or wanted in work.stored else work.rejected.get(wanted)
+        tasks.append(Task(msgspec.structs.replace(record, members={}), None, work.stored, rejected))
     return tasks

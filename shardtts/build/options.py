@@ -41,6 +41,6 @@ def corpus_rows(
 ) -> Iterable[Utterance | LeftOut]:
     if not isinstance(corpus, str | os.PathLike):
         return corpus
-    opened = open_corpus(Path(corpus).expanduser(), layout, encoding, columns)
+    opened = open_corpus(Path(os.path.expanduser(corpus)), layout, encoding, columns)
     notify(f"read {opened}")
     return opened

@@ -1,9 +1,11 @@
 """A corpus becomes a published dataset."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from shardtts.build.assign import Assignment, Sharding, assign
 from shardtts.build.contents import MemberColumns, UtteranceColumns, extend_numbering, publish_table
@@ -22,6 +24,7 @@ from shardtts.build.options import (
 )
 from shardtts.build.rejects import add_to_tally, commonest_first, record_rejects
 from shardtts.build.runner import Runner
+from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.fields.graph import fields_to_store, resolve_fields
 from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource, load_recipe
@@ -29,7 +32,8 @@ from shardtts.format import names
 from shardtts.format.index import by_length
 from shardtts.format.manifest import Manifest, Shard, Split
 from shardtts.format.members import COMMON_SUFFIXES
-from shardtts.storage import Location, open_store
+from shardtts.format.table import Table
+from shardtts.storage import Location, Store, open_store
 
 
 def pack_corpus(
@@ -47,6 +51,7 @@ def pack_corpus(
     columns: Sequence[str] | None = None,
     workers: int | None = None,
     max_rejected: float = DEFAULT_MAX_REJECTED,
+    retry_rejected: bool = False,
     progress: bool = False,
 ) -> BuildResult:
     """Pack a corpus into shards at `out`, reusing whatever is there. `shardtts pack --help` explains the arguments.
@@ -63,16 +68,31 @@ def pack_corpus(
     intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
     assignments = assign(list(intake.utterances.values()), sharding, notices.append)
     with open_destination(job.store) as destination:
-        runner = Runner(destination, workers, progress)
+        runner = Runner(destination, workers, retry_rejected, progress)
         manifest = _build_shards(runner, job, intake, assignments, max_rejected)
-        manifest = keep_layers(runner, job.graph, manifest, notices.append)
-        destination.write_if_changed(names.MANIFEST, manifest.to_bytes())  # Last: all that it names exists, whole.
+        with destination.committing() as previous:
+            manifest = keep_layers(runner, job.graph, previous, manifest, notices.append)
+            notices += _losses(job.store, previous, manifest) if previous else []
+            destination.write(names.MANIFEST, manifest.to_bytes())  # Last: all that it names exists, whole.
     return BuildResult(
         utterances=sum(shard.utterances for shard in manifest.shards),
         rejected={kind: tally.count for kind, tally in manifest.rejected.items()},
         computed=dict(runner.computed),
         notices=notices + leftovers_notice(job.store, manifest),
     )
+
+
+def _losses(store: Store, previous: Manifest, manifest: Manifest) -> list[str]:
+    """What the earlier dataset had and this one has not."""
+    notices = []
+    if fields := previous.fields.keys() - manifest.fields.keys() - previous.layers.keys():
+        notices.append(f"the earlier dataset also had {', '.join(sorted(fields))}")
+    if previous.table != manifest.table:
+        with suppress(DamageError, MissingFileError):
+            before, after = (Table(store, table)["id.sorted_hashes"] for table in (previous.table, manifest.table))
+            if gone := np.count_nonzero(~np.isin(before, after)):
+                notices.append(f"{gone:,} of the earlier dataset's {len(before):,} utterances are not in this one")
+    return notices
 
 
 def _build_shards(
@@ -94,8 +114,9 @@ def _build_shards(
     destination, previous = runner.destination, runner.destination.previous
     total = len(intake.utterances) + len(intake.left_out)
     rejected = record_rejects(destination, None, intake.with_rejects(members.rejects), total, max_rejected)
-    speakers = extend_numbering(previous.speakers if previous else {}, utterances.speakers)
-    languages = extend_numbering(previous.languages if previous else {}, utterances.languages)
+    listed = intake.utterances.values()  # Rejected ones too, or a bad clip could shift every later speaker's id.
+    speakers = extend_numbering(previous.speakers if previous else {}, (utterance.speaker for utterance in listed))
+    languages = extend_numbering(previous.languages if previous else {}, (utterance.language for utterance in listed))
     recipe = job.graph.recipe
     entries = [FieldEntry.of_graph(job.graph, name) for name in recipe.fields]
     return Manifest(

@@ -27,7 +27,7 @@ def record_rejects(
     """Write rejected.jsonl and count its lines by kind. Fails if they are over `max_rejected` of `total`, or all."""
     name = names.in_layer(layer, names.REJECTED)
     lines = "".join(json.dumps(dataclasses.asdict(entry), ensure_ascii=False) + "\n" for entry in left_out)
-    destination.write_if_changed(name, lines.encode(errors="backslashreplace"))
+    destination.write(name, lines.encode(errors="backslashreplace"))
     tallies: dict[str, Tally] = {}
     first: dict[str, LeftOut] = {}
     for entry in left_out:

@@ -20,9 +20,9 @@ _WORKERS_PER_ASSEMBLER = 8
 
 
 class Runner:
-    def __init__(self, destination: Destination, workers: int | None, progress: bool) -> None:
+    def __init__(self, destination: Destination, workers: int | None, retry_rejected: bool, progress: bool) -> None:
         self.destination = destination
-        self.cache = Cache(destination.store)
+        self.cache = Cache(destination.store, retry_rejected)
         self.computed: Counter[str] = Counter()
         self._workers = workers
         self._progress = progress

@@ -67,7 +67,7 @@ def describe(command: Callable[..., Any], name: str) -> str:
         else:
             shown = "--TABLE.KEY" if parameter.name == OVERRIDES else f"--{parameter.name}"
         default = "" if parameter.default in (parameter.empty, None, False) else f" (default: {parameter.default})"
-        lines.append(f"  {shown:<16}{explanations[parameter.name]}{default}")
+        lines.append(f"  {shown:<18}{explanations[parameter.name]}{default}")
     paragraphs = [f"usage: {' '.join(usage)} [flags]", info.summary, info.description, "\n".join(lines)]
     return "\n\n".join(filter(None, paragraphs))
 

@@ -27,6 +27,7 @@ def pack(
     columns: list[str] | None = None,
     workers: int | None = None,
     max_rejected: float = 0.1,
+    retry_rejected: bool = False,
 ) -> None:
     """Pack a corpus into WebDataset shards.
 
@@ -46,6 +47,7 @@ def pack(
         columns: What the cells of a pipe listing are, such as audio,speaker,text.
         workers: Processes to use, by default one per core. 0 works in this process.
         max_rejected: Fail if more than this share of the utterances is left out.
+        retry_rejected: Try rejected utterances again although their row and audio file are unchanged.
     """
     arguments = locals()
     from shardtts.build.packing import pack_corpus
@@ -72,6 +74,7 @@ def extract(
     columns: list[str] | None = None,
     workers: int | None = None,
     max_rejected: float = 0.1,
+    retry_rejected: bool = False,
 ) -> None:
     """Compute one field, for a packed dataset or ahead of pack.
 
@@ -89,6 +92,7 @@ def extract(
         columns: For a corpus, as in pack.
         workers: Processes to use, by default one per core. 0 works in this process.
         max_rejected: Fail if more than this share of the utterances is left out.
+        retry_rejected: Try rejected utterances again although their row and audio file are unchanged.
     """
     from shardtts.build.extracting import add_field, precompute_field
     from shardtts.format import names
@@ -100,6 +104,7 @@ def extract(
         "overrides": overrides,
         "workers": workers,
         "max_rejected": max_rejected,
+        "retry_rejected": retry_rejected,
         "progress": True,
     }
     if out is not None:
@@ -117,6 +122,21 @@ def extract(
     print(f"{field} of {result.utterances:,} utterances is in {store.url()}{', ready for pack' if out else ''}")
     for kind, count in result.rejected.items():
         print(f"  rejected {count:,} x {kind} (see {store.url(names.in_layer(field, names.REJECTED))})")
+
+
+def copy(dataset: str, out: str, *, plain: bool = False) -> None:
+    """Copy a dataset between folders and URLs, checking every byte on the way.
+
+    It is safe to kill. Run again, it keeps the files that have arrived.
+
+    Args:
+        dataset: A folder or URL.
+        out: A folder or URL that is new, empty or an earlier copy.
+        plain: Export only the tars, named train-000000.tar and so on, for stock WebDataset readers.
+    """
+    from shardtts.build.copying import copy_dataset, export_plain
+
+    print("\n".join((export_plain if plain else copy_dataset)(dataset, out, progress=True)))
 
 
 def clean(dataset: str, *, delete: bool = False) -> None:

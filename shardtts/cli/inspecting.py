@@ -12,9 +12,8 @@ def info(dataset: str, *, urls: str | None = None) -> None:
     """
     from shardtts.cli.summary import summarise
     from shardtts.loading.packed import Packed
-    from shardtts.storage import open_store
 
-    packed = Packed(open_store(dataset))
+    packed = Packed(dataset)
     if urls is None:
         print(summarise(packed.store, packed.manifest))
     else:
@@ -44,9 +43,8 @@ def verify(dataset: str) -> None:
     from shardtts.loading.packed import Packed
     from shardtts.loading.verify import find_damage
     from shardtts.progress import format_bytes
-    from shardtts.storage import open_store
 
-    packed = Packed(open_store(dataset))
+    packed = Packed(dataset)
     faults = list(find_damage(packed, progress=True))
     if faults:
         print("\n".join(faults))

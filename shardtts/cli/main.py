@@ -20,6 +20,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "info": inspecting.info,
     "show": inspecting.show,
     "verify": inspecting.verify,
+    "copy": building.copy,
     "clean": building.clean,
     "demo": building.demo,
     "extract_field": building.extract,

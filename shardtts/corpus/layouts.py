@@ -9,6 +9,7 @@ from typing import Protocol
 
 from shardtts.corpus import jsonl, ljspeech
 from shardtts.corpus.listing import Listing
+from shardtts.corpus.rows import SPLIT_NAMES
 from shardtts.corpus.utterance import LeftOut, Utterance
 from shardtts.errors import CorpusError, unknown_name
 
@@ -21,7 +22,6 @@ class Reader(Protocol):
 
 READERS: dict[str, Reader] = {"jsonl": jsonl, "ljspeech": ljspeech}
 
-_SPLITS = {"train": "train", "test": "test"} | dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
 _LISTING_WORDS = {"metadata", "manifest"}
 _LISTING_SUFFIXES = (".csv", ".txt", ".jsonl", ".json")
 _LINES_TO_JUDGE_BY = 10
@@ -31,13 +31,15 @@ _LINES_TO_JUDGE_BY = 10
 class Corpus:
     layout: str
     listings: list[Listing]
+    passed_over: list[Path]  # Files beside them that are named like listings too.
 
     def __iter__(self) -> Iterator[Utterance | LeftOut]:
         for listing in self.listings:
             yield from READERS[self.layout].read(listing)
 
     def __str__(self) -> str:
-        return f"{', '.join(str(listing.path) for listing in self.listings)} ({self.layout} layout)"
+        text = f"{', '.join(str(listing.path) for listing in self.listings)} ({self.layout} layout)"
+        return f"{text}, and not {', '.join(map(str, self.passed_over))}" if self.passed_over else text
 
 
 def open_corpus(
@@ -49,22 +51,29 @@ def open_corpus(
     try:
         if not path.exists():
             raise CorpusError(f"no corpus at {path}: there is no such file or folder")
-        files = _find_listings(path) if path.is_dir() else {None: path}
+        found: dict[str | None, list[Path]] = _find_listings(path) if path.is_dir() else {None: [path]}
     except OSError as error:
         raise CorpusError(f"cannot read {path}: {error.strerror}") from None
+    files = _choose_listings(found, path)
+    passed_over = [file for candidates in found.values() for file in candidates if file not in files.values()]
     listings = [Listing(file, split, encoding, tuple(columns) if columns else None) for split, file in files.items()]
-    return Corpus(layout or _detect_layout(listings[0]), listings)
+    return Corpus(layout or _detect_layout(listings[0]), listings, passed_over)
 
 
-def _find_listings(folder: Path) -> dict[str | None, Path]:
-    """The listing of each split if there is one for training, otherwise the one that names no split."""
+def _find_listings(folder: Path) -> dict[str | None, list[Path]]:
+    """The files that are named like a listing, by the split in their name."""
     found: dict[str | None, list[Path]] = {}
     for file in sorted(folder.iterdir()):
         words = set(re.split(r"[._-]", file.stem.lower())) - _LISTING_WORDS
-        if file.suffix.lower() in _LISTING_SUFFIXES and len(words) <= 1 and words <= _SPLITS.keys():
-            found.setdefault(_SPLITS[words.pop()] if words else None, []).append(file)
+        if file.suffix.lower() in _LISTING_SUFFIXES and len(words) <= 1 and words <= SPLIT_NAMES.keys():
+            found.setdefault(SPLIT_NAMES[words.pop()] if words else None, []).append(file)
+    return found
+
+
+def _choose_listings(found: dict[str | None, list[Path]], folder: Path) -> dict[str | None, Path]:
+    """The listing of each split if there is one for training, otherwise the one that names no split."""
     if "train" in found:
-        found.pop(None, None)
+        found = {split: files for split, files in found.items() if split is not None}
     elif None in found:
         found = {None: found[None]}
     if not found:

@@ -18,6 +18,7 @@ _ROWS_TO_JUDGE_BY = 200
 _PLAIN = ("audio", "text")
 _NORMALIZED = ("audio", "text", "normalized_text")
 _CSV_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _SPEAKER_LIKE = re.compile(r"[\w-]{1,40}")
 
 
@@ -35,13 +36,13 @@ def read(listing: Listing) -> Iterator[Utterance | LeftOut]:
     # Only a normalised transcript may be left off. With another cell missing, which one is not known.
     fewest_cells = len(columns) - (role_of(columns[-1]) == "normalized_text")
     for number, cells in itertools.chain(first_rows, rows):
-        if columns == _PLAIN and _is_normalized(_filled(cells)):
+        if columns == _PLAIN and _is_normalized(_filled(cells)) and _needed_normalizing(*cells[1:3]):
             yield utterance_from_row(dict(zip(_NORMALIZED, cells, strict=False)), listing, number)
         elif len(cells) < fewest_cells or any(cells[len(columns) :]):
             reason = f"malformed row: {len(cells)} cells for the columns {'|'.join(columns)}"
             yield LeftOut(cells[0], listing.source(number), reason)
         else:
-            yield utterance_from_row(dict(zip(columns, cells, strict=False)), listing, number)
+            yield utterance_from_row(dict(map(_typed, columns, cells)), listing, number)
 
 
 def _cells(line: str) -> list[str]:
@@ -52,6 +53,12 @@ def _cells(line: str) -> list[str]:
         match[1].replace('""', '"') if (all_quoted or '""' in cell) and (match := _CSV_QUOTED.fullmatch(cell)) else cell
         for cell in cells
     ]
+
+
+def _typed(column: str, cell: str) -> tuple[str, str | float]:
+    """A label that is plainly a number becomes one, so that it can be filtered by range. 007 stays text."""
+    number = _NUMBER.fullmatch(cell) if role_of(column) is None else None
+    return column, cell if number is None else float(cell) if number[1] else int(cell)
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -92,6 +99,12 @@ def _is_normalized(cells: list[str]) -> bool:
         cells[1] == cells[2]
         or difflib.SequenceMatcher(None, cells[1][:200].lower(), cells[2][:200].lower(), autojunk=False).ratio() > 0.5
     )
+
+
+def _needed_normalizing(text: str, normalized: str) -> bool:
+    """Among rows of two cells, a third that is merely similar may be the rest of a transcript with a pipe in it."""
+    same_letters = re.sub(r"\W", "", text.lower()) == re.sub(r"\W", "", normalized.lower())
+    return same_letters or re.search(r"[\d$£€%&]|\. ", text) is not None
 
 
 def _are_speakers(values: list[str]) -> bool:

@@ -14,7 +14,7 @@ from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, LeftOut
 _SPELLINGS = {
     "id": ("id", "uttid", "utteranceid"),
     "audio": ("audio", "audiofile", "audiofilepath", "audiopath", "file", "filename", "filepath", "path", "wav"),
-    "text": ("text", "sentence", "transcript", "transcription"),
+    "text": ("text", "sentence", "transcript", "transcription", "txt"),
     "normalized_text": ("normalizedtext", "normalisedtext", "textnormalized", "normalizedtranscription"),
     "speaker": ("speaker", "speakerid", "speakername"),
     "language": ("language", "lang", "locale"),
@@ -23,6 +23,8 @@ _SPELLINGS = {
     "duration": ("duration",),
 }
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings}
+
+SPLIT_NAMES = {"train": "train", "test": "test"} | dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
 
 _AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".WAV")
 _AUDIO_FOLDERS = ("wavs", "", "wav")
@@ -51,7 +53,8 @@ def utterance_from_row(row: Mapping[str, Any], listing: Listing, line_number: in
     if not isinstance(name, str):
         return LeftOut(str(values.get("id", "")), source, "malformed row: it names no audio file")
     name = name.replace("\\", "/")
-    folder = os.path.abspath(listing.path.parent)
+    folder = _real_folder(os.path.abspath(listing.path.parent))
+    split = _as_text(values.get("split", listing.split))
     segment = {}
     if "offset" in values:  # Without one, a duration only describes the file.
         segment = {"start_seconds": _as_number(values["offset"]), "seconds": _as_number(values.get("duration"))}
@@ -61,7 +64,7 @@ def utterance_from_row(row: Mapping[str, Any], listing: Listing, line_number: in
         text=_as_text(values.get("normalized_text", values.get("text", ""))),
         speaker=_as_text(values.get("speaker", DEFAULT_SPEAKER)),
         language=values.get("language", UNKNOWN_LANGUAGE),
-        split=_as_text(values.get("split", listing.split)),
+        split=SPLIT_NAMES.get(str(split).lower(), split),
         labels=labels,
         source=source,
         **segment,
@@ -80,8 +83,16 @@ def _as_number(value: Any) -> Any:
         return value
 
 
+@functools.lru_cache(maxsize=1024)
+def _real_folder(folder: str) -> str:
+    """So that ids do not depend on the link that a corpus is reached through."""
+    return folder if "\0" in folder else os.path.realpath(folder)
+
+
 def _default_id(name: str, folder: str, start_seconds: Any) -> str:
     """The file's path as listed, less its suffix and the usual audio folder."""
+    if os.path.isabs(name):
+        name = os.path.join(_real_folder(os.path.dirname(name)), os.path.basename(name))
     path = name.removeprefix(f"{folder}/").removeprefix("./").removeprefix("wavs/").removeprefix("wav/")
     stem, suffix = os.path.splitext(path)
     whole = stem if suffix.lower() in _AUDIO_SUFFIXES else path

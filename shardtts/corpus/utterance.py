@@ -1,10 +1,14 @@
 """What a corpus reader yields."""
 
+import dataclasses
 import math
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from shardtts.format.members import Label
 from shardtts.format.names import SPLIT_PATTERN
@@ -12,6 +16,7 @@ from shardtts.format.names import SPLIT_PATTERN
 DEFAULT_SPEAKER = "default"
 UNKNOWN_LANGUAGE = "und"  # BCP 47 for "undetermined".
 
+_SCALARS = ("id", "audio", "text", "speaker", "language", "split", "start_seconds", "seconds")
 _SPLIT = re.compile(SPLIT_PATTERN)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -41,6 +46,24 @@ class LeftOut:
     reason: str
 
 
+def with_plain_types(utterance: Utterance) -> Utterance:
+    """NumPy's scalars, as rows from pandas have them, become Python's. A label that is None or NaN is absent."""
+    values = {name: getattr(utterance, name) for name in _SCALARS}
+    if utterance.labels == {} and not any(isinstance(value, np.generic) for value in values.values()):
+        return utterance
+    labels = {_plain(name): _plain(label) for name, label in (utterance.labels or {}).items()}
+    present = {name: label for name, label in labels.items() if label is not None and not _is_nan(label)}
+    return dataclasses.replace(utterance, labels=present, **{name: _plain(value) for name, value in values.items()})
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
 def find_fault(utterance: Utterance) -> str | None:
     """Why an utterance cannot be stored as described, if it cannot."""
     texts = {"id": utterance.id, "text": utterance.text, "speaker": utterance.speaker, "language": utterance.language}
@@ -51,7 +74,7 @@ def find_fault(utterance: Utterance) -> str | None:
         return "bad id: it is empty"
     if not isinstance(utterance.audio, str | os.PathLike) or "\0" in os.fspath(utterance.audio):
         return f"bad audio path: {utterance.audio!r}"
-    if utterance.split is not None and not _SPLIT.fullmatch(str(utterance.split)):
+    if utterance.split is not None and not (isinstance(utterance.split, str) and _SPLIT.fullmatch(utterance.split)):
         return f"bad split: {utterance.split!r}; use letters, digits, - and _"
     for name, label in utterance.labels.items():
         if not isinstance(name, str) or not _is_label(label) or _SURROGATE.search(f"{name}{label}"):

@@ -24,7 +24,12 @@ BASIC_INPUTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "warn": ((), ()),
     **{name: ((name,), ()) for name in ("id", "text", "speaker", "language", "labels")},
 }
-_RESERVED_NAMES = {*BASIC_INPUTS, "meta", "split", "shard", "label", "base", "fields", "imports", "limits"}
+_RESERVED_NAMES = {
+    *BASIC_INPUTS,
+    *("meta", "split", "shard", "label"),  # Members and columns.
+    *("base", "fields", "imports", "limits"),  # Recipe keys.
+    *("speaker_id", "language_id", "dataset", "seed", "start_frame"),  # Keys of utterances and batches.
+}
 
 
 class Field:

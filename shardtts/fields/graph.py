@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from types import CodeType, FunctionType
 
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, Derivable, Field, inputs_of, is_built_in
+from shardtts.fields.code import describe_class
 from shardtts.fields.recipe import Recipe
 from shardtts.fields.settings import as_table, changed_settings
 from shardtts.format.hashing import fingerprint
@@ -86,31 +86,5 @@ def _own_fingerprint(field: Field) -> str:
     settings = changed_settings(field)
     if isinstance(field, Derivable):
         settings.pop("store", None)
-    # Users edit their classes without raising `version`, so their code and defaults count too.
-    own_code = [] if is_built_in(type(field)) else [as_table(field), _class_code(type(field))]
+    own_code = [] if is_built_in(type(field)) else [as_table(field), describe_class(type(field))]
     return fingerprint(field.version, settings, field.environment(), own_code)
-
-
-def _class_code(cls: type) -> list[object]:
-    """Byte code rather than source, which a class from a notebook does not have."""
-    return [
-        [name, _describe(value.__code__ if isinstance(value, FunctionType) else value)]
-        for base in cls.__mro__[: cls.__mro__.index(Field)]
-        for name, attribute in vars(base).items()
-        if not name.startswith("__")
-        if isinstance(value := _unwrapped(attribute), FunctionType | str | int | float)
-    ]
-
-
-def _unwrapped(attribute: object) -> object:
-    """The function behind a static or class method, a property or a decorator."""
-    for holder in ("__wrapped__", "fget", "func"):
-        if isinstance(inner := getattr(attribute, holder, None), FunctionType):
-            return inner
-    return attribute
-
-
-def _describe(constant: object) -> object:
-    if isinstance(constant, CodeType):
-        return [constant.co_code, constant.co_names, [_describe(inner) for inner in constant.co_consts]]
-    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else repr(constant)

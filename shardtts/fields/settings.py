@@ -20,6 +20,8 @@ class AudioSettings:
 
     def __post_init__(self) -> None:
         require(1000 <= self.sample_rate <= 384_000, "sample_rate", self.sample_rate, "from 1000 to 384000")
+        suits_flac = self.format != "flac" or self.sample_rate < 2**16 or self.sample_rate % 10 == 0
+        require(suits_flac, "sample_rate", self.sample_rate, "a multiple of 10 for FLAC")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from shardtts.fields.base import Field, register_field
 from shardtts.format.manifest import Vocabulary
 from shardtts.format.members import Array
 from shardtts.text import espeak
-from shardtts.text.cleaners import CLEANERS, clean
+from shardtts.text.cleaners import CLEANERS, ENGLISH_ONLY, clean
 from shardtts.text.symbols import SymbolTable, between_blanks, describe_character
 
 
@@ -52,9 +52,13 @@ class Tokens(Field):
     def compute(self, text: str, language: str, warn: Callable[[str], None]) -> Array:
         if not text.strip():
             raise Rejected("empty transcript")
-        symbols = clean(text, self.cleaners)
-        if self.phonemizer == "espeak":
-            symbols = espeak.phonemize(symbols, self._voice(language), stress=self.stress, punctuation=self.punctuation)
+        voice = self._voice(language) if self.phonemizer == "espeak" else None
+        cleaners = [name for name in self.cleaners if not voice or voice.startswith("en") or name not in ENGLISH_ONLY]
+        symbols = clean(text, cleaners)
+        if "ascii" in cleaners and not text.isascii() and any(c.isalpha() and not c.isascii() for c in text):
+            warn("letters were changed to ASCII, which suits English only")
+        if voice:
+            symbols = espeak.phonemize(symbols, voice, stress=self.stress, punctuation=self.punctuation)
         ids, unknown = self._table.encode(symbols)
         if unknown and self.unknown == "reject":
             raise Rejected(f"unknown symbol: {', '.join(map(describe_character, unknown))}")

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
+from shardtts.format.hashing import hex_checksum
 from shardtts.storage import Store
 
 FORMAT_NAME = "shardtts"
@@ -112,13 +113,20 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return {file.path: file.bytes for file in files}
 
     def to_bytes(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+        content = json.loads(msgspec.json.encode(self))
+        return json.dumps({**content, "checksum": _checksum(content)}, ensure_ascii=False, indent=1).encode() + b"\n"
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """Of the values rather than the text, so that other line ends or indentation do no harm."""
+    values = {key: value for key, value in content.items() if key != "checksum"}
+    return hex_checksum(json.dumps(values, sort_keys=True, separators=(",", ":")).encode())
 
 
 def read_manifest(store: Store) -> Manifest:
     url = store.url(names.MANIFEST)
     try:
-        content = json.loads(store.read(names.MANIFEST))
+        content = json.loads(store.read_shared(names.MANIFEST))
     except MissingFileError:
         raise NotADatasetError(f"no dataset at {store.url()}: it has no {names.MANIFEST}; `pack` makes one") from None
     except ValueError as error:
@@ -139,4 +147,6 @@ def read_manifest(store: Store) -> Manifest:
     for name, layer in manifest.layers.items():
         if name not in manifest.fields or len(layer.tars) != len(manifest.shards):
             raise DamageError(f"{url} is refused: layer {name!r} does not match the fields and shards")
+    if content.get("checksum") != _checksum(content):
+        raise DamageError(f"{url} fails its checksum: it was edited or damaged")
     return manifest

@@ -65,10 +65,13 @@ class Table:
 
     @cached_property
     def _header(self) -> dict[str, Any]:
-        head = bytes(self._store.view(Range(self._file.path, 0, self._file.header_bytes)))
-        if not self._file.path.endswith(names.table_name(None, hex_checksum(head))):
+        def is_whole(head: memoryview) -> bool:
+            return self._file.path.endswith(names.table_name(None, hex_checksum(head)))
+
+        head = self._store.view(Range(self._file.path, 0, self._file.header_bytes), is_whole)
+        if head is None:
             raise self._damage("its header does not match its name")
-        return dict(json.loads(head[8:]))
+        return dict(json.loads(bytes(head[8:])))
 
     @property
     def column_names(self) -> list[str]:
@@ -84,8 +87,9 @@ class Table:
             if name not in self._header:
                 raise self._damage(f"it has no column {name!r}")
             start, end = self._header[name]["data_offsets"]
-            data = self._store.view(Range(self._file.path, self._file.header_bytes + start, end - start))
-            if hex_checksum(data) != self._header["__metadata__"][name]:
+            part = Range(self._file.path, self._file.header_bytes + start, end - start)
+            data = self._store.view(part, lambda found: hex_checksum(found) == self._header["__metadata__"][name])
+            if data is None:
                 raise self._damage(f"column {name!r} fails its checksum")
             self._columns[name] = np.frombuffer(data, _DTYPES[self._header[name]["dtype"]])
         return self._columns[name]

@@ -2,7 +2,7 @@
 
 import copy
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,11 @@ import numpy as np
 
 from shardtts.errors import UnknownIdError, require
 from shardtts.format.members import TEXT, Array
+from shardtts.loading.collate import Batch, Collate, built_in_collate
 from shardtts.loading.decode import Item, decode_items, for_users
 from shardtts.loading.fetch import fetch_members
 from shardtts.loading.packed import LABELS, Packed
-from shardtts.storage import Location, open_store
+from shardtts.storage import Location, StorageOptions
 
 _ROWS_PER_READ = 32
 
@@ -31,10 +32,18 @@ class Dataset:
         split: One split, or None for all.
         fields: What to read besides the id, text, speaker, language and labels. Only utterances that have all of
             them are included. None reads whatever each utterance has.
+        storage: Time-outs, retries and the cache.
     """
 
-    def __init__(self, url: Location, split: str | None = None, fields: Sequence[str] | None = None) -> None:
-        self._packed = Packed(open_store(url))
+    def __init__(
+        self,
+        url: Location,
+        split: str | None = None,
+        fields: Sequence[str] | None = None,
+        *,
+        storage: StorageOptions | None = None,
+    ) -> None:
+        self._packed = Packed(url, storage)
         self.fields = list(self._packed.manifest.fields) if fields is None else field_list(fields)
         self._request = self._packed.request([TEXT, LABELS, *self.fields])
         self._included = self._packed.in_split(split)
@@ -89,10 +98,27 @@ class Dataset:
         for start in range(0, len(self), _ROWS_PER_READ):
             yield from self._read(self._rows[start : start + _ROWS_PER_READ])
 
+    def __getitems__(self, positions: Sequence[int]) -> list[Item]:
+        """Lets torch's `DataLoader` fetch a batch's utterances together."""
+        return self._read(self._rows[list(positions)])
+
+    def collate(self, collate: str | Collate = "pad") -> Callable[[Sequence[Item]], Batch]:
+        """A built-in collate as a `collate_fn` for torch's `DataLoader`."""
+        return built_in_collate(collate, self._packed, [TEXT, *self.fields])
+
+    def to_webdataset(self, *, shardshuffle: bool = False) -> Any:
+        """A stock `webdataset` pipeline of undecoded samples, split by shard between ranks and workers.
+
+        Unlike one made from the URLs, it checks checksums, joins layers and reads from any storage. Derived fields
+        are not in it.
+        """
+        from shardtts.loading.stock import stock_pipeline
+
+        return stock_pipeline(self._packed, self._included, self._request.members, shardshuffle)
+
     def _row_of(self, utterance_id: str) -> int | None:
-        row = self._packed.row_of(utterance_id)
-        return row if row is not None and self._included[row] else None
+        return next((int(row) for row in self._packed.with_ids([utterance_id]) if self._included[row]), None)
 
     def _read(self, rows: Array) -> list[Item]:
-        fetched = fetch_members(self._packed, rows, self._request.members)
+        fetched = fetch_members(self._packed, rows, self._request.members).whole()
         return [for_users(item) for item in decode_items(self._packed, rows, self._request, fetched)]

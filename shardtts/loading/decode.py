@@ -25,6 +25,7 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
             "speaker_id": speakers[position],
             "language": packed.language_names[languages[position]],
             "language_id": languages[position],
+            "num_samples": lengths[position],
         }
         values = dict(_decode(packed, member, data) for member, data in fetched[position].items())
         for name, field in request.derived.items():

@@ -1,15 +1,20 @@
-"""Members of chosen rows, read in as few ranges as possible and checked against their checksums."""
+"""Members of chosen rows, read in few ranges and checked against their checksums."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from shardtts.errors import DamageError
 from shardtts.format.hashing import checksum
 from shardtts.format.members import Array
 from shardtts.loading.packed import Packed
-from shardtts.storage import Range
+from shardtts.storage import Range, Store
 
 Members = dict[str, memoryview]
+
+_HEADER_GAP_BYTES = 4096  # Tar headers, padding and the smallest members: never worth a second read.
+_REREADS = 2  # Damage may have happened on the way.
 
 
 class _Wanted(NamedTuple):
@@ -17,54 +22,95 @@ class _Wanted(NamedTuple):
     offset: int
     size: int
     checksum: int
+    row: int
     position: int
     member: str
 
 
-def fetch_members(packed: Packed, rows: Array, members: Sequence[str]) -> list[Members]:
-    """For each row, the bytes of those `members` that it has."""
-    groups = _group(sorted(_locate(packed, rows, members)), packed.store.cheap_gap_bytes)
+@dataclass
+class Fetched:
+    members: list[Members]  # For each row, those that it has.
+    damage: dict[int, DamageError] = field(default_factory=dict)  # By position.
+    counts: Counter[str] = field(default_factory=Counter)  # Under the names of `Stats`.
+
+    def whole(self) -> list[Members]:
+        if self.damage:
+            raise self.damage[min(self.damage)]
+        return self.members
+
+
+def fetch_members(packed: Packed, rows: Array, members: Sequence[str], store: Store | None = None) -> Fetched:
+    """`store` is a session of the dataset's own."""
+    fetched = Fetched([{} for _ in rows])
+    missing = []
+    for wanted in sorted(_locate(packed, rows, members)):
+        if packed.cache and (data := packed.cache.get(wanted.checksum, wanted.size)) is not None:
+            fetched.members[wanted.position][wanted.member] = data
+            fetched.counts["bytes_from_cache"] += wanted.size
+        else:
+            missing.append(wanted)
+    failed = _read(store or packed.store, missing, len(rows), fetched)
+    for _ in range(_REREADS if failed else 0):
+        fetched.counts["retries"] += len(failed)
+        failed = _read(store or packed.store, list(failed), len(rows), fetched)
+    for wanted, cause in failed.items():
+        fetched.damage[wanted.position] = DamageError(
+            f"{packed.store.url(wanted.tar)} is damaged: the {wanted.member} of {packed.ids(rows)[wanted.position]!r} "
+            f"{cause}; `shardtts verify` lists all the damage"
+        )
+    if packed.cache and missing:
+        packed.cache.put({w.checksum: fetched.members[w.position][w.member] for w in missing if w not in failed})
+    return fetched
+
+
+def stored_bytes(packed: Packed, rows: Array, members: Sequence[str]) -> int:
+    return sum(int(packed.table_of(member)[f"{member}.size"][rows].sum()) for member in members)
+
+
+def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched) -> dict[_Wanted, str]:
+    """Put the members that are whole into `fetched`, and return what is wrong with the others."""
+    # A request to a server is worth up to as many unwanted bytes as wanted ones.
+    groups = _group(ordered, sum(wanted.size for wanted in ordered) // num_rows if store.is_remote else 0)
     ranges = [
         Range(group[0].tar, group[0].offset, group[-1].offset + group[-1].size - group[0].offset) for group in groups
     ]
-    found: list[Members] = [{} for _ in rows]
-    for group, block in zip(groups, packed.store.read_ranges(ranges), strict=True):
+    retries: list[None] = []  # Threads can append safely.
+    blocks = store.read_ranges(ranges, lambda: retries.append(None))
+    fetched.counts.update(requests=len(ranges), bytes_read=sum(map(len, blocks)), retries=len(retries))
+    failed = {}
+    for group, block in zip(groups, blocks, strict=True):
         view, start = memoryview(block), group[0].offset
         for wanted in group:
             data = view[wanted.offset - start : wanted.offset - start + wanted.size]
-            if len(data) != wanted.size or checksum(data) != wanted.checksum:
-                raise _damage(packed, rows, wanted, is_cut=len(data) != wanted.size)
-            found[wanted.position][wanted.member] = data
-    return found
+            if len(data) != wanted.size:
+                failed[wanted] = "lies beyond the end of the file"
+            elif checksum(data) != wanted.checksum:
+                failed[wanted] = "fails its checksum"
+            else:
+                fetched.members[wanted.position][wanted.member] = data
+    return failed
 
 
 def _locate(packed: Packed, rows: Array, members: Sequence[str]) -> list[_Wanted]:
-    shards = packed.shards_of(rows).tolist()
+    places = list(enumerate(zip(rows.tolist(), packed.shards_of(rows).tolist(), strict=True)))
     located = []
     for member in members:
-        table, tars = packed.table_of(member), packed.manifest.tars(packed.layer_of(member))
-        columns = [table[f"{member}.{column}"][rows].tolist() for column in ("offset", "size", "checksum")]
-        for position, (shard, offset, size, expected) in enumerate(zip(shards, *columns, strict=True)):
+        tars = packed.manifest.tars(packed.layer_of(member))
+        columns = [column[rows].tolist() for column in packed.member_columns(member)]
+        for (position, (row, shard)), offset, size, expected in zip(places, *columns, strict=True):
             if offset:
-                located.append(_Wanted(tars[shard].path, offset, size, expected, position, member))
+                located.append(_Wanted(tars[shard].path, offset, size, expected, row, position, member))
     return located
 
 
-def _group(ordered: list[_Wanted], max_gap: int) -> list[list[_Wanted]]:
+def _group(ordered: list[_Wanted], gap_between_neighbours: int) -> list[list[_Wanted]]:
+    """Members to read together. A range never passes over an utterance, as another batch will fetch that."""
     groups: list[list[_Wanted]] = []
-    tar, end = None, 0
     for wanted in ordered:
-        if wanted.tar != tar or wanted.offset - end > max_gap:
-            groups.append([])
-        groups[-1].append(wanted)
-        tar, end = wanted.tar, wanted.offset + wanted.size
+        if groups and (last := groups[-1][-1]).tar == wanted.tar:
+            gap = wanted.offset - last.offset - last.size
+            if gap <= _HEADER_GAP_BYTES or (wanted.row - last.row in (0, 1) and gap <= gap_between_neighbours):
+                groups[-1].append(wanted)
+                continue
+        groups.append([wanted])
     return groups
-
-
-def _damage(packed: Packed, rows: Array, wanted: _Wanted, is_cut: bool) -> DamageError:
-    cause = "lies beyond the end of the file" if is_cut else "fails its checksum"
-    utterance_id = packed.ids(rows)[wanted.position]
-    return DamageError(
-        f"{packed.store.url(wanted.tar)} is damaged: the {wanted.member} of {utterance_id!r} {cause}; "
-        "`shardtts verify` lists all the damage"
-    )

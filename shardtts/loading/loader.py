@@ -1,184 +1,269 @@
 """Length-bucketed batches for a training loop."""
 
+import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import operator
+import os
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch.distributed
 
 from shardtts.errors import UsageError, require
-from shardtts.format.hashing import fingerprint, hex_checksum
-from shardtts.format.members import TEXT, Array
+from shardtts.format.members import Array
 from shardtts.loading import prefetch
-from shardtts.loading.collate import pad_batch
+from shardtts.loading.balancing import Balance
+from shardtts.loading.collate import Collate, built_in_collate
 from shardtts.loading.dataset import field_list
-from shardtts.loading.decode import Item, decode_items, for_users
-from shardtts.loading.fetch import fetch_members
-from shardtts.loading.packed import Packed, Request
-from shardtts.loading.plan import Batches, Batching, deal, plan_batches
-from shardtts.loading.state import Position, State, parse_state
-from shardtts.storage import Location, open_store
+from shardtts.loading.decode import Item
+from shardtts.loading.device import to_device
+from shardtts.loading.filtering import Filter
+from shardtts.loading.maker import BatchMaker, Made, Order
+from shardtts.loading.mixing import Mix, Sources
+from shardtts.loading.plan import Batching
+from shardtts.loading.schedule import Schedule
+from shardtts.loading.selection import Selection, select
+from shardtts.loading.state import Position, State, describe_setting, parse_state
+from shardtts.loading.stats import Stats
+from shardtts.storage import Location, StorageOptions
 
-
-@dataclass(frozen=True)
-class _BatchMaker:
-    packed: Packed
-    request: Request
-    collate: Callable[[list[Item]], Any] | None
-
-    def __call__(self, rows: Array) -> Any:
-        items = decode_items(self.packed, rows, self.request, fetch_members(self.packed, rows, self.request.members))
-        if self.collate is not None:
-            return self.collate([for_users(item) for item in items])
-        return pad_batch(items, {name: found.pad_id for name, found in self.packed.manifest.vocabularies.items()})
+_DEFAULT_MAX_SECONDS = 200
 
 
 class Loader:
     """Each pass is one epoch: every utterance once, and the same number of steps on every rank.
 
     Args:
-        url: The dataset's folder or URL.
+        url: A dataset's folder or URL, or a `Mix` of several.
         split: One split, or None for all.
         fields: What a batch holds besides `id`, `speaker` and `language`. None: the text and every packed field.
-        max_seconds: A hard cap on the batch size times its longest utterance.
+        max_seconds: A hard cap on the batch size times its longest utterance. 200 unless `batch_size` is given.
+        batch_size: Alone, a fixed size; with `max_seconds`, a cap on the count.
+        quadratic_seconds: Count an utterance of s seconds as `s + s * s / quadratic_seconds` against `max_seconds`.
         seed: With the epoch, it decides the batches. Give every rank the same.
+        shuffle: False gives the same batches in every epoch, from longest to shortest, for evaluation.
+        longest_first: Start each epoch with its longest utterance, so that a lack of memory shows at once.
+        run_seconds: How much neighbouring audio is read together. None: an eighth of a batch. 0: a full shuffle.
+        noise_batches: How far utterances stray from length order. More gives fresher batches and more padding.
+        filters: Which utterances to keep.
+        weights: How to balance them. Utterances then come more or less often than once.
+        collate: A built-in's name or `Collate`, or a function of a list of utterances as `Dataset` gives them.
         rank, world_size: By default those of `torch.distributed`, else 0 and 1.
         num_workers: Processes that make batches; 0 uses threads. The batches are the same.
-        run_seconds: How much neighbouring audio is read together. None: an eighth of a batch. 0: a full shuffle.
-        collate: Makes a batch from a list of utterances as `Dataset` gives them. None pads them into tensors.
+        pin_memory: Pin batches, if there is a GPU.
+        device: Copy batches there.
+        skip_damaged: Leave a damaged utterance out of its batch, with a warning, instead of raising.
+        storage: Time-outs, retries, read-ahead and the cache.
     """
 
     def __init__(
         self,
-        url: Location,
+        url: Location | Mix,
         split: str | None = "train",
         fields: Sequence[str] | None = None,
         *,
-        max_seconds: float = 200,
+        max_seconds: float | None = None,
+        batch_size: int | None = None,
+        quadratic_seconds: float | None = None,
         seed: int = 0,
+        shuffle: bool = True,
+        longest_first: bool = False,
+        run_seconds: float | None = None,
+        noise_batches: float = 6,
+        filters: Filter | None = None,
+        weights: Balance | Sequence[Balance] = (),
+        collate: str | Collate | Callable[[list[Item]], Any] = "pad",
         rank: int | None = None,
         world_size: int | None = None,
         num_workers: int = 0,
-        run_seconds: float | None = None,
-        collate: Callable[[list[Item]], Any] | None = None,
+        pin_memory: bool = False,
+        device: str | torch.device | None = None,
+        skip_damaged: bool = False,
+        storage: StorageOptions | None = None,
     ) -> None:
-        require(0 < max_seconds < math.inf, "max_seconds", max_seconds, "above 0")
-        require(run_seconds is None or run_seconds >= 0, "run_seconds", run_seconds, "0 or more")
-        require(seed >= 0, "seed", seed, "0 or more")
-        require(num_workers >= 0, "num_workers", num_workers, "0 or more")
-        self._rank, self._world_size = _place_in_world(rank, world_size)
-        self._seed = seed
+        if max_seconds is None and batch_size is None:
+            max_seconds = _DEFAULT_MAX_SECONDS
+        sizes = {"max_seconds": max_seconds, "batch_size": batch_size, "quadratic_seconds": quadratic_seconds}
+        for name, size in sizes.items():
+            require(size is None or 0 < size < math.inf, name, size, "above 0")
+        amounts = {"seed": seed, "run_seconds": run_seconds, "noise_batches": noise_batches, "num_workers": num_workers}
+        for name, amount in amounts.items():
+            require(amount is None or 0 <= amount < math.inf, name, amount, "0 or more")
+        require(quadratic_seconds is None or max_seconds is not None, "max_seconds", None, "set with quadratic_seconds")
+        require(filters is None or isinstance(filters, Filter), "filters", filters, "a shardtts.Filter")
+        balances = [weights] if isinstance(weights, Balance) else list(weights or ())
+        require(all(isinstance(balance, Balance) for balance in balances), "weights", weights, "a shardtts.Balance")
+
+        mix = url if isinstance(url, Mix) else Mix([url] if isinstance(url, str | os.PathLike) else url)
+        self._storage = storage or StorageOptions()
+        sources = Sources(mix, None if fields is None else field_list(fields), self._storage)
+        selection = select(sources, mix, split, filters or Filter(), balances)
+        rate = sources.sample_rate
+        batching = Batching(
+            max_samples=None if max_seconds is None else int(max_seconds * rate),
+            max_rows=None if batch_size is None else operator.index(batch_size),
+            quadratic_samples=None if quadratic_seconds is None else quadratic_seconds * rate,
+            run_samples=None if run_seconds is None else int(run_seconds * rate),
+            noise_batches=noise_batches,
+            shuffle=shuffle,
+        )
+        _require_room_for_longest(sources, selection, batching)
+        self._schedule = Schedule(selection, batching, operator.index(seed), longest_first)
+        is_users = callable(collate)
+        function = (
+            collate if callable(collate) else built_in_collate(collate or "pad", sources.packs[0], sources.fields)
+        )
+        self._maker = BatchMaker(sources, function, is_users, skip_damaged)
+        self._given_place = rank, world_size
         self._num_workers = num_workers
-
-        packed = Packed(open_store(url))
-        request = packed.request([TEXT, *packed.manifest.fields] if fields is None else field_list(fields))
-        self._make_batch = _BatchMaker(packed, request, collate)
-        self._rows = np.flatnonzero(packed.in_split(split) & packed.complete(request))
-        if len(self._rows) == 0:
-            raise UsageError(f"no utterance of {packed.store.url()} has all of {', '.join(request.fields)}")
-        self._lengths = packed.table["num_samples"][self._rows]
-        self._shard_starts = np.flatnonzero(np.diff(packed.shards_of(self._rows), prepend=-1))
-
-        rate = packed.manifest.sample_rate
-        longest = int(self._lengths.argmax())
-        if self._lengths[longest] > int(max_seconds * rate):
-            raise UsageError(
-                f"max_seconds={max_seconds} cannot hold {packed.ids(self._rows[[longest]])[0]!r}, "
-                f"which lasts {self._lengths[longest] / rate:.2f} s; raise it"
-            )
-        run_samples = None if run_seconds is None else int(run_seconds * rate)
-        self._batching = Batching(int(max_seconds * rate), run_samples=run_samples)
-        self._settings = {
-            "dataset": packed.manifest.table.path,
+        self._pin_memory = pin_memory and torch.cuda.is_available()
+        self._device = None if device is None else torch.device(device)
+        settings: dict[str, object] = {
+            "dataset": [packed.manifest.table.path for packed in sources.packs],
             "split": split,
+            **sizes,
             "seed": seed,
-            "max_seconds": max_seconds,
+            "shuffle": shuffle,
+            "longest_first": longest_first,
             "run_seconds": run_seconds,
+            "noise_batches": noise_batches,
+            "mix": mix.weights and [mix.weights, mix.unit],
+            "filters": filters,
+            "weights": balances,
         }
+        self._settings = {name: describe_setting(value) for name, value in settings.items()}
+        self.stats = Stats()
+        self._told_length: int | None = None
         self._position = Position()
-        self._pass: object | None = None  # Stands for the pass that the position belongs to.
-        self._pass_is_running = False
-        self._planned: tuple[int, Batches] | None = None
-        len(self)  # An impossible world size shows now, on every rank.
+        self._pass: object | None = None  # Stands for the pass that moves the position, once there is one.
+        self._steps_left(self._place()[1])  # An impossible world size shows now, on every rank.
+
+    @property
+    def speakers(self) -> dict[str, int]:
+        """The ids that `batch["speaker"]` holds, by name."""
+        return dict(self._maker.sources.speakers)
+
+    @property
+    def languages(self) -> dict[str, int]:
+        return dict(self._maker.sources.languages)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the pass that is running or was left early, else of the next."""
+        return self._position.epoch
+
+    @property
+    def sampler(self) -> Self:
+        """Lightning, and loops written for `DistributedSampler`, call `loader.sampler.set_epoch`."""
+        return self
 
     def __len__(self) -> int:
-        """Steps on each rank in the whole epoch that is running or comes next."""
-        position = self._position if self._pass_is_running else self._next_position()
-        return position.steps_done + len(self._steps(position))
+        """Steps on each rank in an epoch. Only one that was resumed on another world size differs from the rest."""
+        self._told_length = self._length()
+        return self._told_length
+
+    def _length(self) -> int:
+        world_size = self._place()[1]
+        changed_size = any(size != world_size for size, _ in self._position.history)
+        if changed_size and (steps_left := len(self._steps_left(world_size))):
+            return self._position.steps_done + steps_left
+        return self._schedule.num_steps(world_size)
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch of the next pass. A state loaded for that same epoch stays in force."""
         require(epoch >= 0, "epoch", epoch, "0 or more")
         if self._pass is not None or epoch != self._position.epoch:
-            self._move_to(Position(int(epoch)))
+            self._move_to(Position(operator.index(epoch)))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed over. It is the same on every rank, and fits JSON."""
         epoch, history = self._position.epoch, self._position.history
-        return State(epoch, history, settings=self._settings, plan=self._plan_fingerprint(epoch)).to_dict()
+        return State(epoch, history, settings=self._settings, plan=self._schedule.plan(epoch).fingerprint).to_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass the rest of the saved epoch. The world size may differ from the saved one."""
         saved = parse_state(state, self._settings)
-        if saved.plan != self._plan_fingerprint(saved.epoch):
-            raise UsageError("the saved state does not fit this loader: the same settings now give other batches")
-        position = Position(saved.epoch, saved.history)
-        self._steps(position)
-        self._move_to(position)
+        if saved.plan != self._schedule.plan(saved.epoch).fingerprint:
+            raise UsageError(
+                "the saved state does not fit this loader: the utterances that it selects differ, through an id file "
+                f"or a layer. To go on from a fresh epoch instead, call set_epoch({saved.epoch + 1})"
+            )
+        self._move_to(Position(saved.epoch, saved.history))
+        if self._told_length is not None and self._told_length < self._length():
+            warnings.warn(
+                f"len(loader) was {self._told_length}, and the resumed epoch has {self._length()} steps; a trainer "
+                "that kept the old length will cut it short, so load the state before the trainer asks",
+                stacklevel=2,
+            )
 
     def __iter__(self) -> Iterator[Any]:
-        self._move_to(self._next_position())
+        if self._pass is not None:  # A pass that was left early still ends its epoch.
+            self._move_to(Position(self._position.epoch + 1))
+        asked = time.perf_counter()
+        rank, world_size = self._place()
+        batches = self._start_making(rank, world_size)
         this_pass = self._pass = object()
-        self._pass_is_running = True
-        order = self._batches(self._position.epoch).order
-        rows = [self._rows[order[start:end]] for start, end in self._steps(self._position)[:, self._rank]]
-        if self._num_workers:
-            batches = prefetch.on_processes(self._make_batch, rows, self._num_workers)
-        else:
-            batches = prefetch.on_threads(self._make_batch, rows)
-        try:
-            with closing(batches):
-                for batch in batches:
-                    if self._pass is this_pass:
-                        self._position = self._position.after_step(self._world_size)
-                    yield batch
-            if self._pass is this_pass:
-                self._move_to(Position(self._position.epoch + 1))
-        finally:
-            if self._pass is this_pass:
-                self._pass_is_running = False
+        with closing(batches):
+            for made in batches:
+                batch = made.batch if self._device is None else to_device(made.batch, self._device)
+                self._count(made, time.perf_counter() - asked)
+                if self._pass is this_pass:
+                    self._position = self._position.after_step(world_size)
+                yield batch
+                asked = time.perf_counter()
+        if self._pass is this_pass:
+            self._move_to(Position(self._position.epoch + 1))
 
     def _move_to(self, position: Position) -> None:
-        self._position, self._pass, self._pass_is_running = position, None, False
+        self._position, self._pass = position, None
 
-    def _next_position(self) -> Position:
-        """A pass that was left early still ends its epoch."""
-        return self._position if self._pass is None else Position(self._position.epoch + 1)
+    def _steps_left(self, world_size: int) -> Array:
+        try:
+            return self._schedule.steps(self._position, world_size)
+        except UsageError as error:
+            way_out = f". That is what is left of the epoch; set_epoch({self.epoch + 1}) skips it"
+            raise UsageError(f"{error}{way_out if self._position.history else ''}") from None
 
-    def _batches(self, epoch: int) -> Batches:
-        if self._planned is None or self._planned[0] != epoch:
-            self._planned = epoch, plan_batches(self._lengths, self._shard_starts, self._batching, self._seed, epoch)
-        return self._planned[1]
+    def _start_making(self, rank: int, world_size: int) -> Generator[Made, None, None]:
+        epoch = self._position.epoch
+        rows, key = self._schedule.plan(epoch).rows, self._schedule.utterance_key(epoch)
+        spans = self._steps_left(world_size)[:, rank].tolist()
+        orders = (Order(rows[start:end], key, start) for start, end in spans)
+        if self._num_workers:
+            return prefetch.on_processes(self._maker, orders, self._num_workers, self._pin_memory)
+        return prefetch.on_threads(self._maker, orders, self._storage.read_ahead_bytes, self._pin_memory)
 
-    def _steps(self, position: Position) -> Array:
-        return deal(
-            self._batches(position.epoch).bounds, position.history, self._world_size, self._seed, position.epoch
+    def _count(self, made: Made, waited_seconds: float) -> None:
+        added = {**made.counts, "batches": 1, "wait_seconds": waited_seconds, "skipped": len(made.skipped)}
+        self.stats = dataclasses.replace(self.stats, **{key: getattr(self.stats, key) + added[key] for key in added})
+        for reason in made.skipped:
+            warnings.warn(f"skipped an utterance: {reason}", stacklevel=3)
+
+    def _place(self) -> tuple[int, int]:
+        """Looked up at each use, since a loader may be made before the process group."""
+        rank, world_size = self._given_place
+        joined = torch.distributed.is_available() and torch.distributed.is_initialized()
+        if world_size is None:
+            world_size = torch.distributed.get_world_size() if joined else 1
+        if rank is None:
+            require(joined or world_size == 1, "rank", rank, "given along with world_size")
+            rank = torch.distributed.get_rank() if joined and world_size > 1 else 0
+        require(0 <= rank < world_size, "rank", rank, f"from 0 to below world_size, {world_size}")
+        return operator.index(rank), operator.index(world_size)
+
+
+def _require_room_for_longest(sources: Sources, selection: Selection, batching: Batching) -> None:
+    longest = [int(selection.lengths.argmax())]
+    if batching.capacity(selection.lengths[longest])[0] == 0:
+        ((number, _, rows),) = sources.by_dataset(selection.rows[longest])
+        too_long = batching.capacity(selection.lengths) == 0
+        fits = np.floor(selection.lengths[too_long].min() / sources.sample_rate * 100 - 1e-6) / 100
+        raise UsageError(
+            f"max_seconds cannot hold {sources.packs[number].ids(rows)[0]!r}, which lasts "
+            f"{selection.lengths[longest][0] / sources.sample_rate:.2f} s; raise it, or drop the {too_long.sum():,} "
+            f"that are too long with filters=shardtts.Filter(max_seconds={fits:g})"
         )
-
-    def _plan_fingerprint(self, epoch: int) -> str:
-        batches = self._batches(epoch)
-        return fingerprint(hex_checksum(self._rows[batches.order].data), hex_checksum(batches.bounds.data))
-
-
-def _place_in_world(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    joined = torch.distributed.is_available() and torch.distributed.is_initialized()
-    if world_size is None:
-        world_size = torch.distributed.get_world_size() if joined else 1
-    if rank is None:
-        require(joined or world_size == 1, "rank", rank, "given along with world_size")
-        rank = torch.distributed.get_rank() if joined and world_size > 1 else 0
-    require(0 <= rank < world_size, "rank", rank, f"from 0 to below world_size, {world_size}")
-    return rank, world_size

@@ -1,5 +1,7 @@
 """An opened dataset: its manifest and tables, and the questions that they answer without touching a tar."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +16,8 @@ from shardtts.format.hashing import hash_text
 from shardtts.format.manifest import Shard, read_manifest
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array
 from shardtts.format.table import Table
-from shardtts.storage import Store
+from shardtts.loading.cache import MemberCache
+from shardtts.storage import Location, StorageOptions, open_store
 
 LABELS = "labels"
 
@@ -31,9 +34,10 @@ class Request:
 class Packed:
     """A row is an utterance's position in the table: shard after shard, and by length within each."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, url: Location, options: StorageOptions | None = None) -> None:
+        self.store = store = open_store(url, options)
         self.manifest = read_manifest(store)
+        self.cache = MemberCache(options.cache_dir, options.cache_bytes) if options and options.cache_dir else None
         self.table = Table(store, self.manifest.table)
         self._layer_tables = {name: Table(store, layer.table) for name, layer in self.manifest.layers.items()}
         self.shard_starts = np.cumsum([0, *(shard.utterances for shard in self.manifest.shards)])
@@ -50,6 +54,10 @@ class Packed:
     def table_of(self, member: str) -> Table:
         return self._layer_tables.get(member, self.table)
 
+    def member_columns(self, member: str) -> list[Array]:
+        """Each row's offset, size and checksum."""
+        return [self.table_of(member)[f"{member}.{column}"] for column in ("offset", "size", "checksum")]
+
     def suffix_of(self, member: str) -> str | None:
         """None if the dataset does not store it."""
         spec = self.manifest.fields.get(member)
@@ -65,10 +73,30 @@ class Packed:
     def ids(self, rows: Array) -> list[str]:
         return self.table.strings("id", rows)
 
-    def row_of(self, utterance_id: str) -> int | None:
-        hashes, wanted = self.table["id.sorted_hashes"], np.uint64(hash_text(utterance_id))
-        rows = self.table["id.sorted_rows"][hashes.searchsorted(wanted) : hashes.searchsorted(wanted, side="right")]
-        return next((int(row) for row, found in zip(rows, self.ids(rows), strict=True) if found == utterance_id), None)
+    def with_ids(self, ids: Collection[str]) -> Array:
+        """The rows of those ids that are here."""
+        hashes = self.table["id.sorted_hashes"]
+        wanted = np.array([hash_text(utterance_id) for utterance_id in ids], np.uint64)
+        spans = zip(
+            hashes.searchsorted(wanted).tolist(), hashes.searchsorted(wanted, side="right").tolist(), strict=True
+        )
+        rows = self.table["id.sorted_rows"][[position for span in spans for position in range(*span)]]
+        return np.asarray(rows[[found in ids for found in self.ids(rows)]], np.int64)  # Hashes can collide.
+
+    def label(self, name: str) -> tuple[Array, list[str] | None]:
+        """A column of numbers, with NaN where absent, and None; or of codes, with -1 where absent, and their texts."""
+        columns = self.table.column_names
+        if f"label.{name}.number" in columns:
+            return self.table[f"label.{name}.number"], None
+        if f"label.{name}.code" not in columns:
+            return np.full(self.shard_starts[-1], np.nan), None
+        count = len(self.table[f"label.{name}.values.ends"])
+        return self.table[f"label.{name}.code"], self.table.strings(f"label.{name}.values", np.arange(count))
+
+    @property
+    def label_names(self) -> list[str]:
+        found = (re.fullmatch(r"label\.(.*)\.(?:number|code)", name, re.DOTALL) for name in self.table.column_names)
+        return [match[1] for match in found if match]
 
     def shards_in(self, split: str | None) -> list[Shard]:
         """None means every split."""

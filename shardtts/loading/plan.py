@@ -16,10 +16,13 @@ from numpy.typing import NDArray
 from shardtts.errors import UsageError
 
 Ints = NDArray[np.integer[Any]]
+Key = tuple[int, ...]  # Seeds random draws. A tuple, because sums of seed and epoch would collide.
 
 _RUNS_PER_BATCH = 8
 # Six batches of noise would undo the sorting of a corpus that has only a few batches.
 _MAX_SHARE_MOVED = 0.1
+# Each twentieth of an epoch gets one of every twenty neighbouring steps, and so the same mix of lengths and sources.
+_STRATA = 20
 
 
 class Stream(IntEnum):
@@ -29,6 +32,9 @@ class Stream(IntEnum):
     TIES = 2
     NOISE = 3
     STEPS = 4
+    STRATA = 5
+    COPIES = 6
+    UTTERANCE = 7
 
 
 def uniform(count: int, *key: int) -> NDArray[np.float64]:
@@ -40,17 +46,20 @@ def uniform(count: int, *key: int) -> NDArray[np.float64]:
 class Batching:
     """Lengths are in samples. At least one of the two caps is set."""
 
-    max_samples: int | None  # Batch size times the longest row.
+    max_samples: int | None  # Batch size times the cost of the longest row.
     max_rows: int | None = None
+    quadratic_samples: float | None = None  # The length that costs double. None: the cost is the length.
     run_samples: int | None = None  # None: an eighth of a batch. 0: each row is a run.
     noise_batches: float = 6.0
+    shuffle: bool = True
 
     def capacity(self, lengths: Ints) -> Ints:
         """The size of the largest batch in which each length may be the longest."""
         most = self.max_rows or len(lengths)
         if self.max_samples is None:
             return np.full(len(lengths), most)
-        return np.asarray(np.minimum(np.int64(self.max_samples) // lengths, most))
+        cost = lengths if self.quadratic_samples is None else lengths * (1 + lengths / self.quadratic_samples)
+        return np.minimum(np.int64(self.max_samples) // cost, most).astype(np.int64, copy=False)
 
     def batch_samples(self, mean_length: float) -> float:
         """About how much audio a batch holds."""
@@ -59,53 +68,87 @@ class Batching:
 
 @dataclass(frozen=True)
 class Batches:
-    """Batch i is `order[bounds[i] : bounds[i + 1]]`: positions in the planner's input, roughly by rising length."""
+    """Batch i is `order[bounds[i] : bounds[i + 1]]`: positions in the planner's input, roughly by falling length."""
 
     order: Ints
     bounds: Ints
 
 
-def plan_batches(lengths: Ints, shard_starts: Ints, batching: Batching, seed: int, epoch: int) -> Batches:
-    """`lengths` rise within each shard, and each fits a batch alone. `shard_starts` has each shard's first position."""
-    total = int(lengths.sum(dtype=np.int64))
-    batch_samples = batching.batch_samples(total / len(lengths))
-    run_samples = int(batch_samples / _RUNS_PER_BATCH) if batching.run_samples is None else batching.run_samples
-    starts = _cut_runs(lengths, shard_starts, run_samples, seed, epoch)
-    sizes = np.diff(starts, append=len(lengths))
+def plan_batches(
+    lengths: Ints, shard_starts: Ints, batching: Batching, key: Key, copies: Ints | None = None
+) -> Batches:
+    """`lengths` rise within each shard, and each fits a batch alone. `shard_starts` has each shard's first position.
 
-    runs = np.argsort(lengths[starts + sizes - 1] + uniform(len(starts), seed, epoch, Stream.TIES), kind="stable")
-    # Noise in position, not in length, keeps batches fresh on a small corpus and padding low on a large one.
-    reach = min(batching.noise_batches * batch_samples, _MAX_SHARE_MOVED * total)
-    position = np.cumsum(np.add.reduceat(lengths, starts, dtype=np.int64)[runs])
-    runs = runs[np.argsort(position + reach * uniform(len(runs), seed, epoch, Stream.NOISE), kind="stable")]
-
-    order = _concatenate_ranges(starts[runs], sizes[runs])
+    `copies` says how often each row's utterance is in this epoch, if not once.
+    """
+    if batching.shuffle:
+        order = _shuffled_order(lengths, shard_starts, batching, key, copies)
+    else:
+        order = np.argsort(lengths, kind="stable")
+    order = order[::-1]  # Then the batch that is left partly empty has the shortest rows, not the longest.
     return Batches(order, _cut_batches(batching.capacity(lengths[order])))
 
 
-def deal(bounds: Ints, history: Sequence[tuple[int, int]], world_size: int, seed: int, epoch: int) -> Ints:
+def _shuffled_order(lengths: Ints, shard_starts: Ints, batching: Batching, key: Key, copies: Ints | None) -> Ints:
+    total = int(lengths.sum(dtype=np.int64))
+    batch_samples = batching.batch_samples(total / len(lengths))
+    run_samples = int(batch_samples / _RUNS_PER_BATCH) if batching.run_samples is None else batching.run_samples
+    starts = _cut_runs(lengths, shard_starts, run_samples, key)
+    sizes = np.diff(starts, append=len(lengths))
+    runs = np.argsort(lengths[starts + sizes - 1] + uniform(len(starts), *key, Stream.TIES), kind="stable")
+
+    # Noise in position, not in length, keeps batches fresh on a small corpus and padding low on a large one.
+    # Copies have one length, so they need more of it to stay out of each other's batches.
+    crowding = 0 if copies is None else 2 * (np.maximum.reduceat(copies, starts)[runs] - 1)
+    reach = np.minimum(np.maximum(batching.noise_batches, crowding) * batch_samples, _MAX_SHARE_MOVED * total)
+    position = np.cumsum(np.add.reduceat(lengths, starts, dtype=np.int64)[runs])
+    runs = runs[np.argsort(position + reach * (uniform(len(runs), *key, Stream.NOISE) - 0.5), kind="stable")]
+    return _concatenate_ranges(starts[runs], sizes[runs])
+
+
+def deal(
+    bounds: Ints,
+    history: Sequence[tuple[int, int]],
+    world_size: int,
+    key: Key | None,
+    *,
+    min_batches: int = 0,
+    first: int | None = None,
+) -> Ints:
     """The steps after `history`, as (steps, world_size, 2): where each rank's batch starts and ends in the order.
 
-    `history` has a (world size, steps done) for each stretch of this epoch so far.
+    `history` has a (world size, steps done) for each stretch of this epoch so far. With no `key` the steps are not
+    shuffled. The step that holds the position `first` goes first.
     """
     spans = np.stack([bounds[:-1], bounds[1:]], axis=1)
     steps = None
     for stretch, (size, done) in enumerate([*history, (world_size, 0)]):
         if steps is None or steps.shape[1] != size:
-            steps = _split_to_multiple(spans, size).reshape(-1, size, 2)  # Neighbours, so that no rank waits.
-            steps = steps[np.argsort(uniform(len(steps), seed, epoch, Stream.STEPS, stretch), kind="stable")]
+            if steps is not None:
+                spans = steps.reshape(-1, 2)
+                spans, min_batches = spans[np.argsort(spans[:, 0])], 0
+            steps = _split_for_ranks(spans, size, min_batches).reshape(-1, size, 2)  # Neighbours, so no rank waits.
+            if key is not None:
+                steps = steps[_stratified_shuffle(len(steps), (*key, stretch))]
+            if first is not None:
+                holds_first = ((steps[..., 0] <= first) & (first < steps[..., 1])).any(axis=1)
+                steps = steps[np.argsort(~holds_first, kind="stable")]
         steps = steps[done:]
-        spans = steps.reshape(-1, 2)
-        spans = spans[np.argsort(spans[:, 0])]
     assert steps is not None
     return steps
 
 
-def _cut_runs(lengths: Ints, shard_starts: Ints, run_samples: int, seed: int, epoch: int) -> Ints:
+def _stratified_shuffle(count: int, key: Key) -> Ints:
+    groups = -(-count // _STRATA)
+    strata = uniform(groups * _STRATA, *key, Stream.STRATA).reshape(groups, _STRATA).argsort(axis=1, kind="stable")
+    return np.argsort(strata.ravel()[:count] + uniform(count, *key, Stream.STEPS), kind="stable")
+
+
+def _cut_runs(lengths: Ints, shard_starts: Ints, run_samples: int, key: Key) -> Ints:
     """The first position of each run: every `run_samples` of a shard, from a random offset."""
     if run_samples == 0:
         return np.arange(len(lengths))
-    offsets = (uniform(len(shard_starts), seed, epoch, Stream.RUN_OFFSETS) * run_samples).astype(np.int64)
+    offsets = (uniform(len(shard_starts), *key, Stream.RUN_OFFSETS) * run_samples).astype(np.int64)
     starts = []
     for first, end, offset in zip(shard_starts, [*shard_starts[1:], len(lengths)], offsets, strict=True):
         run_numbers = (np.cumsum(lengths[first:end], dtype=np.int64) + offset) // run_samples
@@ -131,9 +174,10 @@ def _cut_batches(capacity: Ints) -> Ints:
     return np.array(bounds)
 
 
-def _split_to_multiple(spans: Ints, world_size: int) -> Ints:
-    """Split the batches with the most rows until their number divides by the world size."""
-    missing = -len(spans) % world_size
+def _split_for_ranks(spans: Ints, world_size: int, min_batches: int) -> Ints:
+    """Split the batches with the most rows until there are enough, and their number divides by the world size."""
+    count = max(len(spans), min_batches)
+    missing = count + -count % world_size - len(spans)
     if missing == 0:
         return spans
     sizes = spans[:, 1] - spans[:, 0]
@@ -149,5 +193,5 @@ def _split_to_multiple(spans: Ints, world_size: int) -> Ints:
         pieces[batch] += 1
         heapq.heapreplace(largest, (-sizes[batch] / (pieces[batch] + 1), batch))
     piece = _concatenate_ranges(np.zeros_like(pieces), pieces)
-    start, size, count = (np.repeat(values, pieces) for values in (spans[:, 0], sizes, pieces))
-    return np.stack([start + size * piece // count, start + size * (piece + 1) // count], axis=1)
+    start, size, cuts = (np.repeat(values, pieces) for values in (spans[:, 0], sizes, pieces))
+    return np.stack([start + size * piece // cuts, start + size * (piece + 1) // cuts], axis=1)

@@ -1,52 +1,83 @@
 """Batches are made ahead of the trainer and handed over in their planned order."""
 
-import itertools
+import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, cast
 
 import torch.utils.data
 
-from shardtts.format.members import Array
+from shardtts.loading.device import pinner
+from shardtts.loading.fetch import Fetched
+from shardtts.loading.maker import BatchMaker, Made, Order
 
-_THREADS = 2
-_BATCHES_AHEAD = 4
+_THREAD_NAME = "shardtts"
+_LOCAL_FETCHES, _REMOTE_FETCHES = 2, 12  # Batches at a time. Over a network, most of a fetch is waiting.
+_FINISHED_AHEAD = 3
 
 
-def on_threads(make_batch: Callable[[Array], Any], batches: Sequence[Array]) -> Generator[Any, None, None]:
-    threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="shardtts")
-    submitted = (threads.submit(make_batch, rows) for rows in batches)
-    try:
-        ahead: deque[Future[Any]] = deque(itertools.islice(submitted, _BATCHES_AHEAD))
-        while ahead:
-            batch = ahead.popleft().result()
-            ahead.extend(itertools.islice(submitted, 1))
-            yield batch
-    finally:
-        threads.shutdown(cancel_futures=True)
+def on_threads(
+    maker: BatchMaker, orders: Iterable[Order], read_ahead_bytes: int, pin: bool
+) -> Generator[Made, None, None]:
+    fetches = _REMOTE_FETCHES if any(packed.store.is_remote for packed in maker.sources.packs) else _LOCAL_FETCHES
+    pinned = pinner() if pin else _unchanged
+
+    def finish(order: Order, fetched: Future[list[Fetched]]) -> Made:
+        made = maker.finish(order, fetched.result())
+        return made._replace(batch=pinned(made.batch))
+
+    with ExitStack() as stack:
+        fetchers = ThreadPoolExecutor(fetches + _FINISHED_AHEAD, _THREAD_NAME)
+        # A user's collate gets one thread, so that it need not be thread-safe and is called in order.
+        finishers = ThreadPoolExecutor(1 if maker.is_users_collate else 2, _THREAD_NAME)
+        stack.callback(_stop, [finishers, fetchers])
+        stores = [stack.enter_context(packed.store.session()) for packed in maker.sources.packs]
+
+        fetching: deque[tuple[Order, Future[list[Fetched]], int]] = deque()
+        finishing: deque[Future[Made]] = deque()
+        for order in orders:
+            size = maker.stored_bytes(order)
+            while len(fetching) >= fetches or (
+                fetching and size + sum(entry[2] for entry in fetching) > read_ahead_bytes
+            ):
+                if len(finishing) == _FINISHED_AHEAD:
+                    yield finishing.popleft().result()
+                finishing.append(finishers.submit(finish, *fetching.popleft()[:2]))
+            fetching.append((order, fetchers.submit(maker.fetch, order, stores), size))
+        while fetching or finishing:
+            while fetching and len(finishing) < _FINISHED_AHEAD:
+                finishing.append(finishers.submit(finish, *fetching.popleft()[:2]))
+            yield finishing.popleft().result()
+
+
+def _stop(pools: list[ThreadPoolExecutor], is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+    if is_finalizing():  # The threads have been joined, and modules such as `sys` may be gone.
+        return
+    for pool in pools:
+        pool.shutdown(wait=False, cancel_futures=True)
+    # The garbage collector may end an abandoned pass from one of these very threads, which cannot wait for itself.
+    if not threading.current_thread().name.startswith(_THREAD_NAME):
+        for pool in pools:
+            pool.shutdown()
 
 
 def on_processes(
-    make_batch: Callable[[Array], Any], batches: Sequence[Array], num_workers: int
-) -> Generator[Any, None, None]:
-    yield from torch.utils.data.DataLoader(
-        _Function(make_batch),
-        sampler=batches,
+    maker: BatchMaker, orders: Iterable[Order], num_workers: int, pin: bool
+) -> Generator[Made, None, None]:
+    results = torch.utils.data.DataLoader(
+        cast("torch.utils.data.Dataset[Made]", maker),
+        sampler=orders,
         batch_size=None,
         collate_fn=_unchanged,
         num_workers=num_workers,
+        pin_memory=pin,
         generator=torch.Generator(),  # Or it would draw from the trainer's random numbers.
     )
+    yield from results
 
 
-class _Function(torch.utils.data.Dataset[Any]):
-    def __init__(self, make_batch: Callable[[Array], Any]) -> None:
-        self._make_batch = make_batch
-
-    def __getitem__(self, rows: Array) -> Any:
-        return self._make_batch(rows)
-
-
-def _unchanged(batch: Any) -> Any:
-    return batch
+def _unchanged(value: Any) -> Any:
+    return value

@@ -1,14 +1,21 @@
 """Where a loader is, as a few numbers that survive JSON."""
 
-from collections.abc import Mapping
+import dataclasses
+import math
+import os
+from collections.abc import Collection, Mapping, Set
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from shardtts.errors import Error, UsageError
+from shardtts.format.hashing import fingerprint
 
 STATE_VERSION = 1
+
+_ITEMS_SPELT_OUT = 8
 
 Count = Annotated[int, Meta(ge=0)]
 WorldSize = Annotated[int, Meta(ge=1)]
@@ -35,6 +42,26 @@ class State(Position, frozen=True, kw_only=True):
 
     def to_dict(self) -> dict[str, Any]:
         return dict(msgspec.json.decode(msgspec.json.encode(self)))
+
+
+def describe_setting(value: Any) -> Any:
+    """A setting as a small JSON value that is equal wherever the job runs."""
+    if dataclasses.is_dataclass(value):
+        # An id file may have moved, and the plan's fingerprint covers what it lists.
+        given = {name: item for name, item in vars(value).items() if item is not None}
+        return {name: "a file" if _is_id_file(name, item) else describe_setting(item) for name, item in given.items()}
+    if isinstance(value, Mapping):
+        described: Any = {str(key): describe_setting(item) for key, item in sorted(value.items(), key=str)}
+    elif isinstance(value, Collection) and not isinstance(value, str):
+        described = [describe_setting(item) for item in (sorted(value, key=str) if isinstance(value, Set) else value)]
+    else:
+        value = value.item() if isinstance(value, np.generic) else value
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    return described if len(described) <= _ITEMS_SPELT_OUT else f"{len(described)} items, {fingerprint(described)}"
+
+
+def _is_id_file(name: str, value: Any) -> bool:
+    return name.endswith("ids") and isinstance(value, str | os.PathLike)
 
 
 def parse_state(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> State:

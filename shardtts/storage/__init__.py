@@ -1,21 +1,18 @@
-"""Ranged reads and atomic writes on a folder or a URL."""
+"""Ranged reads and atomic writes on a folder or a URL, with time-outs and retries."""
 
 import os
 from pathlib import Path
 
 from shardtts.storage.local import LocalStore
-from shardtts.storage.store import Range, Store
+from shardtts.storage.remote import RemoteStore
+from shardtts.storage.store import Range, StorageOptions, Store
 
-__all__ = ["LocalStore", "Location", "Range", "Store", "open_store"]
+__all__ = ["LocalStore", "Location", "Range", "StorageOptions", "Store", "open_store"]
 
 Location = str | os.PathLike[str]
 
 
-def open_store(location: Location) -> Store:
+def open_store(location: Location, options: StorageOptions | None = None) -> Store:
     """The store for a folder or a URL. Nothing is read or created yet."""
     text = os.fspath(location).removeprefix("file://")
-    if "://" not in text:
-        return LocalStore(Path(text))
-    from shardtts.storage.remote import RemoteStore  # Local work never pays for importing fsspec.
-
-    return RemoteStore(text)
+    return RemoteStore(text, options or StorageOptions()) if "://" in text else LocalStore(Path(text))

@@ -3,8 +3,8 @@
 import itertools
 import mmap
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from shardtts.errors import MissingFileError, StorageError
@@ -21,12 +21,18 @@ def explain_os_errors(action: str, path: object) -> Iterator[None]:
         raise kind(f"cannot {action} {path}: {error.strerror or error}") from error
 
 
+def map_file(path: Path) -> memoryview:
+    with open(path, "rb") as file:
+        is_empty = os.fstat(file.fileno()).st_size == 0  # mmap refuses that.
+        return memoryview(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
 class LocalStore:
-    cheap_gap_bytes = 8192
+    is_remote = False
 
     def __init__(self, root: Path) -> None:
         self._shown_root = root
-        self.root = root.expanduser().absolute()  # The program may change directory later.
+        self.root = Path(os.path.expanduser(root)).absolute()  # The program may change directory later.
 
     def url(self, name: str = "") -> str:
         return str(self._shown_root / name)
@@ -35,19 +41,22 @@ class LocalStore:
         with explain_os_errors("read", self.url(name)):
             return (self.root / name).read_bytes()
 
-    def read_ranges(self, ranges: Sequence[Range]) -> list[bytes]:
+    read_shared = read
+
+    def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
         blocks: list[bytes] = []
         for name, parts in itertools.groupby(ranges, key=lambda part: part.name):
             with explain_os_errors("read", self.url(name)), open(self.root / name, "rb", buffering=0) as file:
                 blocks.extend(os.pread(file.fileno(), part.size, part.offset) for part in parts)
         return blocks
 
-    def view(self, part: Range) -> memoryview:
-        with explain_os_errors("read", self.url(part.name)), open(self.root / part.name, "rb") as file:
-            if os.fstat(file.fileno()).st_size == 0:  # mmap refuses an empty file.
-                return memoryview(b"")
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return memoryview(mapped)[part.offset : part.offset + part.size]
+    def view(self, part: Range, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
+        with explain_os_errors("read", self.url(part.name)):
+            data = map_file(self.root / part.name)[part.offset : part.offset + part.size]
+        return data if is_whole(data) else None
+
+    def session(self) -> AbstractContextManager["LocalStore"]:
+        return nullcontext(self)
 
     def entries(self, folder: str = "") -> dict[str, int | None]:
         path = self.root / folder

@@ -1,91 +1,144 @@
-"""A store behind a URL, through fsspec."""
+"""A store behind a URL: concurrent requests, retried with back-off."""
 
+import os
+import random
 import re
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import fsspec
+import xxhash
 
-from shardtts.errors import MissingFileError, StorageError, UsageError
-from shardtts.storage.store import Range
+from shardtts.errors import MissingFileError, StorageError
+from shardtts.storage.client import Client, Refused
+from shardtts.storage.node_share import shared_download
+from shardtts.storage.store import Range, StorageOptions, stream
 
-_EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "http": "http", "https": "http"}
+Result = TypeVar("Result")
+
 _CONCURRENT_READS = 16
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 20.0
+_VIEW_ATTEMPTS = 3
 
 
 def _without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    """Less the user and password of each URL, and every query, which may hold a token."""
+    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]+", "", text)
 
 
 class RemoteStore:
-    cheap_gap_bytes = 1 << 20
+    is_remote = True
 
-    def __init__(self, url: str) -> None:
-        self._url = url.rstrip("/")
-        protocol = url.partition("://")[0]
-        try:
-            fsspec.get_filesystem_class(protocol)
-        except ImportError as error:
-            fix = f"run: pip install '.[{_EXTRAS[protocol]}]' in the shardtts folder" if protocol in _EXTRAS else error
-            raise StorageError(f"{protocol}:// needs another package; {fix}") from None
-        except ValueError:
-            raise UsageError(f"{self.url()}: no file system is known for {protocol}://") from None
+    def __init__(self, url: str, options: StorageOptions) -> None:
+        self._url = url
+        self._options = options
+        self._clients: dict[int, Client] = {}  # By process, since connections do not survive a fork.
+        self._closed = threading.Event()
+
+    def __reduce__(self) -> tuple[type, tuple[str, StorageOptions]]:
+        return RemoteStore, (self._url, self._options)
 
     def url(self, name: str = "") -> str:
-        return _without_credentials(f"{self._url}/{name}" if name else self._url)
-
-    @contextmanager
-    def _access(self, action: str, name: str) -> Iterator[tuple[Any, str]]:
-        """The file system and the path in it. fsspec keeps one client per process, which makes forks safe."""
-        try:
-            yield fsspec.core.url_to_fs(f"{self._url}/{name}")
-        except Exception as error:  # noqa: BLE001 - each back end has exception types of its own.
-            kind = MissingFileError if isinstance(error, FileNotFoundError) else StorageError
-            cause = _without_credentials(f"{type(error).__name__}: {error}")
-            raise kind(f"cannot {action} {self.url(name)}: {cause}") from None
+        return f"{_without_credentials(self._url).rstrip('/')}/{name}".rstrip("/")
 
     def read(self, name: str) -> bytes:
-        with self._access("read", name) as (files, path):
-            return bytes(files.cat_file(path))
+        return self._attempt("read", name, lambda client: client.get(name))
 
-    def _read_range(self, part: Range) -> bytes:
-        if part.size == 0:
-            return b""
-        with self._access("read", part.name) as (files, path):
-            data = bytes(files.cat_file(path, start=part.offset, end=part.offset + part.size))
-        if len(data) > part.size:
-            raise StorageError(f"cannot read {self.url(part.name)}: the server ignores Range requests")
-        return data
+    def read_shared(self, name: str) -> bytes:
+        def version() -> str | None:
+            return self._attempt("read", name, lambda client: client.version(name))
 
-    def read_ranges(self, ranges: Sequence[Range]) -> list[bytes]:
-        with ThreadPoolExecutor(_CONCURRENT_READS) as threads:
-            return list(threads.map(self._read_range, ranges))
+        def download() -> list[bytes]:
+            content = self.read(name)
+            # If it was replaced meanwhile, the copy must not pass for the version that was asked for.
+            return [xxhash.xxh3_64_digest(content), content] if version() == asked else []
 
-    def view(self, part: Range) -> memoryview:
-        return memoryview(self._read_range(part))
+        def is_whole(data: memoryview) -> bool:
+            return data[:8] == xxhash.xxh3_64_digest(data[8:])
+
+        asked = version()
+        shared = None if asked is None else shared_download(f"{self.url(name)} {asked}", download, is_whole)
+        return self.read(name) if shared is None else bytes(shared[8:])
+
+    def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
+        def read(part: Range) -> bytes:
+            return (
+                self._attempt("read", part.name, lambda client: client.get_range(*part), on_retry) if part.size else b""
+            )
+
+        if len(ranges) <= 1:
+            return list(map(read, ranges))
+        with ThreadPoolExecutor(_CONCURRENT_READS, thread_name_prefix="shardtts") as threads:
+            return list(threads.map(read, ranges))
+
+    def view(self, part: Range, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
+        for _ in range(_VIEW_ATTEMPTS):
+            if (data := shared_download(repr(part), lambda: stream(self, part), is_whole)) is not None:
+                return data
+        return None
+
+    @contextmanager
+    def session(self) -> Iterator["RemoteStore"]:
+        own = RemoteStore(self._url, self._options)
+        try:
+            yield own
+        finally:
+            own._closed.set()
+            if client := own._clients.get(os.getpid()):
+                client.close()
 
     def entries(self, folder: str = "") -> dict[str, int | None]:
         try:
-            with self._access("list", folder) as (files, path):
-                files.invalidate_cache()
-                found = files.ls(path, detail=True)
+            found = self._attempt("list", folder, lambda client: client.entries(folder))
         except MissingFileError:
             return {}
-        prefix = f"{folder}/" if folder else ""
-        return {
-            prefix + entry["name"].rstrip("/").rpartition("/")[2]: entry["size"] if entry["type"] == "file" else None
-            for entry in found
-            if entry["name"].rstrip("/") != path.rstrip("/")  # Some stores list a marker for the folder itself.
-        }
+        return {f"{folder}/{name}" if folder else name: size for name, size in found.items()}
 
     def publish(self, source: Path, name: str) -> None:
-        with self._access("write", name) as (files, path):
-            files.put_file(str(source), path)
+        self._attempt("write", name, lambda client: client.put(source, name))
         source.unlink()
 
     def delete(self, name: str) -> None:
-        with self._access("delete", name) as (files, path):
-            files.rm_file(path)
+        self._attempt("delete", name, lambda client: client.delete(name))
+
+    def _client(self) -> Client:
+        if os.getpid() not in self._clients:  # Imported late: local work needs neither.
+            if self._url.startswith(("http://", "https://")):
+                from shardtts.storage.http_client import HttpClient
+
+                self._clients.setdefault(os.getpid(), HttpClient(self._url, self._options))
+            else:
+                from shardtts.storage.fsspec_client import FsspecClient
+
+                self._clients.setdefault(os.getpid(), FsspecClient(self._url, self._options))
+        return self._clients[os.getpid()]
+
+    def _attempt(
+        self, action: str, name: str, request: Callable[[Client], Result], on_retry: Callable[[], None] = lambda: None
+    ) -> Result:
+        def failure(cause: str, kind: type[StorageError] = StorageError) -> StorageError:
+            return kind(f"cannot {action} {self.url(name)}: {_without_credentials(' '.join(cause.split()))}")
+
+        retries = 0
+        while not self._closed.is_set():
+            try:
+                return request(self._client())
+            except FileNotFoundError:
+                cause = "not found (404); check the bucket and the path, and that `clean` has not removed it"
+                raise failure(cause, MissingFileError) from None
+            except PermissionError as error:
+                raise failure(f"access denied ({error}); check the credentials and what they allow") from None
+            except Refused as error:
+                raise failure(str(error)) from None
+            except Exception as error:  # noqa: BLE001 - time-outs, cuts and 5xx have other types in each back end
+                if retries == self._options.retries:
+                    raise failure(f"gave up after {retries + 1} attempts: {type(error).__name__}: {error}") from None
+            # The jitter keeps ranks from coming back all at once, and leaves the trainer's random numbers alone.
+            jitter = random.SystemRandom().uniform(0.75, 1.25)
+            self._closed.wait(min(_FIRST_WAIT_SECONDS * 2 ** min(retries, 30), _LONGEST_WAIT_SECONDS) * jitter)
+            retries += 1
+            on_retry()
+        raise failure("the reader was closed")

@@ -1,8 +1,38 @@
 """What shardtts needs from a place that holds files."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from shardtts.errors import require
+
+_PIECE_BYTES, _PIECES_AT_A_TIME = 8 << 20, 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class StorageOptions:
+    """How a dataset is read. None of this changes what is read."""
+
+    timeout_seconds: float = 30
+    """A request that makes no progress for this long is tried again."""
+    retries: int = 8
+    """For each request, with waits that double from 0.1 s."""
+    read_ahead_bytes: int = 128 << 20
+    """The most that a loader has fetched ahead of the batches that it is making."""
+    cache_dir: str | os.PathLike[str] | None = None
+    """A local folder that keeps what was read. Ranks, jobs and datasets can share one."""
+    cache_bytes: int = 50 << 30
+    """The most that `cache_dir` holds."""
+    client: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Arguments of the fsspec file system, such as `anon` or `endpoint_url`; for HTTP, `headers`."""
+
+    def __post_init__(self) -> None:
+        require(self.timeout_seconds > 0, "timeout_seconds", self.timeout_seconds, "above 0")
+        for name in ("retries", "read_ahead_bytes", "cache_bytes"):
+            require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
 
 
 class Range(NamedTuple):
@@ -14,11 +44,10 @@ class Range(NamedTuple):
 class Store(Protocol):
     """Files under one root, named by relative paths with `/`. Failures are `StorageError`s.
 
-    A store holds no connection or descriptor that a child process could inherit or fail to unpickle.
+    A store can be pickled, and used after a fork.
     """
 
-    cheap_gap_bytes: int
-    """Reading across a gap of this size costs less than a second request."""
+    is_remote: bool
 
     def url(self, name: str = "") -> str:
         """Where a file is, for people and other tools. It holds no credentials."""
@@ -26,11 +55,20 @@ class Store(Protocol):
     def read(self, name: str) -> bytes:
         """A whole file."""
 
-    def read_ranges(self, ranges: Sequence[Range]) -> list[bytes]:
+    def read_shared(self, name: str) -> bytes:
+        """A whole file as it is now, which the processes of a machine download only once between them."""
+
+    def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
         """The bytes of each range, cut short where its file ends."""
 
-    def view(self, part: Range) -> memoryview:
-        """Like one ranged read, but memory-mapped where possible, so that processes share the pages."""
+    def view(self, part: Range, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
+        """A range of a file that is named by its content, in memory that the processes of a machine share.
+
+        None if what is stored fails `is_whole`.
+        """
+
+    def session(self) -> AbstractContextManager["Store"]:
+        """The same store with connections of its own. On exit they are closed, and its reads stop retrying."""
 
     def entries(self, folder: str = "") -> dict[str, int | None]:
         """The size of each file directly in `folder` by its name from the root; None for a folder."""
@@ -40,3 +78,11 @@ class Store(Protocol):
 
     def delete(self, name: str) -> None:
         """Remove a file."""
+
+
+def stream(store: Store, part: Range) -> Iterator[bytes]:
+    """A large range in pieces, several fetched at a time. It ends early where the file does."""
+    end = part.offset + part.size
+    for start in range(part.offset, end, _PIECES_AT_A_TIME * _PIECE_BYTES):
+        offsets = range(start, end, _PIECE_BYTES)[:_PIECES_AT_A_TIME]
+        yield from store.read_ranges([Range(part.name, offset, min(_PIECE_BYTES, end - offset)) for offset in offsets])

@@ -34,6 +34,8 @@ CLEANERS: dict[str, Callable[[str], str]] = {
     "collapse_whitespace": collapse_whitespace,
     "strip": str.strip,
 }
+# Before eSpeak, these would turn "schön" into "schon" and a German "Dr." into "doctor".
+ENGLISH_ONLY = frozenset({"ascii", "english_abbreviations"})
 
 
 def clean(text: str, cleaners: Iterable[str]) -> str:

@@ -1,0 +1,77 @@
+"""What a user's field class does, as a value that changes when it is edited.
+
+Users edit their classes without raising `version`. This goes by byte code, as a class from a notebook has no source.
+"""
+
+import functools
+from collections.abc import Mapping, Set
+from contextlib import suppress
+from types import CodeType, FunctionType
+
+import numpy as np
+
+from shardtts.fields.base import Field
+
+# Outside the class, only what cannot change while the program runs: a cache or a counter is no edit.
+_CONSTANTS = (FunctionType, str, bytes, int, float, tuple, frozenset)
+
+
+def describe_class(cls: type[Field]) -> list[object]:
+    """Its attributes and methods, and the functions and constants of its own module that those name."""
+    seen: set[FunctionType] = set()
+    return [
+        [name, _describe(_unwrapped(attribute), seen)]
+        for base in cls.__mro__[: cls.__mro__.index(Field)]
+        for name, attribute in vars(base).items()
+        if not name.startswith("__") or (name in ("__post_init__", "__call__"))
+    ]
+
+
+def _unwrapped(attribute: object) -> object:
+    """The function behind a static or class method, a property or a decorator."""
+    if isinstance(attribute, property):
+        return attribute.fget
+    if isinstance(attribute, functools.cached_property):
+        return attribute.func
+    is_wrapper = isinstance(attribute, staticmethod | classmethod | FunctionType) or hasattr(
+        type(attribute), "cache_info"
+    )
+    return getattr(attribute, "__wrapped__", attribute) if is_wrapper else attribute
+
+
+def _describe(value: object, seen: set[FunctionType]) -> object:
+    if isinstance(value, FunctionType):
+        return None if value in seen else _describe_function(value, seen)
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_names, _describe(value.co_consts, seen)]
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return [value.dtype.str, value.shape, value.tobytes()]
+    if isinstance(value, Mapping):
+        return [_describe(item, seen) for item in value.items()]
+    if isinstance(value, Set):
+        return sorted(repr(_describe(item, seen)) for item in value)
+    if isinstance(value, list | tuple):
+        return [_describe(item, seen) for item in value]
+    # Other objects print their address, which differs from run to run.
+    return repr(value) if isinstance(value, str | bytes | int | float | complex | np.generic) else type(value).__name__
+
+
+def _describe_function(function: FunctionType, seen: set[FunctionType]) -> object:
+    seen.add(function)
+    outside = [function.__globals__.get(name) for name in _names(function.__code__)]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # It is still empty.
+            outside.append(cell.cell_contents)
+    own = [
+        value
+        for value in map(_unwrapped, outside)
+        if isinstance(value, _CONSTANTS) and getattr(value, "__module__", function.__module__) == function.__module__
+    ]
+    return _describe([function.__code__, function.__defaults__, function.__kwdefaults__, own], seen)
+
+
+def _names(code: CodeType) -> list[str]:
+    return [
+        *code.co_names,
+        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
+    ]

@@ -1,0 +1,111 @@
+"""How often each utterance comes in an epoch, when not once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from shardtts.errors import UsageError, require
+from shardtts.format.members import Array
+from shardtts.loading.filtering import require_known, require_label
+from shardtts.loading.mixing import Mix, Sources, Unit, check_unit
+
+_BUILT_IN = ("speaker", "language", "length")
+
+
+@dataclass(frozen=True)
+class Balance:
+    """Gives each value of `by` a share of the epoch in proportion to `amount ** exponent * multiplier`.
+
+    Args:
+        by: `speaker`, `language`, `length` (in whole seconds) or a label's name.
+        exponent: 0 makes the shares equal, and 1 leaves them as they are.
+        multipliers: By value; 1 for those not named.
+        unit: What amounts and shares are measured in. The epoch keeps its length in this unit.
+    """
+
+    by: str
+    exponent: float = 0.0
+    multipliers: Mapping[Any, float] = field(default_factory=dict)
+    unit: Unit = "seconds"
+
+    def __post_init__(self) -> None:
+        check_unit(self.unit)
+        require(-8 <= self.exponent <= 8, "exponent", self.exponent, "a small number, usually from 0 to 1")
+        for value, multiplier in self.multipliers.items():
+            require(0 <= multiplier < np.inf, f"the multiplier of {value!r}", multiplier, "0 or more")
+
+
+def expected_copies(
+    sources: Sources, rows: list[Array], lengths: Array, balances: Sequence[Balance], mix: Mix
+) -> Array | None:
+    """For each of `rows`, given by dataset, how often it comes on average. None: all come once.
+
+    Balances apply in turn, each to the result of those before it, and the weights of the mix come last.
+    """
+    if not balances and mix.weights is None:
+        return None
+    copies = np.ones(len(lengths))
+    for balance in balances:
+        groups, names = _groups(sources, rows, lengths, balance.by)
+        multipliers = np.ones(len(names))
+        for value, multiplier in balance.multipliers.items():
+            multipliers[names[require_known(balance.by, _value_name(value), names)]] = multiplier
+        _reweigh(copies, lengths, groups, multipliers, balance.exponent, balance.unit)
+    if mix.weights is not None:
+        groups = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
+        for packed, total in zip(sources.packs, np.bincount(groups, copies, len(rows)), strict=True):
+            if total == 0:
+                raise UsageError(f"{packed.store.url()} has a weight in the mix, and none of its utterances is left")
+        _reweigh(copies, lengths, groups, np.array(mix.weights), 0, mix.unit)
+    return copies
+
+
+def _reweigh(copies: Array, lengths: Array, groups: Array, multipliers: Array, exponent: float, unit: Unit) -> None:
+    sizes = lengths if unit == "seconds" else np.ones(len(lengths))
+    amounts = np.bincount(groups, copies * sizes, len(multipliers))
+    present = amounts > 0
+    factors = np.zeros(len(amounts))
+    factors[present] = amounts[present] ** (exponent - 1.0) * multipliers[present]
+    if not factors.any():
+        raise UsageError("the multipliers leave no utterance")
+    copies *= (factors * sizes.sum() / (factors @ amounts))[groups]
+
+
+def _groups(sources: Sources, rows: list[Array], lengths: Array, by: str) -> tuple[Array, Mapping[str, int]]:
+    """Each row's group, and each value's. Utterances without the label form a group of their own."""
+    if by == "length":
+        seconds = lengths // sources.sample_rate
+        return seconds.astype(np.int64), {str(second): second for second in range(int(seconds.max()) + 1)}
+    if by in _BUILT_IN:
+        columns = [sources.common_ids(n, by)[sources.packs[n].table[by][own]] for n, own in enumerate(rows)]
+        known = sources.speakers if by == "speaker" else sources.languages
+        # Ids may have gaps, and groups may not.
+        return np.searchsorted(sorted(known.values()), np.concatenate(columns)), _numbered(
+            sorted(known, key=known.__getitem__)
+        )
+    require_label(sources, by, _BUILT_IN)
+    names: dict[str, int] = {}
+    columns = []
+    for packed, own in zip(sources.packs, rows, strict=True):
+        column, texts = packed.label(by)
+        values, inverse = np.unique(column, return_inverse=True)
+        found = [
+            texts[value] if texts and value >= 0 else "" if texts else _value_name(value) for value in values.tolist()
+        ]
+        columns.append(np.array([names.setdefault(name, len(names)) for name in found])[inverse[own]])
+    return np.concatenate(columns), names
+
+
+def _numbered(names: list[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names)}
+
+
+def _value_name(value: Any) -> str:
+    """One spelling for 3, 3.0 and "3"; the empty one for an absent value."""
+    if isinstance(value, str):
+        return value
+    if value is None or np.isnan(value):
+        return ""
+    return str(int(value)) if value % 1 == 0 else str(value)

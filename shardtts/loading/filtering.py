@@ -1,0 +1,130 @@
+"""Choosing utterances by what the table says of them."""
+
+import os
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shardtts.corpus.listing import Listing
+from shardtts.errors import UsageError, require, unknown_name
+from shardtts.format.members import Array
+from shardtts.loading.mixing import Sources
+from shardtts.loading.packed import Packed
+
+Ids = Collection[str] | str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """Keeps the utterances that meet every condition. Bounds are inclusive.
+
+    `ids` and `exclude_ids` are collections, or the path of a file with an id on each line. `labels` maps a label's
+    name to a list of values to keep, or to a tuple `(lowest, highest)` where None is no bound.
+    """
+
+    min_seconds: float | None = None
+    max_seconds: float | None = None
+    min_tokens: int | None = None
+    max_tokens: int | None = None
+    speakers: Collection[str] | None = None
+    languages: Collection[str] | None = None
+    ids: Ids | None = None
+    exclude_ids: Ids | None = None
+    labels: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("speakers", "languages"):
+            require(not isinstance(getattr(self, name), str), name, getattr(self, name), "a list of names")
+        for name, wanted in self.labels.items():
+            is_range = isinstance(wanted, tuple) and len(wanted) == 2 and not any(isinstance(b, str) for b in wanted)
+            holds = is_range or isinstance(wanted, list | set | frozenset)
+            require(holds, f"the filter on {name}", wanted, "a list of values or a tuple (lowest, highest)")
+
+
+def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
+    """For each dataset, a mask of the rows that pass. A name that no dataset has is an error, not an empty match."""
+    for name in conditions.labels:
+        require_label(sources, name)
+    kept_ids, excluded_ids = _id_set(conditions.ids), _id_set(conditions.exclude_ids)
+    found_ids: set[str] = set()
+    masks = []
+    for number, packed in enumerate(sources.packs):
+        mask = np.ones(packed.shard_starts[-1], bool)
+        if (conditions.min_seconds, conditions.max_seconds) != (None, None):
+            seconds = packed.table["num_samples"] / sources.sample_rate
+            mask &= _within(seconds, conditions.min_seconds, conditions.max_seconds)
+        if (conditions.min_tokens, conditions.max_tokens) != (None, None):
+            packed.request(["tokens"])
+            counts = packed.table_of("tokens")["tokens.length"]
+            mask &= packed.has("tokens") & _within(counts, conditions.min_tokens, conditions.max_tokens)
+        named = {
+            "speaker": (conditions.speakers, sources.speakers),
+            "language": (conditions.languages, sources.languages),
+        }
+        for column, (names, known) in named.items():
+            if names is not None:
+                wanted = [known[require_known(column, str(name), known)] for name in names]
+                mask &= np.isin(sources.common_ids(number, column), wanted)[packed.table[column]]
+        for name, values in conditions.labels.items():
+            mask &= _label_mask(packed, name, values)
+        if kept_ids is not None:
+            rows, listed = packed.with_ids(kept_ids), np.zeros_like(mask)
+            listed[rows] = True
+            mask &= listed
+            found_ids.update(packed.ids(rows))
+        if excluded_ids:
+            mask[packed.with_ids(excluded_ids)] = False
+        masks.append(mask)
+    if kept_ids and (absent := kept_ids - found_ids):
+        warnings.warn(
+            f"{len(absent):,} of the filter's ids are not in the dataset, such as {min(absent)!r}", stacklevel=4
+        )
+    _require_label_values(conditions, sources)
+    return masks
+
+
+def require_known(what: str, name: str, known: Collection[str]) -> str:
+    if name not in known:
+        raise unknown_name(what, name, known)
+    return name
+
+
+def require_label(sources: Sources, name: str, others: Collection[str] = ()) -> None:
+    require_known("label", name, {*others, *(label for packed in sources.packs for label in packed.label_names)})
+
+
+def _require_label_values(conditions: Filter, sources: Sources) -> None:
+    for name, wanted in conditions.labels.items():
+        if texts := [value for value in wanted if isinstance(value, str)]:
+            known = {text for packed in sources.packs for text in packed.label(name)[1] or ()}
+            for text in texts:
+                require_known(f"{name} value", text, known)
+
+
+def _within(values: Array, lowest: float | None, highest: float | None) -> Array:
+    return np.asarray(
+        (values >= (-np.inf if lowest is None else lowest)) & (values <= (np.inf if highest is None else highest))
+    )
+
+
+def _label_mask(packed: Packed, name: str, wanted: Any) -> Array:
+    """An utterance without the label never passes."""
+    column, texts = packed.label(name)
+    if isinstance(wanted, tuple):
+        if texts is not None:
+            raise UsageError(f"the label {name} is text in {packed.store.url()}; filter it by a list of values")
+        return _within(column, *wanted)
+    if texts is None:
+        return np.isin(column, [value for value in wanted if not isinstance(value, str)])
+    wanted_texts = set(map(str, wanted))
+    return np.isin(column, [code for code, text in enumerate(texts) if text in wanted_texts])
+
+
+def _id_set(ids: Ids | None) -> set[str] | None:
+    if isinstance(ids, str | os.PathLike):
+        return {line for _, line in Listing(Path(ids)).lines()}
+    return None if ids is None else set(ids)

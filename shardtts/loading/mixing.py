@@ -1,0 +1,128 @@
+"""Several datasets read as one: a common numbering of rows, speakers and languages."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from shardtts.corpus.utterance import DEFAULT_SPEAKER
+from shardtts.errors import UsageError, require
+from shardtts.fields.base import AUDIO, FIELDS, is_built_in
+from shardtts.fields.settings import as_table, parse_settings
+from shardtts.format.members import TEXT, Array
+from shardtts.loading.packed import LABELS, Packed
+from shardtts.storage import Location, StorageOptions
+
+Unit = Literal["seconds", "utterances"]
+
+# These do not change what a value means, and those of tokens rightly differ between languages.
+_MAY_DIFFER = {"store", "dtype", "cleaners", "language", "punctuation", "unknown"}
+_ON_THE_FRAME_GRID = {"mel", "linear", "prior"}
+
+
+def check_unit(unit: str) -> None:
+    require(unit in ("seconds", "utterances"), "unit", unit, "seconds or utterances")
+
+
+@dataclass(frozen=True)
+class Mix:
+    """Datasets to read as one: a list, to have every utterance once, or a share of the epoch for each.
+
+    Args:
+        datasets: Folders or URLs, or a mapping from those to weights.
+        unit: What the weights are shares of. The epoch is as long, in this unit, as the datasets together.
+        shared_speakers: Whether one name in two datasets is one person. Unnamed speakers never are.
+    """
+
+    datasets: Sequence[Location] | Mapping[Any, float]
+    unit: Unit = "seconds"
+    shared_speakers: bool = True
+
+    def __post_init__(self) -> None:
+        is_several = not isinstance(self.datasets, str | os.PathLike) and len(self.datasets) > 0
+        require(is_several, "datasets", self.datasets, "a list of datasets, or a mapping from them to weights")
+        check_unit(self.unit)
+        for weight in self.weights or ():
+            require(0 < weight < np.inf, "a dataset's weight", weight, "above 0")
+
+    @property
+    def weights(self) -> list[float] | None:
+        return list(map(float, self.datasets.values())) if isinstance(self.datasets, Mapping) else None
+
+
+class Sources:
+    """Rows count through the datasets in turn. The first keeps its speaker and language ids; new names follow."""
+
+    def __init__(self, mix: Mix, fields: list[str] | None, storage: StorageOptions) -> None:
+        self.packs = [Packed(url, storage) for url in mix.datasets]
+        first = self.packs[0]
+        self.fields = [TEXT, *first.manifest.fields] if fields is None else fields
+        self.requests = [packed.request(self.fields) for packed in self.packs]
+        for other in self.packs[1:]:
+            _require_alike(first, other, self.fields)
+        self.sample_rate = first.manifest.sample_rate
+        self.row_starts = np.cumsum([0, *(packed.shard_starts[-1] for packed in self.packs)])
+        self.speakers = dict(first.manifest.speakers)
+        self.languages = dict(first.manifest.languages)
+        self.speaker_renames: list[dict[str, str]] = [{}]
+        for number, packed in enumerate(self.packs[1:], 1):
+            clashes = packed.manifest.speakers.keys() & self.speakers.keys()
+            distinct = clashes & {DEFAULT_SPEAKER} if mix.shared_speakers else clashes
+            renames = {name: f"{name}@{number}" for name in distinct}
+            self.speaker_renames.append(renames)
+            _append_names(self.speakers, [renames.get(name, name) for name in packed.manifest.speakers])
+            _append_names(self.languages, list(packed.manifest.languages))
+
+    def by_dataset(self, rows: Array) -> Iterator[tuple[int, Array, Array]]:
+        """For each dataset among `rows`: its number, where its rows are among them, and its own numbers for those."""
+        numbers = self.row_starts.searchsorted(rows, side="right") - 1
+        for number in sorted(set(numbers.tolist())):
+            positions = np.flatnonzero(numbers == number)
+            yield number, positions, rows[positions] - self.row_starts[number]
+
+    def common_ids(self, number: int, column: str) -> Array:
+        """For `speaker` or `language`: the common id of each of a dataset's own."""
+        manifest = self.packs[number].manifest
+        own, common = (
+            (manifest.speakers, self.speakers) if column == "speaker" else (manifest.languages, self.languages)
+        )
+        renames = self.speaker_renames[number] if column == "speaker" else {}
+        result = np.zeros(max(own.values()) + 1, np.int32)
+        result[list(own.values())] = [common[renames.get(name, name)] for name in own]
+        return result
+
+
+def _append_names(ids: dict[str, int], names: list[str]) -> None:
+    new = [name for name in names if name not in ids]
+    ids.update(zip(new, range(start := max(ids.values()) + 1, start + len(new)), strict=True))
+
+
+def _require_alike(first: Packed, other: Packed, fields: list[str]) -> None:
+    ours, theirs = _meaning(first, fields), _meaning(other, fields)
+    for key, value in ours.items():
+        if theirs[key] != value:
+            values = "" if isinstance(value, list) else f" ({value!r} and {theirs[key]!r})"
+            raise UsageError(
+                f"{first.store.url()} and {other.store.url()} cannot be mixed: they differ in {key}{values}; "
+                "pack them with the same recipe"
+            )
+
+
+def _meaning(packed: Packed, fields: list[str]) -> dict[str, Any]:
+    """All that two datasets must agree on for these fields to mean the same."""
+    meaning: dict[str, Any] = {"audio.sample_rate": packed.manifest.sample_rate}
+    tables = {"stft": as_table(packed.stft)} if _ON_THE_FRAME_GRID.intersection(fields) else {}
+    for name in fields:
+        if name in FIELDS and is_built_in(FIELDS[name]):
+            tables[name] = as_table(parse_settings(FIELDS[name], packed.manifest.recipe.get(name, {}), name))
+        elif name not in (AUDIO, TEXT, LABELS):
+            meaning[f"the code or settings of {name}"] = packed.manifest.fields[name].fingerprint
+    if "mel" in tables and tables["mel"]["fmax"] is None:
+        tables["mel"]["fmax"] = packed.manifest.sample_rate / 2
+    if "tokens" in tables:
+        meaning["their vocabularies"] = tables["tokens"].pop("symbols")
+    for name, table in tables.items():
+        meaning |= {f"{name}.{key}": value for key, value in table.items() if key not in _MAY_DIFFER}
+    return meaning

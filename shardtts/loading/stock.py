@@ -1,0 +1,38 @@
+"""A dataset as a pipeline of the `webdataset` library."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import webdataset
+
+from shardtts.format.members import META, Array
+from shardtts.format.names import key_for
+from shardtts.loading.fetch import fetch_members
+from shardtts.loading.packed import Packed
+
+_ROWS_PER_READ = 32
+
+
+def stock_pipeline(packed: Packed, included: Array, members: Sequence[str], shardshuffle: bool) -> Any:
+    numbers = np.unique(packed.shards_of(np.flatnonzero(included))).tolist()
+    shards = {packed.store.url(packed.manifest.shards[number].path): number for number in numbers}
+    pipeline = webdataset.FluidWrapper(webdataset.SimpleShardList(list(shards)))
+    shuffle = [webdataset.shuffle(len(shards))] if shardshuffle else []
+    read = functools.partial(_samples, packed, included, members, shards)
+    return pipeline.compose(webdataset.split_by_node, webdataset.split_by_worker, *shuffle, read)
+
+
+def _samples(
+    packed: Packed, included: Array, members: Sequence[str], shards: dict[str, int], chosen: Iterable[dict[str, str]]
+) -> Iterator[dict[str, Any]]:
+    for url in (shard["url"] for shard in chosen):
+        rows = np.arange(*packed.shard_starts[shards[url] : shards[url] + 2])
+        rows = rows[included[rows]]
+        rows = rows[np.argsort(packed.table[f"{META}.offset"][rows])]  # The tar's order mixes lengths.
+        for start in range(0, len(rows), _ROWS_PER_READ):
+            some = rows[start : start + _ROWS_PER_READ]
+            for utterance_id, found in zip(packed.ids(some), fetch_members(packed, some, members).whole(), strict=True):
+                contents = {str(packed.suffix_of(member)): bytes(data) for member, data in found.items()}
+                yield {"__key__": key_for(utterance_id), "__url__": url, **contents}

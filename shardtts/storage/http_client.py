@@ -1,0 +1,77 @@
+"""Read-only HTTP. fsspec's has no stall time-out, and downloads a whole shard when a server ignores Range."""
+
+from pathlib import Path
+from typing import NoReturn
+from urllib.parse import urlsplit
+
+import requests
+
+from shardtts.storage.client import Refused
+from shardtts.storage.store import StorageOptions
+
+_MAX_CONNECTIONS = 256
+_TRY_AGAIN_STATUSES = (408, 429)
+
+
+class HttpClient:
+    def __init__(self, url: str, options: StorageOptions) -> None:
+        self._root = urlsplit(url)
+        self._timeout = options.timeout_seconds
+        self._session = session = requests.Session()
+        session.mount(f"{self._root.scheme}://", requests.adapters.HTTPAdapter(pool_maxsize=_MAX_CONNECTIONS))
+        session.headers.update({"Accept-Encoding": "identity", **options.client.get("headers", {})})
+        # requests would search the environment for proxies and .netrc on every call, which costs more than the call.
+        found = session.merge_environment_settings(url, {}, None, None, None)
+        session.proxies, session.verify = found["proxies"], found["verify"]
+        session.auth = None if self._root.username else requests.utils.get_netrc_auth(url)
+        session.trust_env = False
+
+    def _request(self, method: str, name: str, headers: dict[str, str] | None = None) -> requests.Response:
+        url = self._root._replace(path=f"{self._root.path.rstrip('/')}/{name}").geturl()  # A query may hold a token.
+        try:
+            response = self._session.request(method, url, headers=headers, timeout=self._timeout, stream=True)
+        except (requests.exceptions.InvalidURL, requests.exceptions.TooManyRedirects) as error:
+            raise Refused(error) from None
+        status = response.status_code
+        if status < 400 or status == 416:
+            return response
+        response.close()
+        answer = f"{status} {response.reason}"
+        if status >= 500 or status in _TRY_AGAIN_STATUSES:
+            raise ConnectionError(answer)
+        raise {404: FileNotFoundError, 401: PermissionError, 403: PermissionError}.get(status, Refused)(answer)
+
+    def get(self, name: str) -> bytes:
+        with self._request("GET", name) as response:
+            return response.content
+
+    def get_range(self, name: str, offset: int, size: int) -> bytes:
+        with self._request("GET", name, {"Range": f"bytes={offset}-{offset + size - 1}"}) as response:
+            if response.status_code == 416:  # The file ends before the range starts.
+                return b""
+            if response.status_code != 206:
+                raise Refused("the server ignores Range requests; use one that honours them, such as nginx")
+            return bytes(response.raw.read())
+
+    def version(self, name: str) -> str | None:
+        try:
+            with self._request("HEAD", name) as response:
+                tag = response.headers.get("ETag", "")
+        except (Refused, PermissionError):  # Some servers, and signed URLs, allow only GET.
+            return None
+        return tag if tag.startswith('"') else None  # A weak tag does not vouch for the bytes.
+
+    def entries(self, folder: str) -> NoReturn:
+        self._refuse_to_write()
+
+    def put(self, source: Path, name: str) -> None:
+        self._refuse_to_write()
+
+    def delete(self, name: str) -> None:
+        self._refuse_to_write()
+
+    def _refuse_to_write(self) -> NoReturn:
+        raise Refused("HTTP is read-only; write to the folder or bucket behind it")
+
+    def close(self) -> None:
+        self._session.close()

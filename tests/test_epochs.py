@@ -1,0 +1,111 @@
+"""The loader's promises, over random datasets, settings, world sizes and stopping points."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import shardtts
+from tests.corpora import all_ids, batch_ids, digest, pack_lengths
+
+
+@pytest.fixture(scope="module", params=range(12))
+def case(request, tmp_path_factory):
+    """A random dataset, its ids, random loader settings, and a source of further draws."""
+    random = np.random.default_rng(request.param)
+    seconds = random.choice([random.uniform(0.2, 5, 400), random.lognormal(0, 0.5, 400).clip(0.2, 5), np.ones(400)])
+    seconds = seconds[: random.integers(150, 400)]
+    out = pack_lengths(tmp_path_factory.mktemp("case"), seconds, shards=random.integers(1, 12))
+    options = {
+        "max_seconds": float(random.uniform(12, 30)),
+        "batch_size": [None, 9][random.integers(2)],
+        "run_seconds": [None, 0, 40][random.integers(3)],
+        "longest_first": bool(random.integers(2)),
+        "seed": request.param,
+        "collate": "crop",
+    }
+    return out, sorted(f"u{number}" for number in range(len(seconds))), options, random
+
+
+def world(out, size, state=None, **options):
+    loaders = [shardtts.Loader(out, rank=rank, world_size=size, **options) for rank in range(size)]
+    for loader in loaders if state else ():
+        loader.load_state_dict(json.loads(json.dumps(state)))
+    return loaders
+
+
+def test_every_epoch_has_each_utterance_once_in_the_promised_steps_and_within_the_cap(case):
+    out, ids, options, random = case
+    loaders = world(out, int(random.integers(1, 9)), **{**options, "collate": "pad"})
+    promised = len(loaders[0])
+    for _ in range(6):
+        epochs = [list(loader) for loader in loaders]
+        assert {len(epoch) for epoch in epochs} == {len(loader) for loader in loaders} == {promised}
+        assert all_ids(itertools.chain(*epochs)) == ids
+        assert max(batch["audio"].numel() for batch in itertools.chain(*epochs)) <= options["max_seconds"] * 1000
+
+
+def test_on_the_same_world_size_the_rest_is_identical(case):
+    out, _, options, random = case
+    size = int(random.integers(1, 5))
+    loaders = world(out, size, **options)
+    stop = int(random.integers(len(loaders[0]) + 1))
+    passes = [iter(loader) for loader in loaders]
+    for running in passes:
+        assert len(list(itertools.islice(running, stop))) == stop
+    states = [loader.state_dict() for loader in loaders]
+    assert states == [states[0]] * size
+    assert len(json.dumps(states[0])) < 600
+    for resumed, running in zip(world(out, size, states[0], **options), passes, strict=True):
+        assert digest(resumed) == digest(running)
+
+
+def test_on_other_world_sizes_the_unseen_come_exactly_once(case):
+    out, ids, options, random = case
+    state, seen, steps_done = None, [], 0
+    for size in random.permutation([1, 2, 3, 5]).tolist():
+        loaders = world(out, size, state, **options)
+        steps = int(random.integers((len(loaders[0]) - steps_done) // 2 + 1))
+        passes = [iter(loader) for loader in loaders]
+        seen += [batch for running in passes for batch in itertools.islice(running, steps)]
+        state, steps_done = loaders[0].state_dict(), steps_done + steps
+    promised = len(loaders[0])
+    rests = [list(running) for running in passes]
+    assert {steps_done + len(rest) for rest in rests} == {promised}
+    assert all_ids(itertools.chain(seen, *rests)) == ids
+    assert all_ids(itertools.chain(*loaders)) == ids
+
+
+def test_ranks_get_similar_lengths_at_the_same_step(tmp_path):
+    out = pack_lengths(tmp_path, np.random.default_rng(0).uniform(0.2, 2, 1500), shards=3)
+    longest = np.array([[batch["audio"].shape[1] for batch in loader] for loader in world(out, 4, max_seconds=12)])
+    assert np.ptp(longest, axis=0).mean() < 0.05 * np.ptp(longest)
+
+
+def test_an_epoch_that_would_be_longer_than_the_others_is_drawn_again(tmp_path):
+    out = pack_lengths(tmp_path, np.random.default_rng(1).lognormal(0, 0.7, 300).clip(0.2, 9))
+    loader = shardtts.Loader(out, fields=[], max_seconds=10)
+    epochs = [batch_ids(loader) for _ in range(40)]
+    assert {len(epoch) for epoch in epochs} == {len(loader)}
+    assert len({frozenset(map(frozenset, epoch)) for epoch in epochs}) == 40
+
+
+def test_a_rest_too_small_for_the_new_world_is_an_error_with_a_way_out(tmp_path):
+    out = pack_lengths(tmp_path, np.ones(20))
+    loader = shardtts.Loader(out, batch_size=2)
+    list(itertools.islice(loader, 9))
+    resumed = world(out, 4, loader.state_dict(), batch_size=2)[0]
+    with pytest.raises(shardtts.UsageError, match=r"2 utterances cannot give each of 4 ranks.*set_epoch\(1\)"):
+        list(resumed)
+    resumed.set_epoch(1)
+    assert len(list(resumed)) == len(resumed) == 3
+
+
+def test_a_length_that_a_resume_outdates_is_warned_of(tmp_path):
+    out = pack_lengths(tmp_path, np.ones(40))
+    loader, resumed = shardtts.Loader(out, batch_size=2), world(out, 4, batch_size=2)[0]
+    list(itertools.islice(loader, 8))
+    assert len(resumed) == 5
+    with pytest.warns(UserWarning, match="was 5, and the resumed epoch has 11 steps"):
+        resumed.load_state_dict(loader.state_dict())
