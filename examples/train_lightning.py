@@ -1,4 +1,4 @@
-"""Lightning takes the loader as it is. The data module is only needed to resume on another number of devices.
+"""Lightning takes the loader as it is. The hooks here are only needed to resume on another number of devices.
 
 python examples/train_lightning.py DATASET FOLDER
 """
@@ -22,6 +22,17 @@ class Model(lightning.LightningModule):
     def training_step(self, batch: dict) -> torch.Tensor:
         return self.network(batch)
 
+    def validation_step(self, batch: dict) -> None:
+        self.log("val_loss", self.network(batch), batch_size=len(batch["id"]), sync_dist=True)
+
+    def on_train_start(self) -> None:
+        # Resumed from an epoch's last step on fewer devices, Lightning would take that many steps off the next epoch.
+        progress = self.trainer.fit_loop.epoch_loop.batch_progress
+        if progress.is_last_batch and progress.current.completed < progress.current.ready:
+            steps = progress.current
+            steps.ready = steps.started = steps.processed = self.trainer.num_training_batches
+            steps.completed = steps.ready - 1
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters())
 
@@ -29,12 +40,16 @@ class Model(lightning.LightningModule):
 class Data(lightning.LightningDataModule):
     """Restores the loader before Lightning asks for its length, which is then that of the resumed epoch."""
 
-    def __init__(self, loader: shardtts.Loader) -> None:
+    def __init__(self, url: str, max_seconds: float) -> None:
         super().__init__()
-        self.loader = loader
+        self.loader = shardtts.Loader(url, "train", ["mel"], max_seconds=max_seconds)
+        self.val_loader = shardtts.Loader(url, "val", ["mel"], max_seconds=max_seconds, shuffle=False)
 
     def train_dataloader(self) -> shardtts.Loader:
         return self.loader
+
+    def val_dataloader(self) -> shardtts.Loader:
+        return self.val_loader
 
     def state_dict(self) -> dict:
         return self.loader.state_dict()
@@ -44,7 +59,6 @@ class Data(lightning.LightningDataModule):
 
 
 def train(url: str, folder: Path, epochs: int = 2, max_seconds: float = 200, callbacks=(), **options) -> None:
-    loader = shardtts.Loader(url, fields=["mel"], max_seconds=max_seconds)
     trainer = lightning.Trainer(
         max_epochs=epochs,
         reload_dataloaders_every_n_epochs=1,  # The epochs after a resumed one may have another length.
@@ -53,7 +67,7 @@ def train(url: str, folder: Path, epochs: int = 2, max_seconds: float = 200, cal
         **options,
     )
     checkpoint = folder / "latest.ckpt"
-    trainer.fit(Model(), Data(loader), ckpt_path=checkpoint if checkpoint.exists() else None)
+    trainer.fit(Model(), Data(url, max_seconds), ckpt_path=checkpoint if checkpoint.exists() else None)
 
 
 if __name__ == "__main__":

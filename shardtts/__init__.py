@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shardtts.loading.filtering import Filter
     from shardtts.loading.loader import Loader
     from shardtts.loading.mixing import Mix
+    from shardtts.loading.tokenizer import Tokenizer
     from shardtts.storage import StorageOptions
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ __all__ = [
     "Rejected",
     "StorageError",
     "StorageOptions",
+    "Tokenizer",
     "UsageError",
     "Utterance",
     "add_field",
@@ -51,6 +53,7 @@ _HOMES = {
     "Loader": "loading.loader",
     "Mix": "loading.mixing",
     "StorageOptions": "storage",
+    "Tokenizer": "loading.tokenizer",
     "Utterance": "corpus.utterance",
     "add_field": "build.extracting",
     "pack_corpus": "build.packing",

@@ -63,6 +63,24 @@ def test_ids_come_from_a_file_and_absent_ones_are_reported(out, tmp_path):
         shardtts.Loader(out, filters=Filter(ids=tmp_path / "ids.txt")).load_state_dict(loader.state_dict())
 
 
+def test_the_order_of_a_filter_means_nothing_to_a_state(out):
+    state = shardtts.Loader(out, filters=Filter(ids=(f"u{n}" for n in range(3)))).state_dict()
+    (resumed := shardtts.Loader(out, filters=Filter(ids=["u2", "u1", "u0"]))).load_state_dict(state)
+    assert all_ids(resumed) == ["u0", "u1", "u2"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"filters": Filter(exclude_ids=["u1.wav"])}, "none of the ids to exclude"),
+        ({"weights": Balance("snr", multipliers={0.5: 999})}, "times an epoch"),
+    ],
+)
+def test_a_choice_that_is_probably_a_mistake_is_warned_of(out, options, message):
+    with pytest.warns(UserWarning, match=message):
+        shardtts.Loader(out, **options)
+
+
 def test_a_filter_that_empties_a_shard_keeps_length_equal_steps_and_resume(out):
     ids, first_shard = shardtts.Dataset(out).ids, manifest(out)["shards"][0]["utterances"]
     options = {"fields": [], "max_seconds": 20, "filters": Filter(exclude_ids=ids[:first_shard]), "world_size": 3}
@@ -176,7 +194,7 @@ def test_a_mix_reconciles_speaker_and_language_ids(tmp_path, shared, speakers):
     [
         ({"mel.fmax": 400}, r"differ in mel.fmax \(500.0 and 400.0\)"),
         ({"stft.hop_samples": 16}, "differ in stft.hop_samples"),
-        ({"tokens.symbols": ["<PAD>", "<BLNK>", "a"]}, "differ in their vocabularies"),
+        ({"tokens.symbols": ["<PAD>", "<BLNK>", "a"]}, "differ in their vocabularies of tokens"),
         ({"tokens.blanks": "none"}, "differ in tokens.blanks"),
         ({"mel.fmax": 500, "mel.dtype": "float16", "tokens.cleaners": [], "audio.format": "flac"}, None),
     ],

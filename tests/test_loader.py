@@ -87,6 +87,12 @@ def test_a_collate_gets_utterances_as_the_dataset_gives_them(packed):
         ({"max_seconds": 1.5}, r"cannot hold 'u\d+', which lasts .* filters=shardtts.Filter\(max_seconds=1.5"),
         ({"batch_size": 1, "rank": 0, "world_size": 4}, "54 utterances cannot give each of 4 ranks"),
         ({"collate": "corp"}, "did you mean 'crop'"),
+        ({"storage": {"anon": True}}, "a shardtts.StorageOptions"),
+        ({"collate": {"name": "crop"}}, "a shardtts.Collate"),
+        ({"split": ["train", "val"]}, "no split"),
+        ({"seed": None}, "seed is None"),
+        ({"batch_size": 16.0}, "a whole number"),
+        ({"device": "gpu"}, "device is 'gpu'"),
         ({"max_seconds": 0}, "max_seconds is 0"),
         ({"split": "dev"}, "no split 'dev'"),
         ({"fields": "mel"}, "a list of names"),
@@ -179,3 +185,41 @@ def test_batches_are_pinned_and_reach_the_gpu_unchanged(packed, num_workers):
     on_gpu = list(loader_of(packed, pin_memory=True, device="cuda", num_workers=num_workers))
     assert on_gpu[0]["tokens"].is_cuda
     assert digest(on_gpu) == digest(loader_of(packed))
+
+
+def test_the_longest_batch_stays_full_when_others_are_split_for_the_ranks(tmp_path):
+    out = pack_lengths(tmp_path, np.linspace(1, 9, 64))
+    firsts = [
+        next(iter(shardtts.Loader(out, batch_size=16, longest_first=True, rank=rank, world_size=3)))
+        for rank in range(3)
+    ]
+    assert [len(batch["id"]) for batch in firsts if "u63" in batch["id"]] == [16]
+
+
+def test_a_peek_does_not_lose_a_loaded_position_in_silence(packed):
+    loader = loader_of(packed)
+    running = iter(loader)
+    next(running)
+    state, rest = loader.state_dict(), batch_ids(running)
+    loader.load_state_dict(state)
+    next(iter(loader))
+    loader.set_epoch(0)
+    assert batch_ids(loader) == rest
+    loader.load_state_dict(state)
+    next(iter(loader))
+    with pytest.warns(UserWarning, match=f"{len(rest) - 1} steps of the resumed epoch are skipped"):
+        next(iter(loader))
+
+
+def test_after_an_error_the_next_pass_goes_on_where_it_stopped(packed):
+    calls, seen = itertools.count(), []
+
+    def fail_once(items):
+        if next(calls) == 3:
+            raise shardtts.StorageError("a passing fault")
+        return {"id": [item["id"] for item in items]}
+
+    loader = loader_of(packed, collate=fail_once)
+    with pytest.raises(shardtts.StorageError):
+        seen.extend(loader)
+    assert batch_ids([*seen, *loader]) == batch_ids(loader_of(packed))

@@ -9,7 +9,19 @@ import webdataset
 
 import shardtts
 from shardtts.build.copying import copy_dataset, export_plain
-from tests.corpora import ALL_FIELDS, ROOT, cli, digest, flip_byte, manifest, pack, python, snapshot, tar_paths
+from tests.corpora import (
+    ALL_FIELDS,
+    ROOT,
+    cli,
+    digest,
+    flip_byte,
+    manifest,
+    pack,
+    pack_lengths,
+    python,
+    snapshot,
+    tar_paths,
+)
 
 OPTIONS = {"max_seconds": 10, "fields": ["audio", "mel", "tokens"], "collate": "crop"}
 AS_PACKED = {"fields": ALL_FIELDS, "val": 6, "shard_hours": 20 / 3600}
@@ -92,6 +104,14 @@ def test_a_copy_stops_at_damage_and_goes_on_when_it_is_mended(packed, tmp_path):
     flip_byte(last, 9000)
     assert copy_dataset(source, target)[0].endswith(f"; {len(tar_paths(source)) - 1} were there already")
     assert contents(target) == contents(packed)
+
+
+def test_a_copy_does_not_replace_another_dataset(packed, tmp_path):
+    other = pack_lengths(tmp_path, [1], prefix="other")
+    before = snapshot(other)
+    with pytest.raises(shardtts.StorageError, match="holds another dataset"):
+        copy_dataset(packed, other)
+    assert snapshot(other) == before
 
 
 def test_a_plain_export_fits_a_brace_pattern(packed, tmp_path):

@@ -12,7 +12,7 @@ from shardtts.audio.quantize import linear_classes, mulaw_classes
 from shardtts.fields.recipe import load_recipe
 from shardtts.text.cleaners import clean
 from shardtts.text.espeak import espeak_version
-from shardtts.text.symbols import SymbolTable, between_blanks
+from shardtts.text.symbols import SymbolTable, with_blanks
 from tests.corpora import ALL_FIELDS, pack
 
 
@@ -78,12 +78,12 @@ def test_vits_cleaning_and_ids(tokens):
     table = SymbolTable(field.symbols)
     assert list(field.symbols) == tokens["vits"]["symbols"]
     for case in tokens["vits"]["cases"]:
-        assert clean(case["text"], field.cleaners) == case["before_espeak"]
+        assert clean(case["text"], field.cleaners, "en") == case["before_espeak"]
         ids, unknown = table.encode(case["english_cleaners2"])
         if "unknown_symbol" in case:
             assert unknown[0] == case["unknown_symbol"]
         else:
-            assert (ids, between_blanks(ids, 0)) == (case["ids"], case["ids_with_blank"])
+            assert (ids, with_blanks(ids, 0, "between")) == (case["ids"], case["ids_with_blank"])
 
 
 def test_vits_tokens_from_text(tokens):
@@ -97,7 +97,7 @@ def test_vits_tokens_from_text(tokens):
 
 def test_coqui_vits_tokens_from_text(tokens):
     field, expected = load_recipe("coqui_vits").field("tokens"), tokens["coqui"]["vocabularies"]["VitsCharacters"]
-    assert list(field.symbols) == expected["vocab"]
+    assert list(field.all_symbols()) == expected["vocab"]
     warnings = []
     for sentence, ids in zip(tokens["coqui"]["sentences"], expected["text_to_ids"], strict=True):
         if set(ids) <= {180, 11}:  # Coqui would train on nothing but blanks and spaces.

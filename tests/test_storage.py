@@ -41,6 +41,19 @@ def test_passing_faults_are_retried_and_change_no_batch(packed, served, faults):
     assert len(faults) <= loader.stats.retries <= (len(faults) if "stall" not in faults else 99)
 
 
+def test_leaving_a_pass_does_not_wait_for_a_stalled_request(served):
+    server, url = served
+    running = iter(shardtts.Loader(url, max_seconds=2, storage=StorageOptions(timeout_seconds=600)))
+    next(running)
+    released, stalled = threading.Event(), threading.Event()
+    server.fault = lambda request: (stalled.set(), released.wait(60), stalled.clear())[2]
+    while not stalled.wait(0.1):
+        next(running)
+    running.close()
+    assert stalled.is_set()
+    released.set()
+
+
 def test_a_fault_that_stays_is_given_up_on(served):
     server, url = served
     server.fail_tars(itertools.repeat(503))

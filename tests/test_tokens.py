@@ -8,7 +8,7 @@ from tests.corpora import manifest, pack, rejects, write_wav
 def spell(text, language="und", recipe="vits", **settings):
     overrides = {f"tokens.{key}": value for key, value in {"blanks": "none", **settings}.items()}
     field = load_recipe(recipe, overrides=overrides).field("tokens")
-    return "".join(field.symbols[symbol_id] for symbol_id in field.compute(text, language, lambda message: None))
+    return "".join(field.all_symbols()[symbol_id] for symbol_id in field.compute(text, language, lambda message: None))
 
 
 def test_phonemes_keep_stress_and_punctuation_as_asked():
@@ -65,6 +65,6 @@ def test_unknown_symbols_are_always_reported(tmp_path, unknown):
 
 def test_the_vocabulary_does_not_depend_on_the_corpus(packed):
     data = shardtts.Dataset(packed)
-    assert data.vocabularies["tokens"] == list(load_recipe("coqui_vits").field("tokens").symbols)
+    assert data.vocabularies["tokens"] == list(load_recipe("coqui_vits").field("tokens").all_symbols())
     item = data["u000"]
     assert "".join(data.vocabularies["tokens"][symbol_id] for symbol_id in item["tokens"][1::2]) == item["text"].lower()

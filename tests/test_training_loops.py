@@ -8,7 +8,7 @@ import socket
 import pytest
 
 import shardtts
-from tests.corpora import ROOT, make_corpus, pack, python
+from tests.corpora import ROOT, make_corpus, pack, python, read_rows, write_rows
 from tests.servers import FaultyServer
 
 LEAK_SCRIPT = """
@@ -43,7 +43,9 @@ next(left_running)
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
-    pack(make_corpus(folder, 200), folder / "out", fields=["mel"], shard_hours=80 / 3600)
+    rows = read_rows(make_corpus(folder, 210) / "metadata.jsonl")
+    write_rows(folder / "metadata.jsonl", rows[:200] + [{**row, "split": "val"} for row in rows[200:]])
+    pack(folder, folder / "out", fields=["mel"], shard_hours=80 / 3600)
     return folder / "out"
 
 
@@ -74,10 +76,10 @@ def test_killed_on_two_processes_and_resumed_on_three(dataset, tmp_path, framewo
     assert epochs[1] != epochs[2]
 
 
-def test_lightning_resumes_from_the_last_step_of_an_epoch(dataset, tmp_path):
+def test_lightning_resumes_from_the_last_step_of_an_epoch_on_fewer_processes(dataset, tmp_path):
     steps_per_epoch = len(shardtts.Loader(dataset, max_seconds=16, rank=0, world_size=2))
     steps = run_steps("lightning", dataset, tmp_path, 2, kill_after=steps_per_epoch)
-    steps += run_steps("lightning", dataset, tmp_path, 2)
+    steps += run_steps("lightning", dataset, tmp_path, 1)
     assert sorted(itertools.chain(*steps)) == sorted([f"u{number:03d}" for number in range(200)] * 3)
 
 

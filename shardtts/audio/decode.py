@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import soundfile
-import soxr
 
 from shardtts.audio.containers import whole_audio
 from shardtts.audio.pcm import Pcm, Samples, to_pcm
+from shardtts.audio.settings import AudioSettings
+from shardtts.audio.steps import resample
 from shardtts.errors import Rejected, StorageError
 
 # Raise this when the samples that come out of a given file change.
@@ -39,13 +40,17 @@ def declared_seconds(clip: Clip) -> float:
         return float(_frame_span(sound, clip)[1] / sound.samplerate)
 
 
-def decode(clip: Clip, sample_rate: int, max_seconds: float, warn: Callable[[str], None]) -> Pcm:
-    """Channels are averaged. Mono 16-bit input at `sample_rate` comes back bit for bit."""
+def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Callable[[str], None]) -> Pcm:
+    """Mono 16-bit input at the settings' rate comes back bit for bit, unless they have steps."""
     with _open(clip.path, warn) as sound:
         start, count = _frame_span(sound, clip)
         if count > max_seconds * sound.samplerate:  # Before decoding, to spare the memory.
             raise Rejected(f"too long: {count / sound.samplerate:.1f} s, and limits.max_seconds is {max_seconds:g}")
-        exact = (sound.subtype, sound.channels, sound.samplerate) == ("PCM_16", 1, sample_rate)
+        exact = (sound.subtype, sound.channels, sound.samplerate) == (
+            "PCM_16",
+            1,
+            settings.sample_rate,
+        ) and not settings.steps
         if start:
             sound.seek(start)
         frames = sound.read(count, dtype="int16" if exact else "float32", always_2d=True)
@@ -55,22 +60,32 @@ def decode(clip: Clip, sample_rate: int, max_seconds: float, warn: Callable[[str
             if sound.format != "MP3":
                 raise Rejected(f"truncated audio: {len(frames):,} of {count:,} samples could be decoded")
             warn("MP3 is shorter than its header says")  # Without a Xing header that length is only a guess.
-        pcm: Pcm = frames[:, 0] if exact else _convert(frames, sound.samplerate, sample_rate, warn)
+        pcm: Pcm = frames[:, 0] if exact else _convert(frames, sound.samplerate, settings, warn)
     if len(pcm) and not pcm.any():
         raise Rejected("silent audio: every sample is zero")
     return pcm
 
 
-def _convert(frames: Samples, source_rate: int, sample_rate: int, warn: Callable[[str], None]) -> Pcm:
+def _convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: Callable[[str], None]) -> Pcm:
     peak = float(np.abs(frames).max())
     if not np.isfinite(peak):
         raise Rejected("non-finite audio: some samples are NaN or infinite")
     if peak > _MAX_PEAK:
         raise Rejected(f"audio out of range: the peak is {peak:g}, where full scale is 1")
     channels = frames.shape[1]
-    samples = frames[:, 0] if channels == 1 else frames.T.copy().sum(axis=0) / np.float32(channels)
-    if source_rate != sample_rate:
-        samples = soxr.resample(samples, source_rate, sample_rate)
+    if channels == 1:
+        samples = frames[:, 0]
+    elif settings.channel == "mean":
+        samples = frames.T.copy().sum(axis=0) / np.float32(channels)
+    elif settings.channel < channels:
+        samples = frames[:, settings.channel].copy()
+    else:
+        raise Rejected(
+            f"no such channel: the file has {channels}, counted from 0, and audio.channel is {settings.channel}"
+        )
+    samples = resample(samples, source_rate, settings.sample_rate)
+    for step in settings.chain:
+        samples = step(samples, settings.sample_rate) if samples.any() else samples
     if np.abs(samples).max(initial=0) > 1:
         warn("samples beyond full scale were clipped")
     return to_pcm(samples)

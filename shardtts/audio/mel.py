@@ -41,8 +41,8 @@ class Filterbank:
 
 def mel_spectrogram(audio: Samples, stft: Stft, filterbank: Filterbank) -> Samples:
     """(samples,) -> (bands, frames) magnitudes, before any logarithm."""
-    result = np.zeros((filterbank.bands, stft.num_frames(len(audio))), np.float32)
-    groups = _groups(filterbank)
+    result = np.zeros((filterbank.bands, stft.num_frames(len(audio))), stft.precision)
+    groups = _groups(filterbank, stft.precision)
     for frames, block in magnitude_blocks(audio, stft):
         for bands, bins, weights in groups:
             np.matmul(weights, block[:, bins].T, out=result[bands, frames])
@@ -50,7 +50,7 @@ def mel_spectrogram(audio: Samples, stft: Stft, filterbank: Filterbank) -> Sampl
 
 
 @functools.cache
-def _groups(filterbank: Filterbank) -> list[tuple[slice, slice, Samples]]:
+def _groups(filterbank: Filterbank, precision: str) -> list[tuple[slice, slice, Samples]]:
     weights = filterbank.weights()
     groups = []
     for first in range(0, filterbank.bands, _BANDS_PER_GROUP):
@@ -58,7 +58,7 @@ def _groups(filterbank: Filterbank) -> list[tuple[slice, slice, Samples]]:
         used = np.flatnonzero(weights[bands].any(axis=0))
         if len(used):
             bins = slice(int(used[0]), int(used[-1]) + 1)
-            groups.append((bands, bins, weights[bands, bins].copy()))
+            groups.append((bands, bins, weights[bands, bins].astype(precision)))
     return groups
 
 

@@ -42,3 +42,9 @@ def _table(quantizer: Quantizer, bits: int) -> Classes:
 def _class_dtype(bits: int) -> type[np.integer[Any]]:
     """The smallest type that torch computes with: it has little support for wider unsigned ones."""
     return np.uint8 if bits <= 8 else np.int16 if bits <= 15 else np.int32 if bits <= 31 else np.int64
+
+
+def classes_to_audio(classes: Classes, bits: int, *, mulaw: bool) -> Samples:
+    last = 2**bits - 1
+    values = 2 * np.asarray(classes, np.float64) / last - 1
+    return np.asarray(np.sign(values) * ((1 + last) ** np.abs(values) - 1) / last if mulaw else values, np.float32)

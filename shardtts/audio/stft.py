@@ -25,6 +25,9 @@ class Stft:
     centered: bool = False
     padding: Literal["reflect", "zeros"] = "reflect"
     epsilon: float = 0.0
+    preemphasis: float = 0.0
+    # Trainers built on librosa compute in float64, and a logarithm magnifies float32's rounding in nearly empty bins.
+    precision: Literal["float32", "float64"] = "float32"
 
     def __post_init__(self) -> None:
         require(self.n_fft >= 2, "n_fft", self.n_fft, "at least 2")
@@ -32,6 +35,7 @@ class Stft:
         require(0 < self.window_samples <= self.n_fft, "window_samples", self.window_samples, within_fft)
         require(0 < self.hop_samples <= self.n_fft, "hop_samples", self.hop_samples, within_fft)
         require(self.epsilon >= 0, "epsilon", self.epsilon, "0 or more")
+        require(0 <= self.preemphasis <= 1, "preemphasis", self.preemphasis, "from 0 to 1")
 
     @property
     def bins(self) -> int:
@@ -56,9 +60,9 @@ def magnitude_blocks(audio: Samples, stft: Stft) -> Iterator[tuple[slice, Sample
     frames = _frames(audio, stft)
     window = _window(stft)
     block_frames = max(1, _BLOCK_SAMPLES // stft.n_fft)
-    windowed = np.empty((block_frames, stft.n_fft), np.float32)
-    spectra: NDArray[Any] = np.empty((block_frames, stft.bins), np.complex64)
-    magnitudes = np.empty((block_frames, stft.bins), np.float32)
+    windowed = np.empty((block_frames, stft.n_fft), stft.precision)
+    spectra: NDArray[Any] = np.empty((block_frames, stft.bins), np.result_type(stft.precision, np.complex64))
+    magnitudes = np.empty((block_frames, stft.bins), stft.precision)
     for start in range(0, len(frames), block_frames):
         count = min(block_frames, len(frames) - start)
         np.multiply(frames[start : start + count], window, out=windowed[:count])
@@ -67,14 +71,14 @@ def magnitude_blocks(audio: Samples, stft: Stft) -> Iterator[tuple[slice, Sample
         block = np.abs(spectra[:count], out=magnitudes[:count])
         if stft.epsilon:
             block *= block
-            block += np.float32(stft.epsilon)
+            block += stft.epsilon
             np.sqrt(block, out=block)
         yield slice(start, start + count), block
 
 
 def linear_spectrogram(audio: Samples, stft: Stft) -> Samples:
     """(samples,) -> (bins, frames) magnitudes."""
-    result = np.empty((stft.bins, stft.num_frames(len(audio))), np.float32)
+    result = np.empty((stft.bins, stft.num_frames(len(audio))), stft.precision)
     for frames, block in magnitude_blocks(audio, stft):
         result[:, frames] = block.T
     return result
@@ -83,7 +87,9 @@ def linear_spectrogram(audio: Samples, stft: Stft) -> Samples:
 def _frames(audio: Samples, stft: Stft) -> Samples:
     """A (frames, n_fft) view of the padded signal."""
     assert len(audio) >= stft.min_samples
-    pad = stft.pad_samples
+    pad, audio = stft.pad_samples, audio.astype(stft.precision, copy=False)
+    if stft.preemphasis:
+        audio = np.concatenate((audio[:1], audio[1:] - stft.preemphasis * audio[:-1]))
     if stft.padding == "reflect":
         padded = np.concatenate((audio[pad:0:-1], audio, audio[-2 : -pad - 2 : -1]))
     else:
@@ -96,4 +102,4 @@ def _frames(audio: Samples, stft: Stft) -> Samples:
 def _window(stft: Stft) -> Samples:
     hann = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(stft.window_samples) / stft.window_samples)
     left = (stft.n_fft - stft.window_samples) // 2
-    return (np.pad(hann, (left, stft.n_fft - stft.window_samples - left)) * stft.n_fft).astype(np.float32)
+    return (np.pad(hann, (left, stft.n_fft - stft.window_samples - left)) * stft.n_fft).astype(stft.precision)

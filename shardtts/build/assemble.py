@@ -11,6 +11,7 @@ from shardtts.format import names, tar
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Index, Record, by_length, content_hash
 from shardtts.format.manifest import FORMAT_VERSION
+from shardtts.format.moments import combine
 from shardtts.storage.local import explain_os_errors
 
 # Long enough that a loader's runs seldom cross an end, short enough that a shuffle buffer holds many.
@@ -31,7 +32,9 @@ def assemble(job: Job, shard: ShardJob, parts: Sequence[Part], destination: Dest
     else:
         size = 0  # Stock readers stumble over an empty shard.
     rejects = sorted((reject for part in parts for reject in part.rejects), key=lambda reject: reject.id)
-    index = Index(FORMAT_VERSION, name, size, shard.plan, records, rejects)
+    by_id = {utterance_id: moments for part in parts for utterance_id, moments in part.moments.items()}
+    moments = combine(by_id[record.id] for record in records)  # In tar order, so that sums always round the same.
+    index = Index(FORMAT_VERSION, name, size, shard.plan, records, rejects, moments)
     destination.write(names.index_name(name), index.to_bytes())  # Last: its presence means "finished".
     return names.index_name(name)
 

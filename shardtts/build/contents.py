@@ -11,6 +11,7 @@ from shardtts.format.hashing import hash_text
 from shardtts.format.index import Index, Member, Record, Reject
 from shardtts.format.manifest import TableFile, Tally, TarFile
 from shardtts.format.members import COMMON_SUFFIXES, Array, Label
+from shardtts.format.moments import Moments, Statistics, combine, statistics_of
 from shardtts.format.table import string_columns, write_table
 from shardtts.storage.local import explain_os_errors
 
@@ -24,6 +25,7 @@ class MemberColumns:
     def __init__(self, members: Sequence[str]) -> None:
         self._members = members
         self._chunks: dict[str, list[Array]] = {}
+        self._moments: list[dict[str, Moments]] = []
         self.tars: list[TarFile] = []
         self.rejects: list[Reject] = []
         self.warnings: dict[str, Tally] = {}
@@ -33,6 +35,7 @@ class MemberColumns:
         self.rejects += index.rejects
         if not rows:
             return
+        self._moments.append(index.moments)
         samples = sum(record.num_samples for record in index.records)
         self.tars.append(TarFile(index.tar, index.tar_bytes, len(index.records), samples))
         for name in self._members:
@@ -45,6 +48,9 @@ class MemberColumns:
             for member in record.members.values():
                 for warning in member.warnings:
                     add_to_tally(self.warnings, warning, record.id)
+
+    def statistics(self) -> dict[str, Statistics]:
+        return {name: statistics_of(moments) for name, moments in combine(self._moments).items()}
 
     def columns(self) -> dict[str, Array]:
         return {name: np.concatenate(chunks) for name, chunks in self._chunks.items()}

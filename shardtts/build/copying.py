@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from shardtts.build.contents import publish_table
 from shardtts.build.destination import Destination, content_files, open_destination, open_scratch
-from shardtts.build.leftovers import leftovers_notice
+from shardtts.build.leftovers import count_gone, leftovers_notice, losses_notice
 from shardtts.errors import DamageError, MissingFileError, StorageError
 from shardtts.format import names
 from shardtts.format.index import read_index
 from shardtts.format.manifest import TarFile
+from shardtts.format.table import Table
 from shardtts.loading.packed import Packed
 from shardtts.loading.verify import tar_damage
 from shardtts.progress import Progress, format_bytes
@@ -34,7 +35,14 @@ def copy_dataset(dataset: Location, out: Location, *, progress: bool = False) ->
     packed = Packed(dataset)
     manifest, source = packed.manifest, packed.store
     with open_destination(open_store(out)) as destination:
-        present = content_files(destination.store)
+        previous, present = destination.previous, content_files(destination.store)
+        is_other_version = previous is not None and previous.table != manifest.table
+        if (
+            previous
+            and is_other_version
+            and count_gone(Table(destination.store, previous.table), packed.table) == previous.utterances
+        ):
+            raise StorageError(f"{destination.store.url()} holds another dataset; choose a new or empty folder")
 
         def copy_with_index(tar: _Tar) -> int:
             # A tar is named by its content and appears whole or not at all, so its size shows that it has arrived.
@@ -53,7 +61,11 @@ def copy_dataset(dataset: Location, out: Location, *, progress: bool = False) ->
                 name = names.in_layer(layer, names.REJECTED)
                 destination.write(name, source.read(name))
         destination.write(names.MANIFEST, manifest.to_bytes())  # Last: all that it names exists, whole.
-    return [_summary(moved, destination.store), *leftovers_notice(destination.store, manifest)]
+    losses = losses_notice(destination.store, previous, manifest) if previous else []
+    losses += [
+        f"dropped the layer {name}" for name in (previous.layers if previous else {}) if name not in manifest.fields
+    ]
+    return [_summary(moved, destination.store), *losses, *leftovers_notice(destination.store, manifest)]
 
 
 def export_plain(dataset: Location, out: Location, *, progress: bool = False) -> list[str]:

@@ -9,7 +9,7 @@ from shardtts.audio.decode import decode
 from shardtts.audio.pcm import Pcm, to_float
 from shardtts.build.jobs import Job, Task
 from shardtts.errors import DamageError, MissingFileError, Rejected
-from shardtts.fields.base import AUDIO, BASIC_INPUTS, inputs_of
+from shardtts.fields.base import AUDIO, BASIC_INPUTS, SETTINGS_SUFFIX
 from shardtts.format import members
 from shardtts.format.hashing import checksum, fingerprint
 from shardtts.format.index import Member, Record, member_fingerprint
@@ -111,7 +111,7 @@ class _Evaluation:
 
     def _compute(self, name: str, warnings: list[str]) -> Array:
         field = self._job.graph.code[name]
-        inputs = {needed: warnings.append if needed == "warn" else self._input(needed) for needed in inputs_of(field)}
+        inputs = {needed: warnings.append if needed == "warn" else self._input(needed) for needed in field.inputs()}
         result = field.compute(**inputs)
         value = np.atleast_1d(np.asarray(result))
         if value.dtype.kind not in "biuf" or value.itemsize > 8:
@@ -127,6 +127,8 @@ class _Evaluation:
             if name == AUDIO:
                 value: Any = to_float(self._array(AUDIO) if self._decoded is None else self._decoded)
                 value.flags.writeable = False  # The next field gets the same array.
+            elif name.endswith(SETTINGS_SUFFIX):
+                value = self._recipe.field(name.removesuffix(SETTINGS_SUFFIX))
             elif name not in BASIC_INPUTS:
                 value = self._array(name)
             elif name == "num_frames":
@@ -148,7 +150,9 @@ class _Evaluation:
             assert self._task.clip is not None
             warnings: list[str] = []
             rate, max_seconds = self._recipe.audio.sample_rate, self._recipe.limits.max_seconds
-            self._decoded = np.ascontiguousarray(decode(self._task.clip, rate, max_seconds, warnings.append))
+            self._decoded = np.ascontiguousarray(
+                decode(self._task.clip, self._recipe.audio, max_seconds, warnings.append)
+            )
             self._computed[AUDIO] += 1
             self._record.audio = fingerprint(rate, checksum(self._decoded.data))
             self._record.num_samples = len(self._decoded)

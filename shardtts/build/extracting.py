@@ -1,6 +1,7 @@
 """One field on its own: computed ahead of `pack`, or added to a packed dataset as a layer."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from shardtts.build.assign import Sharding, assign
@@ -20,12 +21,15 @@ from shardtts.build.options import (
 from shardtts.build.rejects import record_rejects
 from shardtts.build.runner import Runner
 from shardtts.errors import Error, UsageError
-from shardtts.fields.base import AUDIO, FIELDS, inputs_of
+from shardtts.fields.base import AUDIO, FIELDS
 from shardtts.fields.graph import FieldGraph, resolve_fields
-from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource, load_recipe
+from shardtts.fields.learning import with_vocabularies
+from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
+from shardtts.fields.symbolic import FROM_CORPUS, Row, Symbolic
 from shardtts.format import names
+from shardtts.format.index import read_index
 from shardtts.format.manifest import Manifest, read_manifest
-from shardtts.storage import Location, open_store
+from shardtts.storage import Location, Store, open_store
 
 
 def precompute_field(
@@ -46,12 +50,13 @@ def precompute_field(
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
     check_run_options(workers, max_rejected)
     graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
-    job = Job(open_store(out), graph, (field,), layer=field)
-    notices: list[str] = []
+    notices = list(graph.recipe.notices)
     intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
     # Members are found by id, so these shards need not be the ones that `pack` will choose.
     assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notices.append)
-    with open_destination(job.store) as destination:
+    with open_destination(open_store(out)) as destination:
+        graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), [field])
+        job = Job(destination.store, graph, (field,), layer=field)
         runner = Runner(destination, workers, retry_rejected, progress)
         indexes = runner.run(job, [shard_job(job, assignment, runner.cache) for assignment in assignments])
         left_out = intake.with_rejects(reject for index in indexes for reject in index.rejects)
@@ -82,16 +87,24 @@ def add_field(
     """
     check_run_options(workers, max_rejected)
     store = open_store(dataset)
+    notices = []
+    if field == "durations":  # They mean nothing without the phones that they are of.
+        options: dict[str, Any] = {"overrides": overrides, "workers": workers, "retry_rejected": retry_rejected}
+        phones = add_field("phones", dataset, recipe, **options, max_rejected=max_rejected, progress=progress)
+        listed = store.url(names.in_layer("phones", names.REJECTED))
+        notices += [f"phones: rejected {count:,} x {kind} (see {listed})" for kind, count in phones.rejected.items()]
     manifest = read_manifest(store)
-    graph = _graph_over(manifest, field, recipe, overrides)
+    loaded = load_recipe(recipe, fields=[field], overrides=overrides, dataset_tables=manifest.recipe)
+    graph = _graph_over(manifest, field, loaded)
+    graph = _graph_over(manifest, field, with_vocabularies(graph, lambda: _packed_rows(store, manifest), manifest))
     entry = FieldEntry.of_graph(graph, field)
-    total = sum(shard.utterances for shard in manifest.shards)
+    total = manifest.utterances
     if field in manifest.fields and manifest.fields[field].suffix and field not in manifest.layers:
         if manifest.fields[field] != entry.spec:
             raise UsageError(f"the shards hold {field} with other settings; run `pack` again to change it")
         return BuildResult(utterances=total, rejected={}, computed={}, notices=[f"the shards already hold {field}"])
 
-    notices = []
+    notices += loaded.notices
     with open_destination(store) as destination:
         runner = Runner(destination, workers, retry_rejected, progress)
         layer = build_layer(runner, graph, field, manifest, max_rejected)
@@ -112,22 +125,34 @@ def add_field(
     )
 
 
-def _graph_over(
-    manifest: Manifest, field: str, source: RecipeSource | None, overrides: Mapping[str, Any] | None
-) -> FieldGraph:
+def _packed_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
+    for shard in manifest.shards:
+        for record in read_index(store, names.index_name(shard.path)).records:
+            yield Row(record.id, record.text, record.language, record.labels)
+
+
+def _graph_over(manifest: Manifest, field: str, recipe: Recipe) -> FieldGraph:
     """The field's graph on top of what the dataset stores, which the recipe must not contradict."""
-    recipe = load_recipe(source, fields=[field], overrides=overrides, dataset_tables=manifest.recipe)
     stored = {name: spec for name, spec in manifest.fields.items() if spec.suffix}
+    recipe = dataclasses.replace(
+        recipe,
+        configured={
+            name: dataclasses.replace(code, symbols=manifest.vocabularies[name].symbols)  # As they were learnt.
+            if isinstance(code, Symbolic) and code.symbols == FROM_CORPUS and name != field and name in stored
+            else code
+            for name, code in recipe.configured.items()
+        },
+    )
     graph = resolve_fields(recipe, [field], {name: spec for name, spec in stored.items() if name != field})
     spec, tables = graph.specs[field], recipe.to_tables()
-    if AUDIO not in stored and (field == AUDIO or any(AUDIO in inputs_of(code) for code in graph.code.values())):
+    if AUDIO not in stored and (field == AUDIO or any(AUDIO in code.inputs() for code in graph.code.values())):
         raise UsageError(f"{field} needs the audio, which this dataset does not hold; run `pack` again with it")
     for name in spec.recipe_inputs:
         section = AUDIO if name == "sample_rate" else name
         if section in stored or section not in FIELDS:
             for key, value in tables.get(section, {}).items():
                 packed = manifest.recipe[section].get(key, value)
-                if packed != value and key not in ("format", "store"):
+                if value != packed and key not in ("format", "store"):
                     raise UsageError(
                         f"the recipe has {section}.{key} = {value!r:.60}, and the dataset was packed with "
                         f"{packed!r:.60}; run `pack` again to change it"

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from shardtts.audio.decode import DECODER_VERSION
@@ -11,7 +11,9 @@ from shardtts.build.cache import Cache
 from shardtts.build.jobs import Job, ShardJob, Task
 from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, with_plain_types
 from shardtts.errors import CorpusError, UsageError
+from shardtts.fields.graph import decoding_fingerprint
 from shardtts.fields.settings import as_table
+from shardtts.fields.symbolic import Row
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, Reject
 from shardtts.format.manifest import FORMAT_VERSION
@@ -23,6 +25,9 @@ class Intake:
 
     utterances: dict[str, Utterance]
     left_out: list[LeftOut]
+
+    def rows(self) -> Iterator[Row]:
+        return (Row(u.id, u.text, u.language, u.labels) for u in self.utterances.values())
 
     def with_rejects(self, rejects: Iterable[Reject]) -> list[LeftOut]:
         """The bad rows, then the utterances that the workers rejected, in listing order."""
@@ -55,7 +60,8 @@ def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:
 
 def shard_job(job: Job, assignment: Assignment, cache: Cache) -> ShardJob:
     recipe = job.graph.recipe
-    sources = [_source_fingerprint(utterance, recipe.audio.sample_rate) for utterance in assignment.utterances]
+    decoding = decoding_fingerprint(recipe.audio)
+    sources = [_source_fingerprint(utterance, decoding) for utterance in assignment.utterances]
     described = sorted(
         (u.id, source, u.text, u.speaker, u.language, sorted(u.labels.items()))
         for u, source in zip(assignment.utterances, sources, strict=True)
@@ -70,7 +76,7 @@ def shard_job(job: Job, assignment: Assignment, cache: Cache) -> ShardJob:
     return ShardJob(assignment.split, assignment.number, len(sources), plan, tasks)
 
 
-def _source_fingerprint(utterance: Utterance, sample_rate: int) -> str:
+def _source_fingerprint(utterance: Utterance, decoding: str) -> str:
     """As git does, this trusts size and both times. A false alarm costs one decoding, as fields go by content."""
     clip = clip_of(utterance)
     try:
@@ -78,7 +84,7 @@ def _source_fingerprint(utterance: Utterance, sample_rate: int) -> str:
         identity = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     except OSError:
         identity = []  # Decoding will say why.
-    return fingerprint(DECODER_VERSION, sample_rate, clip.path, clip.start_seconds, clip.seconds, identity)
+    return fingerprint(DECODER_VERSION, decoding, clip.path, clip.start_seconds, clip.seconds, identity)
 
 
 def _tasks(utterances: list[Utterance], sources: list[str], cache: Cache) -> list[Task]:

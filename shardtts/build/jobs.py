@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shardtts.audio.decode import Clip
 from shardtts.fields.graph import FieldGraph
 from shardtts.format.index import Member, Record, Reject
-from shardtts.format.members import COMMON_SUFFIXES
+from shardtts.format.members import COMMON_SUFFIXES, Array
 from shardtts.storage import Store
 
 
@@ -57,4 +57,5 @@ class Part:
     path: Path
     records: list[Record] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
+    moments: dict[str, dict[str, Array]] = field(default_factory=dict)  # By id, then by field.
     computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.

@@ -16,6 +16,7 @@ from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.fields.graph import FieldGraph, shared_fingerprints
 from shardtts.fields.settings import as_table
+from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, by_length, member_fingerprint, read_index
@@ -49,12 +50,12 @@ def build_layer(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest
     indexes = runner.run(job, list(_shard_jobs(runner, graph, name, manifest)))
     for shard, index in zip(manifest.shards, indexes, strict=True):
         made = {record.id: record for record in index.records}
-        contents.add(index, [made.get(record.id) for record in by_length(_records(runner, shard))])
+        contents.add(index, [made.get(record.id) for record in by_length(read_records(runner, shard))])
         left_out += [LeftOut(reject.id, shard.path, reject.reason) for reject in index.rejects]
-    total = sum(shard.utterances for shard in manifest.shards)
+    total = manifest.utterances
     rejected = record_rejects(runner.destination, name, left_out, total, max_rejected)
     table = publish_table(runner.destination, contents.columns(), name)
-    return Layer(table, contents.tars, rejected, commonest_first(contents.warnings))
+    return Layer(table, contents.tars, contents.statistics(), rejected, commonest_first(contents.warnings))
 
 
 def with_layer(manifest: Manifest, entry: FieldEntry, layer: Layer) -> Manifest:
@@ -104,12 +105,16 @@ def keep_layers(
         changed = [key for key, old in entry.spec.recipe_inputs.items() if current.get(key, old) != old]
         if not changed and not (stale := _count_stale(runner, copy_only, name, manifest)):
             manifest = with_layer(manifest, entry, build_layer(runner, copy_only, name, manifest, max_rejected=1))
-            if graph.recipe.to_tables().get(name, entry.settings) != entry.settings:
+            if _differs(graph.recipe.to_tables().get(name, {}), entry.settings):
                 notify(f"kept the layer {name} with its own settings, which are not the recipe's")
         elif name in published:
             cause = f"{', '.join(changed)} changed" if changed else f"{stale:,} of its values are out of date or lost"
             notify(f"dropped the layer {name}: {cause}; its tool will redo only what is needed")
     return manifest
+
+
+def _differs(wanted: dict[str, Any], settings: dict[str, Any]) -> bool:
+    return any(settings.get(key) != value for key, value in wanted.items() if value != FROM_CORPUS)
 
 
 def _count_stale(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest) -> int:
@@ -124,13 +129,13 @@ def _count_stale(runner: Runner, graph: FieldGraph, name: str, manifest: Manifes
 def _shard_jobs(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest) -> Iterator[ShardJob]:
     for position, shard in enumerate(manifest.shards):
         number = names.shard_number(shard.path)
-        members = [(record.id, member_fingerprint(graph.specs[name], record)) for record in _records(runner, shard)]
+        members = [(record.id, member_fingerprint(graph.specs[name], record)) for record in read_records(runner, shard)]
         plan = fingerprint(name, shard.split, number, members)
         tasks = functools.partial(_tasks, runner, graph, name, manifest, position)
         yield ShardJob(shard.split, number, len(members), plan, tasks, keep_order=True)
 
 
-def _records(runner: Runner, tar: TarFile) -> list[Record]:
+def read_records(runner: Runner, tar: TarFile) -> list[Record]:
     try:
         return read_index(runner.destination.store, names.index_name(tar.path)).records
     except MissingFileError as error:
@@ -138,14 +143,14 @@ def _records(runner: Runner, tar: TarFile) -> list[Record]:
 
 
 def _tasks(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest, position: int) -> list[Task]:
-    records = _records(runner, manifest.shards[position])
+    records = read_records(runner, manifest.shards[position])
     earlier = runner.cache.earlier_work(record.id for record in records)
     # Inputs are what the manifest publishes. An index may have the fingerprints of a later run that gave the same
     # bytes and was never published, so they are taken by name.
     inputs = {needed: spec for needed, spec in graph.specs.items() if needed != name and needed in manifest.fields}
     for layer in [None, *(inputs.keys() & manifest.layers.keys())]:
         tar = manifest.tars(layer)[position]
-        for record in _records(runner, tar) if layer else records:
+        for record in read_records(runner, tar) if layer else records:
             for needed in inputs.keys() & record.members.keys():
                 wanted = member_fingerprint(inputs[needed], record)
                 earlier[record.id].stored[wanted] = Stored(tar.path, record.members[needed])

@@ -1,10 +1,15 @@
 """Files that the manifest no longer refers to. A running training job may still read them, so builds leave them."""
 
+from contextlib import suppress
+
+import numpy as np
+
 from shardtts.build.destination import content_files
 from shardtts.build.scratch import scratch_folders
-from shardtts.errors import Error
+from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, read_manifest
+from shardtts.format.table import Table
 from shardtts.progress import format_bytes
 from shardtts.storage import LocalStore, Store
 
@@ -24,6 +29,24 @@ def leftovers_notice(store: Store, manifest: Manifest) -> list[str]:
         f"{len(sizes):,} superseded tars ({format_bytes(sum(sizes))}) are left, and a reader that globs would pick "
         "them up; `shardtts clean` removes them, and `shardtts info --urls SPLIT` lists the current ones"
     ]
+
+
+def count_gone(before: Table, after: Table) -> int:
+    """How many utterances of one dataset another lacks."""
+    return int(np.count_nonzero(~np.isin(before["id.sorted_hashes"], after["id.sorted_hashes"])))
+
+
+def losses_notice(store: Store, previous: Manifest, manifest: Manifest) -> list[str]:
+    """What the earlier dataset had and this one has not. Dropped layers are named where they are dropped."""
+    notices = []
+    if fields := previous.fields.keys() - manifest.fields.keys() - previous.layers.keys():
+        notices.append(f"the earlier dataset also had {', '.join(sorted(fields))}")
+    with suppress(DamageError, MissingFileError):
+        if previous.table != manifest.table and (
+            gone := count_gone(Table(store, previous.table), Table(store, manifest.table))
+        ):
+            notices.append(f"{gone:,} of the earlier dataset's {previous.utterances:,} utterances are not in this one")
+    return notices
 
 
 def delete_leftovers(store: Store) -> dict[str, int]:

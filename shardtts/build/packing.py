@@ -1,11 +1,9 @@
 """A corpus becomes a published dataset."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from shardtts.build.assign import Assignment, Sharding, assign
 from shardtts.build.contents import MemberColumns, UtteranceColumns, extend_numbering, publish_table
@@ -13,7 +11,7 @@ from shardtts.build.destination import open_destination
 from shardtts.build.intake import Intake, shard_job, take_in
 from shardtts.build.jobs import Job
 from shardtts.build.layers import FieldEntry, keep_layers
-from shardtts.build.leftovers import leftovers_notice
+from shardtts.build.leftovers import leftovers_notice, losses_notice
 from shardtts.build.options import (
     DEFAULT_MAX_REJECTED,
     DEFAULT_SHARD_HOURS,
@@ -24,16 +22,15 @@ from shardtts.build.options import (
 )
 from shardtts.build.rejects import add_to_tally, commonest_first, record_rejects
 from shardtts.build.runner import Runner
-from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
-from shardtts.fields.graph import fields_to_store, resolve_fields
+from shardtts.fields.graph import decoding_fingerprint, fields_to_store, resolve_fields
+from shardtts.fields.learning import with_vocabularies
 from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource, load_recipe
 from shardtts.format import names
 from shardtts.format.index import by_length
 from shardtts.format.manifest import Manifest, Shard, Split
 from shardtts.format.members import COMMON_SUFFIXES
-from shardtts.format.table import Table
-from shardtts.storage import Location, Store, open_store
+from shardtts.storage import Location, open_store
 
 
 def pack_corpus(
@@ -63,36 +60,25 @@ def pack_corpus(
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
     # Small members first, so that reading everything but the audio is one range.
     stored = sorted(fields_to_store(loaded), key=lambda name: (name == AUDIO, name))
-    job = Job(open_store(out), resolve_fields(loaded, loaded.fields), (*COMMON_SUFFIXES, *stored))
-    notices: list[str] = []
+    graph, store, notices = resolve_fields(loaded, loaded.fields), open_store(out), list(loaded.notices)
+    decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
     intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
     assignments = assign(list(intake.utterances.values()), sharding, notices.append)
-    with open_destination(job.store) as destination:
+    with open_destination(store) as destination:
+        graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), loaded.fields)
+        job = Job(store, graph, (*COMMON_SUFFIXES, *stored))
         runner = Runner(destination, workers, retry_rejected, progress)
         manifest = _build_shards(runner, job, intake, assignments, max_rejected)
         with destination.committing() as previous:
             manifest = keep_layers(runner, job.graph, previous, manifest, notices.append)
-            notices += _losses(job.store, previous, manifest) if previous else []
+            notices += losses_notice(job.store, previous, manifest) if previous else []
             destination.write(names.MANIFEST, manifest.to_bytes())  # Last: all that it names exists, whole.
     return BuildResult(
-        utterances=sum(shard.utterances for shard in manifest.shards),
+        utterances=manifest.utterances,
         rejected={kind: tally.count for kind, tally in manifest.rejected.items()},
         computed=dict(runner.computed),
         notices=notices + leftovers_notice(job.store, manifest),
     )
-
-
-def _losses(store: Store, previous: Manifest, manifest: Manifest) -> list[str]:
-    """What the earlier dataset had and this one has not."""
-    notices = []
-    if fields := previous.fields.keys() - manifest.fields.keys() - previous.layers.keys():
-        notices.append(f"the earlier dataset also had {', '.join(sorted(fields))}")
-    if previous.table != manifest.table:
-        with suppress(DamageError, MissingFileError):
-            before, after = (Table(store, table)["id.sorted_hashes"] for table in (previous.table, manifest.table))
-            if gone := np.count_nonzero(~np.isin(before, after)):
-                notices.append(f"{gone:,} of the earlier dataset's {len(before):,} utterances are not in this one")
-    return notices
 
 
 def _build_shards(
@@ -130,6 +116,7 @@ def _build_shards(
         vocabularies={entry.name: entry.vocabulary for entry in entries if entry.vocabulary},
         speakers=speakers,
         languages=languages,
+        statistics=members.statistics(),
         rejected=rejected,
         warnings=commonest_first(members.warnings),
         table=publish_table(destination, members.columns() | utterances.columns(speakers, languages), None),

@@ -8,6 +8,8 @@ from shardtts.build.jobs import Job, Part, Task
 from shardtts.errors import Rejected
 from shardtts.format import names, tar
 from shardtts.format.index import Record, Reject, member_fingerprint
+from shardtts.format.members import Array, decode_array
+from shardtts.format.moments import FIELDS_WITH_STATISTICS, moments_of
 from shardtts.storage.local import explain_os_errors
 
 
@@ -28,7 +30,15 @@ def write_part(job: Job, tasks: list[Task], path: Path) -> Part:
             with explain_os_errors("write", path):
                 _append(file, job, record, contents)
             part.records.append(record)
+            part.moments[record.id] = _moments(job, contents)
     return part
+
+
+def _moments(job: Job, contents: dict[str, bytes]) -> dict[str, Array]:
+    arrays = {
+        name: decode_array(job.suffix_of(name), contents[name]) for name in FIELDS_WITH_STATISTICS if name in contents
+    }
+    return {name: moments for name, array in arrays.items() if (moments := moments_of(name, array)) is not None}
 
 
 def _reject(job: Job, task: Task, reason: str) -> Reject:

@@ -36,7 +36,7 @@ def pack(
     Args:
         corpus: A folder or a listing file.
         out: A folder or URL that is new, empty or an earlier dataset.
-        recipe: A built-in name or a TOML file.
+        recipe: A built-in name, a TOML file, or a trainer's config file.
         fields: Such as audio,tokens,mel,mulaw,prior. By default the recipe's.
         overrides: Any recipe key, such as --mel.dtype float16 or --audio.format flac.
         val: The share (0.01 by default) or count to hold out, unless the corpus has splits of its own.
@@ -137,6 +137,20 @@ def copy(dataset: str, out: str, *, plain: bool = False) -> None:
     from shardtts.build.copying import copy_dataset, export_plain
 
     print("\n".join((export_plain if plain else copy_dataset)(dataset, out, progress=True)))
+
+
+def export(kind: str, dataset: str, out: str, *, recipe: str | None = None) -> None:
+    """Write a dataset as a Montreal Forced Aligner corpus, or as NATSpeech's files.
+
+    Args:
+        kind: mfa, or natspeech, which adds metadata.json and the phone, word and speaker sets.
+        dataset: A folder or URL.
+        out: A new or empty folder.
+        recipe: Whose words and phones to use. By default the dataset's if it knows words, else natspeech.
+    """
+    from shardtts.build.exporting import export
+
+    print("\n".join(export(kind, dataset, Path(out), recipe, progress=True)))
 
 
 def clean(dataset: str, *, delete: bool = False) -> None:

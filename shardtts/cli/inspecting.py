@@ -1,5 +1,7 @@
 """The commands that only read."""
 
+from typing import Any
+
 from shardtts.errors import DamageError
 
 
@@ -18,6 +20,23 @@ def info(dataset: str, *, urls: str | None = None) -> None:
         print(summarise(packed.store, packed.manifest))
     else:
         print("\n".join(packed.store.url(shard.path) for shard in packed.shards_in(urls)))
+
+
+def recipe(name: str = "vits", *, fields: list[str] | None = None, overrides: dict[str, Any] | None = None) -> None:
+    """Print a recipe as TOML, with every setting spelt out.
+
+    Args:
+        name: A built-in name, a TOML file, or a trainer's config file.
+        fields: As in pack.
+        overrides: Any recipe key, as in pack.
+    """
+    from shardtts.cli.summary import recipe_as_toml
+    from shardtts.fields.graph import resolve_fields
+    from shardtts.fields.recipe import load_recipe
+
+    loaded = load_recipe(name, fields=fields, overrides=overrides)
+    resolve_fields(loaded, loaded.fields)
+    print(recipe_as_toml(loaded), end="")
 
 
 def show(dataset: str, id: str | None = None) -> None:

@@ -13,13 +13,29 @@ from shardtts.cli import building, inspecting
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 
-_TOOL_FIELDS = ("audio", "tokens", "mel", "linear", "mulaw", "quantized", "prior")
+_TOOL_FIELDS = (
+    "audio",
+    "tokens",
+    "mel",
+    "linear",
+    "mulaw",
+    "quantized",
+    "prior",
+    "f0",
+    "energy",
+    "words",
+    "ph2word",
+    "phones",
+    "durations",
+)
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "pack": building.pack,
     "info": inspecting.info,
     "show": inspecting.show,
     "verify": inspecting.verify,
+    "recipe": inspecting.recipe,
+    "export": building.export,
     "copy": building.copy,
     "clean": building.clean,
     "demo": building.demo,

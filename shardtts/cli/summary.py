@@ -1,9 +1,12 @@
 """Datasets and utterances as text for people."""
 
+import json
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
+from shardtts.fields.recipe import Recipe
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, Tally
 from shardtts.loading.dataset import Dataset
@@ -45,8 +48,26 @@ def describe_utterance(data: Dataset, item: Item) -> str:
             length = f", {len(value) / data.sample_rate:.2f} s" if name == "audio" else ""
             rows.append((name, f"{value.dtype} {value.shape}{span}{length}"))
             if symbols := data.vocabularies.get(name):
-                rows.append(("", "".join(symbols[symbol_id] for symbol_id in value)))
+                spelt = [symbols[symbol_id] for symbol_id in value]
+                rows.append(("", ("" if max(map(len, spelt), default=1) == 1 else " ").join(spelt)))
     return _aligned(rows)
+
+
+def recipe_as_toml(recipe: Recipe) -> str:
+    """It gives the same recipe when read back, so it names a base that sets nothing."""
+    lines = [f"# {notice}" for notice in recipe.notices] + ['base = "none"']
+
+    def add(name: str, table: dict[str, Any]) -> None:
+        lines.extend(["", f"[{name}]"] if name else [])
+        for key, value in table.items():
+            if value is not None and not isinstance(value, dict):  # JSON spells these as TOML does.
+                lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+        for key, value in table.items():
+            if isinstance(value, dict):
+                add(f"{name}.{key}".lstrip("."), value)
+
+    add("", recipe.to_tables())
+    return "\n".join(lines) + "\n"
 
 
 def _field(manifest: Manifest, name: str) -> str:

@@ -1,5 +1,6 @@
 """Each field's inputs, settings and fingerprint, and the recipes that choose them."""
 
-from shardtts.fields import prior, quantized, spectra, tokens
+from shardtts.fields import alignment, prior, prosody, quantized, spectra, tokens, words
 
-__all__ = ["prior", "quantized", "spectra", "tokens"]  # Importing them registers the built-in fields.
+# Importing them registers the built-in fields.
+__all__ = ["alignment", "prior", "prosody", "quantized", "spectra", "tokens", "words"]

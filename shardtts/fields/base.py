@@ -13,6 +13,7 @@ from shardtts.format.manifest import Vocabulary
 from shardtts.format.names import FIELD_PATTERN
 
 AUDIO = "audio"
+SETTINGS_SUFFIX = "_field"  # The input `tokens_field` is that field itself, with its settings.
 
 # What `compute` can ask for besides other fields: the parts of the utterance and of the recipe that each rests on.
 BASIC_INPUTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -27,7 +28,7 @@ BASIC_INPUTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 _RESERVED_NAMES = {
     *BASIC_INPUTS,
     *("meta", "split", "shard", "label"),  # Members and columns.
-    *("base", "fields", "imports", "limits"),  # Recipe keys.
+    *("base", "fields", "imports", "limits", "loader"),  # Recipe keys.
     *("speaker_id", "language_id", "dataset", "seed", "start_frame"),  # Keys of utterances and batches.
 }
 
@@ -47,6 +48,10 @@ class Field:
     def compute(self, *args: Any, **kwargs: Any) -> Any:
         """One utterance's array, time last. Raise `Rejected` to leave the utterance out."""
         raise NotImplementedError
+
+    def inputs(self) -> tuple[str, ...]:
+        """The parameters of `compute` to fill, if the settings make some unnecessary."""
+        return _parameters(type(self).compute)
 
     def check(self, sample_rate: int, stft: Stft) -> None:
         """Raise `UsageError` if the settings do not suit the rest of the recipe."""
@@ -75,8 +80,12 @@ FieldClass = TypeVar("FieldClass", bound=type[Field])
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def register_field(name: str) -> Callable[[FieldClass], FieldClass]:
     """Class decorator: make a `Field` subclass available to recipes as `name`."""
-    well_formed = isinstance(name, str) and re.fullmatch(FIELD_PATTERN, name) and not name.endswith("_lengths")
-    require(bool(well_formed), "the field's name", name, "up to 31 of a-z, 0-9 and _, and not end in _lengths")
+    well_formed = (
+        isinstance(name, str) and re.fullmatch(FIELD_PATTERN, name) and not name.endswith(("_lengths", SETTINGS_SUFFIX))
+    )
+    require(
+        bool(well_formed), "the field's name", name, "up to 31 of a-z, 0-9 and _, and not end in _lengths or _field"
+    )
     if name in _RESERVED_NAMES or (name in FIELDS and is_built_in(FIELDS[name])):
         raise UsageError(f"the field name {name!r} is taken by shardtts; choose another")
 
@@ -92,10 +101,6 @@ def register_field(name: str) -> Callable[[FieldClass], FieldClass]:
 
 def is_built_in(cls: type[Field]) -> bool:
     return cls.__module__.startswith("shardtts.")
-
-
-def inputs_of(field: Field) -> tuple[str, ...]:
-    return _parameters(type(field).compute)
 
 
 @functools.cache

@@ -27,6 +27,10 @@ def describe_class(cls: type[Field]) -> list[object]:
     ]
 
 
+def describe_function(function: object) -> object:
+    return _describe(_unwrapped(function), set())
+
+
 def _unwrapped(attribute: object) -> object:
     """The function behind a static or class method, a property or a decorator."""
     if isinstance(attribute, property):

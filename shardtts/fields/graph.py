@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, unknown_name
-from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, Derivable, Field, inputs_of, is_built_in
+from shardtts.extras import optional_version
+from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, SETTINGS_SUFFIX, Derivable, Field, is_built_in
 from shardtts.fields.code import describe_class
 from shardtts.fields.recipe import Recipe
 from shardtts.fields.settings import as_table, changed_settings
@@ -42,11 +44,12 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
         field.check(recipe.audio.sample_rate, recipe.stft)
         utterance_inputs: set[str] = set()
         recipe_inputs: dict[str, str] = {}
-        for needed in inputs_of(field):
+        for needed in field.inputs():
             if needed in BASIC_INPUTS:
                 of_utterance, of_recipe = BASIC_INPUTS[needed]
                 recipe_inputs |= {setting: shared[setting] for setting in of_recipe}
             else:
+                needed = needed.removesuffix(SETTINGS_SUFFIX)
                 spec = resolve(needed, (*needed_by, name))
                 of_utterance = spec.utterance_inputs
                 recipe_inputs |= {**spec.recipe_inputs, needed: spec.fingerprint}
@@ -65,6 +68,14 @@ def shared_fingerprints(recipe: Recipe) -> dict[str, str]:
     return {"sample_rate": fingerprint(recipe.audio.sample_rate), "stft": fingerprint(changed_settings(recipe.stft))}
 
 
+def decoding_fingerprint(audio: AudioSettings) -> str:
+    """Of all that decides the samples that a given file becomes."""
+    steps = [
+        [type(step).__name__, as_table(step), step.library and optional_version(step.library)] for step in audio.chain
+    ]
+    return fingerprint(audio.sample_rate, audio.channel, steps)
+
+
 def fields_to_store(recipe: Recipe) -> list[str]:
     """The recipe's fields less those left to the reader: it can derive one only if the dataset holds its inputs."""
 
@@ -79,7 +90,7 @@ def fields_to_store(recipe: Recipe) -> list[str]:
 
 def stored_inputs(field: Derivable) -> list[str]:
     """The members that a reader needs in order to derive `field`."""
-    return [name for name in inputs_of(field) if name == AUDIO or name not in BASIC_INPUTS]
+    return [name for name in field.inputs() if name == AUDIO or name not in BASIC_INPUTS]
 
 
 def _own_fingerprint(field: Field) -> str:

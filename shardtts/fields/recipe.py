@@ -1,18 +1,23 @@
 """A recipe says which fields a dataset has and how each is computed."""
 
+import dataclasses
 import importlib
+import json
 import os
 import sys
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from shardtts.audio.settings import AudioSettings
 from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
-from shardtts.fields.settings import AudioSettings, Limits, as_table, parse_settings
+from shardtts.fields.configs import CONFIG_SUFFIXES, read_config
+from shardtts.fields.settings import Limits, LoaderDefaults, as_table, parse_settings
+from shardtts.text.imported import UNTRUSTED, is_import_path
 
 Tables = Mapping[str, Any]
 RecipeSource = str | os.PathLike[str]
@@ -20,7 +25,10 @@ RecipeSource = str | os.PathLike[str]
 DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("recipes")
-_SHARED_TABLES = (AUDIO, "stft", "limits")
+_SHARED_TABLES = (AUDIO, "stft", "limits", "loader")
+_SYMBOL_FILE_SUFFIXES = (".json", ".txt")
+# Listing a field lists its companion too.
+_COMES_WITH = {"f0": "voiced", "durations": "phones"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,9 @@ class Recipe:
     audio: AudioSettings
     stft: Stft
     limits: Limits
+    loader: LoaderDefaults
     configured: Mapping[str, Field]  # Fields that are listed or have a table.
+    notices: tuple[str, ...] = ()  # What a trainer's config asks for and the recipe does not do.
 
     def field(self, name: str) -> Field:
         if name not in FIELDS:
@@ -38,8 +48,15 @@ class Recipe:
 
     def to_tables(self) -> dict[str, Any]:
         """Every setting spelt out, as the manifest stores it."""
-        settings = {AUDIO: self.audio, "stft": self.stft, "limits": self.limits, **self.configured}
-        return {"fields": list(self.fields), **{name: as_table(value) for name, value in settings.items()}}
+        settings = {
+            AUDIO: self.audio,
+            "stft": self.stft,
+            "limits": self.limits,
+            "loader": self.loader,
+            **self.configured,
+        }
+        tables = {"fields": list(self.fields), **{name: as_table(value) for name, value in settings.items()}}
+        return _renaming_functions(tables, lambda path: path.removeprefix(UNTRUSTED))
 
 
 def load_recipe(
@@ -49,21 +66,39 @@ def load_recipe(
     overrides: Mapping[str, Any] | None = None,
     dataset_tables: Tables | None = None,
 ) -> Recipe:
-    """A built-in recipe by name or a TOML file, then `overrides` such as `{"mel.bands": 100}`, then `fields`.
+    """A built-in name, a TOML file or a trainer's config; then `overrides`, as `{"mel.bands": 9}`; then `fields`.
 
     A file that names no `base`, or no source at all, builds on `dataset_tables`, else on the default recipe.
     """
-    base = _read_tables(DEFAULT_RECIPE, {}) if dataset_tables is None else dataset_tables
-    tables = dict(base) if source is None else _read_tables(source, base)
+    notices: list[str] = []
+    base = _read_tables(DEFAULT_RECIPE, {}, notices) if dataset_tables is None else untrusted(dataset_tables)
+    tables = dict(base) if source is None else _read_tables(source, base, notices)
     for section in base.keys() - {"fields", *_SHARED_TABLES, *FIELDS}:
         tables.pop(section, None)  # The dataset has a field whose code is not loaded, and need not be.
     for dotted_key, value in (overrides or {}).items():
-        section, _, key = dotted_key.partition(".")
-        require(bool(key), "the recipe key", dotted_key, "a table and a key, such as mel.bands")
-        tables = _merge(tables, {section: {key: value}})
+        require("." in dotted_key, "the recipe key", dotted_key, "a table and a key, such as mel.bands")
+        for key in reversed(dotted_key.split(".")):
+            value = {key: value}
+        tables = _merge(tables, _with_files(value, Path()))
     if fields is not None:
         tables["fields"] = fields
-    return _parse(tables)
+    return dataclasses.replace(_parse(tables), notices=tuple(notices))
+
+
+def untrusted(dataset_tables: Tables) -> dict[str, Any]:
+    """A manifest must never make code run, so the functions that it names are marked. Using one is then an error."""
+    return _renaming_functions(dataset_tables, lambda path: UNTRUSTED + path)
+
+
+def _renaming_functions(tables: Tables, rename: Callable[[str], str]) -> dict[str, Any]:
+    def renamed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(renamed, value))
+        return rename(value) if isinstance(value, str) and is_import_path(value) else value
+
+    tokens = tables.get("tokens", {})
+    changes = {key: renamed(tokens[key]) for key in ("cleaners", "phonemizer") if key in tokens}
+    return _merge(tables, {"tokens": changes} if changes else {})
 
 
 def _parse(tables: Tables) -> Recipe:
@@ -75,11 +110,13 @@ def _parse(tables: Tables) -> Recipe:
     for name in names:
         if name != AUDIO and name not in FIELDS:
             raise unknown_name("field", name, [AUDIO, *FIELDS])
+    names += [companion for name, companion in _COMES_WITH.items() if name in names]
     return Recipe(
         fields=tuple(sorted(set(names))),
         audio=parse_settings(AudioSettings, tables.get(AUDIO, {}), AUDIO),
         stft=parse_settings(Stft, tables.get("stft", {}), "stft"),
         limits=parse_settings(Limits, tables.get("limits", {}), "limits"),
+        loader=parse_settings(LoaderDefaults, tables.get("loader", {}), "loader"),
         configured={
             name: parse_settings(FIELDS[name], tables.get(name, {}), name)
             for name in sorted(FIELDS)
@@ -88,10 +125,14 @@ def _parse(tables: Tables) -> Recipe:
     )
 
 
-def _read_tables(source: RecipeSource, default_base: Tables, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+def _read_tables(
+    source: RecipeSource, default_base: Tables, notices: list[str], children: tuple[Path, ...] = ()
+) -> dict[str, Any]:
     """A recipe merged over its bases. `children` are the files that led here, the nearest last."""
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
     name = os.fspath(source)
+    if name == "none" and children:
+        return {}
     path = built_in.get(name) or (children[-1].parent if children else Path()) / name
     if not path.is_file():
         if path.suffix or os.sep in name:
@@ -99,22 +140,39 @@ def _read_tables(source: RecipeSource, default_base: Tables, children: tuple[Pat
         raise unknown_name("recipe", name, built_in)
     if any(path.samefile(child) for child in children):
         raise UsageError(f"{path} is its own base")
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read the recipe {path}: {error}") from None
+    if path.suffix.lower() in CONFIG_SUFFIXES:
+        tables, ignored = read_config(path)
+        notices += [f"{path}: not honoured: {setting}" for setting in ignored]
+    else:
+        try:
+            tables = _with_files(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+        except (OSError, tomllib.TOMLDecodeError, UnicodeError) as error:
+            raise UsageError(f"cannot read the recipe {path}: {error}") from None
+    if name not in built_in and (folder := str(path.parent.resolve())) not in sys.path:
+        sys.path.append(folder)  # For the modules that it names. Workers get the same path.
     for module in _strings(tables, "imports"):
-        _import_beside(module, path)
+        _import(module, path)
     tables.pop("imports", None)
     if "base" in tables:
-        return _merge(_read_tables(str(tables.pop("base")), default_base, (*children, path)), tables)
+        return _merge(_read_tables(str(tables.pop("base")), default_base, notices, (*children, path)), tables)
     return tables if name in built_in else _merge(default_base, tables)
 
 
-def _import_beside(module: str, recipe_path: Path) -> None:
-    """Import a module that registers fields. The recipe's folder stays on the path, for the workers."""
-    if (folder := str(recipe_path.parent.resolve())) not in sys.path:
-        sys.path.append(folder)
+def _with_files(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """With the files of symbols read in, and folders found, from `folder`."""
+    for table in (table for table in tables.values() if isinstance(table, dict)):
+        if isinstance(name := table.get("symbols"), str) and name.endswith(_SYMBOL_FILE_SUFFIXES):
+            try:
+                text = (folder / name).read_text(encoding="utf-8-sig")
+                table["symbols"] = json.loads(text) if name.endswith(".json") else text.removesuffix("\n").split("\n")
+            except (OSError, ValueError) as error:
+                raise UsageError(f"cannot read the symbols in {folder / name}: {error}") from None
+        if isinstance(name := table.get("textgrids"), str | os.PathLike):
+            table["textgrids"] = str(folder / os.path.expanduser(name))
+    return tables
+
+
+def _import(module: str, recipe_path: Path) -> None:
     try:
         importlib.import_module(module)
     except ModuleNotFoundError as error:
@@ -132,5 +190,5 @@ def _merge(base: Tables, changes: Tables) -> dict[str, Any]:
     merged = dict(base)
     for name, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(name), dict)
-        merged[name] = {**base[name], **value} if both_tables else value
+        merged[name] = _merge(base[name], value) if both_tables else value
     return merged

@@ -14,17 +14,6 @@ Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
-class AudioSettings:
-    sample_rate: int = 22050
-    format: Literal["wav", "flac"] = "wav"
-
-    def __post_init__(self) -> None:
-        require(1000 <= self.sample_rate <= 384_000, "sample_rate", self.sample_rate, "from 1000 to 384000")
-        suits_flac = self.format != "flac" or self.sample_rate < 2**16 or self.sample_rate % 10 == 0
-        require(suits_flac, "sample_rate", self.sample_rate, "a multiple of 10 for FLAC")
-
-
-@dataclass(frozen=True)
 class Limits:
     """Utterances outside these are rejected."""
 
@@ -40,6 +29,19 @@ class Limits:
         )
 
 
+@dataclass(frozen=True)
+class LoaderDefaults:
+    """What a loader does with this dataset unless it is told otherwise."""
+
+    min_utterance_seconds: float | None = None
+    max_utterance_seconds: float | None = None
+    balance: tuple[str, ...] = ()  # For training, equal numbers of clips for each value of these.
+    segment_samples: int = 8192  # For the `gan` collate.
+
+    def __post_init__(self) -> None:
+        require(self.segment_samples > 0, "segment_samples", self.segment_samples, "above 0")
+
+
 def parse_settings(cls: type[Settings], table: object, section: str) -> Settings:
     """The dataclass `cls` from the recipe's table `[section]`. Errors name the key as `section.key`."""
     if not isinstance(table, Mapping):
@@ -50,10 +52,16 @@ def parse_settings(cls: type[Settings], table: object, section: str) -> Settings
     for key, value in table.items():
         if key not in declared:
             raise unknown_name("recipe key", f"{section}.{key}", [f"{section}.{name}" for name in declared])
+        if isinstance(hints[key], type) and dataclasses.is_dataclass(hints[key]):
+            values[key] = parse_settings(hints[key], value, f"{section}.{key}")
+            continue
+        if typing.get_origin(hints[key]) is tuple and isinstance(value, str):  # As on the command line: a,b.
+            value = [item.strip() for item in value.split(",") if item.strip()]
         try:
             values[key] = msgspec.convert(value, hints[key])
         except msgspec.ValidationError as error:
-            choices = typing.get_args(hints[key]) if typing.get_origin(hints[key]) is Literal else ()
+            kind = typing.get_args(hints[key])[0] if typing.get_origin(hints[key]) is tuple else hints[key]
+            choices = typing.get_args(kind) if typing.get_origin(kind) is Literal else ()
             rule = f"choose from {', '.join(map(str, choices))}" if choices else str(error)
             raise UsageError(f"{section}.{key} is {value!r}; {rule}") from None
     for name, field in declared.items():

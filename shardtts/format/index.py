@@ -10,6 +10,7 @@ from shardtts.errors import DamageError
 from shardtts.format.hashing import checksum, fingerprint
 from shardtts.format.manifest import FORMAT_VERSION, FieldSpec, TarPath
 from shardtts.format.members import Label
+from shardtts.format.moments import Moments
 from shardtts.storage import Store
 
 
@@ -50,6 +51,7 @@ class Index(Struct):
     plan: str  # Fingerprint of all that decides this tar's bytes.
     records: list[Record]  # In tar order.
     rejects: list[Reject]
+    moments: dict[str, Moments]
 
     def to_bytes(self) -> bytes:
         body = msgpack.packb(msgspec.to_builtins(self))

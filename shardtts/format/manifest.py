@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.hashing import hex_checksum
+from shardtts.format.moments import Statistics
 from shardtts.storage import Store
 
 FORMAT_NAME = "shardtts"
@@ -82,6 +83,7 @@ class Layer(Struct, frozen=True):
 
     table: TableFile
     tars: list[TarFile]
+    statistics: dict[str, Statistics]
     rejected: dict[str, Tally]
     warnings: dict[str, Tally]
 
@@ -96,11 +98,16 @@ class Manifest(Struct, frozen=True, kw_only=True):
     vocabularies: dict[str, Vocabulary]
     speakers: dict[str, int]
     languages: dict[str, int]
+    statistics: dict[str, Statistics]
     rejected: dict[str, Tally]
     warnings: dict[str, Tally]
     table: TableFile
     shards: list[Shard]
     layers: dict[FieldName, Layer]
+
+    @property
+    def utterances(self) -> int:
+        return sum(shard.utterances for shard in self.shards)
 
     def tars(self, layer: str | None) -> Sequence[TarFile]:
         return self.shards if layer is None else self.layers[layer].tars

@@ -1,5 +1,6 @@
 """How often each utterance comes in an epoch, when not once."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from shardtts.loading.filtering import require_known, require_label
 from shardtts.loading.mixing import Mix, Sources, Unit, check_unit
 
 _BUILT_IN = ("speaker", "language", "length")
+_MANY_COPIES = 100
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ def expected_copies(
             if total == 0:
                 raise UsageError(f"{packed.store.url()} has a weight in the mix, and none of its utterances is left")
         _reweigh(copies, lengths, groups, np.array(mix.weights), 0, mix.unit)
+    if copies.max() > _MANY_COPIES:
+        message = f"the weights make some utterances come {copies.max():,.0f} times an epoch, and so share batches"
+        warnings.warn(f"{message} with their own copies", stacklevel=4)
     return copies
 
 

@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from shardtts.audio.quantize import classes_to_audio
 from shardtts.errors import UnknownIdError, require
+from shardtts.fields.quantized import Mulaw
 from shardtts.format.members import TEXT, Array
-from shardtts.loading.collate import Batch, Collate, built_in_collate
+from shardtts.loading.collate import Collate, bind_collate, built_in_collate
+from shardtts.loading.collates.base import Batch
 from shardtts.loading.decode import Item, decode_items, for_users
 from shardtts.loading.fetch import fetch_members
 from shardtts.loading.packed import LABELS, Packed
@@ -71,7 +75,14 @@ class Dataset:
     @property
     def vocabularies(self) -> dict[str, list[str]]:
         """For each field of symbol ids, such as `tokens`, the symbol of each id."""
-        return {name: list(found.symbols) for name, found in self._packed.manifest.vocabularies.items()}
+        return self._packed.vocabularies
+
+    @property
+    def statistics(self) -> dict[str, dict[str, Any]]:
+        """For `mel`, `f0` and `energy`: `frames`, and the `mean`, `std`, `min` and `max` of each band."""
+        manifest = self._packed.manifest
+        parts = [manifest.statistics, *(layer.statistics for layer in manifest.layers.values())]
+        return {name: msgspec.to_builtins(found) for part in parts for name, found in part.items()}
 
     @cached_property
     def ids(self) -> list[str]:
@@ -89,22 +100,30 @@ class Dataset:
         return isinstance(utterance_id, str) and self._row_of(utterance_id) is not None
 
     def __getitem__(self, key: str | int) -> Item:
+        return self.__getitems__([key])[0]
+
+    def _find(self, key: str | int) -> int:
         row = self._row_of(key) if isinstance(key, str) else self._rows[operator.index(key)]
         if row is None:
             raise UnknownIdError(f"{self._packed.store.url()} has no utterance {key!r} in the chosen split and fields")
-        return self._read(np.array([row]))[0]
+        return int(row)
 
     def __iter__(self) -> Iterator[Item]:
         for start in range(0, len(self), _ROWS_PER_READ):
             yield from self._read(self._rows[start : start + _ROWS_PER_READ])
 
-    def __getitems__(self, positions: Sequence[int]) -> list[Item]:
+    def __getitems__(self, keys: Sequence[str | int]) -> list[Item]:
         """Lets torch's `DataLoader` fetch a batch's utterances together."""
-        return self._read(self._rows[list(positions)])
+        return self._read(np.array([self._find(key) for key in keys]))
 
     def collate(self, collate: str | Collate = "pad") -> Callable[[Sequence[Item]], Batch]:
         """A built-in collate as a `collate_fn` for torch's `DataLoader`."""
-        return built_in_collate(collate, self._packed, [TEXT, *self.fields])
+        return bind_collate(built_in_collate(collate), self._packed, [TEXT, *self.fields])
+
+    def to_audio(self, field: str, values: Any) -> Array:
+        """Classes of `mulaw` or `quantized`, such as a vocoder's output, as float32 audio."""
+        require(field in ("mulaw", "quantized"), "field", field, "mulaw or quantized")
+        return classes_to_audio(np.asarray(values), self._packed.settings(Mulaw, field).bits, mulaw=field == "mulaw")
 
     def to_webdataset(self, *, shardshuffle: bool = False) -> Any:
         """A stock `webdataset` pipeline of undecoded samples, split by shard between ranks and workers.

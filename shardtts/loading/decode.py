@@ -3,7 +3,7 @@
 from typing import Any
 
 from shardtts.audio.pcm import to_float
-from shardtts.fields.base import AUDIO, Derivable, inputs_of
+from shardtts.fields.base import AUDIO, Derivable
 from shardtts.fields.graph import stored_inputs
 from shardtts.format.members import META, TEXT, Array, decode_array, decode_meta
 from shardtts.loading.fetch import Members
@@ -56,7 +56,7 @@ def _decode(packed: Packed, member: str, data: memoryview) -> tuple[str, Any]:
 
 
 def _derive(packed: Packed, field: Derivable, values: Item, num_samples: int) -> Any:
-    names = inputs_of(field)
+    names = field.inputs()
     inputs = {**values, "stft": packed.stft, "num_frames": packed.stft.num_frames(num_samples)}
     if AUDIO in names:
         inputs[AUDIO] = to_float(values[AUDIO])

@@ -5,6 +5,15 @@ from typing import Any
 
 import torch
 
+from shardtts.errors import UsageError
+
+
+def parse_device(device: str | torch.device) -> torch.device:
+    try:
+        return torch.device(device)
+    except (RuntimeError, TypeError):
+        raise UsageError(f"device is {device!r}; it must be one of torch's, such as cuda or cuda:1") from None
+
 
 def pinner() -> Callable[[Any], Any]:
     """A function that pins a batch on any thread, for the GPU that this thread uses."""

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,8 +37,11 @@ class Filter:
     labels: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("speakers", "languages"):
-            require(not isinstance(getattr(self, name), str), name, getattr(self, name), "a list of names")
+        for name in ("speakers", "languages", "ids", "exclude_ids"):
+            value = getattr(self, name)
+            if value is not None and not (name.endswith("ids") and isinstance(value, str | os.PathLike)):
+                require(isinstance(value, Iterable) and not isinstance(value, str), name, value, "a list of names")
+                object.__setattr__(self, name, frozenset(map(str, value)))  # So that order means nothing to a state.
         for name, wanted in self.labels.items():
             is_range = isinstance(wanted, tuple) and len(wanted) == 2 and not any(isinstance(b, str) for b in wanted)
             holds = is_range or isinstance(wanted, list | set | frozenset)
@@ -51,7 +54,7 @@ def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
         require_label(sources, name)
     kept_ids, excluded_ids = _id_set(conditions.ids), _id_set(conditions.exclude_ids)
     found_ids: set[str] = set()
-    masks = []
+    masks, excluded_count = [], 0
     for number, packed in enumerate(sources.packs):
         mask = np.ones(packed.shard_starts[-1], bool)
         if (conditions.min_seconds, conditions.max_seconds) != (None, None):
@@ -77,12 +80,15 @@ def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
             mask &= listed
             found_ids.update(packed.ids(rows))
         if excluded_ids:
-            mask[packed.with_ids(excluded_ids)] = False
+            mask[rows := packed.with_ids(excluded_ids)] = False
+            excluded_count += len(rows)
         masks.append(mask)
     if kept_ids and (absent := kept_ids - found_ids):
         warnings.warn(
             f"{len(absent):,} of the filter's ids are not in the dataset, such as {min(absent)!r}", stacklevel=4
         )
+    if excluded_ids and not excluded_count:
+        warnings.warn(f"none of the ids to exclude is in the dataset, such as {min(excluded_ids)!r}", stacklevel=4)
     _require_label_values(conditions, sources)
     return masks
 

@@ -3,11 +3,10 @@
 import dataclasses
 import math
 import operator
-import os
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -17,10 +16,10 @@ from shardtts.errors import UsageError, require
 from shardtts.format.members import Array
 from shardtts.loading import prefetch
 from shardtts.loading.balancing import Balance
-from shardtts.loading.collate import Collate, built_in_collate
+from shardtts.loading.collate import Collate, bind_collate, built_in_collate
 from shardtts.loading.dataset import field_list
 from shardtts.loading.decode import Item
-from shardtts.loading.device import to_device
+from shardtts.loading.device import parse_device, to_device
 from shardtts.loading.filtering import Filter
 from shardtts.loading.maker import BatchMaker, Made, Order
 from shardtts.loading.mixing import Mix, Sources
@@ -40,7 +39,7 @@ class Loader:
     Args:
         url: A dataset's folder or URL, or a `Mix` of several.
         split: One split, or None for all.
-        fields: What a batch holds besides `id`, `speaker` and `language`. None: the text and every packed field.
+        fields: What a batch holds besides `id`, `speaker` and `language`. None: what the collate needs, else all.
         max_seconds: A hard cap on the batch size times its longest utterance. 200 unless `batch_size` is given.
         batch_size: Alone, a fixed size; with `max_seconds`, a cap on the count.
         quadratic_seconds: Count an utterance of s seconds as `s + s * s / quadratic_seconds` against `max_seconds`.
@@ -49,8 +48,8 @@ class Loader:
         longest_first: Start each epoch with its longest utterance, so that a lack of memory shows at once.
         run_seconds: How much neighbouring audio is read together. None: an eighth of a batch. 0: a full shuffle.
         noise_batches: How far utterances stray from length order. More gives fresher batches and more padding.
-        filters: Which utterances to keep.
-        weights: How to balance them. Utterances then come more or less often than once.
+        filters: Which utterances to keep. None: the dataset's default, usually all.
+        weights: How to balance them, so that they come more or less often than once. None: the dataset's default.
         collate: A built-in's name or `Collate`, or a function of a list of utterances as `Dataset` gives them.
         rank, world_size: By default those of `torch.distributed`, else 0 and 1.
         num_workers: Processes that make batches; 0 uses threads. The batches are the same.
@@ -75,7 +74,7 @@ class Loader:
         run_seconds: float | None = None,
         noise_batches: float = 6,
         filters: Filter | None = None,
-        weights: Balance | Sequence[Balance] = (),
+        weights: Balance | Sequence[Balance] | None = None,
         collate: str | Collate | Callable[[list[Item]], Any] = "pad",
         rank: int | None = None,
         world_size: int | None = None,
@@ -89,19 +88,28 @@ class Loader:
             max_seconds = _DEFAULT_MAX_SECONDS
         sizes = {"max_seconds": max_seconds, "batch_size": batch_size, "quadratic_seconds": quadratic_seconds}
         for name, size in sizes.items():
-            require(size is None or 0 < size < math.inf, name, size, "above 0")
-        amounts = {"seed": seed, "run_seconds": run_seconds, "noise_batches": noise_batches, "num_workers": num_workers}
-        for name, amount in amounts.items():
-            require(amount is None or 0 <= amount < math.inf, name, amount, "0 or more")
+            require(size is None or (isinstance(size, Real) and 0 < size < math.inf), name, size, "above 0")
+        for name, amount in {"run_seconds": run_seconds or 0, "noise_batches": noise_batches}.items():
+            require(isinstance(amount, Real) and 0 <= amount < math.inf, name, amount, "0 or more")
+        for name, count in {"seed": seed, "num_workers": num_workers, "batch_size": batch_size or 0}.items():
+            require(isinstance(count, Integral) and count >= 0, name, count, "a whole number, 0 or more")
         require(quadratic_seconds is None or max_seconds is not None, "max_seconds", None, "set with quadratic_seconds")
         require(filters is None or isinstance(filters, Filter), "filters", filters, "a shardtts.Filter")
-        balances = [weights] if isinstance(weights, Balance) else list(weights or ())
-        require(all(isinstance(balance, Balance) for balance in balances), "weights", weights, "a shardtts.Balance")
 
-        mix = url if isinstance(url, Mix) else Mix([url] if isinstance(url, str | os.PathLike) else url)
+        mix = url if isinstance(url, Mix) else Mix(url if isinstance(url, list | tuple | dict) else [url])
         self._storage = storage or StorageOptions()
+        built_in = None if callable(collate) else built_in_collate(collate or "pad")
+        if fields is None and built_in and built_in.needed_fields():
+            fields = built_in.needed_fields()
         sources = Sources(mix, None if fields is None else field_list(fields), self._storage)
-        selection = select(sources, mix, split, filters or Filter(), balances)
+        defaults = sources.packs[0].loader_defaults
+        if filters is None:
+            filters = Filter(min_seconds=defaults.min_utterance_seconds, max_seconds=defaults.max_utterance_seconds)
+        if weights is None:
+            weights = [Balance(by, unit="utterances") for by in defaults.balance if shuffle and split == "train"]
+        balances = [weights] if isinstance(weights, Balance) else list(weights)
+        require(all(isinstance(balance, Balance) for balance in balances), "weights", weights, "a shardtts.Balance")
+        selection = select(sources, mix, split, filters, balances)
         rate = sources.sample_rate
         batching = Batching(
             max_samples=None if max_seconds is None else int(max_seconds * rate),
@@ -113,15 +121,13 @@ class Loader:
         )
         _require_room_for_longest(sources, selection, batching)
         self._schedule = Schedule(selection, batching, operator.index(seed), longest_first)
-        is_users = callable(collate)
-        function = (
-            collate if callable(collate) else built_in_collate(collate or "pad", sources.packs[0], sources.fields)
-        )
-        self._maker = BatchMaker(sources, function, is_users, skip_damaged)
+        function = bind_collate(built_in, sources.packs[0], sources.fields) if built_in else collate
+        assert callable(function)
+        self._maker = BatchMaker(sources, function, built_in is None, skip_damaged)
         self._given_place = rank, world_size
         self._num_workers = num_workers
         self._pin_memory = pin_memory and torch.cuda.is_available()
-        self._device = None if device is None else torch.device(device)
+        self._device = None if device is None else parse_device(device)
         settings: dict[str, object] = {
             "dataset": [packed.manifest.table.path for packed in sources.packs],
             "split": split,
@@ -131,14 +137,14 @@ class Loader:
             "longest_first": longest_first,
             "run_seconds": run_seconds,
             "noise_batches": noise_batches,
-            "mix": mix.weights and [mix.weights, mix.unit],
+            "mix": [mix.weights, mix.unit, mix.shared_speakers] if len(sources.packs) > 1 else None,
             "filters": filters,
             "weights": balances,
         }
         self._settings = {name: describe_setting(value) for name, value in settings.items()}
         self.stats = Stats()
         self._told_length: int | None = None
-        self._position = Position()
+        self._position = self._start = Position()  # Now, and where the latest pass began or the next will.
         self._pass: object | None = None  # Stands for the pass that moves the position, once there is one.
         self._steps_left(self._place()[1])  # An impossible world size shows now, on every rank.
 
@@ -152,6 +158,14 @@ class Loader:
         return dict(self._maker.sources.languages)
 
     @property
+    def sample_rate(self) -> int:
+        return self._maker.sources.sample_rate
+
+    @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        return self._maker.sources.packs[0].vocabularies
+
+    @property
     def epoch(self) -> int:
         """The epoch of the pass that is running or was left early, else of the next."""
         return self._position.epoch
@@ -160,6 +174,8 @@ class Loader:
     def sampler(self) -> Self:
         """Lightning, and loops written for `DistributedSampler`, call `loader.sampler.set_epoch`."""
         return self
+
+    batch_sampler = None  # Lightning's evaluation loops read it wherever there is a `sampler`.
 
     def __len__(self) -> int:
         """Steps on each rank in an epoch. Only one that was resumed on another world size differs from the rest."""
@@ -176,8 +192,7 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch of the next pass. A state loaded for that same epoch stays in force."""
         require(epoch >= 0, "epoch", epoch, "0 or more")
-        if self._pass is not None or epoch != self._position.epoch:
-            self._move_to(Position(operator.index(epoch)))
+        self._move_to(self._start if epoch == self._start.epoch else Position(operator.index(epoch)))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed over. It is the same on every rank, and fits JSON."""
@@ -202,12 +217,15 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         if self._pass is not None:  # A pass that was left early still ends its epoch.
+            if self._start.history and (steps_left := len(self._steps_left(self._place()[1]))):
+                message = f"{steps_left} steps of the resumed epoch are skipped, because its pass was left early"
+                warnings.warn(f"{message}; set_epoch({self.epoch}) would go back to the loaded state", stacklevel=2)
             self._move_to(Position(self._position.epoch + 1))
         asked = time.perf_counter()
         rank, world_size = self._place()
         batches = self._start_making(rank, world_size)
         this_pass = self._pass = object()
-        with closing(batches):
+        try:
             for made in batches:
                 batch = made.batch if self._device is None else to_device(made.batch, self._device)
                 self._count(made, time.perf_counter() - asked)
@@ -215,11 +233,17 @@ class Loader:
                     self._position = self._position.after_step(world_size)
                 yield batch
                 asked = time.perf_counter()
+        except Exception:
+            if self._pass is this_pass:  # The loop did not choose to leave, so its next pass goes on from here.
+                self._move_to(self._position)
+            raise
+        finally:
+            batches.close()
         if self._pass is this_pass:
             self._move_to(Position(self._position.epoch + 1))
 
     def _move_to(self, position: Position) -> None:
-        self._position, self._pass = position, None
+        self._position, self._start, self._pass = position, position, None
 
     def _steps_left(self, world_size: int) -> Array:
         try:

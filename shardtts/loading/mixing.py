@@ -10,7 +10,7 @@ import numpy as np
 from shardtts.corpus.utterance import DEFAULT_SPEAKER
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
-from shardtts.fields.settings import as_table, parse_settings
+from shardtts.fields.settings import as_table
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.packed import LABELS, Packed
 from shardtts.storage import Location, StorageOptions
@@ -18,8 +18,8 @@ from shardtts.storage import Location, StorageOptions
 Unit = Literal["seconds", "utterances"]
 
 # These do not change what a value means, and those of tokens rightly differ between languages.
-_MAY_DIFFER = {"store", "dtype", "cleaners", "language", "punctuation", "unknown"}
-_ON_THE_FRAME_GRID = {"mel", "linear", "prior"}
+_MAY_DIFFER = {"store", "dtype", "cleaners", "language", "punctuation", "unknown", "phonemized", "label", "textgrids"}
+_ON_THE_FRAME_GRID = {"mel", "linear", "prior", "f0", "voiced", "energy", "durations"}
 
 
 def check_unit(unit: str) -> None:
@@ -116,13 +116,14 @@ def _meaning(packed: Packed, fields: list[str]) -> dict[str, Any]:
     tables = {"stft": as_table(packed.stft)} if _ON_THE_FRAME_GRID.intersection(fields) else {}
     for name in fields:
         if name in FIELDS and is_built_in(FIELDS[name]):
-            tables[name] = as_table(parse_settings(FIELDS[name], packed.manifest.recipe.get(name, {}), name))
+            tables[name] = as_table(packed.settings(FIELDS[name], name))
         elif name not in (AUDIO, TEXT, LABELS):
             meaning[f"the code or settings of {name}"] = packed.manifest.fields[name].fingerprint
     if "mel" in tables and tables["mel"]["fmax"] is None:
         tables["mel"]["fmax"] = packed.manifest.sample_rate / 2
-    if "tokens" in tables:
-        meaning["their vocabularies"] = tables["tokens"].pop("symbols")
+    for name in tables.keys() & packed.manifest.vocabularies.keys():
+        meaning[f"their vocabularies of {name}"] = list(packed.manifest.vocabularies[name].symbols)
+        del tables[name]["symbols"]
     for name, table in tables.items():
         meaning |= {f"{name}.{key}": value for key, value in table.items() if key not in _MAY_DIFFER}
     return meaning

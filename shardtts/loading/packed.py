@@ -11,7 +11,7 @@ from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import FIELDS, Derivable
 from shardtts.fields.graph import stored_inputs
-from shardtts.fields.settings import parse_settings
+from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
 from shardtts.format.hashing import hash_text
 from shardtts.format.manifest import Shard, read_manifest
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array
@@ -46,7 +46,18 @@ class Packed:
 
     @cached_property
     def stft(self) -> Stft:
-        return parse_settings(Stft, self.manifest.recipe["stft"], "stft")
+        return self.settings(Stft, "stft")
+
+    @property
+    def loader_defaults(self) -> LoaderDefaults:
+        return self.settings(LoaderDefaults, "loader")
+
+    @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        return {name: list(vocabulary.symbols) for name, vocabulary in self.manifest.vocabularies.items()}
+
+    def settings(self, cls: type[Settings], table: str) -> Settings:
+        return parse_settings(cls, self.manifest.recipe.get(table, {}), table)
 
     def layer_of(self, member: str) -> str | None:
         return member if member in self._layer_tables else None
@@ -100,7 +111,7 @@ class Packed:
 
     def shards_in(self, split: str | None) -> list[Shard]:
         """None means every split."""
-        if split is not None and split not in self.manifest.splits:
+        if split is not None and split not in list(self.manifest.splits):
             raise UsageError(f"{self.store.url()} has no split {split!r}; it has: {', '.join(self.manifest.splits)}")
         return [shard for shard in self.manifest.shards if split in (None, shard.split)]
 
@@ -140,7 +151,7 @@ class Packed:
         has = f"it has {', '.join(self.manifest.fields)}"
         if not issubclass(cls, Derivable):
             raise UsageError(f"{self.store.url()} has no {name} ({has}); pack again with it in --fields")
-        field = parse_settings(cls, self.manifest.recipe.get(name, {}), name)
+        field = self.settings(cls, name)
         for needed in stored_inputs(field):
             if not self.suffix_of(needed):
                 raise UsageError(f"{self.store.url()} has no {name}, and no {needed} to derive it from ({has})")

@@ -187,11 +187,12 @@ def _split_for_ranks(spans: Ints, world_size: int, min_batches: int) -> Ints:
             f"as that takes {len(spans) + missing}; use fewer ranks, or larger batches if there are more utterances"
         )
     pieces = np.ones(len(spans), np.int64)
-    largest = [(-sizes[batch] / 2, batch) for batch in np.argsort(-sizes, kind="stable")[:missing].tolist()]
+    by_size = np.argsort(sizes, kind="stable")[::-1]  # Among equals the shortest, so the longest batch stays full.
+    largest = [(-sizes[batch] / 2, -batch) for batch in by_size[:missing].tolist()]
     for _ in range(missing):  # Each goes where the pieces stay largest.
-        batch = largest[0][1]
+        batch = -largest[0][1]
         pieces[batch] += 1
-        heapq.heapreplace(largest, (-sizes[batch] / (pieces[batch] + 1), batch))
+        heapq.heapreplace(largest, (-sizes[batch] / (pieces[batch] + 1), -batch))
     piece = _concatenate_ranges(np.zeros_like(pieces), pieces)
     start, size, cuts = (np.repeat(values, pieces) for values in (spans[:, 0], sizes, pieces))
     return np.stack([start + size * piece // cuts, start + size * (piece + 1) // cuts], axis=1)

@@ -2,9 +2,10 @@
 
 import sys
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from typing import Any, cast
 
@@ -17,6 +18,7 @@ from shardtts.loading.maker import BatchMaker, Made, Order
 _THREAD_NAME = "shardtts"
 _LOCAL_FETCHES, _REMOTE_FETCHES = 2, 12  # Batches at a time. Over a network, most of a fetch is waiting.
 _FINISHED_AHEAD = 3
+_STOP_SECONDS = 2
 
 
 def on_threads(
@@ -33,7 +35,8 @@ def on_threads(
         fetchers = ThreadPoolExecutor(fetches + _FINISHED_AHEAD, _THREAD_NAME)
         # A user's collate gets one thread, so that it need not be thread-safe and is called in order.
         finishers = ThreadPoolExecutor(1 if maker.is_users_collate else 2, _THREAD_NAME)
-        stack.callback(_stop, [finishers, fetchers])
+        fetches_started: weakref.WeakSet[Future[list[Fetched]]] = weakref.WeakSet()
+        stack.callback(_stop, [finishers, fetchers], fetches_started)
         stores = [stack.enter_context(packed.store.session()) for packed in maker.sources.packs]
 
         fetching: deque[tuple[Order, Future[list[Fetched]], int]] = deque()
@@ -47,19 +50,27 @@ def on_threads(
                     yield finishing.popleft().result()
                 finishing.append(finishers.submit(finish, *fetching.popleft()[:2]))
             fetching.append((order, fetchers.submit(maker.fetch, order, stores), size))
+            fetches_started.add(fetching[-1][1])
         while fetching or finishing:
             while fetching and len(finishing) < _FINISHED_AHEAD:
                 finishing.append(finishers.submit(finish, *fetching.popleft()[:2]))
             yield finishing.popleft().result()
 
 
-def _stop(pools: list[ThreadPoolExecutor], is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+def _stop(
+    pools: list[ThreadPoolExecutor],
+    fetches: Iterable[Future[Any]],
+    is_finalizing: Callable[[], bool] = sys.is_finalizing,
+) -> None:
     if is_finalizing():  # The threads have been joined, and modules such as `sys` may be gone.
         return
     for pool in pools:
         pool.shutdown(wait=False, cancel_futures=True)
     # The garbage collector may end an abandoned pass from one of these very threads, which cannot wait for itself.
-    if not threading.current_thread().name.startswith(_THREAD_NAME):
+    if threading.current_thread().name.startswith(_THREAD_NAME):
+        return
+    # A stalled request is left to time out by itself.
+    if not wait([fetch for fetch in fetches if not fetch.cancelled()], _STOP_SECONDS).not_done:
         for pool in pools:
             pool.shutdown()
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from shardtts.errors import require
 from shardtts.storage.local import LocalStore
 from shardtts.storage.remote import RemoteStore
 from shardtts.storage.store import Range, StorageOptions, Store
@@ -14,5 +15,7 @@ Location = str | os.PathLike[str]
 
 def open_store(location: Location, options: StorageOptions | None = None) -> Store:
     """The store for a folder or a URL. Nothing is read or created yet."""
+    require(isinstance(location, str | os.PathLike), "the location", location, "a folder or a URL")
+    require(isinstance(options, StorageOptions | None), "storage", options, "a shardtts.StorageOptions")
     text = os.fspath(location).removeprefix("file://")
     return RemoteStore(text, options or StorageOptions()) if "://" in text else LocalStore(Path(text))

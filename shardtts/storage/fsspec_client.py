@@ -15,6 +15,7 @@ _EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure"
 _MAX_CONNECTIONS = 256
 # Where a back end has no stall time-out, a read gets the time-out plus the time that it needs at this rate.
 _SLOWEST_BYTES_PER_SECOND = 100_000
+_LARGE_REPLY_BYTES = 30_000_000  # Assumed where the size is not known.
 
 
 class FsspecClient:
@@ -40,13 +41,16 @@ class FsspecClient:
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}".rstrip("/")
 
+    def _deadline(self, size: int) -> dict[str, Any]:
+        """Only asynchronous back ends can be stopped from outside."""
+        return {"timeout": self._timeout + size / _SLOWEST_BYTES_PER_SECOND} if self._files.async_impl else {}
+
     def get(self, name: str) -> bytes:
         with _final_answers():
-            return bytes(self._files.cat_file(self._path(name)))
+            return bytes(self._files.cat_file(self._path(name), **self._deadline(_LARGE_REPLY_BYTES)))
 
     def get_range(self, name: str, offset: int, size: int) -> bytes:
-        deadline = self._timeout + size / _SLOWEST_BYTES_PER_SECOND
-        extra: dict[str, Any] = {"timeout": deadline} if self._files.async_impl else {"cache_type": "none"}
+        extra = self._deadline(size) or {"cache_type": "none"}
         with _final_answers():
             try:
                 data = self._files.cat_file(self._path(name), start=offset, end=offset + size, **extra)
@@ -61,13 +65,13 @@ class FsspecClient:
     def version(self, name: str) -> str | None:
         with _final_answers():
             self._files.invalidate_cache()
-            details = self._files.info(self._path(name))
+            details = self._files.info(self._path(name), **self._deadline(0))
         return next((str(details[key]) for key in ("ETag", "etag", "blob_id") if details.get(key)), None)
 
     def entries(self, folder: str) -> dict[str, int | None]:
         with _final_answers():
             self._files.invalidate_cache()
-            found = self._files.ls(self._path(folder), detail=True)
+            found = self._files.ls(self._path(folder), detail=True, **self._deadline(_LARGE_REPLY_BYTES))
         return {
             entry["name"].rstrip("/").rpartition("/")[2]: entry["size"] if entry["type"] == "file" else None
             for entry in found
@@ -97,7 +101,7 @@ def _final_answers() -> Iterator[None]:
             raise ConnectionError(f"{status} {error}") from None
         if isinstance(error, FileNotFoundError | PermissionError):
             raise
-        if status in (401, 403) or "Credential" in type(error).__name__:
+        if status in (401, 403) or "Credential" in type(error).__name__ or str(error).startswith("Forbidden"):  # gcsfs
             raise PermissionError(str(error)) from None
         is_mistake = (
             isinstance(error, ValueError | TypeError | NotImplementedError) or "Validation" in type(error).__name__

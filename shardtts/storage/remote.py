@@ -25,8 +25,8 @@ _VIEW_ATTEMPTS = 3
 
 
 def _without_credentials(text: str) -> str:
-    """Less the user and password of each URL, and every query, which may hold a token."""
-    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]+", "", text)
+    """Less the user and password of each URL, and every query, which may hold a token. `container@account` stays."""
+    return re.sub(r"(?<=://)[^/\s]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@|\?[^\s'\"]+", "", text)
 
 
 class RemoteStore:
@@ -127,7 +127,8 @@ class RemoteStore:
             try:
                 return request(self._client())
             except FileNotFoundError:
-                cause = "not found (404); check the bucket and the path, and that `clean` has not removed it"
+                cause = "not found (404); check the bucket and the path"
+                cause += ", and that `clean` has not removed it" if action == "read" else ""
                 raise failure(cause, MissingFileError) from None
             except PermissionError as error:
                 raise failure(f"access denied ({error}); check the credentials and what they allow") from None

@@ -32,7 +32,8 @@ class StorageOptions:
     def __post_init__(self) -> None:
         require(self.timeout_seconds > 0, "timeout_seconds", self.timeout_seconds, "above 0")
         for name in ("retries", "read_ahead_bytes", "cache_bytes"):
-            require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
+            value = getattr(self, name)
+            require(isinstance(value, int | float) and value >= 0, name, value, "a number, 0 or more")
 
 
 class Range(NamedTuple):

@@ -1,9 +1,13 @@
 """Text cleaners. A recipe chains them by name."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 from unidecode import unidecode
+
+from shardtts.text.imported import import_function
+from shardtts.text.numbers import spell_numbers
 
 # "misess" is how Tacotron and VITS spell it, so it is what their checkpoints learnt.
 _ABBREVIATIONS = {
@@ -12,6 +16,7 @@ _ABBREVIATIONS = {
     "sgt": "sergeant", "capt": "captain", "esq": "esquire", "ltd": "limited", "col": "colonel", "ft": "fort",
 }  # fmt: skip
 _ABBREVIATION = re.compile(rf"\b({'|'.join(_ABBREVIATIONS)})\.", re.IGNORECASE)
+_AND = {"en": "and", "fr": "et", "pt": "e", "ca": "i"}
 _WHITESPACE = re.compile(r"\s+")
 _SIMPLER_PUNCTUATION = str.maketrans(";:-", ",, ")
 _NO_BRACKETS = str.maketrans("", "", '<>()[]"')
@@ -25,20 +30,47 @@ def _expand_abbreviations(text: str) -> str:
     return _ABBREVIATION.sub(lambda match: _ABBREVIATIONS.get(match[1].lower(), match[0]), text)
 
 
-CLEANERS: dict[str, Callable[[str], str]] = {
+def _replace_symbols(text: str, language: str) -> str:
+    """Coqui's rules by language."""
+    base = language.partition("-")[0]
+    if base == "ca":
+        text = text.replace("-", "").replace("'", "")
+    return text.translate(_SIMPLER_PUNCTUATION).replace("&", f" {_AND[base]} " if base in _AND else "&")
+
+
+def _strip_accents(text: str) -> str:
+    return "".join(char for char in unicodedata.normalize("NFD", text) if unicodedata.category(char) != "Mn")
+
+
+def _natspeech_words(text: str) -> str:
+    """Only a to z and six marks, the last of each run, with every mark a word of its own."""
+    text = re.sub("[^ a-z!,.?;:]", "", collapse_whitespace(text).replace("-", " "))
+    text = re.sub(r"\betc\.", "etc", re.sub(r"\bi\.e\.", "that is", text))
+    return " ".join(re.sub("(?: *([!,.?;:]))+", r" \1 ", text).split())
+
+
+_FOR_ANY_LANGUAGE: dict[str, Callable[[str], str]] = {
     "ascii": unidecode,
     "lowercase": str.lower,
+    "strip_accents": _strip_accents,
+    "english_numbers": spell_numbers,
     "english_abbreviations": _expand_abbreviations,
     "simplify_punctuation": lambda text: text.translate(_SIMPLER_PUNCTUATION),
     "remove_brackets_and_quotes": lambda text: text.translate(_NO_BRACKETS),
+    "natspeech_words": _natspeech_words,
     "collapse_whitespace": collapse_whitespace,
     "strip": str.strip,
 }
+_BY_LANGUAGE = {"replace_symbols": _replace_symbols}
+CLEANERS = (*_FOR_ANY_LANGUAGE, *_BY_LANGUAGE)
 # Before eSpeak, these would turn "schön" into "schon" and a German "Dr." into "doctor".
-ENGLISH_ONLY = frozenset({"ascii", "english_abbreviations"})
+ENGLISH_ONLY = frozenset({"ascii", "english_numbers", "english_abbreviations"})
 
 
-def clean(text: str, cleaners: Iterable[str]) -> str:
+def clean(text: str, cleaners: Iterable[str], language: str) -> str:
     for name in cleaners:
-        text = CLEANERS[name](text)
+        if name in _BY_LANGUAGE:
+            text = _BY_LANGUAGE[name](text, language)
+        else:
+            text = (_FOR_ANY_LANGUAGE.get(name) or import_function(name))(text)
     return text

@@ -12,6 +12,7 @@ from shardtts.errors import Error
 from shardtts.text.cleaners import collapse_whitespace
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f]")  # eSpeak would stop at a NUL, and take U+0001 for a command.
+_OTHER_NAMES = {"en": "en-us", "zh": "cmn", "no": "nb"}
 
 
 class Installation(NamedTuple):
@@ -24,8 +25,10 @@ def find_espeak() -> Installation:
     library = os.environ.get("PHONEMIZER_ESPEAK_LIBRARY") or ctypes.util.find_library("espeak-ng")
     if library:
         return Installation(library, os.environ.get("PHONEMIZER_ESPEAK_DATA_PATH"))
-    import espeakng_loader
-
+    try:
+        import espeakng_loader
+    except ImportError:
+        raise Error("eSpeak NG is not installed; install it, or run `pip install espeakng-loader`") from None
     return Installation(espeakng_loader.get_library_path(), espeakng_loader.get_data_path())
 
 
@@ -38,8 +41,12 @@ def load_espeak() -> ctypes.CDLL:
 
 
 @functools.cache
-def espeak_version() -> str:
-    info = load_espeak().espeak_Info
+def espeak_version() -> str | None:
+    """None without eSpeak, which transcripts that are already phonemes do not need."""
+    try:
+        info = load_espeak().espeak_Info
+    except Error:
+        return None
     info.restype = ctypes.c_char_p
     return str(info(None).decode())
 
@@ -47,6 +54,12 @@ def espeak_version() -> str:
 @functools.cache
 def espeak_languages() -> frozenset[str]:
     return frozenset(_backend_class().supported_languages())
+
+
+def find_voice(language: str) -> str | None:
+    base = language.partition("-")[0]
+    candidates = (language, _OTHER_NAMES.get(base, base), f"{base}-{base}")
+    return next((voice for voice in candidates if voice in espeak_languages()), None)
 
 
 def phonemize(text: str, language: str, *, stress: bool, punctuation: str) -> str:
@@ -64,6 +77,7 @@ def _backend(language: str, stress: bool, punctuation: str) -> Any:
 
 @functools.cache
 def _backend_class() -> Any:
+    load_espeak()  # For its plain error.
     from phonemizer.backend import EspeakBackend
     from phonemizer.backend.espeak.wrapper import EspeakWrapper
 

@@ -1,0 +1,32 @@
+"""How a source file becomes the stored audio."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from shardtts.audio.steps import Denoise, Loudness, Peak, ShortenSilences, Step, Trim
+from shardtts.errors import require
+
+StepName = Literal["trim", "shorten_silences", "peak", "loudness", "denoise"]
+
+
+@dataclass(frozen=True)
+class AudioSettings:
+    sample_rate: int = 22050
+    format: Literal["wav", "flac"] = "wav"
+    channel: int | Literal["mean"] = "mean"
+    steps: tuple[StepName, ...] = ()
+    trim: Trim = Trim()  # noqa: RUF009 - frozen, like the four below
+    shorten_silences: ShortenSilences = ShortenSilences()  # noqa: RUF009
+    peak: Peak = Peak()  # noqa: RUF009
+    loudness: Loudness = Loudness()  # noqa: RUF009
+    denoise: Denoise = Denoise()  # noqa: RUF009
+
+    def __post_init__(self) -> None:
+        require(1000 <= self.sample_rate <= 384_000, "sample_rate", self.sample_rate, "from 1000 to 384000")
+        suits_flac = self.format != "flac" or self.sample_rate < 2**16 or self.sample_rate % 10 == 0
+        require(suits_flac, "sample_rate", self.sample_rate, "a multiple of 10 for FLAC")
+        require(isinstance(self.channel, str) or self.channel >= 0, "channel", self.channel, "mean, or a number from 0")
+
+    @property
+    def chain(self) -> list[Step]:
+        return [getattr(self, name) for name in self.steps]

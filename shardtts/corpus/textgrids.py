@@ -1,0 +1,61 @@
+"""Alignments in Praat's TextGrid files, as the Montreal Forced Aligner writes them."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from shardtts.errors import Rejected, UsageError
+from shardtts.format.hashing import fingerprint
+from shardtts.format.names import key_for
+
+
+class Interval(NamedTuple):
+    end_seconds: float  # It starts where the one before it ends.
+    label: str
+
+
+class TextGrids:
+    """The files under a folder, at any depth."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(os.path.expanduser(folder)).absolute()
+        self._by_name: dict[str, list[str]] = {}
+        identities = []
+        for path in sorted(self._folder.rglob("*.[Tt]ext[Gg]rid")):
+            name, stat = path.relative_to(self._folder).as_posix(), path.stat()
+            self._by_name.setdefault(path.stem, []).append(name)
+            identities.append((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+        if not identities:
+            raise UsageError(f"there is no .TextGrid file under {folder}")
+        self.fingerprint = fingerprint(identities)
+
+    def intervals(self, utterance_id: str, tier: str) -> list[Interval]:
+        """From 0 to the end, with gaps as empty labels."""
+        from praatio import textgrid
+        from praatio.utilities.errors import PraatioException
+
+        path = self._folder / self._find(utterance_id)
+        try:
+            grid = textgrid.openTextgrid(str(path), includeEmptyIntervals=False, reportingMode="silence")
+        except (PraatioException, ValueError, LookupError, AttributeError) as error:
+            raise Rejected(f"unreadable TextGrid: {path}: {error}") from None
+        # With several speakers in a file, the aligner names a tier "speaker - phones".
+        names = [name for name in grid.tierNames if tier in (name, name.rpartition(" - ")[2])]
+        if len(names) != 1 or not isinstance(found := grid.getTier(names[0]), textgrid.IntervalTier):
+            raise Rejected(f"no such tier: {path} has {', '.join(grid.tierNames)}, and phones.tier is {tier!r}")
+        intervals = [Interval(0.0, "")]
+        for start, end, label in found.entries:
+            intervals += [Interval(start, "")] * (start > intervals[-1].end_seconds) + [Interval(end, label)]
+        intervals += [Interval(grid.maxTimestamp, "")] * (grid.maxTimestamp > intervals[-1].end_seconds)
+        return intervals[1:]
+
+    def _find(self, utterance_id: str) -> str:
+        """By the name that an export gave the utterance, else by its id or the last part of that."""
+        names = self._by_name.get(key_for(utterance_id)) or self._by_name.get(utterance_id.rpartition("/")[2], [])
+        if len(names) > 1:
+            names = [name for name in names if f"/{name}".rpartition(".")[0].endswith(f"/{utterance_id}")] or names
+        if len(names) != 1:
+            raise Rejected(
+                f"ambiguous TextGrid: {' and '.join(names[:2])}" if names else f"no TextGrid: in {self._folder}"
+            )
+        return names[0]

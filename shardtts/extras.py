@@ -1,0 +1,35 @@
+"""Libraries that only some features need."""
+
+import importlib
+import importlib.metadata
+from typing import Any
+
+from shardtts.errors import Error
+
+# Module: its package, and the extra that installs it.
+_OPTIONAL = {
+    "parselmouth": ("praat-parselmouth", "pitch"),
+    "pyloudnorm": ("pyloudnorm", "cleanup"),
+    "pyrnnoise.rnnoise": ("pyrnnoise", "cleanup"),
+    "webrtcvad": ("webrtcvad-wheels", "cleanup"),
+}
+
+
+def optional_import(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise _missing(module) from None
+
+
+def optional_version(module: str) -> str:
+    """Also shows that it is installed, without the time that importing takes."""
+    try:
+        return importlib.metadata.version(_OPTIONAL[module][0])
+    except importlib.metadata.PackageNotFoundError:
+        raise _missing(module) from None
+
+
+def _missing(module: str) -> Error:
+    package, extra = _OPTIONAL[module]
+    return Error(f"this needs {package}; run `pip install '.[{extra}]'` in the shardtts folder")

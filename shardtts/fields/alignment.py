@@ -1,0 +1,73 @@
+"""The `phones` and `durations` fields, from a forced aligner's TextGrids."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from shardtts.audio.stft import Stft
+from shardtts.corpus.textgrids import Interval, TextGrids
+from shardtts.errors import Rejected
+from shardtts.fields.base import Field, register_field
+from shardtts.fields.symbolic import Row, Symbolic
+from shardtts.format.members import Array
+
+_MAX_MISMATCH_SECONDS = 0.05
+
+
+@register_field("phones")
+class Phones(Symbolic):
+    """(phones,) int32: one for each interval of the tier, silences included."""
+
+    textgrids: str
+    tier: str = "phones"
+    silence: str = "sil"  # For intervals without a label.
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_source("phones")
+        self.check_symbols("phones", {})
+
+    def environment(self) -> str:
+        return self._files.fingerprint
+
+    def intervals(self, utterance_id: str) -> list[Interval]:
+        return self._files.intervals(utterance_id, self.tier)
+
+    def symbols_of(self, row: Row, other: Callable[[str], Field]) -> list[str]:
+        return self._labels(row.id)
+
+    def compute(self, id: str, warn: Callable[[str], None]) -> Array:
+        return np.array(self.look_up(self._labels(id), warn), np.int32)
+
+    def _labels(self, utterance_id: str) -> list[str]:
+        return [interval.label or self.silence for interval in self.intervals(utterance_id)]
+
+    @cached_property
+    def _files(self) -> TextGrids:
+        return TextGrids(self.textgrids)
+
+
+@register_field("durations")
+class Durations(Field):
+    """(phones,) int32: frames of each phone. Boundaries are rounded, not lengths, so they sum to the mel's frames."""
+
+    def compute(
+        self,
+        phones: Array,
+        phones_field: Phones,
+        id: str,
+        num_samples: int,
+        num_frames: int,
+        sample_rate: int,
+        stft: Stft,
+    ) -> Array:
+        ends = np.array([interval.end_seconds for interval in phones_field.intervals(id)])
+        if len(ends) != len(phones):
+            raise Rejected(f"phones do not match the TextGrid: {len(phones)} for its {len(ends)} intervals")
+        if abs(ends[-1] - num_samples / sample_rate) > _MAX_MISMATCH_SECONDS:
+            raise Rejected(
+                f"TextGrid of other audio: it lasts {ends[-1]:.2f} s, and the clip {num_samples / sample_rate:.2f} s"
+            )
+        bounds = np.minimum(np.rint(ends * sample_rate / stft.hop_samples), num_frames)
+        bounds[-1] = num_frames
+        return np.asarray(np.diff(bounds, prepend=0), np.int32)

@@ -1,0 +1,77 @@
+"""Pitch and energy for each frame, and their means for each phone."""
+
+import numpy as np
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.pitch import track_pitch
+from shardtts.audio.stft import Stft, magnitude_blocks
+from shardtts.errors import require
+from shardtts.extras import optional_version
+from shardtts.fields.base import Derivable, Field, register_field
+from shardtts.format.members import Array
+
+
+@register_field("f0")
+class F0(Field):
+    """(frames,) in Hz, and 0 where unvoiced."""
+
+    fmin: float = 65.0
+    fmax: float = 800.0
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        require(10 <= self.fmin < self.fmax, "f0.fmin", self.fmin, f"from 10 to below fmax, {self.fmax:g}")
+        require(
+            self.fmax <= sample_rate / 2, "f0.fmax", self.fmax, f"at most half the sample rate, {sample_rate / 2:g}"
+        )
+
+    def environment(self) -> str:
+        return optional_version("parselmouth")
+
+    def compute(self, audio: Samples, sample_rate: int, stft: Stft) -> Array:
+        return track_pitch(audio, sample_rate, stft, self.fmin, self.fmax)
+
+
+@register_field("voiced")
+class Voiced(Derivable):
+    """(frames,) bool."""
+
+    store: bool = False
+
+    def compute(self, f0: Array) -> Array:
+        return f0 > 0
+
+
+@register_field("energy")
+class Energy(Field):
+    """(frames,): the Euclidean norm of each frame's magnitudes, as in FastSpeech 2."""
+
+    def compute(self, audio: Samples, stft: Stft) -> Array:
+        return np.concatenate(
+            [np.linalg.norm(block, axis=1) for _, block in magnitude_blocks(audio, stft)], dtype=np.float32
+        )
+
+
+@register_field("phone_f0")
+class PhoneF0(Derivable):
+    """(phones,): the mean over a phone's voiced frames, and 0 if it has none."""
+
+    store: bool = False
+
+    def compute(self, f0: Array, durations: Array) -> Array:
+        return _means(f0, f0 > 0, durations)
+
+
+@register_field("phone_energy")
+class PhoneEnergy(Derivable):
+    """(phones,): the mean over a phone's frames, and 0 if it has none."""
+
+    store: bool = False
+
+    def compute(self, energy: Array, durations: Array) -> Array:
+        return _means(energy, np.ones(len(energy)), durations)
+
+
+def _means(values: Array, counted: Array, durations: Array) -> Array:
+    phone_of_frame = np.repeat(np.arange(len(durations)), durations)
+    sums, counts = (np.bincount(phone_of_frame, weights, len(durations)) for weights in (values, counted))
+    return np.asarray(sums / np.maximum(counts, 1), np.float32)

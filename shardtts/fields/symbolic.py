@@ -1,0 +1,110 @@
+"""What fields of symbol ids share: a vocabulary that is given, or learnt from the corpus and then only appended to."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+from shardtts.errors import Rejected, require
+from shardtts.fields.base import Field
+from shardtts.format.manifest import Vocabulary
+from shardtts.format.members import Label
+from shardtts.text.symbols import SymbolTable, describe_symbol
+
+FROM_CORPUS = "corpus"
+
+
+class Row(NamedTuple):
+    """An utterance before its audio is read."""
+
+    id: str
+    text: str
+    language: str
+    labels: Mapping[str, Label]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Symbolic(Field):
+    symbols: tuple[str, ...] | str = FROM_CORPUS
+    max_symbols: int | None = None  # The most that are learnt from the corpus, the commonest first.
+    pad: str = "<pad>"
+    eos: str = ""
+    unk: str = ""
+    unknown: Literal["reject", "drop", "map"] = "reject"
+
+    def symbols_of(self, row: Row, other: Callable[[str], Field]) -> Iterable[str]:
+        """What `learn` counts. `other` gives another field's settings by name."""
+        raise NotImplementedError
+
+    def reserved_symbols(self) -> list[str]:
+        """Those that come first in a learnt vocabulary."""
+        return [self.pad, self.eos, self.unk]
+
+    def usual_symbols(self) -> list[str]:
+        """Those that a learnt vocabulary always has, sorted among the rest."""
+        return []
+
+    def learn(self, rows: Iterable[Row], earlier: Sequence[str], other: Callable[[str], Field]) -> Self:
+        """With the `earlier` vocabulary, and after it the corpus's new symbols in sorted order."""
+        counts: Counter[str] = Counter()
+        for row in rows:
+            with suppress(Rejected):  # The build will say why.
+                counts.update(self.symbols_of(row, other))
+        first = list(earlier or dict.fromkeys(filter(None, self.reserved_symbols())))
+        known = {*first, *self.reserved_symbols()}
+        room = (
+            None
+            if self.max_symbols is None
+            else self.max_symbols - len(known - {*self.reserved_symbols(), *self.usual_symbols()})
+        )
+        commonest = sorted(
+            counts.keys() - known - set(self.usual_symbols()), key=lambda symbol: (-counts[symbol], symbol)
+        )
+        new = {
+            *commonest[: None if room is None else max(room, 0)],
+            *filter(None, self.reserved_symbols()),
+            *self.usual_symbols(),
+        }
+        return dataclasses.replace(self, symbols=(*first, *sorted(new - set(first))))
+
+    @cached_property
+    def table(self) -> SymbolTable:
+        return SymbolTable(self.all_symbols())
+
+    def all_symbols(self) -> tuple[str, ...]:
+        """A list without the pad symbol is a bare set, as NATSpeech saves them: the reserved symbols go first."""
+        assert not isinstance(self.symbols, str)
+        if self.pad in self.symbols:
+            return self.symbols
+        reserved = dict.fromkeys(filter(None, self.reserved_symbols()))
+        return (*reserved, *(symbol for symbol in self.symbols if symbol not in reserved))
+
+    def check_symbols(self, name: str, needed: dict[str, str]) -> None:
+        needed = {"pad": self.pad, **needed, **({"unk": self.unk} if self.unknown == "map" else {})}
+        for key, symbol in needed.items():
+            is_there = bool(symbol) and (self.symbols == FROM_CORPUS or symbol in self.table.ids)
+            require(is_there, f"{name}.{key}", symbol, f"one of {name}.symbols")
+
+    def check_source(self, name: str, named_sets: Iterable[str] = ()) -> None:
+        choices = [FROM_CORPUS, *named_sets]
+        is_known = not isinstance(self.symbols, str) or self.symbols in choices
+        require(
+            is_known, f"{name}.symbols", self.symbols, f"a list, a .json or .txt file, or one of {', '.join(choices)}"
+        )
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.all_symbols(), self.table.ids[self.pad], None)
+
+    def look_up(self, symbols: Iterable[str], warn: Callable[[str], None], ignore: tuple[str, ...] = ()) -> list[int]:
+        ids, unknown = self.table.encode(symbols, self.unk if self.unknown == "map" else None, ignore)
+        if unknown and self.unknown == "reject":
+            raise Rejected(f"unknown symbol: {', '.join(map(describe_symbol, unknown))}")
+        fate = "dropped" if self.unknown == "drop" else f"mapped to {self.unk!r}"
+        if self.max_symbols is not None and unknown:  # Thousands of rare words are meant to go.
+            warn(f"symbols beyond the commonest {self.max_symbols:,} were {fate}")
+        else:
+            for symbol in unknown:
+                warn(f"unknown symbol {describe_symbol(symbol)} was {fate}")
+        return ids

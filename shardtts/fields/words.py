@@ -1,0 +1,51 @@
+"""The `words` and `ph2word` fields, which go with tokens from a phonemizer that knows words."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from shardtts.audio.stft import Stft
+from shardtts.errors import Rejected
+from shardtts.fields.base import Field, register_field
+from shardtts.fields.symbolic import Row, Symbolic
+from shardtts.fields.tokens import Tokens
+from shardtts.format.members import Array, Label
+from shardtts.text.front_end import Warn
+from shardtts.text.words import Word, lone
+
+
+def framed_words(tokens: Tokens, text: str, language: str, labels: Mapping[str, Label]) -> list[Word]:
+    """The words, among which the beginning and the end count too."""
+    words = tokens.words(tokens.text_of(text, labels), language, lambda message: None)  # The tokens have warned.
+    return [lone(tokens.bos)] * tokens.add_bos + words + [lone(tokens.eos)] * tokens.add_eos
+
+
+@register_field("words")
+class Words(Symbolic):
+    """(words,) int32."""
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_source("words")
+        self.check_symbols("words", {})
+
+    def symbols_of(self, row: Row, other: Callable[[str], Field]) -> list[str]:
+        tokens = other("tokens")
+        assert isinstance(tokens, Tokens)
+        return [word.text for word in framed_words(tokens, row.text, row.language, row.labels)]
+
+    def compute(self, tokens_field: Tokens, text: str, language: str, labels: Mapping[str, Label], warn: Warn) -> Array:
+        words = framed_words(tokens_field, text, language, labels)
+        return np.array(self.look_up([word.text for word in words], warn), np.int32)
+
+
+@register_field("ph2word")
+class PhoneToWord(Field):
+    """(tokens,) int32: the position of each token's word, counted from 1 so that 0 is padding."""
+
+    def compute(
+        self, tokens: Array, tokens_field: Tokens, text: str, language: str, labels: Mapping[str, Label]
+    ) -> Array:
+        counts = [len(word.phones) for word in framed_words(tokens_field, text, language, labels)]
+        if sum(counts) != len(tokens):
+            raise Rejected(f"tokens do not match words: {len(tokens)} tokens for {sum(counts)} phones, as with blanks")
+        return np.repeat(np.arange(1, len(counts) + 1, dtype=np.int32), counts)

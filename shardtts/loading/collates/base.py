@@ -1,0 +1,115 @@
+"""What the built-in collates share. They work in NumPy, and their arrays become tensors at the end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shardtts.audio.pcm import Samples, to_float
+from shardtts.audio.stft import Stft
+from shardtts.errors import require
+from shardtts.fields.base import AUDIO
+from shardtts.fields.settings import LoaderDefaults
+from shardtts.fields.spectra import Mel
+from shardtts.format.members import TEXT, Array
+from shardtts.loading.decode import Item
+from shardtts.loading.packed import LABELS
+
+Batch = dict[str, Any]
+
+_BATCH_DTYPES = {"f": np.float32, "i": np.int64, "u": np.int64, "b": np.bool_}
+_NUMBERS = {"speaker_id": "speaker", "language_id": "language", "dataset": "dataset", "start_frame": "start_frame"}
+_CROP, _NOISE = 0, 1
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a collate knows of the data."""
+
+    fields: tuple[str, ...]
+    pad_values: Mapping[str, int]
+    sample_rate: int
+    stft: Stft
+    mel: Mel
+    bits: Mapping[str, int]
+    defaults: LoaderDefaults
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuiltInCollate:
+    noise_snr_db: tuple[float, ...] = ()  # White noise on `audio`, at a ratio drawn from this range.
+
+    def __post_init__(self) -> None:
+        is_range = len(self.noise_snr_db) == 2 and self.noise_snr_db[0] <= self.noise_snr_db[1]
+        require(is_range or not self.noise_snr_db, "noise_snr_db", self.noise_snr_db, "(lowest, highest)")
+
+    def needed_fields(self) -> tuple[str, ...]:
+        return ()
+
+    def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
+        raise NotImplementedError
+
+    def with_noise(self, item: Item) -> Item:
+        if not self.noise_snr_db:
+            return item
+        audio, random = float_audio(item), _generator(item, _NOISE)
+        level = np.sqrt(np.mean(audio**2)) * 10 ** (-random.uniform(self.noise_snr_db[0], self.noise_snr_db[1]) / 20)
+        return item | {AUDIO: audio + np.float32(level) * random.standard_normal(len(audio), np.float32)}
+
+
+def float_audio(item: Item) -> Samples:
+    audio: Array = item[AUDIO]
+    return to_float(audio) if audio.dtype == np.int16 else audio
+
+
+def random_start(item: Item, choices: int) -> int:
+    return int(_generator(item, _CROP).integers(max(choices, 1)))
+
+
+def _generator(item: Item, purpose: int) -> np.random.Generator:
+    return np.random.default_rng((*item["seed"], purpose))
+
+
+def identities(items: Sequence[Item]) -> Batch:
+    """What every batch has."""
+    keys = items[0] if items else ("speaker_id", "language_id")
+    numbers = {name: np.array([item[key] for item in items], np.int64) for key, name in _NUMBERS.items() if key in keys}
+    return {"id": [item["id"] for item in items], **numbers}
+
+
+def lengths(arrays: Sequence[Array]) -> Array:
+    return np.array([array.shape[-1] for array in arrays], np.int64)
+
+
+def pad_fields(context: Context, items: Sequence[Item], min_lengths: Mapping[str, int] | None = None) -> Batch:
+    batch = identities(items)
+    for name in context.fields:
+        values = [item[name] for item in items]
+        if name in (TEXT, LABELS):
+            batch[name] = values
+        else:
+            batch[name] = pad_arrays(name, values, context.pad_values.get(name, 0), (min_lengths or {}).get(name, 0))
+            batch[f"{name}_lengths"] = lengths(values)
+    return batch
+
+
+def pad_arrays(name: str, arrays: list[Array], pad_value: int = 0, min_length: int = 0) -> Array:
+    """In NumPy, which holds no lock while it copies and starts no threads beside the trainer's."""
+    if not arrays:  # Every utterance of the batch was damaged and skipped.
+        return np.empty((0, 0), np.float32)
+    is_pcm = name == AUDIO and arrays[0].dtype == np.int16
+    dtype = np.float32 if is_pcm else _BATCH_DTYPES[np.result_type(*{array.dtype for array in arrays}).kind]
+    shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
+    shape[-1] = max(shape[-1], min_length)
+    padded = np.empty((len(arrays), *shape), dtype)
+    for target, array in zip(padded, arrays, strict=True):
+        for axis, size in enumerate(array.shape):  # Only the margins are filled, which saves a pass over the batch.
+            if size < shape[axis]:
+                target[(*[slice(None)] * axis, slice(size, None))] = pad_value
+        inside = target[tuple(map(slice, array.shape))]
+        if is_pcm:
+            to_float(array, out=inside)
+        else:
+            inside[...] = array
+    return padded

@@ -1,0 +1,44 @@
+"""Collates for any fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shardtts.errors import require
+from shardtts.fields.base import AUDIO
+from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, pad_fields, random_start
+from shardtts.loading.decode import Item
+
+_PER_SAMPLE, _PER_FRAME = (AUDIO, "mulaw", "quantized"), ("mel", "linear", "f0", "voiced", "energy")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pad(BuiltInCollate):
+    """Arrays are padded at the end of every axis, and `<field>_lengths` has the length of the last."""
+
+    def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
+        return pad_fields(context, items)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crop(BuiltInCollate):
+    """The same random stretch of an utterance's audio and frames. A shorter utterance is padded."""
+
+    frames: int = 32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.frames > 0, "frames", self.frames, "above 0")
+
+    def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
+        hop = context.stft.hop_samples
+        per_frame = dict.fromkeys(_PER_FRAME, 1) | dict.fromkeys(_PER_SAMPLE, hop)
+        cropped = []
+        for item in items:
+            start = random_start(item, item["num_samples"] // hop - self.frames + 1)
+            crops = {
+                name: item[name][..., start * step : (start + self.frames) * step]
+                for name, step in per_frame.items()
+                if name in item
+            }
+            cropped.append(item | crops | {"start_frame": start})
+        return pad_fields(context, cropped, {name: self.frames * step for name, step in per_frame.items()})

@@ -1,0 +1,133 @@
+"""Collates for models that go from a spectrogram to audio."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from shardtts.audio.quantize import linear_classes, mulaw_classes
+from shardtts.audio.steps import Peak
+from shardtts.errors import require
+from shardtts.fields.base import AUDIO
+from shardtts.format.members import Array
+from shardtts.loading.collates.acoustic import frames_first
+from shardtts.loading.collates.base import (
+    Batch,
+    BuiltInCollate,
+    Context,
+    float_audio,
+    identities,
+    lengths,
+    pad_arrays,
+    random_start,
+)
+from shardtts.loading.decode import Item
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gan(BuiltInCollate):
+    """As in HiFi-GAN, a segment is cut at any sample and its mels are taken afterwards. A slice differs at the ends."""
+
+    segment_samples: int | None = None  # None: the dataset's default.
+    peak: float | None = None  # Scale the whole clip to this peak first.
+    loss_fmax: float | None = None  # Of `mel_loss`. None: half the sample rate.
+
+    def needed_fields(self) -> tuple[str, ...]:
+        return (AUDIO,)
+
+    def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
+        size, least = self.segment_samples or context.defaults.segment_samples, context.stft.min_samples
+        require(size >= least, "segment_samples", size, f"at least {least}, for a spectrogram")
+        segments = []
+        for item in items:
+            audio = float_audio(item) if self.peak is None else Peak(self.peak)(float_audio(item), context.sample_rate)
+            segment = audio[(start := random_start(item, len(audio) - size + 1)) : start + size]
+            segments.append(np.pad(segment, (0, size - len(segment))))
+        batch = identities(items) | {AUDIO: pad_arrays(AUDIO, segments)}
+        for name, mel in {
+            "mel": context.mel,
+            "mel_loss": dataclasses.replace(context.mel, fmax=self.loss_fmax),
+        }.items():
+            mel = dataclasses.replace(mel, dtype="float32")
+            batch[name] = pad_arrays(
+                name, [mel.compute(segment, context.sample_rate, context.stft) for segment in segments]
+            )
+        return batch
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParakeetVocoder(BuiltInCollate):
+    """`mels` and `linears` as (batch, frames, bands), and the lengths that Parakeet leaves out."""
+
+    def needed_fields(self) -> tuple[str, ...]:
+        return "mel", "linear"
+
+    def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
+        mels, linears = [item["mel"] for item in items], [item["linear"] for item in items]
+        return identities(items) | {
+            "mels": frames_first(mels),
+            "linears": frames_first(linears),
+            "mel_lengths": lengths(mels),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaveRnn(BuiltInCollate):
+    """Coqui's batch: `mels` with `pad` frames of context on each side, inputs `x`, and targets `y` one sample later."""
+
+    mode: Literal["mulaw", "bits", "mold", "gauss"] = "mulaw"
+    seq_len: int = 1280
+    pad: int = 2
+    whole: bool = False  # Whole clips, for evaluation.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.pad >= 0, "pad", self.pad, "0 or more")
+
+    @property
+    def _signal(self) -> str:
+        return {"mulaw": "mulaw", "bits": "quantized"}.get(self.mode, AUDIO)
+
+    def needed_fields(self) -> tuple[str, ...]:
+        return "mel", self._signal
+
+    def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
+        hop = context.stft.hop_samples
+        require(self.seq_len > 0 == self.seq_len % hop, "seq_len", self.seq_len, f"a multiple of the hop, {hop}")
+        pieces = [self._cut(context, item) for item in items]
+        signals = [signal for _, signal in pieces]
+        inputs = [signal[:-1] for signal in signals]
+        if self._signal != AUDIO:  # Still companded, as the model sees its own output.
+            inputs = [2 * classes.astype(np.float32) / (2 ** context.bits[self._signal] - 1) - 1 for classes in inputs]
+        return identities(items) | {
+            "x": pad_arrays("x", inputs),
+            "mels": pad_arrays("mels", [mel for mel, _ in pieces]),
+            "y": pad_arrays("y", [signal[1:] for signal in signals]),
+            "y_lengths": lengths(inputs),
+        }
+
+    def _cut(self, context: Context, item: Item) -> tuple[Array, Array]:
+        """Frames and the samples under their middle, with silence where the clip has none."""
+        mel, hop = item["mel"], context.stft.hop_samples
+        if self.whole:
+            first, frames = 0, mel.shape[-1]
+        else:
+            frames = self.seq_len // hop
+            # Coqui never starts in the last 2 * pad possible frames. Its checkpoints were trained that way.
+            first = self.pad + random_start(item, mel.shape[-1] - frames - 4 * self.pad)
+        if self._signal == AUDIO:
+            signal, quiet = float_audio(item), 0
+        else:
+            quantizer = mulaw_classes if self.mode == "mulaw" else linear_classes
+            signal, quiet = item[self._signal], quantizer(np.zeros(1), context.bits[self._signal])[0]
+        mel_window = _window(mel, first - self.pad, frames + 2 * self.pad, context.mel.compress(np.zeros(1))[0])
+        return mel_window, _window(signal, first * hop, frames * hop + 1, quiet)
+
+
+def _window(values: Array, start: int, size: int, outside: float) -> Array:
+    inside = values[..., max(start, 0) : start + size]
+    before = max(-start, 0)
+    margins = [(0, 0)] * (values.ndim - 1) + [(before, size - before - inside.shape[-1])]
+    return np.pad(inside, margins, constant_values=outside)

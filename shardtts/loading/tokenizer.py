@@ -1,0 +1,75 @@
+"""Text to ids at inference, exactly as in training."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
+from shardtts.errors import UsageError
+from shardtts.fields.graph import resolve_fields
+from shardtts.fields.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.fields.symbolic import FROM_CORPUS
+from shardtts.fields.tokens import Tokens
+from shardtts.format.manifest import read_manifest
+from shardtts.storage import Location, StorageOptions, open_store
+
+
+class Tokenizer:
+    """Make one with `from_dataset` or `from_recipe`."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        graph = resolve_fields(recipe, ["tokens"])
+        field = graph.code["tokens"]
+        assert isinstance(field, Tokens)
+        if field.symbols == FROM_CORPUS:
+            raise UsageError("this recipe learns its symbols from the corpus; use Tokenizer.from_dataset")
+        self._field, self._fingerprint = field, graph.specs["tokens"].fingerprint
+
+    @classmethod
+    def from_recipe(cls, recipe: RecipeSource, overrides: Mapping[str, Any] | None = None) -> Self:
+        """`recipe` is a built-in name, a TOML file or a trainer's config."""
+        return cls(load_recipe(recipe, fields=["tokens"], overrides=overrides))
+
+    @classmethod
+    def from_dataset(
+        cls, url: Location, recipe: RecipeSource | None = None, *, storage: StorageOptions | None = None
+    ) -> Self:
+        """`recipe` is needed only if the tokens were made with your own functions, which a dataset may not import."""
+        store = open_store(url, storage)
+        manifest = read_manifest(store)
+        if "tokens" not in manifest.fields:
+            raise UsageError(f"{store.url()} has no tokens")
+        learnt = {"tokens.symbols": manifest.recipe["tokens"]["symbols"]}
+        tokenizer = cls(load_recipe(recipe, fields=["tokens"], overrides=learnt, dataset_tables=manifest.recipe))
+        if tokenizer._fingerprint != manifest.fields["tokens"].fingerprint:
+            warnings.warn(
+                f"the tokens of {store.url()} were made with other settings, or another version of the phonemizer",
+                stacklevel=2,
+            )
+        return tokenizer
+
+    @property
+    def symbols(self) -> list[str]:
+        """The symbol of each id."""
+        return list(self._field.table.symbols)
+
+    def encode(self, text: str, language: str = UNKNOWN_LANGUAGE) -> list[int]:
+        """An unknown symbol is a warning, or raises `Rejected`, as the recipe says."""
+        messages: list[str] = []
+        ids = self._field.framed(self._field.bare_ids(text, language, messages.append))
+        for message in dict.fromkeys(messages):
+            warnings.warn(message, stacklevel=2)
+        return ids
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The symbols, less padding, blanks, beginning and end. Phones are set apart by spaces."""
+        field = self._field
+        hidden = {field.pad, field.blank, field.bos, field.eos} - {" "}
+        symbols = [symbol for symbol in (field.table.symbols[int(number)] for number in ids) if symbol not in hidden]
+        if field.knows_words or field.phonemizer == "split":
+            return " ".join(symbols)
+        prefix = field.brace_prefix if field.braces else ""
+        shown = (
+            f"{{{symbol.removeprefix(prefix)}}}" if field.braces and len(symbol) > 1 else symbol for symbol in symbols
+        )
+        return "".join(shown).replace("}{", " ") if field.braces else "".join(shown)

@@ -1,0 +1,54 @@
+"""Mandarin as the initials and toned finals of MagVITS's symbol table, by way of pypinyin."""
+
+import re
+from typing import Any
+
+from shardtts.text.words import Word, lone
+
+_SYLLABLE = re.compile(r"(zh|ch|sh|[bpmfdtnlgkhjqxrzcsyw]?)([aeiouv][a-z]*)([1-5])")
+_WITHOUT_VOWEL = {"n": "en", "ng": "en", "m": "mu", "hm": "hen", "hng": "heng"}  # As in 嗯 and 呣.
+_MARKS = {
+    **dict.fromkeys("，、；：;:·", ","), **dict.fromkeys("—～~", "-"), "。": ".", "！": "!", "？": "?",
+    **dict.fromkeys("“”‘’\"'（）()《》【】「」[]", ""),
+}  # fmt: skip
+
+
+def mandarin_words(text: str) -> list[Word]:
+    """A word for each character. What is neither Chinese nor a mark is its own phone, to be reported as unknown."""
+    from pypinyin import Style, lazy_pinyin
+
+    words = []
+    for is_chinese, stretch in enumerate(re.split("([\u3007\u3400-\u9fff\U00020000-\U0003134f]+)", text)):
+        if is_chinese % 2:
+            readings = lazy_pinyin(
+                stretch, Style.TONE3, errors=_each_character, neutral_tone_with_five=True, tone_sandhi=True
+            )
+            words += [
+                Word(character, syllable_phones(reading)) for character, reading in zip(stretch, readings, strict=True)
+            ]
+        else:  # A run of letters is kept whole, or each might pass for an initial.
+            pieces = (_MARKS.get(piece, piece) for piece in re.findall(r"[A-Za-z0-9]+|\S", stretch.replace("...", "…")))
+            words += [lone(f"<{piece}>" if piece.isalnum() else piece) for piece in pieces if piece]
+    return words
+
+
+def _each_character(unread: str) -> Any:
+    """Characters without a reading stay themselves, one by one, to be reported as unknown."""
+    return list(unread)
+
+
+def syllable_phones(pinyin: str) -> tuple[str, ...]:
+    """`zhong1` is (zh, ong1). Finals that are spelt alike and sound different get different symbols."""
+    match = _SYLLABLE.fullmatch(_WITHOUT_VOWEL.get(pinyin[:-1], pinyin[:-1]) + pinyin[-1:])
+    if match is None:
+        return (pinyin,)
+    initial, final, tone = match.groups()
+    if final == "i" and initial in ("z", "c", "s"):
+        final = "i0"
+    elif final == "i" and initial in ("zh", "ch", "sh", "r"):
+        final = "ir"
+    elif initial in ("j", "q", "x", "y") and final.startswith("u"):
+        final = "v" + final[1:]
+    elif initial == "y":
+        final = {"e": "E", "an": "En"}.get(final, final)
+    return initial or 2 * final[0].upper(), final + tone
