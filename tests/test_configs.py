@@ -19,8 +19,8 @@ def test_the_built_in_recipes_are_these():
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_printed_recipe_reads_back_the_same(tmp_path, name):
-    (tmp_path / "printed.toml").write_text(cli("recipe", name, "--audio.trim.db", "33").stdout, encoding="utf-8")
-    assert load_recipe(tmp_path / "printed.toml") == load_recipe(name, overrides={"audio.trim.db": 33})
+    (tmp_path / "printed.toml").write_text(cli("recipe", name, "--audio.steps", "trim").stdout, encoding="utf-8")
+    assert load_recipe(tmp_path / "printed.toml") == load_recipe(name, overrides={"audio.steps": ["trim"]})
 
 
 @pytest.mark.parametrize(
@@ -95,3 +95,31 @@ def test_loader_settings_of_a_recipe_are_the_datasets_defaults(tmp_path):
     assert speakers() == [0] * 5 + [1] * 5
     assert speakers(shuffle=False) == [0] * 9 + [1]
     assert speakers(filters=shardtts.Filter(), weights=()) == [0] * 10 + [1]
+
+
+def test_a_coqui_wavernn_config_gives_its_classes(tmp_path):
+    config = {
+        "model": "wavernn",
+        "audio": COQUI_AUDIO,
+        "mode": 9,
+        "mulaw": True,
+        "seq_len": 2560,
+        "model_args": {"pad": 4},
+    }
+    (tmp_path / "c.json").write_text(json.dumps(config))
+    recipe = load_recipe(tmp_path / "c.json")
+    assert (recipe.fields, recipe.field("mulaw").bits) == (("audio", "mel", "mulaw"), 9)
+    assert recipe.notices[0].endswith("""Collate("wavernn", mode='mulaw', seq_len=2560, pad=4)""")
+
+
+def test_a_setting_of_a_step_that_is_off_is_pointed_out():
+    assert "has no effect" in load_recipe("vits", overrides={"audio.loudness.lufs": -30}).notices[0]
+
+
+def test_a_speaker_map_can_be_loaded_frozen(corpus, tmp_path):
+    (tmp_path / "spk_map.json").write_text('{"cy": 0, "gone": 1, "ana": 7}')
+    result = cli("pack", corpus, tmp_path / "out", "--fields", "audio", "--speaker_map", tmp_path / "spk_map.json")
+    assert "1 speakers are not in the speaker map and follow it, such as 'bo'" in result.stdout
+    assert shardtts.Dataset(tmp_path / "out").speakers == {"cy": 0, "gone": 1, "ana": 7, "bo": 8}
+    with pytest.raises(shardtts.UsageError, match="two speakers one id"):
+        pack(corpus, tmp_path / "out", speaker_map={"ana": 0, "bo": 0})

@@ -177,3 +177,14 @@ def test_real_alignments(test_data, tmp_path):
         )
         assert "mel" not in pack(test_data / "corpora/ljspeech", out, "tacotron2", **options).computed
         np.testing.assert_equal(shardtts.Dataset(out)["LJ001-0002"], expected)
+
+
+def test_an_utterance_never_gets_another_speakers_textgrid(tmp_path):
+    audio = write_wav(tmp_path / "a.wav")
+    for name in ("A/001", "p1_002"):
+        write_textgrid(tmp_path / f"grids/{name}.TextGrid", [1], ["a"])
+    corpus = [shardtts.Utterance(id=name, audio=audio) for name in ("A/001", "B/001", "wav/p1/p1_002")]
+    pack(
+        corpus, tmp_path / "out", fields=["phones"], overrides={"phones.textgrids": tmp_path / "grids"}, max_rejected=1
+    )
+    assert list(rejects(tmp_path / "out")) == ["B/001"]

@@ -219,3 +219,47 @@ def test_own_functions_run_in_workers_and_never_on_the_word_of_a_dataset(tmp_pat
     result, stored = python("-c", script, out, recipe), shardtts.Dataset(out)["a"]["tokens"]
     assert (json.loads(result.stdout), result.stderr) == (stored.tolist(), "")
     assert Tokenizer.from_recipe("coqui_vits").decode(stored) == "eCBA"
+
+
+def test_editing_a_table_of_an_own_cleaner_recomputes_the_tokens(tmp_path):
+    (tmp_path / "mine.toml").write_text('base = "coqui_vits"\n[tokens]\ncleaners = ["swap:swap"]')
+    (tmp_path / "metadata.csv").write_text("a|cat")
+    write_wav(tmp_path / "a.wav")
+    for animal in ("dog", "horse"):
+        (tmp_path / "swap.py").write_text(f"table = {{'cat': '{animal}'}}\ndef swap(text):\n    return table[text]")
+        cli("pack", tmp_path, tmp_path / "out", "--recipe", tmp_path / "mine.toml", "--workers", 0)
+        assert Tokenizer.from_recipe("coqui_vits").decode(shardtts.Dataset(tmp_path / "out")["a"]["tokens"]) == animal
+
+
+def test_a_tokenizer_speaks_the_language_of_its_dataset(tmp_path):
+    german = shardtts.Utterance(id="de", audio=write_wav(tmp_path / "a.wav"), text="die Sonne", language="de")
+    pack([german], out := tmp_path / "out", "vits")
+    assert Tokenizer.from_dataset(out).encode("die Sonne") == shardtts.Dataset(out)["de"]["tokens"].tolist()
+    pack([german, shardtts.Utterance(id="en", audio=german.audio, text="sun", language="en")], out, "vits")
+    with pytest.raises(shardtts.UsageError, match="one of the dataset's: de, en"):
+        Tokenizer.from_dataset(out).encode("die Sonne")
+    with pytest.raises(shardtts.UsageError, match="an id is -1"):
+        Tokenizer.from_dataset(out).decode([-1])
+
+
+@pytest.mark.filterwarnings("ignore:letters were changed")
+def test_accents_are_matched_in_any_spelling_and_a_quoted_letter_is_no_ipa():
+    assert round_trip("vits", "water") != round_trip("vits", "water", "en-GB")
+    assert Tokenizer.from_recipe("vits", {"tokens.language": "en_GB"}).encode("car") == Tokenizer.from_recipe(
+        "vits"
+    ).encode("car", "en-gb")
+    with pytest.warns(UserWarning, match="no voice en-au, and used en-us"):
+        round_trip("vits", "water", "en-AU")
+    assert round_trip("vits", "the schwa ə is a vowel").startswith("ðə ")
+
+
+def test_exported_sets_keep_the_ids_of_a_vocabulary_that_grew(tmp_path):
+    pack_texts(tmp_path, ["zoo"], "natspeech")
+    data, _ = pack_texts(tmp_path, ["zoo", "a bad cat", "kˈæt"], "natspeech")
+    assert (
+        "left out '2': its transcript is phonemes"
+        in cli("export", "natspeech", tmp_path / "out", tmp_path / "x").stdout
+    )
+    frozen = Tokenizer.from_recipe("natspeech", {"tokens.symbols": str(tmp_path / "x/phone_set.json")})
+    assert frozen.symbols == data.vocabularies["tokens"]
+    assert "the ids of tokens are not those of the earlier dataset" in pack_texts(tmp_path, ["zoo"], "f5")[1].notices

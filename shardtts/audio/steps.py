@@ -40,7 +40,7 @@ class Trim(Step):
     def __post_init__(self) -> None:
         for name in ("db", "frame_samples", "hop_samples"):
             require(getattr(self, name) > 0, name, getattr(self, name), "above 0")
-        require(self.margin_seconds >= 0, "margin_seconds", self.margin_seconds, "0 or more")
+        require(0 <= self.margin_seconds <= 60, "margin_seconds", self.margin_seconds, "from 0 to 60")
 
     def __call__(self, samples: Samples, rate: int) -> Samples:
         margin = int(rate * self.margin_seconds)

@@ -1,11 +1,13 @@
 """A dataset as the files that other programs expect."""
 
+import bisect
 import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from shardtts.audio.pcm import to_pcm
+from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
 from shardtts.errors import Rejected, StorageError, UsageError, unknown_name
 from shardtts.fields.recipe import RecipeSource, load_recipe
 from shardtts.fields.tokens import Tokens
@@ -18,6 +20,7 @@ from shardtts.progress import Progress
 from shardtts.storage import Location
 from shardtts.storage.local import explain_os_errors
 from shardtts.text.cleaners import clean
+from shardtts.text.front_end import looks_like_ipa
 from shardtts.text.words import Word
 
 _GROUP_UTTERANCES = 1000
@@ -43,13 +46,18 @@ def export(
         out.mkdir(parents=True, exist_ok=True)
         items, notices = _write_corpus(data, tokens, out, progress, _natspeech_item if kind == "natspeech" else None)
         if kind == "natspeech":
-            sets = {
-                name: sorted(set(data.vocabularies[field]) - {tokens.pad, tokens.unk})
-                for name, field in (("phone_set", "tokens"), ("word_set", "words"))
-            }
+            sets = {"phone_set": _symbol_set(data, "tokens"), "word_set": _symbol_set(data, "words")}
             for name, content in {**sets, "spk_map": data.speakers, "metadata": items}.items():
                 (out / f"{name}.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
     return notices
+
+
+def _symbol_set(data: Dataset, field: str) -> list[str]:
+    """In the order of the ids, which is sorted until a later pack appends. NATSpeech puts its reserved ones first."""
+    settings = data.recipe[field]
+    symbols = [symbol for symbol in data.vocabularies[field] if symbol not in map(settings.get, ("pad", "eos", "unk"))]
+    bisect.insort(symbols, settings["eos"])
+    return symbols
 
 
 def _write_corpus(
@@ -62,12 +70,11 @@ def _write_corpus(
         for number, item in enumerate(data):
             shown.advance(1, item["num_samples"] / data.sample_rate)
             try:
-                words = framed_words(tokens, item["text"], item["language"], item["labels"])
-            except Rejected:
-                words = []
-            if not (spoken := ["_".join(word.phones) for word in words if not word.is_silent]):
-                left_out.append(item["id"])
+                words = _words_of(item, tokens)
+            except Rejected as reason:
+                left_out.append(f"left out {item['id']!r}: {reason}")
                 continue
+            spoken = ["_".join(word.phones) for word in words if not word.is_silent]
             entries.update(spoken)
             path = out / f"mfa_inputs/{number // _GROUP_UTTERANCES}/{key_for(item['id'])}.wav"
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +90,19 @@ def _write_corpus(
         f"wrote {len(data) - len(left_out):,} utterances to {out / 'mfa_inputs'}",
         f"wrote {len(entries):,} words to {out / 'mfa_dict.txt'}",
     ]
-    return items, notices + [f"left out {name!r}: it has no spoken word" for name in left_out]
+    return items, notices + left_out
+
+
+def _words_of(item: Item, tokens: Tokens) -> list[Word]:
+    is_english = item["language"].lower().startswith(("en", UNKNOWN_LANGUAGE))
+    if tokens.phonemizer == "cmudict" and not is_english:
+        raise Rejected(f"its language is {item['language']}, and CMUdict is English")
+    if looks_like_ipa(item["text"], is_english):
+        raise Rejected("its transcript is phonemes, and an export needs words")
+    words = framed_words(tokens, item["text"], item["language"], item["labels"])
+    if all(word.is_silent for word in words):
+        raise Rejected("it has no spoken word")
+    return words
 
 
 def _natspeech_item(item: Item, words: list[Word], audio: Path) -> dict[str, Any]:

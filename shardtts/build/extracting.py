@@ -1,6 +1,5 @@
 """One field on its own: computed ahead of `pack`, or added to a packed dataset as a layer."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -23,9 +22,9 @@ from shardtts.build.runner import Runner
 from shardtts.errors import Error, UsageError
 from shardtts.fields.base import AUDIO, FIELDS
 from shardtts.fields.graph import FieldGraph, resolve_fields
-from shardtts.fields.learning import with_vocabularies
+from shardtts.fields.learning import with_stored_vocabularies, with_vocabularies
 from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
-from shardtts.fields.symbolic import FROM_CORPUS, Row, Symbolic
+from shardtts.fields.symbolic import Row
 from shardtts.format import names
 from shardtts.format.index import read_index
 from shardtts.format.manifest import Manifest, read_manifest
@@ -134,15 +133,7 @@ def _packed_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
 def _graph_over(manifest: Manifest, field: str, recipe: Recipe) -> FieldGraph:
     """The field's graph on top of what the dataset stores, which the recipe must not contradict."""
     stored = {name: spec for name, spec in manifest.fields.items() if spec.suffix}
-    recipe = dataclasses.replace(
-        recipe,
-        configured={
-            name: dataclasses.replace(code, symbols=manifest.vocabularies[name].symbols)  # As they were learnt.
-            if isinstance(code, Symbolic) and code.symbols == FROM_CORPUS and name != field and name in stored
-            else code
-            for name, code in recipe.configured.items()
-        },
-    )
+    recipe = with_stored_vocabularies(recipe, manifest, stored.keys() - {field})
     graph = resolve_fields(recipe, [field], {name: spec for name, spec in stored.items() if name != field})
     spec, tables = graph.specs[field], recipe.to_tables()
     if AUDIO not in stored and (field == AUDIO or any(AUDIO in code.inputs() for code in graph.code.values())):

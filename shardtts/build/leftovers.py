@@ -41,6 +41,10 @@ def losses_notice(store: Store, previous: Manifest, manifest: Manifest) -> list[
     notices = []
     if fields := previous.fields.keys() - manifest.fields.keys() - previous.layers.keys():
         notices.append(f"the earlier dataset also had {', '.join(sorted(fields))}")
+    for name in sorted(previous.vocabularies.keys() & manifest.vocabularies.keys()):
+        earlier = previous.vocabularies[name].symbols
+        if manifest.vocabularies[name].symbols[: len(earlier)] != earlier:
+            notices.append(f"the ids of {name} are not those of the earlier dataset")
     with suppress(DamageError, MissingFileError):
         if previous.table != manifest.table and (
             gone := count_gone(Table(store, previous.table), Table(store, manifest.table))

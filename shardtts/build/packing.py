@@ -1,7 +1,9 @@
 """A corpus becomes a published dataset."""
 
+import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import msgspec
 
@@ -22,10 +24,11 @@ from shardtts.build.options import (
 )
 from shardtts.build.rejects import add_to_tally, commonest_first, record_rejects
 from shardtts.build.runner import Runner
+from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import AUDIO
 from shardtts.fields.graph import decoding_fingerprint, fields_to_store, resolve_fields
 from shardtts.fields.learning import with_vocabularies
-from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource, load_recipe
+from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
 from shardtts.format import names
 from shardtts.format.index import by_length
 from shardtts.format.manifest import Manifest, Shard, Split
@@ -46,6 +49,7 @@ def pack_corpus(
     layout: str | None = None,
     encoding: str | None = None,
     columns: Sequence[str] | None = None,
+    speaker_map: Mapping[str, int] | Location | None = None,
     workers: int | None = None,
     max_rejected: float = DEFAULT_MAX_REJECTED,
     retry_rejected: bool = False,
@@ -56,6 +60,7 @@ def pack_corpus(
     `corpus` may also be an iterable of `Utterance`. `overrides` sets recipe keys, as in `{"mel.bands": 100}`.
     """
     check_run_options(workers, max_rejected)
+    given_speakers = None if speaker_map is None else _read_speaker_map(speaker_map)
     sharding = Sharding(val, val_by, shard_hours)
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
     # Small members first, so that reading everything but the audio is one range.
@@ -63,12 +68,15 @@ def pack_corpus(
     graph, store, notices = resolve_fields(loaded, loaded.fields), open_store(out), list(loaded.notices)
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
     intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
+    _check_balance(loaded, intake)
     assignments = assign(list(intake.utterances.values()), sharding, notices.append)
     with open_destination(store) as destination:
         graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), loaded.fields)
         job = Job(store, graph, (*COMMON_SUFFIXES, *stored))
         runner = Runner(destination, workers, retry_rejected, progress)
-        manifest = _build_shards(runner, job, intake, assignments, max_rejected)
+        manifest = _build_shards(runner, job, intake, assignments, given_speakers, max_rejected)
+        if given_speakers and (added := manifest.speakers.keys() - given_speakers.keys()):
+            notices.append(f"{len(added):,} speakers are not in the speaker map and follow it, such as {min(added)!r}")
         with destination.committing() as previous:
             manifest = keep_layers(runner, job.graph, previous, manifest, notices.append)
             notices += losses_notice(job.store, previous, manifest) if previous else []
@@ -81,8 +89,33 @@ def pack_corpus(
     )
 
 
+def _read_speaker_map(source: Mapping[str, int] | Location) -> dict[str, int]:
+    try:
+        content = (
+            dict(source) if isinstance(source, Mapping) else json.loads(Path(source).read_text(encoding="utf-8-sig"))
+        )
+        speakers = msgspec.convert(content, dict[str, Annotated[int, msgspec.Meta(ge=0, lt=2**31)]])
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise UsageError(f"cannot read the speaker map, a JSON object from names to ids: {error}") from None
+    if len(set(speakers.values())) < len(speakers):
+        raise UsageError("the speaker map gives two speakers one id")
+    return speakers
+
+
+def _check_balance(recipe: Recipe, intake: Intake) -> None:
+    for by in set(recipe.loader.balance) - (built_in := {"speaker", "language", "length"}):
+        labels = {name for utterance in intake.utterances.values() for name in utterance.labels}
+        if by not in labels:
+            raise unknown_name("value of loader.balance", by, built_in | labels)
+
+
 def _build_shards(
-    runner: Runner, job: Job, intake: Intake, assignments: list[Assignment], max_rejected: float
+    runner: Runner,
+    job: Job,
+    intake: Intake,
+    assignments: list[Assignment],
+    given_speakers: dict[str, int] | None,
+    max_rejected: float,
 ) -> Manifest:
     members, utterances = MemberColumns(job.members), UtteranceColumns()
     shards = []
@@ -101,7 +134,9 @@ def _build_shards(
     total = len(intake.utterances) + len(intake.left_out)
     rejected = record_rejects(destination, None, intake.with_rejects(members.rejects), total, max_rejected)
     listed = intake.utterances.values()  # Rejected ones too, or a bad clip could shift every later speaker's id.
-    speakers = extend_numbering(previous.speakers if previous else {}, (utterance.speaker for utterance in listed))
+    speakers = extend_numbering(
+        given_speakers or (previous.speakers if previous else {}), (utterance.speaker for utterance in listed)
+    )
     languages = extend_numbering(previous.languages if previous else {}, (utterance.language for utterance in listed))
     recipe = job.graph.recipe
     entries = [FieldEntry.of_graph(job.graph, name) for name in recipe.fields]

@@ -25,6 +25,7 @@ def pack(
     layout: str | None = None,
     encoding: str | None = None,
     columns: list[str] | None = None,
+    speaker_map: str | None = None,
     workers: int | None = None,
     max_rejected: float = 0.1,
     retry_rejected: bool = False,
@@ -45,6 +46,7 @@ def pack(
         layout: ljspeech or jsonl. By default it is detected.
         encoding: The listing's, if it is not UTF-8 and has no byte order mark.
         columns: What the cells of a pipe listing are, such as audio,speaker,text.
+        speaker_map: A JSON file of speaker ids to keep, such as a trained model's.
         workers: Processes to use, by default one per core. 0 works in this process.
         max_rejected: Fail if more than this share of the utterances is left out.
         retry_rejected: Try rejected utterances again although their row and audio file are unchanged.

@@ -1,6 +1,7 @@
 """Alignments in Praat's TextGrid files, as the Montreal Forced Aligner writes them."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +52,12 @@ class TextGrids:
 
     def _find(self, utterance_id: str) -> str:
         """By the name that an export gave the utterance, else by its id or the last part of that."""
-        names = self._by_name.get(key_for(utterance_id)) or self._by_name.get(utterance_id.rpartition("/")[2], [])
+        folder, _, stem = utterance_id.rpartition("/")
+        speaker = folder.rpartition("/")[2]
+        is_in_name = not speaker or re.match(rf"{re.escape(speaker)}[_.-]", stem)
+        # Other speakers may have an 001 too, so a name with a folder needs that folder, around the file or in its name.
+        candidates = [name for name in self._by_name.get(stem, []) if is_in_name or speaker in name.split("/")]
+        names = self._by_name.get(key_for(utterance_id)) or candidates
         if len(names) > 1:
             names = [name for name in names if f"/{name}".rpartition(".")[0].endswith(f"/{utterance_id}")] or names
         if len(names) != 1:

@@ -4,6 +4,8 @@ Users edit their classes without raising `version`. This goes by byte code, as a
 """
 
 import functools
+import inspect
+import re
 from collections.abc import Mapping, Set
 from contextlib import suppress
 from types import CodeType, FunctionType
@@ -13,7 +15,7 @@ import numpy as np
 from shardtts.fields.base import Field
 
 # Outside the class, only what cannot change while the program runs: a cache or a counter is no edit.
-_CONSTANTS = (FunctionType, str, bytes, int, float, tuple, frozenset)
+_CONSTANTS = (FunctionType, str, bytes, int, float, tuple, frozenset, re.Pattern)
 
 
 def describe_class(cls: type[Field]) -> list[object]:
@@ -28,7 +30,12 @@ def describe_class(cls: type[Field]) -> list[object]:
 
 
 def describe_function(function: object) -> object:
-    return _describe(_unwrapped(function), set())
+    """With its module's whole source, as a function has no `version` and a cleaner is mostly tables."""
+    try:
+        source = inspect.getsource(inspect.getmodule(function))  # type: ignore[arg-type]
+    except (OSError, TypeError):
+        source = ""
+    return [source, _describe(_unwrapped(function), set())]
 
 
 def _unwrapped(attribute: object) -> object:
@@ -50,6 +57,8 @@ def _describe(value: object, seen: set[FunctionType]) -> object:
         return [value.co_code, value.co_names, _describe(value.co_consts, seen)]
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return [value.dtype.str, value.shape, value.tobytes()]
+    if isinstance(value, re.Pattern):
+        return [value.pattern, value.flags]
     if isinstance(value, Mapping):
         return [_describe(item, seen) for item in value.items()]
     if isinstance(value, Set):
@@ -62,16 +71,19 @@ def _describe(value: object, seen: set[FunctionType]) -> object:
 
 def _describe_function(function: FunctionType, seen: set[FunctionType]) -> object:
     seen.add(function)
-    outside = [function.__globals__.get(name) for name in _names(function.__code__)]
+    named = {name: function.__globals__.get(name) for name in _names(function.__code__)}
+    tables = [value for name, value in named.items() if name.isupper()]  # Constants by convention.
+    outside = list(named.values())
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # It is still empty.
             outside.append(cell.cell_contents)
     own = [
         value
         for value in map(_unwrapped, outside)
-        if isinstance(value, _CONSTANTS) and getattr(value, "__module__", function.__module__) == function.__module__
+        if isinstance(value, _CONSTANTS)
+        and (not isinstance(value, FunctionType) or value.__module__ == function.__module__)
     ]
-    return _describe([function.__code__, function.__defaults__, function.__kwdefaults__, own], seen)
+    return _describe([function.__code__, function.__defaults__, function.__kwdefaults__, own, tables], seen)
 
 
 def _names(code: CodeType) -> list[str]:

@@ -1,7 +1,7 @@
 """Vocabularies that the recipe leaves to the corpus."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from shardtts.fields.graph import FieldGraph
 from shardtts.fields.recipe import Recipe
@@ -14,9 +14,22 @@ def with_vocabularies(graph: FieldGraph, rows: Callable[[], Iterable[Row]], prev
     configured = dict(graph.recipe.configured)
     for name, field in graph.code.items():
         if isinstance(field, Symbolic) and field.symbols == FROM_CORPUS:
-            earlier = previous.vocabularies.get(name) if previous else None
-            is_same_kind = earlier is not None and earlier.symbols[0] == field.pad
-            configured[name] = field.learn(
-                rows(), earlier.symbols if earlier and is_same_kind else (), graph.recipe.field
-            )
+            configured[name] = field.learn(rows(), _earlier_symbols(previous, name, field), graph.recipe.field)
     return dataclasses.replace(graph.recipe, configured=configured)
+
+
+def _earlier_symbols(previous: Manifest | None, name: str, field: Symbolic) -> tuple[str, ...]:
+    """None if they were of another kind, such as letters before phonemes."""
+    if previous is None or name not in previous.vocabularies:
+        return ()
+    is_same_kind = all(previous.recipe[name].get(key) == getattr(field, key, None) for key in ("pad", "phonemizer"))
+    return previous.vocabularies[name].symbols if is_same_kind else ()
+
+
+def with_stored_vocabularies(recipe: Recipe, manifest: Manifest, names: Container[str]) -> Recipe:
+    """Those of these fields as they were learnt for a dataset."""
+    configured = dict(recipe.configured)
+    for name, field in recipe.configured.items():
+        if name in names and isinstance(field, Symbolic) and field.symbols == FROM_CORPUS:
+            configured[name] = dataclasses.replace(field, symbols=manifest.vocabularies[name].symbols)
+    return dataclasses.replace(recipe, configured=configured)

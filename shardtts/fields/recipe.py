@@ -82,7 +82,11 @@ def load_recipe(
         tables = _merge(tables, _with_files(value, Path()))
     if fields is not None:
         tables["fields"] = fields
-    return dataclasses.replace(_parse(tables), notices=tuple(notices))
+    recipe = _parse(tables)
+    for table, step, *rest in (dotted_key.split(".") for dotted_key in overrides or {}):
+        if table == AUDIO and rest and step not in recipe.audio.steps:
+            notices.append(f"audio.{step}.{rest[0]} has no effect, as audio.steps does not name {step}")
+    return dataclasses.replace(recipe, notices=tuple(notices))
 
 
 def untrusted(dataset_tables: Tables) -> dict[str, Any]:

@@ -40,6 +40,8 @@ class LoaderDefaults:
 
     def __post_init__(self) -> None:
         require(self.segment_samples > 0, "segment_samples", self.segment_samples, "above 0")
+        shortest, longest = self.min_utterance_seconds or 0, self.max_utterance_seconds
+        require(longest is None or longest > shortest, "max_utterance_seconds", longest, f"above {shortest:g}")
 
 
 def parse_settings(cls: type[Settings], table: object, section: str) -> Settings:

@@ -52,22 +52,12 @@ class Symbolic(Field):
         for row in rows:
             with suppress(Rejected):  # The build will say why.
                 counts.update(self.symbols_of(row, other))
-        first = list(earlier or dict.fromkeys(filter(None, self.reserved_symbols())))
-        known = {*first, *self.reserved_symbols()}
-        room = (
-            None
-            if self.max_symbols is None
-            else self.max_symbols - len(known - {*self.reserved_symbols(), *self.usual_symbols()})
-        )
-        commonest = sorted(
-            counts.keys() - known - set(self.usual_symbols()), key=lambda symbol: (-counts[symbol], symbol)
-        )
-        new = {
-            *commonest[: None if room is None else max(room, 0)],
-            *filter(None, self.reserved_symbols()),
-            *self.usual_symbols(),
-        }
-        return dataclasses.replace(self, symbols=(*first, *sorted(new - set(first))))
+        reserved = list(dict.fromkeys(filter(None, self.reserved_symbols())))
+        first, special = list(earlier or reserved), {*reserved, *self.usual_symbols()}
+        new = sorted(counts.keys() - special - set(first), key=lambda symbol: (-counts[symbol], symbol))
+        if self.max_symbols is not None:
+            new = new[: max(0, self.max_symbols - len(set(first) - special))]
+        return dataclasses.replace(self, symbols=(*first, *sorted({*new, *special} - set(first))))
 
     @cached_property
     def table(self) -> SymbolTable:
@@ -88,6 +78,7 @@ class Symbolic(Field):
             require(is_there, f"{name}.{key}", symbol, f"one of {name}.symbols")
 
     def check_source(self, name: str, named_sets: Iterable[str] = ()) -> None:
+        require(self.max_symbols is None or self.max_symbols > 0, f"{name}.max_symbols", self.max_symbols, "above 0")
         choices = [FROM_CORPUS, *named_sets]
         is_known = not isinstance(self.symbols, str) or self.symbols in choices
         require(

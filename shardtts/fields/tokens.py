@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from shardtts.audio.stft import Stft
-from shardtts.errors import Rejected
+from shardtts.errors import Rejected, require
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.code import describe_function
 from shardtts.fields.symbolic import Row, Symbolic
@@ -39,6 +39,10 @@ class Tokens(FrontEnd, Symbolic):
 
     def check(self, sample_rate: int, stft: Stft) -> None:
         self.check_source("tokens", CHARACTER_SETS)
+        has_use = not self.characters or self.symbols in CHARACTER_SETS
+        require(
+            has_use, "tokens.characters", self.characters, f"left out unless symbols is {' or '.join(CHARACTER_SETS)}"
+        )
         used = {"blank": self.blanks != "none", "bos": self.add_bos, "eos": self.add_eos}
         self.check_symbols("tokens", {key: getattr(self, key) for key, is_used in used.items() if is_used})
         self.check_front_end()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
-from shardtts.errors import UsageError
+from shardtts.errors import UsageError, require
 from shardtts.fields.graph import resolve_fields
 from shardtts.fields.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.fields.symbolic import FROM_CORPUS
@@ -24,6 +24,7 @@ class Tokenizer:
         if field.symbols == FROM_CORPUS:
             raise UsageError("this recipe learns its symbols from the corpus; use Tokenizer.from_dataset")
         self._field, self._fingerprint = field, graph.specs["tokens"].fingerprint
+        self._languages = [UNKNOWN_LANGUAGE]
 
     @classmethod
     def from_recipe(cls, recipe: RecipeSource, overrides: Mapping[str, Any] | None = None) -> Self:
@@ -46,6 +47,7 @@ class Tokenizer:
                 f"the tokens of {store.url()} were made with other settings, or another version of the phonemizer",
                 stacklevel=2,
             )
+        tokenizer._languages = list(manifest.languages)
         return tokenizer
 
     @property
@@ -53,8 +55,15 @@ class Tokenizer:
         """The symbol of each id."""
         return list(self._field.table.symbols)
 
-    def encode(self, text: str, language: str = UNKNOWN_LANGUAGE) -> list[int]:
-        """An unknown symbol is a warning, or raises `Rejected`, as the recipe says."""
+    def encode(self, text: str, language: str | None = None) -> list[int]:
+        """An unknown symbol is a warning, or raises `Rejected`, as the recipe says.
+
+        `language` is by default the dataset's only one, or the recipe's.
+        """
+        if not language:
+            is_clear = len(self._languages) == 1 or not self._field.depends_on_language
+            require(is_clear, "language", language, f"one of the dataset's: {', '.join(self._languages)}")
+            language = self._languages[0]
         messages: list[str] = []
         ids = self._field.framed(self._field.bare_ids(text, language, messages.append))
         for message in dict.fromkeys(messages):
@@ -64,8 +73,13 @@ class Tokenizer:
     def decode(self, ids: Iterable[int]) -> str:
         """The symbols, less padding, blanks, beginning and end. Phones are set apart by spaces."""
         field = self._field
+        ids = [int(number) for number in ids]
+        for number in ids:
+            require(
+                0 <= number < len(field.table.symbols), "an id", number, f"from 0 to {len(field.table.symbols) - 1}"
+            )
         hidden = {field.pad, field.blank, field.bos, field.eos} - {" "}
-        symbols = [symbol for symbol in (field.table.symbols[int(number)] for number in ids) if symbol not in hidden]
+        symbols = [symbol for symbol in (field.table.symbols[number] for number in ids) if symbol not in hidden]
         if field.knows_words or field.phonemizer == "split":
             return " ".join(symbols)
         prefix = field.brace_prefix if field.braces else ""

@@ -18,8 +18,8 @@ Warn = Callable[[str], None]
 _BY_WORD = ("cmudict", "pinyin")
 _PHONEMIZERS = ("none", "split", "espeak", *_BY_WORD)
 _BRACES = re.compile(r"\{(.+?)\}")
-# Stress marks are in no orthography. Other languages do write some IPA letters, such as ə and ɔ.
-_IPA_MARK, _IPA_LETTER = re.compile("[ˈˌ]"), re.compile("[\u0250-\u02afː]")
+_STRESS_MARK, _IPA_CHARACTER = re.compile("[ˈˌ]"), re.compile("[\u0250-\u02afˈˌː]")
+_MIN_IPA_SHARE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +38,10 @@ class FrontEnd:
     def knows_words(self) -> bool:
         return self.phonemizer in _BY_WORD
 
+    @property
+    def depends_on_language(self) -> bool:
+        return self.phonemizer == "espeak" or is_import_path(self.phonemizer) or "replace_symbols" in self.cleaners
+
     def import_paths(self) -> list[str]:
         return list(filter(is_import_path, (*self.cleaners, self.phonemizer)))
 
@@ -47,15 +51,15 @@ class FrontEnd:
                 raise unknown_name("cleaner", name, CLEANERS)
         if self.phonemizer not in _PHONEMIZERS and not is_import_path(self.phonemizer):
             raise unknown_name("phonemizer", self.phonemizer, _PHONEMIZERS)
-        if self.phonemizer == "espeak" and self.language != "en-us" and not espeak.find_voice(self.language):
+        if self.phonemizer == "espeak" and self.language != "en-us" and not espeak.find_voice(_code(self.language)):
             raise unknown_name("eSpeak language", self.language, espeak.espeak_languages())
 
     def spell(self, text: str, language: str, warn: Warn) -> list[str]:
         if not self.braces:
             return self._spell_plain(text, language, warn)
         symbols = []
-        for is_inside, stretch in enumerate(_BRACES.split(text)):
-            if is_inside % 2:
+        for position, stretch in enumerate(_BRACES.split(text)):
+            if position % 2:  # Every other stretch is inside braces.
                 symbols += [self.brace_prefix + symbol for symbol in stretch.split()]
             elif stretch:
                 symbols += self._spell_plain(stretch, language, warn)
@@ -82,12 +86,14 @@ class FrontEnd:
 
     def _speak(self, text: str, language: str, warn: Warn) -> str:
         is_english = language.partition("-")[0] == "en"
-        if self.phonemized == "detect" and (_IPA_MARK.search(text) or (is_english and _IPA_LETTER.search(text))):
+        if self.phonemized == "detect" and looks_like_ipa(text, is_english):
             warn("the transcript is already phonemes, and was taken as it is")
             return text
         voice = espeak.find_voice(language)
         if voice is None:
             raise Rejected(f"unknown language: eSpeak has no voice {language!r}")
+        if "-" in language and voice != language:
+            warn(f"eSpeak has no voice {language}, and used {voice}")
         cleaners = tuple(name for name in self.cleaners if is_english or name not in ENGLISH_ONLY)
         cleaned = self._clean(text, language, cleaners, warn)
         return espeak.phonemize(cleaned, voice, stress=self.stress, punctuation=self.punctuation)
@@ -99,5 +105,16 @@ class FrontEnd:
 
     def _language(self, language: str) -> str:
         """The utterance's, unless it names none. A bare `en` takes the recipe's accent."""
-        code = language.lower().replace("_", "-")
-        return self.language if code in ("und", self.language.partition("-")[0]) else code
+        code, own = _code(language), _code(self.language)
+        return own if code in ("und", own.partition("-")[0]) else code
+
+
+def _code(language: str) -> str:
+    return language.lower().replace("_", "-")
+
+
+def looks_like_ipa(text: str, is_english: bool) -> bool:
+    """Stress marks are in no orthography, but other languages write some IPA letters, and prose may quote one."""
+    if text.isascii() or not (is_english or _STRESS_MARK.search(text)):
+        return False
+    return len(_IPA_CHARACTER.findall(text)) >= max(1, _MIN_IPA_SHARE * sum(map(str.isalpha, text)))

@@ -18,8 +18,8 @@ def mandarin_words(text: str) -> list[Word]:
     from pypinyin import Style, lazy_pinyin
 
     words = []
-    for is_chinese, stretch in enumerate(re.split("([\u3007\u3400-\u9fff\U00020000-\U0003134f]+)", text)):
-        if is_chinese % 2:
+    for position, stretch in enumerate(re.split("([\u3007\u3400-\u9fff\U00020000-\U0003134f]+)", text)):
+        if position % 2:  # Every other stretch is Chinese.
             readings = lazy_pinyin(
                 stretch, Style.TONE3, errors=_each_character, neutral_tone_with_five=True, tone_sandhi=True
             )

@@ -51,6 +51,7 @@ class Gan(BuiltInCollate):
             "mel_loss": dataclasses.replace(context.mel, fmax=self.loss_fmax),
         }.items():
             mel = dataclasses.replace(mel, dtype="float32")
+            mel.check(context.sample_rate, context.stft)
             batch[name] = pad_arrays(
                 name, [mel.compute(segment, context.sample_rate, context.stft) for segment in segments]
             )

@@ -1,0 +1,39 @@
+"""Trainers' own config files as recipes: the tables that they amount to, and the settings that are not honoured."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from shardtts.errors import UsageError
+from shardtts.fields.configs.base import Config, Translation
+from shardtts.fields.configs.coqui import from_coqui
+from shardtts.fields.configs.others import from_fastspeech2, from_hifigan, from_piper, from_vits
+
+CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def read_config(path: Path) -> Translation:
+    import yaml
+
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        config = json.loads(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise UsageError(f"cannot read the config {path}: {' '.join(str(error).split())}") from None
+    for telltale, (trainer, translate) in _TRAINERS.items():
+        if isinstance(config, dict) and telltale in config:
+            try:
+                return translate(config)
+            except (KeyError, TypeError, AttributeError, IndexError) as error:
+                raise UsageError(f"{path} looks like a {trainer} config, but lacks or misspells {error}") from None
+    raise UsageError(f"{path} is not a config of {', '.join(trainer for trainer, _ in _TRAINERS.values())}")
+
+
+# By a key that only that trainer's config has at its top.
+_TRAINERS: dict[str, tuple[str, Callable[[Config], Translation]]] = {
+    "phoneme_id_map": ("Piper", from_piper),
+    "preprocessing": ("FastSpeech 2", from_fastspeech2),
+    "hop_size": ("HiFi-GAN", from_hifigan),
+    "audio": ("Coqui", from_coqui),
+    "data": ("VITS", from_vits),
+}

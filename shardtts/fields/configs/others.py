@@ -1,0 +1,83 @@
+"""The configs of VITS, HiFi-GAN, Piper and FastSpeech 2."""
+
+from typing import Any
+
+from shardtts.fields.configs.base import Config, Translation, spectral_tables, unusual
+
+_VITS_CLEANERS: dict[str, dict[str, Any]] = {
+    "english_cleaners2": {},
+    "english_cleaners": {"stress": False, "punctuation": ""},
+    "basic_cleaners": {"phonemizer": "none", "cleaners": ["lowercase", "collapse_whitespace"]},
+    "transliteration_cleaners": {"phonemizer": "none", "cleaners": ["ascii", "lowercase", "collapse_whitespace"]},
+}
+
+
+def from_vits(config: Config) -> Translation:
+    data = config["data"]
+    keys = ("sampling_rate", "filter_length", "win_length", "hop_length", "n_mel_channels", "mel_fmin", "mel_fmax")
+    tokens: dict[str, Any] = {"blanks": "between" if data["add_blank"] else "none"}
+    ignored = unusual(data, {"max_wav_value": 32768, "training_files": None, "validation_files": None})
+    if len(cleaners := data["text_cleaners"]) == 1 and cleaners[0] in _VITS_CLEANERS:
+        tokens |= _VITS_CLEANERS[cleaners[0]]
+    elif data.get("cleaned_text"):
+        tokens["phonemized"] = True
+        ignored.append(
+            f"text_cleaners = {cleaners!r}; give the cleaned list, and tokens.symbols if they are not VITS's"
+        )
+    else:
+        ignored.append(f"text_cleaners = {cleaners!r}; english_cleaners2 is used")
+    return {"base": "vits", **spectral_tables(data, *keys), "tokens": tokens}, ignored
+
+
+def from_hifigan(config: Config) -> Translation:
+    tables = spectral_tables(config, "sampling_rate", "n_fft", "win_size", "hop_size", "num_mels", "fmin", "fmax")
+    loader = {"segment_samples": config["segment_size"]}
+    ignored = [f"{setting}; give the gan collate loss_fmax" for setting in unusual(config, {"fmax_for_loss": None})]
+    return {"base": "hifigan", **tables, "loader": loader}, ignored
+
+
+def from_piper(config: Config) -> Translation:
+    ids = {symbol: numbers[0] for symbol, numbers in config["phoneme_id_map"].items()}
+    by_id = {number: symbol for symbol, number in ids.items()}
+    symbols = [by_id.get(number, f"<{number}>") for number in range(max(config.get("num_symbols", 0), max(by_id) + 1))]
+    tokens = {
+        "symbols": symbols,
+        "cleaners": [],
+        "bos": "^",
+        "eos": "$",
+        "add_bos": True,
+        "add_eos": True,
+        "unknown": "drop",
+    }
+    ignored = [f"{key}, which is not empty" for key in ("phoneme_map", "speaker_id_map") if config.get(key)]
+    if len(by_id) < len(ids) or any(len(numbers) != 1 for numbers in config["phoneme_id_map"].values()):
+        ignored.append("phoneme_id_map, where symbols share an id or have several")
+    if config.get("phoneme_type") == "text":
+        tokens |= {"phonemizer": "none", "cleaners": ["lowercase"]}
+    else:
+        tokens |= {"language": config["espeak"]["voice"], "punctuation": ";:,.!?"}
+        ignored.append("Piper's own build of eSpeak, whose phonemes and spaces around marks may differ")
+    return {"base": "vits", "audio": {"sample_rate": config["audio"]["sample_rate"]}, "tokens": tokens}, ignored
+
+
+def from_fastspeech2(config: Config) -> Translation:
+    settings = config["preprocessing"]
+    flat = settings["audio"] | settings["stft"] | settings["mel"]
+    keys = ("sampling_rate", "filter_length", "win_length", "hop_length", "n_mel_channels", "mel_fmin", "mel_fmax")
+    ignored = [
+        "its symbol table and text settings; give phones.textgrids, and add durations to the fields",
+        "its pitch from DIO, interpolated; f0 is Praat's, and 0 where unvoiced",
+        "its cutting of silence from the ends of each alignment",
+        *(
+            f"{name}.feature; ask the loader for phone_{field}"
+            for name, field in (("pitch", "f0"), ("energy", "energy"))
+            if settings[name]["feature"] == "phoneme_level"
+        ),
+        *(
+            f"{name}.normalization; the manifest has the statistics"
+            for name in ("pitch", "energy")
+            if settings[name]["normalization"]
+        ),
+        *unusual(flat | settings, {"max_wav_value": 32768, "val_size": None}),
+    ]
+    return {"base": "tacotron2", "fields": ["audio", "mel", "f0", "energy"], **spectral_tables(flat, *keys)}, ignored
