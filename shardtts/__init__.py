@@ -8,6 +8,7 @@ from shardtts.errors import DamageError, Error, Rejected, StorageError, UsageErr
 if TYPE_CHECKING:
     from shardtts.build.extracting import add_field, precompute_field
     from shardtts.build.packing import pack_corpus
+    from shardtts.corpus.source import Corpus
     from shardtts.corpus.utterance import Utterance
     from shardtts.fields.base import Field, register_field
     from shardtts.loading.balancing import Balance
@@ -24,6 +25,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Balance",
     "Collate",
+    "Corpus",
     "DamageError",
     "Dataset",
     "Error",
@@ -47,6 +49,7 @@ __all__ = [
 _HOMES = {
     "Balance": "loading.balancing",
     "Collate": "loading.collate",
+    "Corpus": "corpus.source",
     "Dataset": "loading.dataset",
     "Field": "fields.base",
     "Filter": "loading.filtering",

@@ -8,9 +8,15 @@ from shardtts.errors import Error
 
 # Module: its package, and the extra that installs it.
 _OPTIONAL = {
+    "av": ("av", "m4a"),
+    "huggingface_hub": ("huggingface_hub", "models"),
     "parselmouth": ("praat-parselmouth", "pitch"),
+    "pyarrow.parquet": ("pyarrow", "parquet"),
     "pyloudnorm": ("pyloudnorm", "cleanup"),
     "pyrnnoise.rnnoise": ("pyrnnoise", "cleanup"),
+    "safetensors": ("safetensors", "models"),
+    "sklearn.cluster": ("scikit-learn", "models"),
+    "transformers": ("transformers", "models"),
     "webrtcvad": ("webrtcvad-wheels", "cleanup"),
 }
 

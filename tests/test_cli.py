@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 import shardtts
-from shardtts.cli import building
+from shardtts.cli import packing
 from shardtts.cli.main import COMMANDS
 from shardtts.format.manifest import Split, read_manifest
 from shardtts.storage import open_store
@@ -91,8 +91,8 @@ def test_help_loads_nothing_heavy(command):
 
 
 def test_the_command_and_the_library_have_the_same_defaults():
-    library = inspect.signature(shardtts.pack_corpus).parameters
-    for name, parameter in inspect.signature(building.pack).parameters.items():
+    library = {**inspect.signature(shardtts.Corpus).parameters, **inspect.signature(shardtts.pack_corpus).parameters}
+    for name, parameter in inspect.signature(packing.pack).parameters.items():
         assert parameter.default == library[name].default
 
 

@@ -5,18 +5,12 @@ from typing import Any
 
 from shardtts.build.assign import Sharding, assign
 from shardtts.build.destination import open_destination
-from shardtts.build.intake import shard_job, take_in
+from shardtts.build.intake import shard_jobs, take_in
 from shardtts.build.jobs import Job
 from shardtts.build.layers import FieldEntry, build_layer, with_layer, without_layer
 from shardtts.build.leftovers import leftovers_notice
-from shardtts.build.options import (
-    DEFAULT_MAX_REJECTED,
-    DEFAULT_SHARD_HOURS,
-    BuildResult,
-    CorpusSource,
-    check_run_options,
-    corpus_rows,
-)
+from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
+from shardtts.corpus.source import CorpusSource
 from shardtts.build.rejects import record_rejects
 from shardtts.build.runner import Runner
 from shardtts.errors import Error, UsageError
@@ -38,26 +32,24 @@ def precompute_field(
     recipe: RecipeSource = DEFAULT_RECIPE,
     *,
     overrides: Mapping[str, Any] | None = None,
-    layout: str | None = None,
-    encoding: str | None = None,
-    columns: Sequence[str] | None = None,
     workers: int | None = None,
+    device: str = "auto",
     max_rejected: float = DEFAULT_MAX_REJECTED,
     retry_rejected: bool = False,
     progress: bool = False,
 ) -> BuildResult:
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
-    check_run_options(workers, max_rejected)
+    options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
     graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
     notices = list(graph.recipe.notices)
-    intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
+    intake = take_in(corpus, notices.append)
     # Members are found by id, so these shards need not be the ones that `pack` will choose.
     assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notices.append)
     with open_destination(open_store(out)) as destination:
         graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), [field])
         job = Job(destination.store, graph, (field,), layer=field)
-        runner = Runner(destination, workers, retry_rejected, progress)
-        indexes = runner.run(job, [shard_job(job, assignment, runner.cache) for assignment in assignments])
+        runner = Runner(destination, options)
+        indexes = runner.run(job, shard_jobs(job, assignments, runner))
         left_out = intake.with_rejects(reject for index in indexes for reject in index.rejects)
         total = len(intake.utterances) + len(intake.left_out)
         rejected = record_rejects(destination, field, left_out, total, max_rejected)
@@ -76,6 +68,7 @@ def add_field(
     *,
     overrides: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    device: str = "auto",
     max_rejected: float = DEFAULT_MAX_REJECTED,
     retry_rejected: bool = False,
     progress: bool = False,
@@ -84,12 +77,11 @@ def add_field(
 
     The field's settings are the dataset's, changed by `recipe` and then by `overrides`.
     """
-    check_run_options(workers, max_rejected)
+    options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
     store = open_store(dataset)
     notices = []
     if field == "durations":  # They mean nothing without the phones that they are of.
-        options: dict[str, Any] = {"overrides": overrides, "workers": workers, "retry_rejected": retry_rejected}
-        phones = add_field("phones", dataset, recipe, **options, max_rejected=max_rejected, progress=progress)
+        phones = add_field("phones", dataset, recipe, overrides=overrides, **vars(options))
         listed = store.url(names.in_layer("phones", names.REJECTED))
         notices += [f"phones: rejected {count:,} x {kind} (see {listed})" for kind, count in phones.rejected.items()]
     manifest = read_manifest(store)
@@ -105,7 +97,7 @@ def add_field(
 
     notices += loaded.notices
     with open_destination(store) as destination:
-        runner = Runner(destination, workers, retry_rejected, progress)
+        runner = Runner(destination, options)
         layer = build_layer(runner, graph, field, manifest, max_rejected)
         with destination.committing() as latest:  # Another tool may have added its layer meanwhile.
             if latest is None or latest.table != manifest.table:

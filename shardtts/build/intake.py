@@ -2,13 +2,15 @@
 
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from shardtts.audio.decode import DECODER_VERSION
 from shardtts.build.assign import Assignment, clip_of
 from shardtts.build.cache import Cache
 from shardtts.build.jobs import Job, ShardJob, Task
+from shardtts.build.runner import Runner
+from shardtts.corpus.source import CorpusSource, read_rows
 from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, with_plain_types
 from shardtts.errors import CorpusError, UsageError
 from shardtts.fields.graph import decoding_fingerprint
@@ -36,9 +38,9 @@ class Intake:
         return self.left_out + [LeftOut(u.id, u.source or str(u.audio), reasons[u.id]) for u in rejected]
 
 
-def take_in(rows: Iterable[Utterance | LeftOut]) -> Intake:
+def take_in(corpus: CorpusSource, notify: Callable[[str], None]) -> Intake:
     intake = Intake({}, [])
-    for given in rows:
+    for given in read_rows(corpus, notify):
         row = with_plain_types(given) if isinstance(given, Utterance) else given
         if isinstance(row, LeftOut):
             intake.left_out.append(row)
@@ -58,7 +60,11 @@ def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:
     return None if first is None else f"duplicate id: first listed at {first.source or first.audio}"
 
 
-def shard_job(job: Job, assignment: Assignment, cache: Cache) -> ShardJob:
+def shard_jobs(job: Job, assignments: Iterable[Assignment], runner: Runner) -> list[ShardJob]:
+    return [_shard_job(job, assignment, runner.cache) for assignment in assignments]
+
+
+def _shard_job(job: Job, assignment: Assignment, cache: Cache) -> ShardJob:
     recipe = job.graph.recipe
     decoding = decoding_fingerprint(recipe.audio)
     sources = [_source_fingerprint(utterance, decoding) for utterance in assignment.utterances]

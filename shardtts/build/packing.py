@@ -10,18 +10,12 @@ import msgspec
 from shardtts.build.assign import Assignment, Sharding, assign
 from shardtts.build.contents import MemberColumns, UtteranceColumns, extend_numbering, publish_table
 from shardtts.build.destination import open_destination
-from shardtts.build.intake import Intake, shard_job, take_in
+from shardtts.build.intake import Intake, shard_jobs, take_in
 from shardtts.build.jobs import Job
 from shardtts.build.layers import FieldEntry, keep_layers
 from shardtts.build.leftovers import leftovers_notice, losses_notice
-from shardtts.build.options import (
-    DEFAULT_MAX_REJECTED,
-    DEFAULT_SHARD_HOURS,
-    BuildResult,
-    CorpusSource,
-    check_run_options,
-    corpus_rows,
-)
+from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
+from shardtts.corpus.source import CorpusSource
 from shardtts.build.rejects import add_to_tally, commonest_first, record_rejects
 from shardtts.build.runner import Runner
 from shardtts.errors import UsageError, unknown_name
@@ -46,11 +40,9 @@ def pack_corpus(
     val: float | None = None,
     val_by: str = "id",
     shard_hours: float = DEFAULT_SHARD_HOURS,
-    layout: str | None = None,
-    encoding: str | None = None,
-    columns: Sequence[str] | None = None,
     speaker_map: Mapping[str, int] | Location | None = None,
     workers: int | None = None,
+    device: str = "auto",
     max_rejected: float = DEFAULT_MAX_REJECTED,
     retry_rejected: bool = False,
     progress: bool = False,
@@ -59,7 +51,7 @@ def pack_corpus(
 
     `corpus` may also be an iterable of `Utterance`. `overrides` sets recipe keys, as in `{"mel.bands": 100}`.
     """
-    check_run_options(workers, max_rejected)
+    options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
     given_speakers = None if speaker_map is None else _read_speaker_map(speaker_map)
     sharding = Sharding(val, val_by, shard_hours)
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
@@ -67,13 +59,13 @@ def pack_corpus(
     stored = sorted(fields_to_store(loaded), key=lambda name: (name == AUDIO, name))
     graph, store, notices = resolve_fields(loaded, loaded.fields), open_store(out), list(loaded.notices)
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
-    intake = take_in(corpus_rows(corpus, layout, encoding, columns, notices.append))
+    intake = take_in(corpus, notices.append)
     _check_balance(loaded, intake)
     assignments = assign(list(intake.utterances.values()), sharding, notices.append)
     with open_destination(store) as destination:
         graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), loaded.fields)
         job = Job(store, graph, (*COMMON_SUFFIXES, *stored))
-        runner = Runner(destination, workers, retry_rejected, progress)
+        runner = Runner(destination, options)
         manifest = _build_shards(runner, job, intake, assignments, given_speakers, max_rejected)
         if given_speakers and (added := manifest.speakers.keys() - given_speakers.keys()):
             notices.append(f"{len(added):,} speakers are not in the speaker map and follow it, such as {min(added)!r}")
@@ -119,7 +111,7 @@ def _build_shards(
 ) -> Manifest:
     members, utterances = MemberColumns(job.members), UtteranceColumns()
     shards = []
-    indexes = runner.run(job, [shard_job(job, assignment, runner.cache) for assignment in assignments])
+    indexes = runner.run(job, shard_jobs(job, assignments, runner))
     for assignment, index in zip(assignments, indexes, strict=True):
         rows = by_length(index.records)
         members.add(index, rows)

@@ -10,6 +10,7 @@ from shardtts.build.assemble import assemble
 from shardtts.build.cache import Cache
 from shardtts.build.destination import Destination
 from shardtts.build.jobs import Job, Part, ShardJob
+from shardtts.build.options import RunOptions
 from shardtts.build.pool import Submit, available_cores, part_writers
 from shardtts.format.index import Index, read_index
 from shardtts.progress import Progress
@@ -20,12 +21,11 @@ _WORKERS_PER_ASSEMBLER = 8
 
 
 class Runner:
-    def __init__(self, destination: Destination, workers: int | None, retry_rejected: bool, progress: bool) -> None:
+    def __init__(self, destination: Destination, options: RunOptions) -> None:
         self.destination = destination
-        self.cache = Cache(destination.store, retry_rejected)
+        self.cache = Cache(destination.store, options.retry_rejected)
         self.computed: Counter[str] = Counter()
-        self._workers = workers
-        self._progress = progress
+        self.options = options
 
     def run(self, job: Job, shards: Sequence[ShardJob]) -> Iterator[Index]:
         """Build the shards that are not finished yet. Returns the indexes of all, read one at a time."""
@@ -36,14 +36,14 @@ class Runner:
 
     def _build(self, job: Job, shards: list[ShardJob]) -> list[str]:
         total = sum(shard.size for shard in shards)
-        workers = available_cores() if self._workers is None else self._workers
+        workers = available_cores() if self.options.workers is None else self.options.workers
         workers = min(workers, math.ceil(total / _MIN_PART_UTTERANCES))
         queue_length = _PARTS_PER_WORKER * workers or 1
         part_size = min(max(total // queue_length, _MIN_PART_UTTERANCES), _MAX_PART_UTTERANCES)
         assemblers = 1 + math.ceil(workers / _WORKERS_PER_ASSEMBLER)
         assembled: list[Future[str]] = []
         with (
-            Progress(job.layer or "pack", total, visible=self._progress) as progress,
+            Progress(job.layer or "pack", total, visible=self.options.progress) as progress,
             ThreadPoolExecutor(assemblers) as threads,
             part_writers(job, workers) as submit,
         ):

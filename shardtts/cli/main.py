@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from shardtts import __version__
-from shardtts.cli import building, inspecting
+from shardtts.cli import building, inspecting, packing
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 
@@ -30,7 +30,7 @@ _TOOL_FIELDS = (
 )
 
 COMMANDS: dict[str, Callable[..., None]] = {
-    "pack": building.pack,
+    "pack": packing.pack,
     "info": inspecting.info,
     "show": inspecting.show,
     "verify": inspecting.verify,
@@ -39,8 +39,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "copy": building.copy,
     "clean": building.clean,
     "demo": building.demo,
-    "extract_field": building.extract,
-    **{f"extract_{field}": functools.partial(building.extract, field) for field in _TOOL_FIELDS},
+    "extract_field": packing.extract,
+    **{f"extract_{field}": functools.partial(packing.extract, field) for field in _TOOL_FIELDS},
 }
 
 

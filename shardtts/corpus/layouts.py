@@ -28,7 +28,7 @@ _LINES_TO_JUDGE_BY = 10
 
 
 @dataclass(frozen=True)
-class Corpus:
+class Opened:
     layout: str
     listings: list[Listing]
     passed_over: list[Path]  # Files beside them that are named like listings too.
@@ -44,7 +44,7 @@ class Corpus:
 
 def open_corpus(
     path: Path, layout: str | None = None, encoding: str | None = None, columns: Sequence[str] | None = None
-) -> Corpus:
+) -> Opened:
     """`path` is a listing, or a folder that holds one or one per split."""
     if layout is not None and layout not in READERS:
         raise unknown_name("layout", layout, READERS)
@@ -57,7 +57,7 @@ def open_corpus(
     files = _choose_listings(found, path)
     passed_over = [file for candidates in found.values() for file in candidates if file not in files.values()]
     listings = [Listing(file, split, encoding, tuple(columns) if columns else None) for split, file in files.items()]
-    return Corpus(layout or _detect_layout(listings[0]), listings, passed_over)
+    return Opened(layout or _detect_layout(listings[0]), listings, passed_over)
 
 
 def _find_listings(folder: Path) -> dict[str | None, list[Path]]:

@@ -1,0 +1,14 @@
+"""What a build did, as text for people."""
+
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shardtts.build.options import BuildResult
+
+
+def report_work(result: "BuildResult", started: float) -> None:
+    for notice in result.notices:
+        print(notice)
+    work = ", ".join(f"{name} x {count:,}" for name, count in result.computed.items()) or "nothing, as all was there"
+    print(f"computed {work} ({time.monotonic() - started:.1f} s)")
