@@ -14,7 +14,7 @@ _OPTIONAL = {
     "pyarrow.parquet": ("pyarrow", "parquet"),
     "pyloudnorm": ("pyloudnorm", "cleanup"),
     "pyrnnoise.rnnoise": ("pyrnnoise", "cleanup"),
-    "safetensors": ("safetensors", "models"),
+    "safetensors.torch": ("safetensors", "models"),
     "sklearn.cluster": ("scikit-learn", "models"),
     "transformers": ("transformers", "models"),
     "webrtcvad": ("webrtcvad-wheels", "cleanup"),

@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import shardtts
-from tests.corpora import ALL_FIELDS, make_corpus, pack
+from tests.corpora import ALL_FIELDS, make_corpus, pack, write_wav
 from tests.servers import moto_server, s3_environment, seaweedfs_server
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -89,3 +90,58 @@ def register_field():
     yield shardtts.register_field
     FIELDS.clear()
     FIELDS.update(before)
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """The folder of a small random model of a kind in `tests.models`. Do not change it."""
+    from tests.models import save_model
+
+    return functools.cache(lambda kind: save_model(kind, tmp_path_factory.mktemp(kind)))
+
+
+@pytest.fixture(scope="session")
+def hub_model():
+    """The name of a pretrained model, once it is known to download."""
+    from shardtts.models.files import Pretrained
+
+    def available(name):
+        try:
+            Pretrained.find(name)
+        except shardtts.Error as error:
+            pytest.skip(str(error))
+        return name
+
+    return available
+
+
+@pytest.fixture(scope="session")
+def _clips_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    corpus = [
+        shardtts.Utterance(
+            id=f"u{number}",
+            audio=write_wav(folder / f"{number}.wav", seconds, number),
+            text="A red fox."[: 3 + number],
+            speaker=["ana", "bo"][number % 2],
+            language="en" if number < 3 else "zh-CN",
+        )
+        for number, seconds in enumerate([1, 10, 0.4137, 0.7, 1.2801, 1.5, 2.013, 2.2, 0.96, 3.333])
+    ]
+    pack(corpus, folder / "out", fields=["audio", "tokens"], overrides={"tokens.phonemizer": "none"})
+    return folder / "out"
+
+
+@pytest.fixture
+def clips(_clips_once, tmp_path):
+    """A dataset to add layers to: ten clips of very different lengths, 1 s and 10 s among them, in one shard."""
+    return shutil.copytree(_clips_once, tmp_path / "clips")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.cuda)])
+def device(request):
+    import torch
+
+    if request.param != "cpu" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param

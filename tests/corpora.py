@@ -133,3 +133,10 @@ def digest(batches):
         {name: value.tolist() if hasattr(value, "tolist") else value for name, value in b.items()} for b in batches
     ]
     return hashlib.sha256(json.dumps(plain).encode()).hexdigest()
+
+
+def add(field, dataset, recipe=None, /, *, device="cpu", workers=0, max_rejected=0.1, **keys):
+    """`add_field` in this process, with the field's recipe keys as arguments."""
+    overrides = {key if "." in key else f"{field}.{key}": value for key, value in keys.items()}
+    options = {"device": device, "workers": workers, "max_rejected": max_rejected}
+    return shardtts.add_field(field, dataset, recipe, overrides=overrides, **options)

@@ -20,13 +20,13 @@ def mulaw_classes(audio: NDArray[np.floating[Any]], bits: int) -> Classes:
     last = 2**bits - 1
     samples = np.clip(audio, -1, 1, dtype=np.float64)  # In float32, a few values fall in the wrong class.
     companded = np.sign(samples) * np.log1p(last * np.abs(samples)) / np.log1p(last)
-    return np.asarray(np.floor((companded + 1) * last / 2 + 0.5), _class_dtype(bits))
+    return np.asarray(np.floor((companded + 1) * last / 2 + 0.5), class_dtype(2**bits))
 
 
 def linear_classes(audio: NDArray[np.floating[Any]], bits: int) -> Classes:
     """Truncated, not rounded, as Coqui's WaveRNN sees them: 0 becomes 2**(bits - 1) - 1."""
     samples = np.clip(audio, -1, 1, dtype=np.float64)
-    return np.asarray(np.floor((samples + 1) * (2**bits - 1) / 2), _class_dtype(bits))
+    return np.asarray(np.floor((samples + 1) * (2**bits - 1) / 2), class_dtype(2**bits))
 
 
 def quantize_16_bit(audio: Samples, quantizer: Quantizer, bits: int) -> Classes:
@@ -39,8 +39,9 @@ def _table(quantizer: Quantizer, bits: int) -> Classes:
     return quantizer(np.arange(2**16, dtype=np.uint16).view(np.int16) / FULL_SCALE, bits)
 
 
-def _class_dtype(bits: int) -> type[np.integer[Any]]:
+def class_dtype(classes: int) -> type[np.integer[Any]]:
     """The smallest type that torch computes with: it has little support for wider unsigned ones."""
+    bits = (classes - 1).bit_length()
     return np.uint8 if bits <= 8 else np.int16 if bits <= 15 else np.int32 if bits <= 31 else np.int64
 
 

@@ -84,16 +84,20 @@ def linear_spectrogram(audio: Samples, stft: Stft) -> Samples:
     return result
 
 
-def _frames(audio: Samples, stft: Stft) -> Samples:
-    """A (frames, n_fft) view of the padded signal."""
+def padded_signal(audio: Samples, stft: Stft) -> Samples:
+    """What the frames are cut from."""
     assert len(audio) >= stft.min_samples
     pad, audio = stft.pad_samples, audio.astype(stft.precision, copy=False)
     if stft.preemphasis:
         audio = np.concatenate((audio[:1], audio[1:] - stft.preemphasis * audio[:-1]))
     if stft.padding == "reflect":
-        padded = np.concatenate((audio[pad:0:-1], audio, audio[-2 : -pad - 2 : -1]))
-    else:
-        padded = np.pad(audio, pad)
+        return np.concatenate((audio[pad:0:-1], audio, audio[-2 : -pad - 2 : -1]))
+    return np.pad(audio, pad)
+
+
+def _frames(audio: Samples, stft: Stft) -> Samples:
+    """A (frames, n_fft) view."""
+    padded = padded_signal(audio, stft)
     shape = (stft.num_frames(len(audio)), stft.n_fft)
     return as_strided(padded, shape, (stft.hop_samples * padded.itemsize, padded.itemsize), writeable=False)
 

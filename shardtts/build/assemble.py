@@ -18,10 +18,13 @@ from shardtts.storage.local import explain_os_errors
 _STRETCH_SECONDS = 400
 
 
-def assemble(job: Job, shard: ShardJob, parts: Sequence[Part], destination: Destination) -> str:
+def assemble(job: Job, shard: ShardJob, ids: Sequence[str], parts: Sequence[Part], destination: Destination) -> str:
     """Publish the tar, then its index, whose name is returned."""
     records = [record for part in parts for record in part.records]
-    if not shard.keep_order:
+    if shard.keep_order:
+        positions = {utterance_id: position for position, utterance_id in enumerate(ids)}
+        records.sort(key=lambda record: positions[record.id])
+    else:
         records = _in_shuffled_stretches(records, _STRETCH_SECONDS * job.graph.recipe.audio.sample_rate)
     name = names.tar_name(job.layer, shard.split, shard.number, content_hash(records))
     path = destination.new_scratch_file()

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+import msgspec
 import numpy as np
 
 from shardtts.build.destination import Destination
 from shardtts.build.rejects import add_to_tally
+from shardtts.fields.base import AUDIO
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import Index, Member, Record, Reject
-from shardtts.format.manifest import TableFile, Tally, TarFile
+from shardtts.format.index import Index, Member, Record, Reject, by_length
+from shardtts.format.manifest import Shard, TableFile, Tally, TarFile
 from shardtts.format.members import COMMON_SUFFIXES, Array, Label
 from shardtts.format.moments import Moments, Statistics, combine, statistics_of
 from shardtts.format.table import string_columns, write_table
@@ -89,6 +91,33 @@ class UtteranceColumns:
         for name, labels in self._labels.items():
             columns |= _label_columns(f"label.{name}", labels, len(self._ids))
         return columns
+
+
+class ShardContents(MemberColumns):
+    """All that a manifest says of the shards themselves."""
+
+    def __init__(self, members: Sequence[str]) -> None:
+        super().__init__(members)
+        self.shards: list[Shard] = []
+        self._utterances = UtteranceColumns()
+
+    def add_shard(self, index: Index, split: str) -> None:
+        rows = by_length(index.records)
+        self.add(index, rows)
+        self._utterances.add(rows)
+        if rows:
+            self.shards.append(Shard(**msgspec.structs.asdict(self.tars[-1]), split=split))
+        for record in rows:
+            for warning in record.audio_warnings:
+                add_to_tally(self.warnings, warning, record.id)
+
+    def publish(self, destination: Destination, speakers: Mapping[str, int], languages: Mapping[str, int]) -> TableFile:
+        return publish_table(destination, self.columns() | self._utterances.columns(speakers, languages), None)
+
+
+def shard_members(stored_fields: Iterable[str]) -> tuple[str, ...]:
+    """In tar order: the audio is last, so that reading everything else is one range."""
+    return (*COMMON_SUFFIXES, *sorted(stored_fields, key=lambda name: (name == AUDIO, name)))
 
 
 def _label_columns(prefix: str, labels: dict[int, Label], num_rows: int) -> dict[str, Array]:

@@ -11,6 +11,7 @@ from shardtts.build.destination import Destination, content_files, open_destinat
 from shardtts.build.leftovers import count_gone, leftovers_notice, losses_notice
 from shardtts.errors import DamageError, MissingFileError, StorageError
 from shardtts.format import names
+from shardtts.format.codebook import read_codebook
 from shardtts.format.index import read_index
 from shardtts.format.manifest import TarFile
 from shardtts.format.table import Table
@@ -60,7 +61,9 @@ def copy_dataset(dataset: Location, out: Location, *, progress: bool = False) ->
             with suppress(MissingFileError):
                 name = names.in_layer(layer, names.REJECTED)
                 destination.write(name, source.read(name))
-        destination.write(names.MANIFEST, manifest.to_bytes())  # Last: all that it names exists, whole.
+        for codebook in manifest.codebooks():
+            destination.write(codebook.path, read_codebook(source, codebook.path))
+        destination.commit(lambda latest: manifest)
     losses = losses_notice(destination.store, previous, manifest) if previous else []
     losses += [
         f"dropped the layer {name}" for name in (previous.layers if previous else {}) if name not in manifest.fields
@@ -95,7 +98,7 @@ def export_plain(dataset: Location, out: Location, *, progress: bool = False) ->
         destination = Destination(target, scratch, None)
         moved = _for_each_tar(packed, [None], export, progress)
     patterns = [target.url(f"{split}-{{000000..{count - 1:06d}}}.tar") for split, count in counts.items()]
-    left_out = [f"the layer {name} is not in them; `pack` with it in --fields first" for name in packed.manifest.layers]
+    left_out = [f"the layer {name} is not in them; run `shardtts merge` first" for name in packed.manifest.layers]
     return [_summary(moved, target), *patterns, *left_out]
 
 

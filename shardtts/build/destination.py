@@ -1,12 +1,10 @@
 """The place that a build writes to, and the rule that it touches nothing but its own files."""
 
-import fcntl
 import itertools
-import os
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from shardtts.build.scratch import scratch_folder
@@ -15,6 +13,7 @@ from shardtts.format import names
 from shardtts.format.manifest import Manifest, NotADatasetError, read_manifest
 from shardtts.storage import LocalStore, Range, Store
 from shardtts.storage.local import explain_os_errors
+from shardtts.storage.lock import locked
 from shardtts.storage.store import stream
 
 _OWN_REJECTS = re.compile(rb'\Z|\{"id": ".*", "source": ".*", "reason": "')
@@ -36,19 +35,22 @@ class Destination:
             path.write_bytes(data)
         self.publish_if_changed(path, name)
 
-    @contextmanager
-    def committing(self) -> Iterator[Manifest | None]:
-        """The manifest as it is now. In a folder, no other build replaces it until the block ends."""
-        with ExitStack() as stack:
-            if isinstance(self.store, LocalStore):
-                with suppress(OSError):  # Not every file system has locks.
-                    stack.callback(os.close, folder := os.open(self.store.root, os.O_RDONLY))
-                    fcntl.flock(folder, fcntl.LOCK_EX)
-            try:
-                latest = read_manifest(self.store)
-            except NotADatasetError:
-                latest = None
-            yield latest
+    def commit(self, revise: Callable[[Manifest | None], Manifest]) -> Manifest:
+        """Replace the manifest with a revision of it. If another build commits meanwhile, its result is revised."""
+        latest = self._read_manifest()
+        while (revised := revise(latest)).to_bytes() != (latest and latest.to_bytes()):
+            with locked(self.store, names.LOCK):
+                seen, latest = latest, self._read_manifest()
+                if latest == seen:
+                    self.write(names.MANIFEST, revised.to_bytes())  # Last: all that it names exists, whole.
+                    break
+        return revised
+
+    def _read_manifest(self) -> Manifest | None:
+        try:
+            return read_manifest(self.store)
+        except NotADatasetError:
+            return None
 
     def publish_if_changed(self, path: Path, name: str) -> None:
         """So that a run with nothing to do writes nothing, and one that finds a damaged file mends it."""
@@ -86,7 +88,7 @@ def open_scratch(store: Store) -> AbstractContextManager[Path]:
 
 
 def content_files(store: Store) -> dict[str, int]:
-    """The size of every tar, index and table in a dataset, whether or not its manifest refers to it."""
+    """The size of every tar, index, table and codebook in a dataset, whether or not its manifest refers to it."""
     entries = store.entries()
     if entries.get(names.LAYERS, 0) is None:
         for folder, size in store.entries(names.LAYERS).items():

@@ -1,28 +1,33 @@
 """One field on its own: computed ahead of `pack`, or added to a packed dataset as a layer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from shardtts.build.assign import Sharding, assign
+from shardtts.build.codebooks import with_codebook
 from shardtts.build.destination import open_destination
 from shardtts.build.intake import shard_jobs, take_in
 from shardtts.build.jobs import Job
-from shardtts.build.layers import FieldEntry, build_layer, with_layer, without_layer
+from shardtts.build.layers import FieldEntry, build_layer, with_layer, without_field
 from shardtts.build.leftovers import leftovers_notice
 from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
-from shardtts.corpus.source import CorpusSource
 from shardtts.build.rejects import record_rejects
 from shardtts.build.runner import Runner
+from shardtts.corpus.source import CorpusSource
 from shardtts.errors import Error, UsageError
-from shardtts.fields.base import AUDIO, FIELDS
-from shardtts.fields.graph import FieldGraph, resolve_fields
+from shardtts.fields.base import AUDIO
+from shardtts.fields.graph import FieldGraph, resolve_fields, weights_notices
 from shardtts.fields.learning import with_stored_vocabularies, with_vocabularies
 from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
 from shardtts.fields.symbolic import Row
+from shardtts.fields.units import Units
 from shardtts.format import names
 from shardtts.format.index import read_index
-from shardtts.format.manifest import Manifest, read_manifest
+from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
 from shardtts.storage import Location, Store, open_store
+
+_HOW_NOT_WHAT = ("format", "store", "on_device", "batch_seconds")
 
 
 def precompute_field(
@@ -41,7 +46,9 @@ def precompute_field(
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
     options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
     graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
-    notices = list(graph.recipe.notices)
+    if any(isinstance(code, Units) and not code.codebook for code in graph.code.values()):
+        raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
+    notices = [*graph.recipe.notices, *weights_notices(graph)]
     intake = take_in(corpus, notices.append)
     # Members are found by id, so these shards need not be the ones that `pack` will choose.
     assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notices.append)
@@ -57,7 +64,7 @@ def precompute_field(
         utterances=total - len(left_out),
         rejected={kind: tally.count for kind, tally in rejected.items()},
         computed=dict(runner.computed),
-        notices=notices,
+        notices=notices + runner.notices,
     )
 
 
@@ -88,32 +95,48 @@ def add_field(
     loaded = load_recipe(recipe, fields=[field], overrides=overrides, dataset_tables=manifest.recipe)
     graph = _graph_over(manifest, field, loaded)
     graph = _graph_over(manifest, field, with_vocabularies(graph, lambda: _packed_rows(store, manifest), manifest))
-    entry = FieldEntry.of_graph(graph, field)
-    total = manifest.utterances
-    if field in manifest.fields and manifest.fields[field].suffix and field not in manifest.layers:
-        if manifest.fields[field] != entry.spec:
-            raise UsageError(f"the shards hold {field} with other settings; run `pack` again to change it")
-        return BuildResult(utterances=total, rejected={}, computed={}, notices=[f"the shards already hold {field}"])
+    notices += [*loaded.notices, *weights_notices(graph)]
 
-    notices += loaded.notices
     with open_destination(store) as destination:
         runner = Runner(destination, options)
+        graph = with_codebook(runner, graph, manifest, None)
+        entry = FieldEntry.of_graph(graph, field)
+        if field in manifest.fields and manifest.fields[field].suffix and field not in manifest.layers:
+            if (
+                manifest.fields[field].fingerprint != entry.spec.fingerprint
+                or manifest.fields[field].suffix != entry.spec.suffix
+            ):
+                raise UsageError(
+                    f"the shards hold {field} with other settings or weights; `drop` it first, or run `pack` again"
+                )
+            notices = [f"the shards already hold {field}"]
+            return BuildResult(utterances=manifest.utterances, rejected={}, computed={}, notices=notices)
         layer = build_layer(runner, graph, field, manifest, max_rejected)
-        with destination.committing() as latest:  # Another tool may have added its layer meanwhile.
+        stale: list[str] = []
+
+        def add_to(latest: Manifest | None) -> Manifest:
+            """Another tool may have added its layer meanwhile."""
             if latest is None or latest.table != manifest.table:
                 raise Error(f"{store.url()} was packed again meanwhile; run this again, and its work will be reused")
-            for name in latest.layers:
-                if latest.fields[name].recipe_inputs.get(field, entry.spec.fingerprint) != entry.spec.fingerprint:
-                    latest = without_layer(latest, name)
-                    notices.append(f"dropped the layer {name}: it was made from the earlier {field}")
-            latest = with_layer(latest, entry, layer)
-            destination.write(names.MANIFEST, latest.to_bytes())
+            for name in entry.spec.recipe_inputs.keys() & latest.layers.keys():
+                if latest.fields[name].fingerprint != entry.spec.recipe_inputs[name]:
+                    raise Error(f"{name}, which {field} is made from, changed meanwhile; run this again")
+            stale[:] = [name for name in latest.layers if _is_outdated_by(latest.fields[name], entry)]
+            return with_layer(functools.reduce(without_field, stale, latest), entry, layer)
+
+        committed = destination.commit(add_to)
+
+    notices += runner.notices + [f"dropped the layer {name}: it was made from the earlier {field}" for name in stale]
     return BuildResult(
         utterances=sum(tar.utterances for tar in layer.tars),
         rejected={kind: tally.count for kind, tally in layer.rejected.items()},
         computed=dict(runner.computed),
-        notices=notices + leftovers_notice(store, latest),
+        notices=notices + leftovers_notice(store, committed),
     )
+
+
+def _is_outdated_by(spec: FieldSpec, entry: FieldEntry) -> bool:
+    return spec.recipe_inputs.get(entry.name, entry.spec.fingerprint) != entry.spec.fingerprint
 
 
 def _packed_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
@@ -132,10 +155,10 @@ def _graph_over(manifest: Manifest, field: str, recipe: Recipe) -> FieldGraph:
         raise UsageError(f"{field} needs the audio, which this dataset does not hold; run `pack` again with it")
     for name in spec.recipe_inputs:
         section = AUDIO if name == "sample_rate" else name
-        if section in stored or section not in FIELDS:
+        if section in stored or section in (AUDIO, "stft"):
             for key, value in tables.get(section, {}).items():
                 packed = manifest.recipe[section].get(key, value)
-                if value != packed and key not in ("format", "store"):
+                if value != packed and key not in _HOW_NOT_WHAT:
                     raise UsageError(
                         f"the recipe has {section}.{key} = {value!r:.60}, and the dataset was packed with "
                         f"{packed!r:.60}; run `pack` again to change it"

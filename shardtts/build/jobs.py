@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from shardtts.audio.decode import Clip
+from shardtts.fields.batched import Batching, batching_of
 from shardtts.fields.graph import FieldGraph
 from shardtts.format.index import Member, Record, Reject
 from shardtts.format.members import COMMON_SUFFIXES, Array
@@ -21,6 +23,11 @@ class Job:
     graph: FieldGraph
     members: tuple[str, ...]  # In tar order.
     layer: str | None = None
+
+    @cached_property
+    def batching(self) -> dict[str, Batching]:
+        """For each field that a model computes."""
+        return {name: batching for name, code in self.graph.code.items() if (batching := batching_of(code))}
 
     def suffix_of(self, member: str) -> str:
         return COMMON_SUFFIXES.get(member) or str(self.graph.specs[member].suffix)

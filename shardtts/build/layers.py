@@ -8,19 +8,20 @@ import msgspec
 
 from shardtts.build.cache import Cache
 from shardtts.build.contents import MemberColumns, publish_table
-from shardtts.build.jobs import Job, ShardJob, Stored, Task
+from shardtts.build.jobs import Job, ShardJob
 from shardtts.build.rejects import commonest_first, record_rejects
 from shardtts.build.runner import Runner
+from shardtts.build.stored import ClipsOf, read_records, stored_tasks
 from shardtts.corpus.utterance import LeftOut
-from shardtts.errors import DamageError, MissingFileError
-from shardtts.fields.base import AUDIO
-from shardtts.fields.graph import FieldGraph, shared_fingerprints
-from shardtts.fields.settings import as_table
+from shardtts.fields.base import AUDIO, FIELDS, Derivable
+from shardtts.fields.graph import FieldGraph, shared_fingerprints, stored_inputs
+from shardtts.fields.kinds import is_latent, source_key
+from shardtts.fields.settings import as_table, parse_settings
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
-from shardtts.format.index import Record, by_length, member_fingerprint, read_index
-from shardtts.format.manifest import FieldSpec, Layer, Manifest, TarFile, Vocabulary
+from shardtts.format.index import by_length, member_fingerprint
+from shardtts.format.manifest import FieldSpec, Layer, Manifest, Vocabulary
 
 
 class FieldEntry(NamedTuple):
@@ -30,24 +31,36 @@ class FieldEntry(NamedTuple):
     spec: FieldSpec
     settings: dict[str, Any]
     vocabulary: Vocabulary | None
+    input_settings: dict[str, Any]  # The tables of the models whose output it takes in.
 
     @staticmethod
     def of_graph(graph: FieldGraph, name: str) -> "FieldEntry":
         if name == AUDIO:
-            return FieldEntry(name, graph.specs[name], as_table(graph.recipe.audio), None)
-        return FieldEntry(name, graph.specs[name], as_table(graph.code[name]), graph.code[name].vocabulary())
+            return FieldEntry(name, graph.specs[name], as_table(graph.recipe.audio), None, {})
+        spec, field, tables = graph.specs[name], graph.code[name], graph.recipe.to_tables()
+        models = {needed: tables[needed] for needed in spec.recipe_inputs if is_latent(graph.code.get(needed))}
+        return FieldEntry(name, spec, as_table(field), field.vocabulary(), models)
 
     @staticmethod
     def of_manifest(manifest: Manifest, name: str) -> "FieldEntry":
-        return FieldEntry(name, manifest.fields[name], manifest.recipe[name], manifest.vocabularies.get(name))
+        inputs = manifest.fields[name].recipe_inputs
+        models = {key: table for key, table in manifest.recipe.items() if key in inputs and source_key(key, table)}
+        return FieldEntry(name, manifest.fields[name], manifest.recipe[name], manifest.vocabularies.get(name), models)
 
 
-def build_layer(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest, max_rejected: float) -> Layer:
+def build_layer(
+    runner: Runner,
+    graph: FieldGraph,
+    name: str,
+    manifest: Manifest,
+    max_rejected: float,
+    clips_of: ClipsOf | None = None,
+) -> Layer:
     """Write the layer's tars and table. It is not in the manifest yet."""
     job = Job(runner.destination.store, graph, (name,), layer=name)
     contents = MemberColumns(job.members)
     left_out = []
-    indexes = runner.run(job, list(_shard_jobs(runner, graph, name, manifest)))
+    indexes = runner.run(job, list(_shard_jobs(runner, graph, name, manifest, clips_of)))
     for shard, index in zip(manifest.shards, indexes, strict=True):
         made = {record.id: record for record in index.records}
         contents.add(index, [made.get(record.id) for record in by_length(read_records(runner, shard))])
@@ -61,18 +74,29 @@ def build_layer(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest
 def with_layer(manifest: Manifest, entry: FieldEntry, layer: Layer) -> Manifest:
     fields = dict(sorted((manifest.fields | {entry.name: entry.spec}).items()))
     vocabularies = manifest.vocabularies | ({entry.name: entry.vocabulary} if entry.vocabulary else {})
+    unstored = {name: table for name, table in entry.input_settings.items() if name not in fields}
     return msgspec.structs.replace(
         manifest,
         fields=fields,
-        recipe=dict(sorted((manifest.recipe | {entry.name: entry.settings, "fields": list(fields)}).items())),
+        recipe=dict(
+            sorted((manifest.recipe | unstored | {entry.name: entry.settings, "fields": list(fields)}).items())
+        ),
         vocabularies=dict(sorted(vocabularies.items())),
         layers=dict(sorted((manifest.layers | {entry.name: layer}).items())),
     )
 
 
-def without_layer(manifest: Manifest, name: str) -> Manifest:
+def with_derived(manifest: Manifest, entry: FieldEntry) -> Manifest:
+    fields = dict(sorted((manifest.fields | {entry.name: msgspec.structs.replace(entry.spec, suffix=None)}).items()))
+    return msgspec.structs.replace(manifest, fields=fields, recipe=manifest.recipe | {"fields": list(fields)})
+
+
+def without_field(manifest: Manifest, name: str) -> Manifest:
+    """And without those that readers derive from it."""
+    gone = {name, *(other for other in manifest.fields if name in _derived_from(manifest, other))}
+
     def rest(entries: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in entries.items() if key != name}
+        return {key: value for key, value in entries.items() if key not in gone}
 
     return msgspec.structs.replace(
         manifest,
@@ -81,6 +105,12 @@ def without_layer(manifest: Manifest, name: str) -> Manifest:
         vocabularies=rest(manifest.vocabularies),
         layers=rest(manifest.layers),
     )
+
+
+def _derived_from(manifest: Manifest, name: str) -> list[str]:
+    if manifest.fields[name].suffix or not issubclass(cls := FIELDS[name], Derivable):
+        return []
+    return stored_inputs(parse_settings(cls, manifest.recipe.get(name, {}), name))
 
 
 def keep_layers(
@@ -93,7 +123,9 @@ def keep_layers(
     if previous != runner.destination.previous:  # A tool finished meanwhile.
         runner.cache = Cache(runner.destination.store)
     published = previous.layers if previous else {}
-    current = shared_fingerprints(graph.recipe) | {name: spec.fingerprint for name, spec in graph.specs.items()}
+    current = shared_fingerprints(graph.recipe) | {
+        name: spec.fingerprint for name, spec in {**graph.specs, **manifest.fields}.items()
+    }
     for name in sorted({*published, *(runner.cache.layers & manifest.fields.keys())}):
         if name in manifest.fields and manifest.fields[name].suffix:
             continue  # It is in the shards now.
@@ -114,7 +146,7 @@ def keep_layers(
 
 
 def _differs(wanted: dict[str, Any], settings: dict[str, Any]) -> bool:
-    return any(settings.get(key) != value for key, value in wanted.items() if value != FROM_CORPUS)
+    return any(settings.get(key) != value for key, value in wanted.items() if value not in (FROM_CORPUS, "", None))
 
 
 def _count_stale(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest) -> int:
@@ -126,37 +158,12 @@ def _count_stale(runner: Runner, graph: FieldGraph, name: str, manifest: Manifes
     )
 
 
-def _shard_jobs(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest) -> Iterator[ShardJob]:
+def _shard_jobs(
+    runner: Runner, graph: FieldGraph, name: str, manifest: Manifest, clips_of: ClipsOf | None = None
+) -> Iterator[ShardJob]:
     for position, shard in enumerate(manifest.shards):
         number = names.shard_number(shard.path)
         members = [(record.id, member_fingerprint(graph.specs[name], record)) for record in read_records(runner, shard)]
         plan = fingerprint(name, shard.split, number, members)
-        tasks = functools.partial(_tasks, runner, graph, name, manifest, position)
+        tasks = functools.partial(stored_tasks, runner, graph, manifest, position, clips_of, name)
         yield ShardJob(shard.split, number, len(members), plan, tasks, keep_order=True)
-
-
-def read_records(runner: Runner, tar: TarFile) -> list[Record]:
-    try:
-        return read_index(runner.destination.store, names.index_name(tar.path)).records
-    except MissingFileError as error:
-        raise DamageError(f"{error}; run the command that made its tar again") from None
-
-
-def _tasks(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest, position: int) -> list[Task]:
-    records = read_records(runner, manifest.shards[position])
-    earlier = runner.cache.earlier_work(record.id for record in records)
-    # Inputs are what the manifest publishes. An index may have the fingerprints of a later run that gave the same
-    # bytes and was never published, so they are taken by name.
-    inputs = {needed: spec for needed, spec in graph.specs.items() if needed != name and needed in manifest.fields}
-    for layer in [None, *(inputs.keys() & manifest.layers.keys())]:
-        tar = manifest.tars(layer)[position]
-        for record in read_records(runner, tar) if layer else records:
-            for needed in inputs.keys() & record.members.keys():
-                wanted = member_fingerprint(inputs[needed], record)
-                earlier[record.id].stored[wanted] = Stored(tar.path, record.members[needed])
-    tasks = []
-    for record in records:
-        work, wanted = earlier[record.id], member_fingerprint(graph.specs[name], record)
-        rejected = None if graph.code or wanted in work.stored else work.rejected.get(wanted)
-        tasks.append(Task(msgspec.structs.replace(record, members={}), None, work.stored, rejected))
-    return tasks

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from shardtts.errors import require
+from shardtts.models.devices import parse_devices
 
 DEFAULT_SHARD_HOURS = 4.0
 DEFAULT_MAX_REJECTED = 0.1
@@ -21,6 +22,7 @@ class RunOptions:
     def __post_init__(self) -> None:
         require(self.workers is None or self.workers >= 0, "workers", self.workers, "0 or more")
         require(0 <= self.max_rejected <= 1, "max_rejected", self.max_rejected, "a share from 0 to 1")
+        parse_devices(self.device)
 
 
 @dataclass(frozen=True, kw_only=True)

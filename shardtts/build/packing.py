@@ -1,5 +1,6 @@
 """A corpus becomes a published dataset."""
 
+import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,26 +8,33 @@ from typing import Annotated, Any
 
 import msgspec
 
-from shardtts.build.assign import Assignment, Sharding, assign
-from shardtts.build.contents import MemberColumns, UtteranceColumns, extend_numbering, publish_table
+from shardtts.audio.decode import Clip
+from shardtts.build.assign import Sharding, assign
+from shardtts.build.codebooks import with_codebook
+from shardtts.build.contents import ShardContents, extend_numbering, shard_members
 from shardtts.build.destination import open_destination
 from shardtts.build.intake import Intake, shard_jobs, take_in
-from shardtts.build.jobs import Job
-from shardtts.build.layers import FieldEntry, keep_layers
+from shardtts.build.jobs import Job, ShardJob
+from shardtts.build.layers import FieldEntry, build_layer, keep_layers, with_derived, with_layer
 from shardtts.build.leftovers import leftovers_notice, losses_notice
 from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
-from shardtts.corpus.source import CorpusSource
-from shardtts.build.rejects import add_to_tally, commonest_first, record_rejects
+from shardtts.build.rejects import commonest_first, record_rejects
 from shardtts.build.runner import Runner
+from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import AUDIO
-from shardtts.fields.graph import decoding_fingerprint, fields_to_store, resolve_fields
+from shardtts.fields.graph import (
+    FieldGraph,
+    decoding_fingerprint,
+    fields_for_layers,
+    fields_to_store,
+    resolve_fields,
+    weights_notices,
+)
 from shardtts.fields.learning import with_vocabularies
 from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
 from shardtts.format import names
-from shardtts.format.index import by_length
 from shardtts.format.manifest import Manifest, Shard, Split
-from shardtts.format.members import COMMON_SUFFIXES
 from shardtts.storage import Location, open_store
 
 
@@ -55,30 +63,60 @@ def pack_corpus(
     given_speakers = None if speaker_map is None else _read_speaker_map(speaker_map)
     sharding = Sharding(val, val_by, shard_hours)
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
-    # Small members first, so that reading everything but the audio is one range.
-    stored = sorted(fields_to_store(loaded), key=lambda name: (name == AUDIO, name))
-    graph, store, notices = resolve_fields(loaded, loaded.fields), open_store(out), list(loaded.notices)
+    graph, store = resolve_fields(loaded, loaded.fields), open_store(out)
+    notices = [*loaded.notices, *weights_notices(graph)]
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
     intake = take_in(corpus, notices.append)
     _check_balance(loaded, intake)
     assignments = assign(list(intake.utterances.values()), sharding, notices.append)
+
     with open_destination(store) as destination:
-        graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), loaded.fields)
-        job = Job(store, graph, (*COMMON_SUFFIXES, *stored))
+        loaded = with_vocabularies(graph, intake.rows, destination.previous)
+        stored, later = fields_to_store(loaded), fields_for_layers(graph)
+        first = dataclasses.replace(loaded, fields=tuple(name for name in loaded.fields if name not in later))
+        job = Job(store, resolve_fields(first, first.fields), shard_members(set(stored) - set(later)))
         runner = Runner(destination, options)
-        manifest = _build_shards(runner, job, intake, assignments, given_speakers, max_rejected)
+        jobs = shard_jobs(job, assignments, runner)
+        manifest = _build_shards(runner, job, jobs, intake, given_speakers)
         if given_speakers and (added := manifest.speakers.keys() - given_speakers.keys()):
             notices.append(f"{len(added):,} speakers are not in the speaker map and follow it, such as {min(added)!r}")
-        with destination.committing() as previous:
-            manifest = keep_layers(runner, job.graph, previous, manifest, notices.append)
-            notices += losses_notice(job.store, previous, manifest) if previous else []
-            destination.write(names.MANIFEST, manifest.to_bytes())  # Last: all that it names exists, whole.
+        for name in later:
+            if name in stored:
+                manifest = _with_new_layer(runner, first, name, manifest, jobs)
+            elif name in loaded.fields:
+                manifest = with_derived(manifest, FieldEntry.of_graph(_graph_over(manifest, first, name), name))
+        changes: list[str] = []
+
+        def with_earlier_layers(previous: Manifest | None) -> Manifest:
+            changes.clear()
+            revised = keep_layers(runner, job.graph, previous, manifest, changes.append)
+            changes.extend(losses_notice(store, previous, revised) if previous else [])
+            return revised
+
+        committed = destination.commit(with_earlier_layers)
+
     return BuildResult(
-        utterances=manifest.utterances,
-        rejected={kind: tally.count for kind, tally in manifest.rejected.items()},
+        utterances=committed.utterances,
+        rejected={kind: tally.count for kind, tally in committed.rejected.items()},
         computed=dict(runner.computed),
-        notices=notices + leftovers_notice(job.store, manifest),
+        notices=notices + runner.notices + changes + leftovers_notice(store, committed),
     )
+
+
+def _graph_over(manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:
+    return resolve_fields(recipe, [name], {stored: spec for stored, spec in manifest.fields.items() if spec.suffix})
+
+
+def _with_new_layer(runner: Runner, recipe: Recipe, name: str, manifest: Manifest, jobs: list[ShardJob]) -> Manifest:
+    by_place = {(job.split, job.number): job for job in jobs}
+
+    def source_clips(shard: Shard) -> dict[str, Clip | None]:
+        return {task.record.id: task.clip for task in by_place[shard.split, names.shard_number(shard.path)].tasks()}
+
+    clips_of = None if AUDIO in manifest.fields else source_clips
+    graph = with_codebook(runner, _graph_over(manifest, recipe, name), manifest, clips_of)
+    layer = build_layer(runner, graph, name, manifest, runner.options.max_rejected, clips_of)
+    return with_layer(manifest, FieldEntry.of_graph(graph, name), layer)
 
 
 def _read_speaker_map(source: Mapping[str, int] | Location) -> dict[str, int]:
@@ -102,29 +140,15 @@ def _check_balance(recipe: Recipe, intake: Intake) -> None:
 
 
 def _build_shards(
-    runner: Runner,
-    job: Job,
-    intake: Intake,
-    assignments: list[Assignment],
-    given_speakers: dict[str, int] | None,
-    max_rejected: float,
+    runner: Runner, job: Job, jobs: list[ShardJob], intake: Intake, given_speakers: dict[str, int] | None
 ) -> Manifest:
-    members, utterances = MemberColumns(job.members), UtteranceColumns()
-    shards = []
-    indexes = runner.run(job, shard_jobs(job, assignments, runner))
-    for assignment, index in zip(assignments, indexes, strict=True):
-        rows = by_length(index.records)
-        members.add(index, rows)
-        utterances.add(rows)
-        if rows:
-            shards.append(Shard(**msgspec.structs.asdict(members.tars[-1]), split=assignment.split))
-        for record in rows:
-            for warning in record.audio_warnings:
-                add_to_tally(members.warnings, warning, record.id)
+    contents = ShardContents(job.members)
+    for shard, index in zip(jobs, runner.run(job, jobs), strict=True):
+        contents.add_shard(index, shard.split)
 
     destination, previous = runner.destination, runner.destination.previous
-    total = len(intake.utterances) + len(intake.left_out)
-    rejected = record_rejects(destination, None, intake.with_rejects(members.rejects), total, max_rejected)
+    total, left_out = len(intake.utterances) + len(intake.left_out), intake.with_rejects(contents.rejects)
+    rejected = record_rejects(destination, None, left_out, total, runner.options.max_rejected)
     listed = intake.utterances.values()  # Rejected ones too, or a bad clip could shift every later speaker's id.
     speakers = extend_numbering(
         given_speakers or (previous.speakers if previous else {}), (utterance.speaker for utterance in listed)
@@ -134,7 +158,7 @@ def _build_shards(
     entries = [FieldEntry.of_graph(job.graph, name) for name in recipe.fields]
     return Manifest(
         sample_rate=recipe.audio.sample_rate,
-        splits=Split.totals(shards),
+        splits=Split.totals(contents.shards),
         fields={
             entry.name: entry.spec if entry.name in job.members else msgspec.structs.replace(entry.spec, suffix=None)
             for entry in entries
@@ -143,10 +167,10 @@ def _build_shards(
         vocabularies={entry.name: entry.vocabulary for entry in entries if entry.vocabulary},
         speakers=speakers,
         languages=languages,
-        statistics=members.statistics(),
+        statistics=contents.statistics(),
         rejected=rejected,
-        warnings=commonest_first(members.warnings),
-        table=publish_table(destination, members.columns() | utterances.columns(speakers, languages), None),
-        shards=shards,
+        warnings=commonest_first(contents.warnings),
+        table=contents.publish(destination, speakers, languages),
+        shards=contents.shards,
         layers={},
     )

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from shardtts.build.evaluate import evaluate
+from shardtts.build.batches import Batch, Evaluator
 from shardtts.build.jobs import Job, Part, Task
 from shardtts.errors import Rejected
 from shardtts.format import names, tar
@@ -13,20 +13,16 @@ from shardtts.format.moments import FIELDS_WITH_STATISTICS, moments_of
 from shardtts.storage.local import explain_os_errors
 
 
-def write_part(job: Job, tasks: list[Task], path: Path) -> Part:
-    part = Part(path)
+def write_part(evaluator: Evaluator, batches: list[Batch], path: Path) -> Part:
+    job, part = evaluator.job, Part(path)
     with explain_os_errors("write", path):
         file = open(path, "wb", buffering=0)  # noqa: SIM115 - a field's own OSError must not pass for a full disk
     with file:
-        for task in tasks:
-            try:
-                record, contents = evaluate(job, task, part.computed)
-            except Rejected as reason:
-                part.rejects.append(_reject(job, task, str(reason)))
+        for task, outcome in evaluator.outcomes(batches, part.computed):
+            if isinstance(outcome, Rejected):
+                part.rejects.append(_reject(job, task, str(outcome)))
                 continue
-            except Exception as bug:
-                bug.add_note(f"while working on the utterance {task.record.id!r}")
-                raise
+            record, contents = outcome
             with explain_os_errors("write", path):
                 _append(file, job, record, contents)
             part.records.append(record)
@@ -43,7 +39,7 @@ def _moments(job: Job, contents: dict[str, bytes]) -> dict[str, Array]:
 
 def _reject(job: Job, task: Task, reason: str) -> Reject:
     reason = reason.encode(errors="backslashreplace").decode()  # It may quote a file name that is not UTF-8.
-    if job.layer is None or task.clip is not None:
+    if job.layer is None or not task.record.audio:
         return Reject(task.record.id, reason)
     return Reject(task.record.id, reason, member_fingerprint(job.graph.specs[job.layer], task.record))
 

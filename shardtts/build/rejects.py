@@ -10,6 +10,9 @@ from shardtts.errors import Error
 from shardtts.format import names
 from shardtts.format.manifest import Tally
 
+# A layer leaves these out on purpose, or because an earlier one did, so the limit does not count them.
+OTHER_LANGUAGE, MISSING_INPUT = "other language", "missing input"
+
 _REASONS_SHOWN = 5
 
 
@@ -35,7 +38,8 @@ def record_rejects(
         add_to_tally(tallies, kind, ascii(entry.id)[1:-1] if not entry.id.isprintable() else entry.id)
         first.setdefault(kind, entry)
     tallies = commonest_first(tallies)
-    if len(left_out) / total > max_rejected or len(left_out) == total:
+    exempt = sum(tallies[kind].count for kind in (OTHER_LANGUAGE, MISSING_INPUT) if layer and kind in tallies)
+    if len(left_out) == total or (len(left_out) - exempt) / (total - exempt) > max_rejected:
         limit = "" if len(left_out) == total else f", more than --max_rejected {max_rejected:g} allows"
         reasons = "".join(
             f"\n  {tally.count:,} x {kind}, such as {first[kind].source}: {first[kind].reason}"

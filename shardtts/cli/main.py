@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from shardtts import __version__
-from shardtts.cli import building, inspecting, packing
+from shardtts.cli import building, inspecting, layers, packing
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 
@@ -27,6 +27,9 @@ _TOOL_FIELDS = (
     "ph2word",
     "phones",
     "durations",
+    "ssl",
+    "codes",
+    "dvector",
 )
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -37,8 +40,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "recipe": inspecting.recipe,
     "export": building.export,
     "copy": building.copy,
+    "merge": layers.merge,
+    "drop": layers.drop,
     "clean": building.clean,
     "demo": building.demo,
+    "extract_latents": layers.extract_latents,
     "extract_field": packing.extract,
     **{f"extract_{field}": functools.partial(packing.extract, field) for field in _TOOL_FIELDS},
 }

@@ -45,13 +45,16 @@ class Field:
     version: ClassVar[int] = 1
     """Raise it when code outside the class changes the result."""
 
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ()
+    """Settings that do not change the result, such as the path of a file whose content `environment` covers."""
+
     def compute(self, *args: Any, **kwargs: Any) -> Any:
         """One utterance's array, time last. Raise `Rejected` to leave the utterance out."""
         raise NotImplementedError
 
     def inputs(self) -> tuple[str, ...]:
         """The parameters of `compute` to fill, if the settings make some unnecessary."""
-        return _parameters(type(self).compute)
+        return parameters_of(type(self).compute)
 
     def check(self, sample_rate: int, stft: Stft) -> None:
         """Raise `UsageError` if the settings do not suit the rest of the recipe."""
@@ -64,10 +67,16 @@ class Field:
         """The symbols that the values are ids of."""
         return None
 
+    def num_classes(self) -> int | None:
+        """If the values are codes, how many there are."""
+        return None
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Derivable(Field):
     """A field that a reader can compute from stored ones, with the same values."""
+
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ("store",)
 
     store: bool = True
 
@@ -80,6 +89,19 @@ FieldClass = TypeVar("FieldClass", bound=type[Field])
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def register_field(name: str) -> Callable[[FieldClass], FieldClass]:
     """Class decorator: make a `Field` subclass available to recipes as `name`."""
+    check_field_name(name)
+
+    def register(cls: FieldClass) -> FieldClass:
+        if not issubclass(cls, Field) or (cls.compute is Field.compute and not is_built_in(cls)):
+            raise UsageError(f"{cls.__name__} must derive from shardtts.Field and define compute")
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        FIELDS[name] = cls
+        return cls
+
+    return register
+
+
+def check_field_name(name: str) -> None:
     well_formed = (
         isinstance(name, str) and re.fullmatch(FIELD_PATTERN, name) and not name.endswith(("_lengths", SETTINGS_SUFFIX))
     )
@@ -89,20 +111,11 @@ def register_field(name: str) -> Callable[[FieldClass], FieldClass]:
     if name in _RESERVED_NAMES or (name in FIELDS and is_built_in(FIELDS[name])):
         raise UsageError(f"the field name {name!r} is taken by shardtts; choose another")
 
-    def register(cls: FieldClass) -> FieldClass:
-        if not issubclass(cls, Field) or cls.compute is Field.compute:
-            raise UsageError(f"{cls.__name__} must derive from shardtts.Field and define compute")
-        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
-        FIELDS[name] = cls
-        return cls
-
-    return register
-
 
 def is_built_in(cls: type[Field]) -> bool:
     return cls.__module__.startswith("shardtts.")
 
 
 @functools.cache
-def _parameters(method: Callable[..., Any]) -> tuple[str, ...]:
+def parameters_of(method: Callable[..., Any]) -> tuple[str, ...]:
     return tuple(inspect.signature(method).parameters)[1:]

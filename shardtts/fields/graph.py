@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, unknown_name
 from shardtts.extras import optional_version
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, SETTINGS_SUFFIX, Derivable, Field, is_built_in
+from shardtts.fields.batched import Latent
 from shardtts.fields.code import describe_class
 from shardtts.fields.recipe import Recipe
 from shardtts.fields.settings import as_table, changed_settings
+from shardtts.fields.units import Units
 from shardtts.format.hashing import fingerprint
 from shardtts.format.manifest import FieldSpec
 
@@ -38,7 +41,7 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
             raise UsageError(f"fields need each other in a circle: {' -> '.join((*needed_by, name))}")
         if name in specs:
             return specs[name]
-        if needed_by and name not in FIELDS:
+        if needed_by and name not in FIELDS and name not in recipe.configured:
             raise unknown_name(f"input of the field {needed_by[-1]}:", name, [*BASIC_INPUTS, *FIELDS])
         field = code[name] = recipe.field(name)
         field.check(recipe.audio.sample_rate, recipe.stft)
@@ -56,7 +59,7 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
             utterance_inputs.update(of_utterance)
         recipe_inputs = dict(sorted(recipe_inputs.items()))
         own = fingerprint(name, _own_fingerprint(field), recipe_inputs)
-        specs[name] = FieldSpec(f"{name}.npy", own, tuple(sorted(utterance_inputs)), recipe_inputs)
+        specs[name] = FieldSpec(f"{name}.npy", own, tuple(sorted(utterance_inputs)), recipe_inputs, field.num_classes())
         return specs[name]
 
     for name in names:
@@ -94,8 +97,23 @@ def stored_inputs(field: Derivable) -> list[str]:
 
 
 def _own_fingerprint(field: Field) -> str:
-    settings = changed_settings(field)
-    if isinstance(field, Derivable):
-        settings.pop("store", None)
-    own_code = [] if is_built_in(type(field)) else [as_table(field), describe_class(type(field))]
-    return fingerprint(field.version, settings, field.environment(), own_code)
+    def deciding(settings: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in settings.items() if key not in field.not_fingerprinted}
+
+    own_code = [] if is_built_in(type(field)) else [deciding(as_table(field)), describe_class(type(field))]
+    return fingerprint(field.version, deciding(changed_settings(field)), field.environment(), own_code)
+
+
+def weights_notices(graph: FieldGraph) -> list[str]:
+    used = {name: field.weights_used() for name, field in graph.code.items() if isinstance(field, Latent)}
+    return [f"{name} is from {weights}" for name, weights in used.items() if weights]
+
+
+def fields_for_layers(graph: FieldGraph) -> list[str]:
+    """Those that a shard cannot hold, inputs first: they skip some languages, or units must be fitted to the shards."""
+    roots = {
+        name
+        for name, field in graph.code.items()
+        if isinstance(field, Units) or (isinstance(field, Latent) and field.languages)
+    }
+    return [name for name, spec in graph.specs.items() if roots & {name, *spec.recipe_inputs}]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib
-import json
 import os
 import sys
 import tomllib
@@ -16,6 +15,8 @@ from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.configs import CONFIG_SUFFIXES, read_config
+from shardtts.fields.kinds import field_class, source_key
+from shardtts.fields.recipe_files import with_files
 from shardtts.fields.settings import Limits, LoaderDefaults, as_table, parse_settings
 from shardtts.text.imported import UNTRUSTED, is_import_path
 
@@ -26,7 +27,6 @@ DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("recipes")
 _SHARED_TABLES = (AUDIO, "stft", "limits", "loader")
-_SYMBOL_FILE_SUFFIXES = (".json", ".txt")
 # Listing a field lists its companion too.
 _COMES_WITH = {"f0": "voiced", "durations": "phones"}
 
@@ -42,8 +42,8 @@ class Recipe:
     notices: tuple[str, ...] = ()  # What a trainer's config asks for and the recipe does not do.
 
     def field(self, name: str) -> Field:
-        if name not in FIELDS:
-            raise unknown_name("field", name, [AUDIO, *FIELDS])
+        if name not in FIELDS and name not in self.configured:
+            raise unknown_name("field", name, [AUDIO, *FIELDS, *self.configured])
         return self.configured.get(name) or parse_settings(FIELDS[name], {}, name)
 
     def to_tables(self) -> dict[str, Any]:
@@ -73,13 +73,16 @@ def load_recipe(
     notices: list[str] = []
     base = _read_tables(DEFAULT_RECIPE, {}, notices) if dataset_tables is None else untrusted(dataset_tables)
     tables = dict(base) if source is None else _read_tables(source, base, notices)
-    for section in base.keys() - {"fields", *_SHARED_TABLES, *FIELDS}:
-        tables.pop(section, None)  # The dataset has a field whose code is not loaded, and need not be.
+    for section in base.keys() & tables.keys() - {"fields", *_SHARED_TABLES}:
+        if field_class(section, tables[section]) is None:
+            del tables[section]  # The dataset has a field whose code is not loaded, and need not be.
+    changes: dict[str, Any] = {}
     for dotted_key, value in (overrides or {}).items():
         require("." in dotted_key, "the recipe key", dotted_key, "a table and a key, such as mel.bands")
         for key in reversed(dotted_key.split(".")):
             value = {key: value}
-        tables = _merge(tables, _with_files(value, Path()))
+        changes = _merge(changes, value)
+    tables = _merge_recipes(tables, with_files(changes, Path()))
     if fields is not None:
         tables["fields"] = fields
     recipe = _parse(tables)
@@ -102,18 +105,25 @@ def _renaming_functions(tables: Tables, rename: Callable[[str], str]) -> dict[st
 
     tokens = tables.get("tokens", {})
     changes = {key: renamed(tokens[key]) for key in ("cleaners", "phonemizer") if key in tokens}
-    return _merge(tables, {"tokens": changes} if changes else {})
+    factories = {
+        name: {"factory": rename(str(table["factory"]))}
+        for name, table in tables.items()
+        if source_key(name, table) == "factory"
+    }
+    return _merge(tables, factories | ({"tokens": changes} if changes else {}))
 
 
 def _parse(tables: Tables) -> Recipe:
+    own_tables = sorted(tables.keys() - {"fields", *_SHARED_TABLES} | FIELDS.keys())
+    classes = {name: cls for name in own_tables if (cls := field_class(name, tables.get(name)))}
     for section in tables:
-        if section not in (known := ("fields", *_SHARED_TABLES, *FIELDS)):
+        if section not in (known := ("fields", *_SHARED_TABLES, *classes)):
             raise unknown_name("recipe key", section, [*known, "base", "imports"])
     names = _strings(tables, "fields")
     require(len(names) > 0, "fields", names, "a list of at least one field")
     for name in names:
-        if name != AUDIO and name not in FIELDS:
-            raise unknown_name("field", name, [AUDIO, *FIELDS])
+        if name != AUDIO and name not in classes:
+            raise unknown_name("field", name, [AUDIO, *classes])
     names += [companion for name, companion in _COMES_WITH.items() if name in names]
     return Recipe(
         fields=tuple(sorted(set(names))),
@@ -122,8 +132,8 @@ def _parse(tables: Tables) -> Recipe:
         limits=parse_settings(Limits, tables.get("limits", {}), "limits"),
         loader=parse_settings(LoaderDefaults, tables.get("loader", {}), "loader"),
         configured={
-            name: parse_settings(FIELDS[name], tables.get(name, {}), name)
-            for name in sorted(FIELDS)
+            name: parse_settings(cls, tables.get(name, {}), name)
+            for name, cls in classes.items()
             if name in tables or name in names
         },
     )
@@ -149,7 +159,7 @@ def _read_tables(
         notices += [f"{path}: not honoured: {setting}" for setting in ignored]
     else:
         try:
-            tables = _with_files(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+            tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (OSError, tomllib.TOMLDecodeError, UnicodeError) as error:
             raise UsageError(f"cannot read the recipe {path}: {error}") from None
     if name not in built_in and (folder := str(path.parent.resolve())) not in sys.path:
@@ -157,23 +167,10 @@ def _read_tables(
     for module in _strings(tables, "imports"):
         _import(module, path)
     tables.pop("imports", None)
+    tables = with_files(tables, path.parent)
     if "base" in tables:
-        return _merge(_read_tables(str(tables.pop("base")), default_base, notices, (*children, path)), tables)
-    return tables if name in built_in else _merge(default_base, tables)
-
-
-def _with_files(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """With the files of symbols read in, and folders found, from `folder`."""
-    for table in (table for table in tables.values() if isinstance(table, dict)):
-        if isinstance(name := table.get("symbols"), str) and name.endswith(_SYMBOL_FILE_SUFFIXES):
-            try:
-                text = (folder / name).read_text(encoding="utf-8-sig")
-                table["symbols"] = json.loads(text) if name.endswith(".json") else text.removesuffix("\n").split("\n")
-            except (OSError, ValueError) as error:
-                raise UsageError(f"cannot read the symbols in {folder / name}: {error}") from None
-        if isinstance(name := table.get("textgrids"), str | os.PathLike):
-            table["textgrids"] = str(folder / os.path.expanduser(name))
-    return tables
+        return _merge_recipes(_read_tables(str(tables.pop("base")), default_base, notices, (*children, path)), tables)
+    return tables if name in built_in else _merge_recipes(default_base, tables)
 
 
 def _import(module: str, recipe_path: Path) -> None:
@@ -188,6 +185,13 @@ def _strings(tables: Tables, key: str) -> list[str]:
     holds = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
     require(holds, key, value, "a list of names")
     return list(value)
+
+
+def _merge_recipes(base: Tables, changes: Tables) -> dict[str, Any]:
+    """A table that makes its field in another way starts afresh, as the old keys would mean nothing."""
+    sources = {name: (source_key(name, base.get(name)), source_key(name, table)) for name, table in changes.items()}
+    replaced = {name for name, (old, new) in sources.items() if old and new and new != old}
+    return _merge({name: table for name, table in base.items() if name not in replaced}, changes)
 
 
 def _merge(base: Tables, changes: Tables) -> dict[str, Any]:

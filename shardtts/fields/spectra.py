@@ -1,16 +1,38 @@
 """The `mel` and `linear` fields."""
 
+import dataclasses
+from typing import TYPE_CHECKING, ClassVar
+
 from shardtts.audio.compression import Compression, Log
 from shardtts.audio.mel import Filterbank, MelScale, mel_spectrogram
 from shardtts.audio.pcm import Samples
 from shardtts.audio.stft import Stft, linear_spectrogram
 from shardtts.errors import require
-from shardtts.fields.base import Derivable, Field, register_field
+from shardtts.fields.base import Derivable, register_field
+from shardtts.fields.batched import Batched, Batching, Steps
 from shardtts.format.members import Array
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Spectrogram(Compression, Batched):
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ("store", "on_device")
+
+    on_device: bool = False  # With torch, where models run. The values differ only by rounding.
+
+    def batching(self) -> Batching | None:
+        return Batching() if self.on_device else None
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.spectra import Spectra
+
+        return Spectra()
 
 
 @register_field("mel")
-class Mel(Compression, Field):
+class Mel(_Spectrogram):
     """(bands, frames): mel-weighted magnitudes, compressed."""
 
     bands: int = 80
@@ -28,13 +50,16 @@ class Mel(Compression, Field):
     def compute(self, audio: Samples, sample_rate: int, stft: Stft) -> Array:
         return self.compress(mel_spectrogram(audio, stft, self._filterbank(sample_rate, stft)))
 
+    def steps(self, audio: Samples, sample_rate: int, stft: Stft) -> Steps:
+        return self.compress((yield audio, stft, self._filterbank(sample_rate, stft)))
+
     def _filterbank(self, sample_rate: int, stft: Stft) -> Filterbank:
         fmax = sample_rate / 2 if self.fmax is None else self.fmax
         return Filterbank(sample_rate, stft.n_fft, self.bands, self.fmin, fmax, self.scale, self.area_normalized)
 
 
 @register_field("linear")
-class Linear(Compression, Derivable):
+class Linear(_Spectrogram, Derivable):
     """(bins, frames): magnitudes, compressed if the recipe says so."""
 
     log: Log = "none"
@@ -42,3 +67,6 @@ class Linear(Compression, Derivable):
 
     def compute(self, audio: Samples, stft: Stft) -> Array:
         return self.compress(linear_spectrogram(audio, stft))
+
+    def steps(self, audio: Samples, stft: Stft) -> Steps:
+        return self.compress((yield audio, stft, None))

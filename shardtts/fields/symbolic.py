@@ -85,8 +85,12 @@ class Symbolic(Field):
             is_known, f"{name}.symbols", self.symbols, f"a list, a .json or .txt file, or one of {', '.join(choices)}"
         )
 
+    @property
+    def pad_id(self) -> int:
+        return self.table.ids[self.pad]
+
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.all_symbols(), self.table.ids[self.pad], None)
+        return Vocabulary(self.all_symbols(), self.pad_id, None)
 
     def look_up(self, symbols: Iterable[str], warn: Callable[[str], None], ignore: tuple[str, ...] = ()) -> list[int]:
         ids, unknown = self.table.encode(symbols, self.unk if self.unknown == "map" else None, ignore)

@@ -26,13 +26,20 @@ class NotADatasetError(Error):
     """A location has no manifest of shardtts."""
 
 
-class FieldSpec(Struct, frozen=True):
+class CodebookFile(Struct, frozen=True):
+    path: Annotated[str, Meta(pattern=rf"\A{names.CODEBOOK_PATTERN}\Z")]
+    bytes: int
+
+
+class FieldSpec(Struct, frozen=True, omit_defaults=True):
     """How a field is stored and what it was made from: enough to tell if it is stale without its code."""
 
     suffix: str | None  # Of its members. None: derived at load time.
     fingerprint: str
     utterance_inputs: tuple[str, ...]  # What it reads of each utterance, through other fields too.
     recipe_inputs: dict[str, str]  # Fingerprints of the shared settings and the fields that it rests on.
+    classes: int | None = None  # If its values are codes, how many there are.
+    codebook: CodebookFile | None = None
 
 
 class Vocabulary(Struct, frozen=True):
@@ -112,9 +119,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def tars(self, layer: str | None) -> Sequence[TarFile]:
         return self.shards if layer is None else self.layers[layer].tars
 
+    def codebooks(self) -> list[CodebookFile]:
+        return [spec.codebook for spec in self.fields.values() if spec.codebook]
+
     def file_sizes(self) -> dict[str, int]:
-        """Every tar and table that readers rely on."""
-        files: list[TarFile | TableFile] = [self.table, *self.shards]
+        """Every tar, table and codebook that readers rely on."""
+        files: list[TarFile | TableFile | CodebookFile] = [self.table, *self.shards, *self.codebooks()]
         for layer in self.layers.values():
             files += [layer.table, *layer.tars]
         return {file.path: file.bytes for file in files}

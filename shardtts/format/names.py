@@ -8,6 +8,7 @@ from shardtts.format.hashing import hash_text
 MANIFEST = "manifest.json"
 REJECTED = "rejected.jsonl"
 LAYERS = "layers"
+LOCK = ".shardtts-lock"
 
 # A key, a dot, a field name and ".npy" fit the 100 bytes of a plain tar header.
 MAX_KEY_CHARS = 64
@@ -18,11 +19,12 @@ _FOLDER = f"(?:{LAYERS}/{FIELD_PATTERN}/)?"
 _SHARD = rf"{_FOLDER}{SPLIT_PATTERN}-\d{{6,}}-[0-9a-f]{{16}}"
 TAR_PATTERN = rf"{_SHARD}\.tar"
 TABLE_PATTERN = rf"{_FOLDER}table-[0-9a-f]{{16}}\.safetensors"
-_CONTENT_FILE = re.compile(rf"{_SHARD}\.(?:tar|idx)|{TABLE_PATTERN}")
+CODEBOOK_PATTERN = rf"{LAYERS}/{FIELD_PATTERN}/codebook-[0-9a-f]{{16}}-[0-9a-f]{{16}}\.npy"
+_CONTENT_FILE = re.compile(rf"{_SHARD}\.(?:tar|idx)|{TABLE_PATTERN}|{CODEBOOK_PATTERN}")
 
 
 def is_content_file(name: str) -> bool:
-    """Whether `name` has the form of a tar, an index or a table that shardtts wrote."""
+    """Whether `name` has the form of a tar, an index, a table or a codebook that shardtts wrote."""
     return _CONTENT_FILE.fullmatch(name) is not None
 
 
@@ -45,6 +47,11 @@ def index_name(tar: str) -> str:
 
 def table_name(layer: str | None, content_hash: str) -> str:
     return in_layer(layer, f"table-{content_hash}.safetensors")
+
+
+def codebook_name(layer: str, origin: str, content_hash: str) -> str:
+    """`origin` is a fingerprint of what it was fitted to, by which a later build finds it."""
+    return in_layer(layer, f"codebook-{origin}-{content_hash}.npy")
 
 
 def key_for(utterance_id: str) -> str:

@@ -14,6 +14,7 @@ from shardtts.fields.spectra import Mel
 from shardtts.loading.collates.acoustic import TransformerTts, Vits
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context
 from shardtts.loading.collates.general import Crop, Pad
+from shardtts.loading.collates.language_model import LanguageModel
 from shardtts.loading.collates.vocoders import Gan, ParakeetVocoder, WaveRnn
 from shardtts.loading.decode import Item
 from shardtts.loading.packed import Packed
@@ -26,6 +27,7 @@ _COLLATES: dict[str, type[BuiltInCollate]] = {
     "gan": Gan,
     "parakeet_vocoder": ParakeetVocoder,
     "wavernn": WaveRnn,
+    "language_model": LanguageModel,
 }
 
 
@@ -72,5 +74,15 @@ def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str])
         mel=packed.settings(Mel, "mel"),
         bits={"mulaw": packed.settings(Mulaw, "mulaw").bits, "quantized": packed.settings(Quantized, "quantized").bits},
         defaults=packed.loader_defaults,
+        num_classes=packed.num_classes,
+        vocabulary_sizes={name: len(symbols) for name, symbols in packed.vocabularies.items()},
+        stretched=_stretched_fields(packed),
     )
     return BoundCollate(collate, context)
+
+
+def _stretched_fields(packed: Packed) -> tuple[str, ...]:
+    manifest = packed.manifest
+    if not manifest.recipe.get("ssl", {}).get("stretch"):
+        return ()
+    return ("ssl", *(name for name, spec in manifest.fields.items() if spec.codebook))

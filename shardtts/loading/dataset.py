@@ -2,6 +2,8 @@
 
 import copy
 import operator
+import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,9 +12,11 @@ import msgspec
 import numpy as np
 
 from shardtts.audio.quantize import classes_to_audio
-from shardtts.errors import UnknownIdError, require
+from shardtts.errors import UnknownIdError, UsageError, require
 from shardtts.fields.quantized import Mulaw
-from shardtts.format.members import TEXT, Array
+from shardtts.format.codebook import read_codebook
+from shardtts.format.members import TEXT, Array, decode_array
+from shardtts.loading.codec import decode_codes
 from shardtts.loading.collate import Collate, bind_collate, built_in_collate
 from shardtts.loading.collates.base import Batch
 from shardtts.loading.decode import Item, decode_items, for_users
@@ -20,7 +24,7 @@ from shardtts.loading.fetch import fetch_members
 from shardtts.loading.packed import LABELS, Packed
 from shardtts.storage import Location, StorageOptions
 
-_ROWS_PER_READ = 32
+_ROWS_PER_READ, _VECTORS_PER_READ = 32, 1024
 
 
 def field_list(fields: Sequence[str]) -> list[str]:
@@ -78,6 +82,11 @@ class Dataset:
         return self._packed.vocabularies
 
     @property
+    def num_classes(self) -> dict[str, int]:
+        """For each field of codes, how many there are in a codebook."""
+        return self._packed.num_classes
+
+    @property
     def statistics(self) -> dict[str, dict[str, Any]]:
         """For `mel`, `f0` and `energy`: `frames`, and the `mean`, `std`, `min` and `max` of each band."""
         manifest = self._packed.manifest
@@ -120,10 +129,39 @@ class Dataset:
         """A built-in collate as a `collate_fn` for torch's `DataLoader`."""
         return bind_collate(built_in_collate(collate), self._packed, [TEXT, *self.fields])
 
-    def to_audio(self, field: str, values: Any) -> Array:
-        """Classes of `mulaw` or `quantized`, such as a vocoder's output, as float32 audio."""
-        require(field in ("mulaw", "quantized"), "field", field, "mulaw or quantized")
-        return classes_to_audio(np.asarray(values), self._packed.settings(Mulaw, field).bits, mulaw=field == "mulaw")
+    def to_audio(self, field: str, values: Any, *, model: str | os.PathLike[str] | None = None) -> Array:
+        """Classes of `mulaw` or `quantized`, or a codec's `codes`, as float32 audio at the dataset's rate.
+
+        `model` is the codec's hub name or folder, as nothing that a dataset names is run. Its weights must be the same.
+        """
+        require(field in ("mulaw", "quantized", "codes"), "field", field, "mulaw, quantized or codes")
+        values = np.asarray(values.cpu() if hasattr(values, "cpu") else values)
+        if field == "codes":
+            return decode_codes(self._packed, values, model)
+        return classes_to_audio(values, self._packed.settings(Mulaw, field).bits, mulaw=field == "mulaw")
+
+    def codebook(self, field: str = "codes") -> Array:
+        """The (clusters, dims) centroids of semantic units."""
+        spec = self._packed.manifest.fields.get(field)
+        if spec is None or spec.codebook is None:
+            raise UsageError(f"{self._packed.store.url()} has no semantic units named {field}")
+        return decode_array("npy", read_codebook(self._packed.store, spec.codebook.path)).copy()
+
+    def speaker_means(self, field: str = "dvector") -> dict[str, Array]:
+        """For each speaker, the mean of a vector over the utterances that have it. It reads only that field."""
+        request = self._packed.request([field])
+        rows = np.flatnonzero(self._included & self._packed.complete(request))
+        sums: dict[str, Array] = {}
+        counts: Counter[str] = Counter()
+        for some in np.split(rows, range(_VECTORS_PER_READ, len(rows), _VECTORS_PER_READ)) if len(rows) else ():
+            for item in decode_items(
+                self._packed, some, request, fetch_members(self._packed, some, request.members).whole()
+            ):
+                total = sums.setdefault(item["speaker"], np.zeros(item[field].shape))
+                require(total.shape == item[field].shape, "field", field, "of one shape in every utterance")
+                total += item[field]
+                counts[item["speaker"]] += 1
+        return {speaker: (sums[speaker] / counts[speaker]).astype(np.float32) for speaker in sorted(sums)}
 
     def to_webdataset(self, *, shardshuffle: bool = False) -> Any:
         """A stock `webdataset` pipeline of undecoded samples, split by shard between ranks and workers.

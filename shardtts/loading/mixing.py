@@ -10,6 +10,7 @@ import numpy as np
 from shardtts.corpus.utterance import DEFAULT_SPEAKER
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
+from shardtts.fields.batched import Latent
 from shardtts.fields.settings import as_table
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.packed import LABELS, Packed
@@ -18,7 +19,19 @@ from shardtts.storage import Location, StorageOptions
 Unit = Literal["seconds", "utterances"]
 
 # These do not change what a value means, and those of tokens rightly differ between languages.
-_MAY_DIFFER = {"store", "dtype", "cleaners", "language", "punctuation", "unknown", "phonemized", "label", "textgrids"}
+_MAY_DIFFER = {
+    "store",
+    "on_device",
+    "dtype",
+    "cleaners",
+    "language",
+    "punctuation",
+    "unknown",
+    "phonemized",
+    "label",
+    "textgrids",
+}
+_FROM_CODES = {"collapsed_codes", "code_durations"}
 _ON_THE_FRAME_GRID = {"mel", "linear", "prior", "f0", "voiced", "energy", "durations"}
 
 
@@ -114,11 +127,11 @@ def _meaning(packed: Packed, fields: list[str]) -> dict[str, Any]:
     """All that two datasets must agree on for these fields to mean the same."""
     meaning: dict[str, Any] = {"audio.sample_rate": packed.manifest.sample_rate}
     tables = {"stft": as_table(packed.stft)} if _ON_THE_FRAME_GRID.intersection(fields) else {}
-    for name in fields:
-        if name in FIELDS and is_built_in(FIELDS[name]):
+    for name in [*fields, *(["codes"] if _FROM_CODES.intersection(fields) else [])]:
+        if name in FIELDS and is_built_in(FIELDS[name]) and not issubclass(FIELDS[name], Latent):
             tables[name] = as_table(packed.settings(FIELDS[name], name))
         elif name not in (AUDIO, TEXT, LABELS):
-            meaning[f"the code or settings of {name}"] = packed.manifest.fields[name].fingerprint
+            meaning[f"the code, settings or weights of {name}"] = packed.manifest.fields[name].fingerprint
     if "mel" in tables and tables["mel"]["fmax"] is None:
         tables["mel"]["fmax"] = packed.manifest.sample_rate / 2
     for name in tables.keys() & packed.manifest.vocabularies.keys():

@@ -13,7 +13,7 @@ from shardtts.fields.base import FIELDS, Derivable
 from shardtts.fields.graph import stored_inputs
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
 from shardtts.format.hashing import hash_text
-from shardtts.format.manifest import Shard, read_manifest
+from shardtts.format.manifest import Manifest, Shard, read_manifest
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array
 from shardtts.format.table import Table
 from shardtts.loading.cache import MemberCache
@@ -31,6 +31,11 @@ class Request:
     derived: dict[str, Derivable]
 
 
+def shard_starts_of(manifest: Manifest) -> Array:
+    """Each shard's first row, and then the number of rows."""
+    return np.cumsum([0, *(shard.utterances for shard in manifest.shards)])
+
+
 class Packed:
     """A row is an utterance's position in the table: shard after shard, and by length within each."""
 
@@ -40,7 +45,7 @@ class Packed:
         self.cache = MemberCache(options.cache_dir, options.cache_bytes) if options and options.cache_dir else None
         self.table = Table(store, self.manifest.table)
         self._layer_tables = {name: Table(store, layer.table) for name, layer in self.manifest.layers.items()}
-        self.shard_starts = np.cumsum([0, *(shard.utterances for shard in self.manifest.shards)])
+        self.shard_starts = shard_starts_of(self.manifest)
         self.speaker_names = {number: name for name, number in self.manifest.speakers.items()}
         self.language_names = {number: name for name, number in self.manifest.languages.items()}
 
@@ -55,6 +60,10 @@ class Packed:
     @property
     def vocabularies(self) -> dict[str, list[str]]:
         return {name: list(vocabulary.symbols) for name, vocabulary in self.manifest.vocabularies.items()}
+
+    @property
+    def num_classes(self) -> dict[str, int]:
+        return {name: spec.classes for name, spec in self.manifest.fields.items() if spec.classes}
 
     def settings(self, cls: type[Settings], table: str) -> Settings:
         return parse_settings(cls, self.manifest.recipe.get(table, {}), table)
@@ -150,7 +159,7 @@ class Packed:
             raise unknown_name("field", name, {TEXT, LABELS, *self.manifest.fields, *FIELDS})
         has = f"it has {', '.join(self.manifest.fields)}"
         if not issubclass(cls, Derivable):
-            raise UsageError(f"{self.store.url()} has no {name} ({has}); pack again with it in --fields")
+            raise UsageError(f"{self.store.url()} has no {name} ({has}); add it with its tool, or pack again with it")
         field = self.settings(cls, name)
         for needed in stored_inputs(field):
             if not self.suffix_of(needed):

@@ -7,6 +7,7 @@ import numpy as np
 
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names, tar
+from shardtts.format.codebook import read_codebook
 from shardtts.format.hashing import checksum
 from shardtts.format.index import read_index
 from shardtts.format.manifest import Split
@@ -37,6 +38,11 @@ def find_damage(packed: Packed, *, progress: bool = False) -> Iterator[str]:
             yield str(error)
             return  # The tables say what to expect of the tars.
     yield from _wrong_totals(packed)
+    for codebook in manifest.codebooks():
+        try:
+            read_codebook(store, codebook.path)
+        except (DamageError, MissingFileError) as error:
+            yield str(error)
     with Progress("verify", len(layers) * int(packed.shard_starts[-1]), visible=progress) as shown:
         for layer in layers:
             for number, file in enumerate(manifest.tars(layer)):

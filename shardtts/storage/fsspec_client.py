@@ -82,6 +82,21 @@ class FsspecClient:
         with _final_answers():
             self._files.put_file(str(source), self._path(name))
 
+    def create(self, name: str, data: bytes) -> None:
+        path = self._path(name)
+        with _final_answers():
+            self._files.invalidate_cache()
+            if self._files.exists(path):  # For stores that ignore the condition.
+                return
+            try:
+                self._files.pipe_file(path, data, mode="create")
+            except Exception as error:
+                status = _status_of(error)
+                if status in (400, 501) or isinstance(error, NotImplementedError):  # It knows no conditions.
+                    self._files.pipe_file(path, data)
+                elif status not in (409, 412) and not isinstance(error, FileExistsError):
+                    raise
+
     def delete(self, name: str) -> None:
         with _final_answers():
             self._files.rm_file(self._path(name))

@@ -67,6 +67,9 @@ class HttpClient:
     def put(self, source: Path, name: str) -> None:
         self._refuse_to_write()
 
+    def create(self, name: str, data: bytes) -> None:
+        self._refuse_to_write()
+
     def delete(self, name: str) -> None:
         self._refuse_to_write()
 

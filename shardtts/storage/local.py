@@ -4,7 +4,7 @@ import itertools
 import mmap
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from shardtts.errors import MissingFileError, StorageError
@@ -73,6 +73,14 @@ class LocalStore:
             with open(source, "rb") as file:
                 os.fsync(file.fileno())  # Or a power cut could leave the name without its bytes.
             source.replace(target)
+
+    def create(self, name: str, data: bytes) -> None:
+        with (
+            explain_os_errors("write", self.url(name)),
+            suppress(FileExistsError),
+            open(self.root / name, "xb") as file,
+        ):
+            file.write(data)
 
     def delete(self, name: str) -> None:
         with explain_os_errors("delete", self.url(name)):

@@ -101,6 +101,9 @@ class RemoteStore:
         self._attempt("write", name, lambda client: client.put(source, name))
         source.unlink()
 
+    def create(self, name: str, data: bytes) -> None:
+        self._attempt("write", name, lambda client: client.create(name, data))
+
     def delete(self, name: str) -> None:
         self._attempt("delete", name, lambda client: client.delete(name))
 

@@ -77,6 +77,9 @@ class Store(Protocol):
     def publish(self, source: Path, name: str) -> None:
         """Move a local file into the store. Readers see the old file or the whole new one."""
 
+    def create(self, name: str, data: bytes) -> None:
+        """Write a small file, unless there is one of that name."""
+
     def delete(self, name: str) -> None:
         """Remove a file."""
 

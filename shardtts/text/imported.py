@@ -1,4 +1,4 @@
-"""A user's own cleaner or phonemizer, named as `package.module:function`."""
+"""A user's own cleaner, phonemizer or model factory, named as `package.module:function`."""
 
 import functools
 import pkgutil
@@ -18,8 +18,8 @@ def is_import_path(name: str) -> bool:
 def import_function(path: str) -> Callable[..., Any]:
     if path.startswith(UNTRUSTED):
         raise UsageError(
-            f"the dataset's tokens were made with the function {path.removeprefix(UNTRUSTED)!r}, and nothing "
-            "that a dataset names is run; give the recipe that it was packed with"
+            f"the dataset was made with the function {path.removeprefix(UNTRUSTED)!r}, and nothing "
+            "that a dataset names is run; give the recipe that names it"
         )
     try:
         function = pkgutil.resolve_name(path)

@@ -34,6 +34,9 @@ class Context:
     mel: Mel
     bits: Mapping[str, int]
     defaults: LoaderDefaults
+    num_classes: Mapping[str, int]
+    vocabulary_sizes: Mapping[str, int]
+    stretched: tuple[str, ...]  # Model fields that have the spectrogram's frames.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,7 @@ class Crop(BuiltInCollate):
 
     def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
         hop = context.stft.hop_samples
-        per_frame = dict.fromkeys(_PER_FRAME, 1) | dict.fromkeys(_PER_SAMPLE, hop)
+        per_frame = dict.fromkeys((*_PER_FRAME, *context.stretched), 1) | dict.fromkeys(_PER_SAMPLE, hop)
         cropped = []
         for item in items:
             start = random_start(item, item["num_samples"] // hop - self.frames + 1)

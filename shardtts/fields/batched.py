@@ -1,0 +1,77 @@
+"""What the fields that a model computes have in common."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from shardtts.errors import require
+from shardtts.fields.base import Field, parameters_of
+from shardtts.format.members import Array
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+Steps = Generator[Any, Array, Array]
+Precision = Literal["float32", "float16", "bfloat16"]
+
+DEFAULT_BATCH_SECONDS = 120.0
+
+
+class Batching(NamedTuple):
+    seconds: float = DEFAULT_BATCH_SECONDS
+    precision: Precision = "float32"
+
+
+class Batched(Field):
+    def batching(self) -> Batching | None:
+        """None if the settings leave it to `compute` after all."""
+        raise NotImplementedError
+
+    def load(self, device: str) -> "Model":
+        """Called once in each worker."""
+        raise NotImplementedError
+
+    def steps(self, *args: Any, **kwargs: Any) -> Steps:
+        """Like `compute`, but it yields one utterance's input to the model, and is sent the output."""
+        raise NotImplementedError
+
+    def step_inputs(self) -> tuple[str, ...]:
+        """The parameters of `steps` to fill."""
+        return parameters_of(type(self).steps)
+
+
+def batching_of(field: Field) -> Batching | None:
+    return field.batching() if isinstance(field, Batched) else None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Latent(Batched):
+    """A field that rests on weights. Their content is in its fingerprint, and their place is not."""
+
+    batch_seconds: float = DEFAULT_BATCH_SECONDS
+    precision: Precision = "float32"
+    languages: tuple[str, ...] = ()  # Empty: all.
+
+    def __post_init__(self) -> None:
+        require(0 < self.batch_seconds < math.inf, "batch_seconds", self.batch_seconds, "above 0")
+
+    def batching(self) -> Batching | None:
+        return Batching(self.batch_seconds, self.precision)
+
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.step_inputs(), *(["language"] if self.languages else []))
+
+    def covers(self, language: str) -> bool:
+        """`zh` covers `ZH` and `zh-CN` too."""
+        subtags = _subtags(language)
+        return not self.languages or any(subtags[: len(own)] == own for own in map(_subtags, self.languages))
+
+    def weights_used(self) -> str | None:
+        """What to tell the user, if a name or pattern could have meant others."""
+        return None
+
+
+def _subtags(language: str) -> list[str]:
+    return re.split("[-_]", language.lower())

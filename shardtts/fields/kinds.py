@@ -1,0 +1,41 @@
+"""Some fields can be made in several ways. The key that a table uses to name its source chooses the way."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shardtts.errors import UsageError
+from shardtts.fields.base import FIELDS, Field, check_field_name
+from shardtts.fields.batched import Latent
+from shardtts.fields.own_model import FromFactory
+from shardtts.fields.units import Units
+from shardtts.fields.vector_file import VectorFile
+
+_KINDS: dict[str, dict[str, type[Field]]] = {
+    "ssl": {},
+    "codes": {"clusters": Units, "codebook": Units},
+    "dvector": {"file": VectorFile},
+}
+
+
+def source_key(name: str, table: Any) -> str | None:
+    """`factory`, `model` or the like; None for a table that names no source."""
+    if not isinstance(table, Mapping) or (name in FIELDS and name not in _KINDS):
+        return None
+    keys = ["factory", *(["model", *_KINDS[name]] if name in _KINDS else [])]
+    given = [key for key in keys if table.get(key) not in (None, "")]
+    if len(given) > 1:
+        raise UsageError(f"the recipe sets both {name}.{given[0]} and {name}.{given[1]}; keep one")
+    return given[0] if given else None
+
+
+def field_class(name: str, table: Any) -> type[Field] | None:
+    key = source_key(name, table)
+    if key != "factory":
+        return _KINDS.get(name, {}).get(str(key), FIELDS.get(name))
+    if name not in _KINDS:
+        check_field_name(name)
+    return FromFactory
+
+
+def is_latent(field: Field | None) -> bool:
+    return isinstance(field, Latent | VectorFile)

@@ -1,0 +1,76 @@
+"""A field of any name from a user's own model."""
+
+import dataclasses
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from shardtts.audio.quantize import class_dtype
+from shardtts.audio.stft import Stft
+from shardtts.errors import UsageError, require
+from shardtts.fields.base import FIELDS, SETTINGS_SUFFIX
+from shardtts.fields.batched import Latent, Steps
+from shardtts.fields.code import describe_function
+from shardtts.fields.symbolic import Symbolic
+from shardtts.models.files import File, newest_checkpoint
+from shardtts.text.imported import import_function, is_import_path
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FromFactory(Latent):
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ("batch_seconds", "checkpoint")
+
+    factory: str
+    needs: tuple[str, ...]
+    checkpoint: str = ""
+    arguments: dict[str, Any] = dataclasses.field(default_factory=dict)
+    classes: int | None = None  # If the values are codes: how many there are.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(is_import_path(self.factory), "factory", self.factory, "package.module:function")
+        is_data = all(name not in ("warn", "stft") and not name.endswith(SETTINGS_SUFFIX) for name in self.needs)
+        require(bool(self.needs) and is_data, "needs", self.needs, "the fields that the model takes")
+        require(self.classes is None or self.classes > 0, "classes", self.classes, "above 0")
+
+    @cached_property
+    def _checkpoint(self) -> File | None:
+        return newest_checkpoint(self.checkpoint) if self.checkpoint else None
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        import_function(self.factory)
+
+    def environment(self) -> list[Any]:
+        weights = self._checkpoint and self._checkpoint.checksum
+        return [describe_function(import_function(self.factory)), weights]
+
+    def weights_used(self) -> str | None:
+        return str(self._checkpoint.path) if self._checkpoint else None
+
+    def num_classes(self) -> int | None:
+        return self.classes
+
+    def step_inputs(self) -> tuple[str, ...]:
+        return (*self.needs, *(name + SETTINGS_SUFFIX for name in self._symbolic_needs()))
+
+    def _symbolic_needs(self) -> list[str]:
+        return [name for name in self.needs if name in FIELDS and issubclass(FIELDS[name], Symbolic)]
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.own import OwnModel
+
+        return OwnModel(import_function(self.factory), self._checkpoint, self.arguments, device)
+
+    def steps(self, **inputs: Any) -> Steps:
+        pad_ids = {name: inputs[name + SETTINGS_SUFFIX].pad_id for name in self._symbolic_needs()}
+        value = yield {name: inputs[name] for name in self.needs}, pad_ids
+        if self.classes is None:
+            return value
+        if value.dtype.kind not in "iu" or (value.size and not 0 <= value.min() <= value.max() < self.classes):
+            raise UsageError(
+                f"{self.factory} gave {value.dtype} values from {value.min(initial=0)} to {value.max(initial=0)}, "
+                f"and `classes` promises whole numbers from 0 to {self.classes - 1}"
+            )
+        return value.astype(class_dtype(self.classes))

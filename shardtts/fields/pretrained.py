@@ -1,0 +1,134 @@
+"""Fields from a model that transformers loads: `ssl`, `dvector`, and the `codes` of a neural codec."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.quantize import class_dtype
+from shardtts.audio.steps import resample
+from shardtts.audio.stft import Stft
+from shardtts.errors import UsageError, require
+from shardtts.fields.base import AUDIO, register_field
+from shardtts.fields.batched import Latent, Steps
+from shardtts.models.files import Pretrained
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+_SPEECH_MODELS = ("wav2vec2", "hubert", "wavlm", "unispeech", "unispeech-sat")
+_SPEECH_RATE = 16000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class FromPretrained(Latent):
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ("batch_seconds", "model")
+
+    model: str = ""
+
+    @cached_property
+    def files(self) -> Pretrained:
+        return Pretrained.find(self.model)
+
+    def environment(self) -> str:
+        return self.files.fingerprint
+
+    def check_model(self, name: str, kinds: tuple[str, ...], others: str = "") -> None:
+        if not self.model:
+            raise UsageError(f"the recipe must set {name}.model, a hub name or a folder{others}")
+        if (kind := self.files.config.get("model_type")) not in kinds:
+            raise UsageError(f"{name}.model, {self.model}, is of the type {kind!r}; it must be {', '.join(kinds)}")
+
+
+class _FromSpeechModel(FromPretrained):
+    def waveform(self, audio: Samples, sample_rate: int, warn: Callable[[str], None]) -> Samples:
+        """As the model's own feature extractor gives it."""
+        settings = self.files.preprocessor
+        if settings is None:
+            warn(f"the model has no preprocessor_config.json, so it gets normalised audio at {_SPEECH_RATE} Hz")
+        audio = resample(audio, sample_rate, (settings or {}).get("sampling_rate", _SPEECH_RATE))
+        if (settings or {}).get("do_normalize", True):
+            return np.asarray((audio - audio.mean()) / np.sqrt(audio.var() + 1e-7), np.float32)
+        return audio
+
+
+@register_field("ssl")
+class Ssl(_FromSpeechModel):
+    """(dims, frames)."""
+
+    layer: int | None = None  # Of `hidden_states`. None: `last_hidden_state`.
+    stretch: bool = False  # To the spectrogram's frames.
+    dtype: Literal["float32", "float16"] = "float32"
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model("ssl", _SPEECH_MODELS)
+        count = self.files.config.get("num_hidden_layers", 12)
+        require(self.layer is None or 0 <= self.layer <= count, "ssl.layer", self.layer, f"from 0 to {count}")
+
+    def step_inputs(self) -> tuple[str, ...]:
+        return (AUDIO, "sample_rate", "warn", *(["num_frames"] if self.stretch else []))
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.speech import Features
+
+        return Features(self.files, self.layer)
+
+    def steps(self, audio: Samples, sample_rate: int, warn: Callable[[str], None], num_frames: int = 0) -> Steps:
+        features = yield self.waveform(audio, sample_rate, warn)
+        if self.stretch:
+            features = features[:, np.arange(num_frames) * features.shape[1] // num_frames]
+        return features.astype(self.dtype, copy=False)
+
+
+@register_field("dvector")
+class XVector(_FromSpeechModel):
+    """(dims,) float32."""
+
+    normalize: bool = False  # To length 1.
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model("dvector", _SPEECH_MODELS, "; or dvector.file")
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models import speech
+
+        return speech.XVector(self.files)
+
+    def steps(self, audio: Samples, sample_rate: int, warn: Callable[[str], None]) -> Steps:
+        vector = (yield self.waveform(audio, sample_rate, warn)).astype(np.float32)
+        return vector / np.linalg.norm(vector) if self.normalize else vector
+
+
+@register_field("codes")
+class Codec(FromPretrained):
+    """(codebooks, frames)."""
+
+    codebooks: int | None = None  # The first so many. None: all.
+
+    @property
+    def rate(self) -> int:
+        return int(self.files.config["sampling_rate"])
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model("codes", ("encodec", "dac", "mimi"), "; or codes.clusters, codes.codebook or codes.factory")
+        require(self.codebooks is None or self.codebooks > 0, "codes.codebooks", self.codebooks, "above 0")
+        if self.files.config.get("chunk_length_s"):
+            raise UsageError(
+                f"{self.model} encodes overlapping chunks, each with a scale, which (codebooks, frames) cannot hold; "
+                "use an EnCodec without chunks, such as the one for 24 kHz"
+            )
+
+    def num_classes(self) -> int:
+        return int(self.files.config["codebook_size"])
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.codecs import Encoder
+
+        return Encoder(self.files, self.codebooks)
+
+    def steps(self, audio: Samples, sample_rate: int) -> Steps:
+        codes = yield resample(audio, sample_rate, self.rate)
+        return codes.astype(class_dtype(self.num_classes()))

@@ -1,0 +1,71 @@
+"""`dvector` from a user's file."""
+
+import dataclasses
+import functools
+import posixpath
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from shardtts.audio.stft import Stft
+from shardtts.errors import Rejected, UsageError
+from shardtts.fields.base import Field
+from shardtts.format.members import Array
+from shardtts.models.arrays import as_floats, read_arrays
+from shardtts.models.files import File
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class VectorFile(Field):
+    """(dims,) float32: the utterance's own if the file has it, else its speaker's."""
+
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ("file",)
+
+    file: str
+    normalize: bool = False  # To length 1.
+
+    @cached_property
+    def _file(self) -> File:
+        return File.at(self.file)
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        _read_vectors(self._file)
+
+    def environment(self) -> str:
+        return self._file.checksum
+
+    def compute(self, id: str, speaker: str) -> Array:
+        vectors = _read_vectors(self._file)
+        vector = vectors.get(id, vectors.get(speaker))
+        if vector is None:
+            raise Rejected(f"no d-vector: {self.file} has neither this id nor the speaker {speaker!r}")
+        return vector / np.linalg.norm(vector) if self.normalize else vector
+
+
+@functools.lru_cache(maxsize=1)
+def _read_vectors(file: File) -> dict[str, Array]:
+    content = read_arrays(file.unchanged_path())
+    if not isinstance(content, Mapping) or not content:
+        raise UsageError(f"{file.path} must map utterance ids or speaker names to vectors")
+    vectors: dict[str, Array] = {}
+    for key, entry in content.items():
+        vector = as_floats(entry.get("embedding") if isinstance(entry, Mapping) else entry)
+        if vector is None or vector.size != max(vector.shape, default=0):
+            raise UsageError(f"{file.path}: the entry {key!r} is not a vector of finite numbers")
+        if vectors and vector.size != (size := len(next(iter(vectors.values())))):
+            raise UsageError(f"{file.path}: the entry {key!r} has {vector.size} numbers, and the first has {size}")
+        vectors[str(key)] = vector.ravel()
+    return _by_default_id(vectors) | vectors
+
+
+def _by_default_id(vectors: dict[str, Array]) -> dict[str, Array]:
+    """Coqui names a clip `file.wav`, or `corpus#wavs/file`. A name that two entries would share is given to neither."""
+    found: dict[str, list[Array]] = {}
+    for key, vector in vectors.items():
+        path = re.sub(r"\.(wav|flac|mp3|ogg|opus)$", "", key.rpartition("#")[2])
+        for name in {path, posixpath.basename(path)}:
+            found.setdefault(name, []).append(vector)
+    return {name: matches[0] for name, matches in found.items() if len(matches) == 1}

@@ -1,0 +1,123 @@
+"""Finding a model's files, and telling when they have changed."""
+
+import functools
+import glob
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shardtts.errors import Error, UsageError
+from shardtts.extras import optional_import, optional_version
+from shardtts.format.hashing import fingerprint, hex_checksum
+from shardtts.storage.local import explain_os_errors, map_file
+
+_CONFIG, _PREPROCESSOR = "config.json", "preprocessor_config.json"
+_WEIGHT_PATTERNS = ("model*.safetensors*", "pytorch_model*.bin*")  # In transformers' order of preference.
+_HUB_NAME = re.compile(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(.+))?")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    checksum: str
+
+    @staticmethod
+    def at(path: str | Path) -> "File":
+        absolute = Path(os.path.expanduser(path)).absolute()
+        with explain_os_errors("read", path):
+            stat = absolute.stat()
+            return File(absolute, _checksum(absolute, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+    def unchanged_path(self) -> Path:
+        """A trainer may overwrite a checkpoint between its fingerprint being taken and a worker loading it."""
+        if File.at(self.path) != self:
+            raise Error(f"{self.path} changed after the work began; run the command again, on a copy if need be")
+        return self.path
+
+
+@functools.lru_cache(maxsize=256)
+def _checksum(path: Path, *identity: int) -> str:
+    return hex_checksum(map_file(path))
+
+
+def newest_checkpoint(pattern: str) -> File:
+    """The file of that name, or the match with the highest step. Copying a run resets the files' times."""
+    pattern = os.path.expanduser(pattern)
+    matches = [pattern] if os.path.isfile(pattern) else list(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+    if not matches:
+        raise UsageError(f"no checkpoint matches {pattern}")
+    *others, newest = sorted(sorted(matches), key=_step)
+    if others and _step(others[-1]) == _step(newest):
+        raise UsageError(f"both {others[-1]} and {newest} could be the newest checkpoint; narrow the pattern")
+    return File.at(newest)
+
+
+def _step(path: str) -> tuple[list[int], list[int]]:
+    """A number that is called a step outranks others in the name, such as a loss."""
+    named = re.findall(r"step[s=_-]*(\d+)", path, re.IGNORECASE)
+    return list(map(int, named[-1:])), list(map(int, re.findall(r"\d+", path)))
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model as transformers saves it."""
+
+    source: str  # A folder, or a hub name with its commit, so that a worker anywhere finds the same files.
+    fingerprint: str
+    config: dict[str, Any]
+    preprocessor: dict[str, Any] | None
+
+    @staticmethod
+    def find(name: str) -> "Pretrained":
+        """`name` is a folder, or a hub name that may end in `@revision`."""
+        return _find(name)[0]
+
+    def unchanged_folder(self) -> Path:
+        found, folder = _find(self.source)
+        if found.fingerprint != self.fingerprint:
+            raise Error(f"the model {self.source} changed after the work began; run the command again")
+        return folder
+
+
+def _find(name: str) -> tuple[Pretrained, Path]:
+    optional_version("transformers")
+    folder = Path(os.path.expanduser(name)).absolute()
+    source = str(folder)
+    if not folder.is_dir():
+        if not (match := _HUB_NAME.fullmatch(name)):
+            raise UsageError(f"no model at {name}: it is neither a folder nor a hub name")
+        folder = _download(match[1], match[2])
+        source = f"{match[1]}@{folder.name}"
+    weights = next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHT_PATTERNS)), None)
+    if not weights or not (folder / _CONFIG).is_file():
+        raise UsageError(f"no model in {name}: it needs a {_CONFIG} and weights, as `save_pretrained` writes them")
+    config = _read_json(folder / _CONFIG)
+    preprocessor = _read_json(folder / _PREPROCESSOR) if (folder / _PREPROCESSOR).is_file() else None
+    settings = json.dumps([{**config, "transformers_version": None}, preprocessor], sort_keys=True)
+    checksums = [File.at(path).checksum for path in weights]
+    return Pretrained(source, fingerprint(settings, checksums), config, preprocessor), folder
+
+
+def _download(name: str, revision: str | None) -> Path:
+    hub = optional_import("huggingface_hub")
+    try:
+        for pattern in _WEIGHT_PATTERNS:
+            folder = Path(
+                hub.snapshot_download(name, revision=revision, allow_patterns=[_CONFIG, _PREPROCESSOR, pattern])
+            )
+            if any(folder.glob(pattern)):
+                break
+    except Exception as error:  # noqa: BLE001 - its HTTP library, and so its errors, differ between versions
+        cause = " ".join(str(error).split())[:300]
+        raise Error(f"there is no folder {name}, and no model of that name could be downloaded: {cause}") from None
+    return folder
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError, TypeError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None

@@ -1,0 +1,121 @@
+"""Running a model on a batch, so that neither a lack of memory nor half precision loses a clip."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from shardtts.errors import Error, Rejected
+from shardtts.format.members import Array
+
+FULL_PRECISION = "float32"
+
+
+class Model(nn.Module):
+    """`forward` takes a list with an input for each clip, and returns a list of tensors.
+
+    It may raise `Rejected`: the batch is then split until the clip is found.
+    """
+
+    device: torch.device
+    hides_overflow = False  # The nearest code to NaN is a code like any other.
+
+    def padded(self, arrays: Sequence[Array], value: int = 0, multiple: int = 1) -> Tensor:
+        """One tensor on the device, padded at the end of every axis."""
+        shape = np.max([array.shape for array in arrays], axis=0)
+        shape[-1] += -shape[-1] % multiple
+        dtype = {"f": torch.float32, "b": torch.bool}.get(arrays[0].dtype.kind, torch.int64)
+        batch = torch.full((len(arrays), *shape), value, dtype=dtype, pin_memory=self.device.type == "cuda")
+        for target, array in zip(batch.numpy(), arrays, strict=True):
+            target[tuple(map(slice, array.shape))] = array
+        return batch.to(self.device, non_blocking=True)
+
+    def moved(self, array: Array) -> Tensor:
+        """In its own shape and type."""
+        tensor = torch.from_numpy(np.array(array))
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
+
+
+class Output(NamedTuple):
+    value: Array
+    warnings: tuple[str, ...] = ()
+
+
+def place(model: Model, device: str) -> Model:
+    model.device = torch.device(device)
+    try:
+        return model.to(model.device).eval()
+    except torch.OutOfMemoryError:
+        raise Error(f"the model does not fit on {device}; use fewer --workers, or another --device") from None
+
+
+def run_batch(model: Model, inputs: Sequence[Any], precision: str = FULL_PRECISION) -> list[Output | Rejected]:
+    """An outcome for each input, in order."""
+    try:
+        values, overflowed = _forward(model, inputs, precision)
+    except torch.OutOfMemoryError:
+        failure = Rejected(f"out of memory: even alone on {model.device}; use fewer --workers, and --retry_rejected")
+    except Rejected as reason:
+        failure = Rejected(str(reason))
+    else:
+        outputs: list[Output | Rejected] = [Output(value) for value in values]
+        if precision != FULL_PRECISION and (again := _not_finite(values, overflowed)):
+            warnings = (f"{precision} gave values that were not finite, so float32 was used",)
+            for position, output in zip(again, run_batch(model, [inputs[position] for position in again]), strict=True):
+                outputs[position] = Output(output.value, warnings) if isinstance(output, Output) else output
+        return outputs
+    # Only out here is the traceback gone, which held the failed pass's tensors.
+    if len(inputs) == 1:
+        return [failure]
+    half = len(inputs) // 2
+    return run_batch(model, inputs[:half], precision) + run_batch(model, inputs[half:], precision)
+
+
+def _not_finite(values: list[Array], overflowed: bool) -> list[int]:
+    is_whole = (np.isfinite(value).all() if value.dtype.kind == "f" else not overflowed for value in values)
+    return [position for position, whole in enumerate(is_whole) if not whole]
+
+
+def _forward(model: Model, inputs: Sequence[Any], precision: str) -> tuple[list[Array], bool]:
+    """The values, and whether any layer's output was not finite, where that was watched for."""
+    sums: list[Tensor] = []
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode())
+        stack.enter_context(_repeatable(model.device))
+        if precision != FULL_PRECISION:
+            stack.enter_context(torch.autocast(model.device.type, getattr(torch, precision)))
+            if model.hides_overflow:
+                _watch_layers(model, sums, stack)
+        outputs = [output.float() if output.dtype == torch.bfloat16 else output for output in model(list(inputs))]
+        on_host = [output.contiguous().to("cpu", non_blocking=True) for output in outputs]  # Into pinned memory.
+        if model.device.type == "cuda":
+            torch.cuda.synchronize(model.device)
+        return [output.numpy() for output in on_host], bool(sums) and not bool(torch.stack(sums).isfinite().all())
+
+
+def _watch_layers(model: Model, sums: list[Tensor], stack: ExitStack) -> None:
+    def add_sum(layer: nn.Module, inputs: object, output: object) -> None:
+        if isinstance(output, Tensor):
+            sums.append(output.sum(dtype=torch.float32))
+
+    for layer in model.modules():
+        if next(layer.parameters(recurse=False), None) is not None:  # Others may mask with infinities on purpose.
+            stack.enter_context(layer.register_forward_hook(add_sum))
+
+
+@contextmanager
+def _repeatable(device: torch.device) -> Iterator[None]:
+    """One thread, as in a worker. No TF32, whose ten bits would make a clip's result depend on its batch's shape."""
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
+            backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn]
+            for backend in backends:
+                stack.callback(setattr, backend, "allow_tf32", backend.allow_tf32)
+                backend.allow_tf32 = False
+        yield

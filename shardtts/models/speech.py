@@ -1,0 +1,89 @@
+"""wav2vec2, HuBERT and WavLM, and x-vector heads on them.
+
+Their first convolution may normalise over the whole input, padding included, whatever the mask says. So the
+convolutions see each clip alone, and only the transformer sees the batch.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from shardtts.audio.pcm import Samples
+from shardtts.errors import Rejected
+from shardtts.models.files import Pretrained
+from shardtts.models.pretrained import load_pretrained
+from shardtts.models.running import Model
+
+
+class _ClipByClip(nn.Module):
+    def __init__(self, convolutions: nn.Module) -> None:
+        super().__init__()
+        self.convolutions = convolutions
+        self.num_samples: list[int] = []
+        self.num_frames: list[int] = []
+
+    def forward(self, audio: Tensor) -> Tensor:
+        clips = [self.convolutions(row[None, :count])[0].T for row, count in zip(audio, self.num_samples, strict=True)]
+        self.num_frames = list(map(len, clips))
+        return nn.utils.rnn.pad_sequence(clips, batch_first=True).transpose(1, 2)
+
+
+class _SpeechModel(Model):
+    def __init__(self, model: Any, min_frames: int) -> None:
+        super().__init__()
+        self.model, config = model, model.config
+        self.front = model.base_model.feature_extractor = _ClipByClip(model.base_model.feature_extractor)
+        self.min_samples = min_frames
+        for kernel, stride in zip(config.conv_kernel[::-1], config.conv_stride[::-1], strict=True):
+            self.min_samples = (self.min_samples - 1) * stride + kernel
+
+    def forward(self, clips: list[Samples]) -> list[Tensor]:
+        config = self.model.config
+        if len(clips) > 1 and any(getattr(config, key, False) for key in ("conv_pos_batch_norm", "add_adapter")):
+            return [result for clip in clips for result in self.forward([clip])]  # Both let padding in again.
+        lengths = self.front.num_samples = list(map(len, clips))
+        if min(lengths) < self.min_samples:
+            raise Rejected(f"too short: {min(lengths)} samples at the model's rate, and it needs {self.min_samples}")
+        audio, mask = self.padded(clips), None
+        if min(lengths) < max(lengths):
+            mask = torch.arange(max(lengths), device=self.device) < self.moved(np.array(lengths))[:, None]
+        return self.results(self.model(audio, attention_mask=mask, return_dict=True))
+
+    def results(self, output: Any) -> list[Tensor]:
+        raise NotImplementedError
+
+
+class Features(_SpeechModel):
+    """(dims, frames): the output of that many transformer layers, or the model's own. Later ones are never run."""
+
+    def __init__(self, files: Pretrained, layer: int | None) -> None:
+        model = load_pretrained(files)
+        if layer is not None:
+            model.encoder.layers = model.encoder.layers[:layer]
+            model.adapter, model.config.add_adapter = None, False
+            if model.config.do_stable_layer_norm:  # These normalise after the last layer, not before the first.
+                model.encoder.layer_norm = nn.Identity()
+        super().__init__(model, min_frames=1)
+
+    def results(self, output: Any) -> list[Tensor]:
+        pairs = zip(output.last_hidden_state, self.front.num_frames, strict=True)
+        return [features[:count].T for features, count in pairs]
+
+
+class XVector(_SpeechModel):
+    """(dims,)."""
+
+    def __init__(self, files: Pretrained) -> None:
+        model = load_pretrained(files, "AutoModelForAudioXVector")
+        config = model.config
+        lost_frames = sum(
+            (size - 1) * step for size, step in zip(config.tdnn_kernel, config.tdnn_dilation, strict=True)
+        )
+        # transformers forgets the dilations when it pools under a mask, and would take in some padding.
+        model._get_tdnn_output_lengths = lambda num_frames: num_frames - lost_frames
+        super().__init__(model, min_frames=lost_frames + 2)  # A standard deviation needs two.
+
+    def results(self, output: Any) -> list[Tensor]:
+        return list(output.embeddings)
