@@ -1,5 +1,6 @@
 # make shards [CORPUS=dir OUT=dir-or-url RECIPE=name FIELDS=a,b]    with no CORPUS, a demo corpus is spoken first
 # make test | lint | bench
+# make cuda    the GPU tests and benchmark, offline, in the environment of $(PYTHON)
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -17,7 +18,7 @@ export SHARDS_RECIPE := $(or $(value RECIPE),vits)
 export SHARDS_FIELDS := $(call literal,FIELDS)
 unexport CORPUS OUT RECIPE FIELDS
 
-.PHONY: shards test lint bench
+.PHONY: shards test lint bench cuda
 
 shards: $(INSTALLED) $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	@$(BIN)/python -m shardtts.pack "$$SHARDS_CORPUS" "$$SHARDS_OUT" --recipe "$$SHARDS_RECIPE" \
@@ -38,6 +39,12 @@ lint: $(INSTALLED)-dev
 bench: $(INSTALLED)-dev
 	$(BIN)/python -m benchmarks.pack
 	$(BIN)/python -m benchmarks.load
+	$(BIN)/python -m benchmarks.latents
+
+cuda:
+	@$(PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU" or 0)'
+	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest -m cuda tests/test_models.py tests/test_latents.py tests/test_loader.py
+	$(PYTHON) -m benchmarks.latents
 
 $(DEMO)/metadata.jsonl: | $(INSTALLED)
 	@rm -rf $(DEMO)

@@ -69,7 +69,7 @@ def _make_codes_vary(model):
     """As initialised, a codec gives one code for any audio, and every comparison would hold."""
     for name, values in [*model.named_parameters(), *model.named_buffers()]:
         if name.endswith("bias"):
-            values.normal_(std=0.01)
+            values.zero_()
         elif values.ndim == 3 and not name.endswith(("alpha", "original0")):
             values.normal_(std=values[0].numel() ** -0.5)
         elif name.endswith(("codebook.embed", "embed_sum", "codebook.weight")):

@@ -178,6 +178,7 @@ def test_batches_go_to_the_device_whatever_holds_them(packed):
     assert (batch["pair"][0].is_meta, batch["pair"][1][0].is_meta, batch["name"]) == (True, True, "kept")
 
 
+@pytest.mark.cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("num_workers", [0, 1])
 def test_batches_are_pinned_and_reach_the_gpu_unchanged(packed, num_workers):

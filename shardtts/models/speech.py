@@ -4,6 +4,7 @@ Their first convolution may normalise over the whole input, padding included, wh
 convolutions see each clip alone, and only the transformer sees the batch.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from shardtts.errors import Rejected
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_pretrained
 from shardtts.models.running import Model
+
+warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")  # Of WavLM, which users cannot mend.
 
 
 class _ClipByClip(nn.Module):

@@ -1,0 +1,79 @@
+"""Models of a user's own, as recipes name them."""
+
+import os
+import signal
+from pathlib import Path
+
+import torch
+
+import shardtts
+
+
+def scaled_tokens(checkpoint, fits=1000):
+    def run(batch):
+        if len(batch["tokens"]) > fits:
+            raise torch.OutOfMemoryError
+        return batch["tokens"] * checkpoint["scale"], batch["tokens_lengths"]
+
+    return run
+
+
+def batch_facts(device):
+    def run(batch):
+        assert batch["audio"].device == device
+        assert not torch.is_grad_enabled()
+        size, longest = batch["audio"].shape
+        return [torch.tensor([size, longest, length]) for length in batch["audio_lengths"]]
+
+    return run
+
+
+class Overflowing(torch.nn.Module):
+    """Its layer's output is the clip's samples times 2, which float16 cannot hold from 32,760 samples on."""
+
+    def __init__(self, codes=False):
+        super().__init__()
+        self.double_it, self.codes = torch.nn.Linear(1, 1, bias=False), codes
+        torch.nn.init.constant_(self.double_it.weight, 2)
+
+    def forward(self, batch):
+        values = self.double_it(batch["num_samples"][:, None].float()).float()
+        return list((values > 100_000).long() if self.codes else values)
+
+
+def dies_once(marker, at):
+    def run(batch):
+        if at in batch["id"] and not Path(marker).exists():
+            Path(marker).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return list(batch["num_samples"][:, None])
+
+    return run
+
+
+def process_ids():
+    return lambda batch: [torch.tensor([os.getpid()])] * len(batch["id"])
+
+
+def choosy():
+    def run(batch):
+        if "u4" in batch["id"]:
+            raise shardtts.Rejected("no alignment: it is too fast")
+        return [torch.zeros(1)] * len(batch["id"])
+
+    return run
+
+
+def unpadded():
+    return lambda batch: batch["tokens"]
+
+
+def greedy(device):
+    """Each utterance takes 30 % of the GPU's memory."""
+
+    def run(batch):
+        size = len(batch["id"])
+        torch.empty(int(0.3 * size * torch.cuda.mem_get_info(device)[1]), dtype=torch.uint8, device=device)
+        return [torch.tensor([size])] * size
+
+    return run
