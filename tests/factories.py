@@ -9,9 +9,9 @@ import torch
 import shardtts
 
 
-def scaled_tokens(checkpoint, fits=1000):
+def scaled_tokens(checkpoint):
     def run(batch):
-        if len(batch["tokens"]) > fits:
+        if len(batch["tokens"]) > int(os.environ.get("CLIPS_THAT_FIT", "1000")):
             raise torch.OutOfMemoryError
         return batch["tokens"] * checkpoint["scale"], batch["tokens_lengths"]
 
@@ -44,7 +44,7 @@ class Overflowing(torch.nn.Module):
 def dies_once(marker, at):
     def run(batch):
         if at in batch["id"] and not Path(marker).exists():
-            Path(marker).touch()
+            Path(marker).mkdir()
             os.kill(os.getpid(), signal.SIGKILL)
         return list(batch["num_samples"][:, None])
 
@@ -77,3 +77,12 @@ def greedy(device):
         return [torch.tensor([size])] * size
 
     return run
+
+
+def time_first():
+    return lambda batch: (torch.ones(*batch["tokens"].shape, 768), batch["tokens_lengths"])
+
+
+def dropout_in_a_closure():
+    dropout = torch.nn.Dropout(0.5)
+    return lambda batch: (dropout(batch["audio"]), batch["audio_lengths"])

@@ -5,15 +5,17 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
 
 import shardtts
+from shardtts.models.files import newest_checkpoint
 from shardtts.storage import lock, open_store
 from tests.corpora import ROOT, add, cli, manifest, pack, python, read_rows, snapshot, tar_bytes, write_wav
-from tests.models import largest_difference, values_of
+from tests.models import largest_difference, save_model, values_of
 
 
 def own(factory, *needs, **keys):
@@ -87,9 +89,55 @@ def test_a_manifest_never_runs_the_factory_that_it_names(clips, tmp_path):
     assert (again.returncode, "mine:choosy" in again.stderr) == (2, True)
 
 
-def test_a_batch_that_runs_out_of_memory_is_split(clips, scaled):
-    assert add("codes", clips, arguments={"fits": 2}, **scaled).utterances == 10
+def test_a_batch_that_runs_out_of_memory_is_split_and_a_clip_that_does_is_tried_again(clips, scaled, monkeypatch):
+    monkeypatch.setenv("CLIPS_THAT_FIT", "0")
+    with pytest.raises(shardtts.Error, match="10 x out of memory"):
+        add("codes", clips, **scaled)
+    monkeypatch.setenv("CLIPS_THAT_FIT", "2")
+    add("codes", clips, **scaled)
     assert largest_difference(values_of(clips, "codes"), times(2, clips)) == 0
+
+
+def test_a_module_in_a_closure_leaves_training_mode(clips, device):
+    add("echo", clips, device=device, **own("dropout_in_a_closure", "audio"))
+    assert largest_difference(values_of(clips, "echo"), values_of(clips, "audio")) == 0
+
+
+@pytest.mark.parametrize(
+    ("names", "newest"),
+    [
+        (["G_900", "G_1000"], "G_1000"),
+        (["e1_i900", "e2_i1800"], "e2_i1800"),
+        (["loss=0.9-step=5", "loss=0.2-step=40"], "loss=0.2-step=40"),
+        (["run2_100", "run1_9000"], None),
+        (["G_900k", "G_1M"], None),
+        (["step_900k", "step_1M"], None),
+        (["G_5", "D_5"], None),
+    ],
+)
+def test_the_newest_checkpoint_is_beyond_doubt(tmp_path, names, newest):
+    for name in names:
+        (tmp_path / name).touch()
+    with nullcontext() if newest else pytest.raises(shardtts.UsageError, match="narrow the pattern"):
+        assert newest_checkpoint(f"{tmp_path}/*").path.name == newest
+
+
+def test_editing_a_module_that_the_factory_imports_makes_the_layer_stale(clips, tmp_path):
+    (tmp_path / "thin.py").write_text("import net\ndef load():\n    return lambda b: [[net.VALUE]] * len(b['id'])\n")
+    (tmp_path / "my.toml").write_text('[mark]\nfactory = "thin:load"\nneeds = ["id"]\n')
+    for value in (1, 22):
+        (tmp_path / "net.py").write_text(f"VALUE = {value}\n")
+        assert cli("extract_latents", clips, "--recipe", tmp_path / "my.toml", "--workers", 0).returncode == 0
+        assert shardtts.Dataset(clips)[0]["mark"] == [value]
+
+
+def test_a_stored_input_goes_by_its_weights_and_not_their_place(clips, model, tmp_path):
+    add("ssl", clips, model=model("hubert"))
+    keys = {"clusters": 4, "ssl.model": shutil.copytree(model("hubert"), tmp_path / "moved")}
+    assert add("codes", clips, **keys).computed == {"codes": 10}
+    save_model("hubert", tmp_path / "moved", seed=1)
+    with pytest.raises(shardtts.UsageError, match="extract ssl again first"):
+        add("codes", clips, **keys)
 
 
 @pytest.mark.cuda
@@ -110,6 +158,7 @@ def test_half_precision_falls_back_where_it_overflows(clips, codes, device):
     for item in shardtts.Dataset(clips):
         exact = 2 * item["num_samples"]
         assert item["codes"][0] == (exact > 100_000 if codes else pytest.approx(exact, rel=1e-3))
+    assert {value.dtype.name for value in values_of(clips, "codes").values()} == {"int64" if codes else "float32"}
     [warning] = manifest(clips)["layers"]["codes"]["warnings"].values()
     assert warning["count"] == (10 if codes else 5)  # Codes do not show whose overflow it was.
 
@@ -122,6 +171,7 @@ def test_half_precision_falls_back_where_it_overflows(clips, codes, device):
         (own("process_ids", "id", classes=1), "`classes` promises whole numbers from 0 to 0"),
         (own("process_ids", "token"), "'token'.*tokens"),
         (own("scaled_tokens", "tokens", checkpoint="no/G_*.pth"), "no checkpoint matches"),
+        (own("time_first", "tokens"), "time last; the shape"),
         (own("absent", "tokens"), "absent"),
     ],
 )
@@ -197,7 +247,11 @@ def test_units_are_the_nearest_centroids_of_a_stored_codebook(clips, model, tmp_
     assert 5 * 49 <= fitted < 15 * 50
     assert list(manifest(clips)["layers"]) == ["codes"]
     assert add("codes", clips).computed == {}
+    codebook = shardtts.Dataset(clips).codebook()
+    assert cli("drop", clips, "codes").returncode == cli("clean", clips, "--delete").returncode == 0
     add("ssl", clips)
+    assert not any(notice.startswith("fitted") for notice in add("codes", clips).notices)
+    np.testing.assert_array_equal(shardtts.Dataset(clips).codebook(), codebook)
 
     assert cli("copy", clips, tmp_path / "copy").returncode == 0
     data = shardtts.Dataset(tmp_path / "copy", fields=["ssl", "codes", "collapsed_codes", "code_durations"])
@@ -216,7 +270,7 @@ def test_units_are_the_nearest_centroids_of_a_stored_codebook(clips, model, tmp_
 def test_the_users_codebook_is_used(clips, model, tmp_path):
     add("ssl", clips, model=model("hubert"))
     np.save(tmp_path / "km.npy", frames := shardtts.Dataset(clips)["u0"]["ssl"].T[:20])
-    add("codes", clips, codebook=tmp_path / "km.npy")
+    add("codes", clips, codebook_file=tmp_path / "km.npy")
     assert shardtts.Dataset(clips)["u0"]["codes"][:20].tolist() == list(range(20))
     np.save(tmp_path / "km.npy", frames[:, :5])
     with pytest.raises(shardtts.UsageError, match="the codebook has 5 dimensions"):

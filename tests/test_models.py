@@ -10,7 +10,7 @@ import torch
 import transformers
 
 import shardtts
-from tests.corpora import add, manifest, pack, read_rows, write_wav
+from tests.corpora import add, manifest, pack, python, read_rows, write_wav
 from tests.models import (
     CODEC_KINDS,
     SPEECH_KINDS,
@@ -196,3 +196,18 @@ def test_a_model_without_its_input_settings_warns(clips, model, tmp_path):
     add("ssl", clips, model=folder)
     assert "no preprocessor_config.json" in next(iter(manifest(clips)["layers"]["ssl"]["warnings"]))
     assert read_rows(clips / "layers/ssl/rejected.jsonl") == []
+
+
+@pytest.mark.parametrize("switch", ["allow_tf32 = True", "fp32_precision = 'tf32'"])
+def test_tf32_is_off_for_a_while_however_it_was_turned_on(switch):
+    script = f"""
+import contextlib, torch
+from shardtts.models.running import _turn_off_tf32
+matmul = torch.backends.cuda.matmul
+matmul.{switch}
+with contextlib.ExitStack() as stack:
+    _turn_off_tf32(stack)
+    print(matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision != "tf32")
+print(matmul.fp32_precision)
+"""
+    assert python("-c", script).stdout.split() == ["ieee", "True", "tf32"]

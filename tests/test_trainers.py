@@ -173,7 +173,9 @@ def collate_inputs(expected, trainer, names):
     ]
 
 
-CONTEXT = Context((), {}, 22050, Stft(hop_samples=4), load_recipe("wavernn").field("mel"), {}, LoaderDefaults())
+CONTEXT = Context(
+    (), {}, 22050, Stft(hop_samples=4), load_recipe("wavernn").field("mel"), {}, LoaderDefaults(), {}, {}, ()
+)
 
 
 def test_parakeets_collates(test_data):

@@ -101,5 +101,5 @@ class Evaluator:
             if name not in self._models:
                 field = self.job.graph.code[name]
                 assert isinstance(field, Batched)
-                self._models[name] = place(field.load(self._device), self._device)
+                self._models[name] = place(lambda: field.load(self._device), self._device)
             return run_batch(self._models[name], inputs, self.job.batching[name].precision)

@@ -11,6 +11,7 @@ from shardtts.errors import DamageError
 from shardtts.format import names
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Record, read_index
+from shardtts.models.devices import OUT_OF_MEMORY
 from shardtts.storage import Store
 
 _INDEXES_IN_MEMORY = 16
@@ -48,7 +49,7 @@ class Cache:
             ids = [record.id for record in index.records] + [reject.id for reject in index.rejects]
             hashes = list(map(hash_text, ids))
             if hashes and name == names.index_name(index.tar) and sizes.get(index.tar, 0) == index.tar_bytes:
-                if not (retry_rejected and index.rejects):
+                if not any(retry_rejected or reject.reason.startswith(OUT_OF_MEMORY) for reject in index.rejects):
                     self._finished[index.plan] = name
                 self._spans.append(_Span(name, min(hashes), max(hashes)))
                 self.layers.update(name.split("/")[1:-1])

@@ -1,6 +1,7 @@
 """One field on its own: computed ahead of `pack`, or added to a packed dataset as a layer."""
 
 import functools
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -16,9 +17,11 @@ from shardtts.build.rejects import record_rejects
 from shardtts.build.runner import Runner
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import Error, UsageError
-from shardtts.fields.base import AUDIO
+from shardtts.fields.base import AUDIO, Field
 from shardtts.fields.graph import FieldGraph, resolve_fields, weights_notices
 from shardtts.fields.learning import with_stored_vocabularies, with_vocabularies
+from shardtts.fields.own_model import FromFactory
+from shardtts.fields.pretrained import FromPretrained
 from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
 from shardtts.fields.symbolic import Row
 from shardtts.fields.units import Units
@@ -26,6 +29,7 @@ from shardtts.format import names
 from shardtts.format.index import read_index
 from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
 from shardtts.storage import Location, Store, open_store
+from shardtts.text.imported import UNTRUSTED
 
 _HOW_NOT_WHAT = ("format", "store", "on_device", "batch_seconds")
 
@@ -46,7 +50,7 @@ def precompute_field(
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
     options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
     graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
-    if any(isinstance(code, Units) and not code.codebook for code in graph.code.values()):
+    if any(isinstance(code, Units) and not code.codebook_file for code in graph.code.values()):
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
     notices = [*graph.recipe.notices, *weights_notices(graph)]
     intake = take_in(corpus, notices.append)
@@ -145,6 +149,13 @@ def _packed_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
             yield Row(record.id, record.text, record.language, record.labels)
 
 
+def _can_check_weights(field: Field | None, packed: Mapping[str, Any]) -> bool:
+    """Not if only the dataset names them, and they are code, on the hub or on another machine."""
+    if isinstance(field, FromFactory):
+        return not field.factory.startswith(UNTRUSTED)
+    return isinstance(field, FromPretrained) and (field.model != packed.get("model") or os.path.isdir(field.model))
+
+
 def _graph_over(manifest: Manifest, field: str, recipe: Recipe) -> FieldGraph:
     """The field's graph on top of what the dataset stores, which the recipe must not contradict."""
     stored = {name: spec for name, spec in manifest.fields.items() if spec.suffix}
@@ -155,7 +166,14 @@ def _graph_over(manifest: Manifest, field: str, recipe: Recipe) -> FieldGraph:
         raise UsageError(f"{field} needs the audio, which this dataset does not hold; run `pack` again with it")
     for name in spec.recipe_inputs:
         section = AUDIO if name == "sample_rate" else name
-        if section in stored or section in (AUDIO, "stft"):
+        if section in stored and _can_check_weights(recipe.configured.get(section), manifest.recipe[section]):
+            others = {other: spec for other, spec in stored.items() if other != section}
+            if resolve_fields(recipe, [section], others).specs[section].fingerprint != stored[section].fingerprint:
+                raise UsageError(
+                    f"{field} is made from {section}, and the dataset's {section} is from other weights or settings "
+                    f"than the recipe's; extract {section} again first"
+                )
+        elif section in stored or section in (AUDIO, "stft"):
             for key, value in tables.get(section, {}).items():
                 packed = manifest.recipe[section].get(key, value)
                 if value != packed and key not in _HOW_NOT_WHAT:

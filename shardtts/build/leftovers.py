@@ -18,7 +18,9 @@ def find_leftovers(store: Store, manifest: Manifest) -> dict[str, int]:
     """Their sizes by name. Only files whose names shardtts made can be among them."""
     referenced = manifest.file_sizes().keys()
     in_use = {*referenced, *map(names.index_name, referenced)}
-    return {name: size for name, size in sorted(content_files(store).items()) if name not in in_use}
+    found = sorted(content_files(store).items())
+    # A codebook outlives its layer, so that units keep their ids when they are extracted again.
+    return {name: size for name, size in found if name not in in_use and not name.endswith(".npy")}
 
 
 def leftovers_notice(store: Store, manifest: Manifest) -> list[str]:

@@ -6,8 +6,10 @@ Users edit their classes without raising `version`. This goes by byte code, as a
 import functools
 import inspect
 import re
+import sysconfig
 from collections.abc import Mapping, Set
 from contextlib import suppress
+from pathlib import Path
 from types import CodeType, FunctionType
 
 import numpy as np
@@ -36,6 +38,24 @@ def describe_function(function: object) -> object:
     except (OSError, TypeError):
         source = ""
     return [source, _describe(_unwrapped(function), set())]
+
+
+def describe_imports(function: object) -> list[list[str]]:
+    """The source of the modules that its module imports, and that those import, unless they are installed."""
+    installed = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+    sources: dict[str, str] = {}
+    modules = [inspect.getmodule(function)]
+    for module in modules:
+        for value in list(getattr(module, "__dict__", {}).values()):
+            is_code = inspect.ismodule(value) or inspect.isclass(value) or inspect.isfunction(value)
+            found = inspect.getmodule(value) if is_code else None
+            if found is None or found in modules or found.__name__.partition(".")[0] == "shardtts":
+                continue
+            path = vars(found).get("__file__") or next(iter(vars(found).get("__path__", ())), None)
+            if path and not path.startswith(installed) and "-packages/" not in path:
+                modules.append(found)
+                sources[found.__name__] = Path(path).read_bytes().decode("latin-1") if path.endswith(".py") else ""
+    return sorted(map(list, sources.items()))
 
 
 def _unwrapped(attribute: object) -> object:

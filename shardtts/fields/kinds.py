@@ -12,7 +12,7 @@ from shardtts.fields.vector_file import VectorFile
 
 _KINDS: dict[str, dict[str, type[Field]]] = {
     "ssl": {},
-    "codes": {"clusters": Units, "codebook": Units},
+    "codes": {"clusters": Units, "codebook_file": Units},
     "dvector": {"file": VectorFile},
 }
 

@@ -1,6 +1,7 @@
 """A field of any name from a user's own model."""
 
 import dataclasses
+import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -9,7 +10,7 @@ from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import FIELDS, SETTINGS_SUFFIX
 from shardtts.fields.batched import Latent, Steps
-from shardtts.fields.code import describe_function
+from shardtts.fields.code import describe_function, describe_imports
 from shardtts.fields.symbolic import Symbolic
 from shardtts.models.files import File, newest_checkpoint
 from shardtts.text.imported import import_function, is_import_path
@@ -27,6 +28,7 @@ class FromFactory(Latent):
     checkpoint: str = ""
     arguments: dict[str, Any] = dataclasses.field(default_factory=dict)
     classes: int | None = None  # If the values are codes: how many there are.
+    revision: int = 0  # To raise after a change that the fingerprint cannot see.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,7 +46,9 @@ class FromFactory(Latent):
 
     def environment(self) -> list[Any]:
         weights = self._checkpoint and self._checkpoint.checksum
-        return [describe_function(import_function(self.factory)), weights]
+        paths = [value for value in self.arguments.values() if isinstance(value, str) and os.path.isfile(value)]
+        factory = import_function(self.factory)
+        return [describe_function(factory), describe_imports(factory), weights, [File.at(p).checksum for p in paths]]
 
     def weights_used(self) -> str | None:
         return str(self._checkpoint.path) if self._checkpoint else None

@@ -113,7 +113,9 @@ class Codec(FromPretrained):
         return int(self.files.config["sampling_rate"])
 
     def check(self, sample_rate: int, stft: Stft) -> None:
-        self.check_model("codes", ("encodec", "dac", "mimi"), "; or codes.clusters, codes.codebook or codes.factory")
+        self.check_model(
+            "codes", ("encodec", "dac", "mimi"), "; or codes.clusters, codes.codebook_file or codes.factory"
+        )
         require(self.codebooks is None or self.codebooks > 0, "codes.codebooks", self.codebooks, "above 0")
         if self.files.config.get("chunk_length_s"):
             raise UsageError(

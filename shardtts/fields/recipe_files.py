@@ -26,7 +26,7 @@ def with_files(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
 def _found(key: str, value: str, folder: Path) -> Any:
     if key == "symbols" and value.endswith(_SYMBOL_FILE_SUFFIXES):
         return _read_symbols(folder / value)
-    if key not in ("textgrids", "codebook", "file", "checkpoint", "model"):
+    if key not in ("textgrids", "codebook_file", "file", "checkpoint", "model"):
         return value
     path = folder / os.path.expanduser(value)
     if key == "checkpoint" and not os.path.isfile(path):  # Only the user's own part is a pattern.

@@ -25,16 +25,16 @@ if TYPE_CHECKING:
 class Units(Latent):
     """(frames,): for each frame of `ssl`, its nearest centroid."""
 
-    not_fingerprinted: ClassVar[tuple[str, ...]] = ("batch_seconds", "clusters", "codebook", "fit_seconds", "seed")
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ("batch_seconds", "clusters", "codebook_file", "fit_seconds", "seed")
 
     clusters: int | None = None
-    codebook: str = ""  # The user's, instead of fitting one.
+    codebook_file: str = ""  # The user's, instead of fitting one.
     fit_seconds: float = 7200.0
     seed: int = 0
 
     def check(self, sample_rate: int, stft: Stft) -> None:
-        if bool(self.codebook) == (self.clusters is not None):
-            raise UsageError("the recipe must set one of codes.clusters and codes.codebook")
+        if bool(self.codebook_file) == (self.clusters is not None):
+            raise UsageError("the recipe must set one of codes.clusters and codes.codebook_file")
         require(self.clusters is None or self.clusters > 1, "codes.clusters", self.clusters, "at least 2")
         require(self.fit_seconds > 0, "codes.fit_seconds", self.fit_seconds, "above 0")
         require(0 <= self.seed < 2**32, "codes.seed", self.seed, "from 0 to 2**32 - 1")
@@ -43,12 +43,14 @@ class Units(Latent):
     @cached_property
     def centroids(self) -> Array | None:
         """(clusters, dims). None until they are fitted."""
-        if not self.codebook:
+        if not self.codebook_file:
             return None
-        content = read_arrays(File.at(self.codebook).path)
+        content = read_arrays(File.at(self.codebook_file).path)
         array = as_floats(next(iter(content.values())) if isinstance(content, dict) and len(content) == 1 else content)
         if array is None or array.ndim != 2:
-            raise UsageError(f"{self.codebook} must hold one array of finite numbers, of the shape (clusters, dims)")
+            raise UsageError(
+                f"{self.codebook_file} must hold one array of finite numbers, of the shape (clusters, dims)"
+            )
         return array
 
     def with_centroids(self, centroids: Array) -> Self:

@@ -47,4 +47,4 @@ def _open_codec(packed: Packed, model: str) -> tuple[Codec, "Model"]:
         raise UsageError(f"{model} is not the codec that the codes of {packed.store.url()} were made with")
     codec = graph.code["codes"]
     assert isinstance(codec, Codec)
-    return codec, place(Decoder(codec.files), "cpu")
+    return codec, place(lambda: Decoder(codec.files), "cpu")

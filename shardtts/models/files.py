@@ -3,6 +3,7 @@
 import functools
 import glob
 import json
+import operator
 import os
 import re
 from dataclasses import dataclass
@@ -49,16 +50,26 @@ def newest_checkpoint(pattern: str) -> File:
     matches = [pattern] if os.path.isfile(pattern) else list(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
     if not matches:
         raise UsageError(f"no checkpoint matches {pattern}")
-    *others, newest = sorted(sorted(matches), key=_step)
-    if others and _step(others[-1]) == _step(newest):
-        raise UsageError(f"both {others[-1]} and {newest} could be the newest checkpoint; narrow the pattern")
+    *others, newest = sorted(matches, key=_step)
+    for other in others:
+        if not _is_later(newest, other):
+            raise UsageError(f"both {other} and {newest} could be the newest checkpoint; narrow the pattern")
     return File.at(newest)
 
 
 def _step(path: str) -> tuple[list[int], list[int]]:
-    """A number that is called a step outranks others in the name, such as a loss."""
-    named = re.findall(r"step[s=_-]*(\d+)", path, re.IGNORECASE)
+    """The number that is called a step, if one is, and all the numbers."""
+    named = re.findall(r"step[s=_-]*(\d+)(?![\dkKM])", path, re.IGNORECASE)
     return list(map(int, named[-1:])), list(map(int, re.findall(r"\d+", path)))
+
+
+def _is_later(path: str, other: str) -> bool:
+    """Beyond doubt: by a named step, or by every number that differs in names that are otherwise alike."""
+    (step, numbers), (other_step, other_numbers) = _step(path), _step(other)
+    if step and other_step:
+        return step > other_step
+    is_alike = re.split(r"\d+", path) == re.split(r"\d+", other)
+    return is_alike and numbers != other_numbers and all(map(operator.ge, numbers, other_numbers))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """A user's own model: it gets padded batches with lengths."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shardtts.errors import UsageError
 from shardtts.models.arrays import read_tensors
@@ -33,8 +34,7 @@ class OwnModel(Model):
         self.model = factory(*loaded, **arguments)
         if not callable(self.model):
             raise UsageError(f"the factory {factory.__name__} must return a module or function, not {self.model!r:.60}")
-        # Holding a method's module gets it moved to the device and out of training mode.
-        self.owner = getattr(self.model, "__self__", None)
+        self.reached = nn.ModuleList(_modules_of(self.model))  # So that they are moved, and leave training mode.
 
     def forward(self, utterances: list[tuple[dict[str, Any], dict[str, int]]]) -> list[Tensor]:
         """Each utterance is its values, and the pad ids of those that have a vocabulary."""
@@ -50,6 +50,21 @@ class OwnModel(Model):
         return _by_utterance(self.model(batch), len(utterances))
 
 
+def _modules_of(function: Any) -> list[nn.Module]:
+    """Those that a method, closure, partial or callable object holds."""
+    if isinstance(function, nn.Module):
+        return [function]
+    if isinstance(function, functools.partial):
+        held = [*_modules_of(function.func), *function.args, *function.keywords.values()]
+    elif inspect.isfunction(function):
+        variables = inspect.getclosurevars(function)
+        held = [*variables.nonlocals.values(), *variables.globals.values(), *(function.__defaults__ or ())]
+    else:
+        owner = getattr(function, "__self__", function)
+        held = [owner] if isinstance(owner, nn.Module) else list(getattr(owner, "__dict__", {}).values())
+    return [value for value in held if isinstance(value, nn.Module)]
+
+
 def _by_utterance(result: Any, count: int) -> list[Tensor]:
     if isinstance(result, list) and len(result) == count:
         return [torch.as_tensor(value) for value in result]
@@ -57,7 +72,10 @@ def _by_utterance(result: Any, count: int) -> list[Tensor]:
         raise UsageError(f"{_CONTRACT}, not this {type(result).__name__} for a batch of {count}")
     values, lengths = map(torch.as_tensor, result)
     is_per_utterance = values.ndim >= 2 and lengths.shape == values.shape[:1] == (count,)
-    if not is_per_utterance or lengths.is_floating_point() or lengths.min() < 0 or lengths.max() > values.shape[-1]:
+    longest = int(lengths.max())
+    time_is_elsewhere = values.shape[-1:] != (longest,) and longest > 1 and longest in values.shape[1:-1]
+    fits = is_per_utterance and not lengths.is_floating_point() and lengths.min() >= 0 and longest <= values.shape[-1]
+    if time_is_elsewhere or not fits:
         raise UsageError(
             f"{_CONTRACT}, time last; the shape {tuple(values.shape)} and lengths {lengths.tolist()} "
             f"do not fit a batch of {count}"

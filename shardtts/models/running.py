@@ -1,6 +1,7 @@
 """Running a model on a batch, so that neither a lack of memory nor half precision loses a clip."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from shardtts.errors import Error, Rejected
 from shardtts.format.members import Array
+from shardtts.models.devices import OUT_OF_MEMORY
 
 FULL_PRECISION = "float32"
 
@@ -44,22 +46,33 @@ class Output(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def place(model: Model, device: str) -> Model:
-    model.device = torch.device(device)
+def place(load: Callable[[], Model], device: str) -> Model:
     try:
+        with torch.cuda.device(device if device.startswith("cuda") else -1):  # A factory may call `.cuda()`.
+            model = load()
+        model.device = torch.device(device)
         return model.to(model.device).eval()
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not _is_out_of_memory(error):
+            raise
         raise Error(f"the model does not fit on {device}; use fewer --workers, or another --device") from None
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """cuBLAS, cuDNN and the driver have words of their own for it."""
+    return isinstance(error, torch.OutOfMemoryError) or bool(re.search("ALLOC_FAILED|out of memory", str(error)))
 
 
 def run_batch(model: Model, inputs: Sequence[Any], precision: str = FULL_PRECISION) -> list[Output | Rejected]:
     """An outcome for each input, in order."""
     try:
         values, overflowed = _forward(model, inputs, precision)
-    except torch.OutOfMemoryError:
-        failure = Rejected(f"out of memory: even alone on {model.device}; use fewer --workers, and --retry_rejected")
     except Rejected as reason:
         failure = Rejected(str(reason))
+    except RuntimeError as error:
+        if not _is_out_of_memory(error):
+            raise
+        failure = Rejected(f"{OUT_OF_MEMORY}: even alone on {model.device}; run this again with fewer --workers")
     else:
         outputs: list[Output | Rejected] = [Output(value) for value in values]
         if precision != FULL_PRECISION and (again := _not_finite(values, overflowed)):
@@ -68,6 +81,8 @@ def run_batch(model: Model, inputs: Sequence[Any], precision: str = FULL_PRECISI
                 outputs[position] = Output(output.value, warnings) if isinstance(output, Output) else output
         return outputs
     # Only out here is the traceback gone, which held the failed pass's tensors.
+    if model.device.type == "cuda":
+        torch.cuda.empty_cache()  # The device's other worker may be short of it too.
     if len(inputs) == 1:
         return [failure]
     half = len(inputs) // 2
@@ -89,7 +104,8 @@ def _forward(model: Model, inputs: Sequence[Any], precision: str) -> tuple[list[
             stack.enter_context(torch.autocast(model.device.type, getattr(torch, precision)))
             if model.hides_overflow:
                 _watch_layers(model, sums, stack)
-        outputs = [output.float() if output.dtype == torch.bfloat16 else output for output in model(list(inputs))]
+        narrow = (torch.bfloat16, getattr(torch, precision))  # As wide as the values that are made again in float32.
+        outputs = [output.float() if output.dtype in narrow else output for output in model(list(inputs))]
         on_host = [output.contiguous().to("cpu", non_blocking=True) for output in outputs]  # Into pinned memory.
         if model.device.type == "cuda":
             torch.cuda.synchronize(model.device)
@@ -114,8 +130,17 @@ def _repeatable(device: torch.device) -> Iterator[None]:
         torch.set_num_threads(1)
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-            backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn]
-            for backend in backends:
-                stack.callback(setattr, backend, "allow_tf32", backend.allow_tf32)
-                backend.allow_tf32 = False
+            _turn_off_tf32(stack)
         yield
+
+
+def _turn_off_tf32(stack: ExitStack) -> None:
+    backends: Any = torch.backends
+    try:
+        changes = [(each, "allow_tf32", each.allow_tf32, False) for each in (backends.cuda.matmul, backends.cudnn)]
+    except RuntimeError:  # The program has used torch's newer switches, and the two kinds do not mix.
+        switches = (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)
+        changes = [(each, "fp32_precision", each.fp32_precision, "ieee") for each in switches]  # type: ignore[misc]
+    for backend, name, before, off in changes:
+        stack.callback(setattr, backend, name, before)
+        setattr(backend, name, off)
