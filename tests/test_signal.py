@@ -21,6 +21,9 @@ GRIDS = [
     Stft(2048, 2048, 640),
     Stft(800, 601, 199),
     Stft(64, 64, 64),
+    Stft(512, 400, 160, precision="float64"),
+    Stft(400, 400, 160, precision="float64"),
+    Stft(2, 2, 1),
 ]
 
 
@@ -36,7 +39,13 @@ def torch_magnitudes(audio, stft):
 @pytest.mark.parametrize("stft", GRIDS)
 def test_linear_spectrogram_equals_torch_at_any_length(stft):
     audio = to_float(voice(2))
-    for length in (stft.min_samples, 64 * stft.hop_samples, 65 * stft.hop_samples - 1, len(audio)):
+    for length in (
+        stft.min_samples,
+        7 * stft.hop_samples,
+        64 * stft.hop_samples,
+        66 * stft.hop_samples - 1,
+        len(audio),
+    ):
         expected = torch_magnitudes(audio[:length], stft)
         assert expected.shape == (stft.bins, stft.num_frames(length))
         np.testing.assert_allclose(linear_spectrogram(audio[:length], stft), expected, atol=1e-4)

@@ -1,4 +1,4 @@
-"""Mel filterbanks, applied without multiplying by their zeros."""
+"""Mel filterbanks."""
 
 import functools
 from dataclasses import dataclass
@@ -8,12 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shardtts.audio.pcm import Samples
-from shardtts.audio.stft import Stft, magnitude_blocks
+from shardtts.audio.stft import Filters, Stft, filtered_spectrogram
 
 MelScale = Literal["slaney", "htk"]
-
-# Each group of bands is one small matrix product over just the bins that it touches.
-_BANDS_PER_GROUP = 16
 
 # Slaney's scale is linear up to 1000 Hz, which is 15 mels, and logarithmic above.
 _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
@@ -41,25 +38,12 @@ class Filterbank:
 
 def mel_spectrogram(audio: Samples, stft: Stft, filterbank: Filterbank) -> Samples:
     """(samples,) -> (bands, frames) magnitudes, before any logarithm."""
-    result = np.zeros((filterbank.bands, stft.num_frames(len(audio))), stft.precision)
-    groups = _groups(filterbank, stft.precision)
-    for frames, block in magnitude_blocks(audio, stft):
-        for bands, bins, weights in groups:
-            np.matmul(weights, block[:, bins].T, out=result[bands, frames])
-    return result
+    return filtered_spectrogram(audio, stft, _filters(filterbank))
 
 
 @functools.cache
-def _groups(filterbank: Filterbank, precision: str) -> list[tuple[slice, slice, Samples]]:
-    weights = filterbank.weights()
-    groups = []
-    for first in range(0, filterbank.bands, _BANDS_PER_GROUP):
-        bands = slice(first, first + _BANDS_PER_GROUP)
-        used = np.flatnonzero(weights[bands].any(axis=0))
-        if len(used):
-            bins = slice(int(used[0]), int(used[-1]) + 1)
-            groups.append((bands, bins, weights[bands, bins].astype(precision)))
-    return groups
+def _filters(filterbank: Filterbank) -> Filters:
+    return Filters.of_matrix(filterbank.weights())
 
 
 def _to_mel(hz: float, scale: MelScale) -> float:

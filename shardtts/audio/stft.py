@@ -1,18 +1,15 @@
-"""Short-time magnitude spectra, computed in blocks that stay in the CPU's cache."""
+"""Short-time magnitude spectra, and weighted sums of their bins."""
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from shardtts.audio.pcm import Samples
 from shardtts.errors import require
-
-_BLOCK_SAMPLES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -55,33 +52,35 @@ class Stft:
         return (num_samples + 2 * self.pad_samples - self.n_fft) // self.hop_samples + 1
 
 
-def magnitude_blocks(audio: Samples, stft: Stft) -> Iterator[tuple[slice, Samples]]:
-    """For each block, which frames it is and their (frames, bins) magnitudes. The next block overwrites them."""
-    frames = _frames(audio, stft)
-    window = _window(stft)
-    block_frames = max(1, _BLOCK_SAMPLES // stft.n_fft)
-    windowed = np.empty((block_frames, stft.n_fft), stft.precision)
-    spectra: NDArray[Any] = np.empty((block_frames, stft.bins), np.result_type(stft.precision, np.complex64))
-    magnitudes = np.empty((block_frames, stft.bins), stft.precision)
-    for start in range(0, len(frames), block_frames):
-        count = min(block_frames, len(frames) - start)
-        np.multiply(frames[start : start + count], window, out=windowed[:count])
-        # NumPy stays in float32 only when it has a scale to apply. The window undoes that scale.
-        np.fft.rfft(windowed[:count], norm="forward", out=spectra[:count])
-        block = np.abs(spectra[:count], out=magnitudes[:count])
-        if stft.epsilon:
-            block *= block
-            block += stft.epsilon
-            np.sqrt(block, out=block)
-        yield slice(start, start + count), block
+class Filters(NamedTuple):
+    """The rows of a matrix over the bins, without the zeros at their ends."""
+
+    spans: NDArray[np.int64]  # (rows, 2): the first bin and the end.
+    weights: Samples  # Row after row.
+
+    @staticmethod
+    def of_matrix(matrix: Samples) -> "Filters":
+        spans = np.array([(used[0], used[-1] + 1) if len(used) else (0, 0) for used in map(np.flatnonzero, matrix)])
+        return Filters(spans, np.concatenate([row[start:end] for row, (start, end) in zip(matrix, spans, strict=True)]))
+
+
+def filtered_spectrogram(audio: Samples, stft: Stft, filters: Filters) -> Samples:
+    """(samples,) -> (rows, frames) weighted sums of magnitudes."""
+    signal, window, weights = padded_signal(audio, stft), _window(stft), filters.weights.astype(stft.precision)
+    if stft.n_fft.bit_count() == 1:
+        from shardtts.audio.kernel import filtered_magnitudes  # Most readers never need numba's half second.
+
+        return filtered_magnitudes(signal, window, stft.hop_samples, stft.epsilon, filters.spans, weights)
+    spectra = np.fft.rfft(sliding_window_view(signal, stft.n_fft)[:: stft.hop_samples] * window).T
+    magnitudes = np.sqrt(spectra.real**2 + spectra.imag**2 + stft.epsilon, order="C")
+    rows = zip(filters.spans, np.split(weights, np.diff(filters.spans).cumsum()[:-1]), strict=True)
+    return np.stack([row @ magnitudes[start:end] for (start, end), row in rows])
 
 
 def linear_spectrogram(audio: Samples, stft: Stft) -> Samples:
     """(samples,) -> (bins, frames) magnitudes."""
-    result = np.empty((stft.bins, stft.num_frames(len(audio))), stft.precision)
-    for frames, block in magnitude_blocks(audio, stft):
-        result[:, frames] = block.T
-    return result
+    each_bin = Filters(np.arange(stft.bins)[:, None] + np.arange(2), np.ones(stft.bins, np.float32))
+    return filtered_spectrogram(audio, stft, each_bin)
 
 
 def padded_signal(audio: Samples, stft: Stft) -> Samples:
@@ -95,15 +94,8 @@ def padded_signal(audio: Samples, stft: Stft) -> Samples:
     return np.pad(audio, pad)
 
 
-def _frames(audio: Samples, stft: Stft) -> Samples:
-    """A (frames, n_fft) view."""
-    padded = padded_signal(audio, stft)
-    shape = (stft.num_frames(len(audio)), stft.n_fft)
-    return as_strided(padded, shape, (stft.hop_samples * padded.itemsize, padded.itemsize), writeable=False)
-
-
 @functools.cache
 def _window(stft: Stft) -> Samples:
     hann = 0.5 - 0.5 * np.cos(2 * np.pi * np.arange(stft.window_samples) / stft.window_samples)
     left = (stft.n_fft - stft.window_samples) // 2
-    return (np.pad(hann, (left, stft.n_fft - stft.window_samples - left)) * stft.n_fft).astype(stft.precision)
+    return np.pad(hann, (left, stft.n_fft - stft.window_samples - left)).astype(stft.precision)

@@ -4,7 +4,7 @@ import numpy as np
 
 from shardtts.audio.pcm import Samples
 from shardtts.audio.pitch import track_pitch
-from shardtts.audio.stft import Stft, magnitude_blocks
+from shardtts.audio.stft import Stft, linear_spectrogram
 from shardtts.errors import require
 from shardtts.extras import optional_version
 from shardtts.fields.base import Derivable, Field, register_field
@@ -46,9 +46,7 @@ class Energy(Field):
     """(frames,): the Euclidean norm of each frame's magnitudes, as in FastSpeech 2."""
 
     def compute(self, audio: Samples, stft: Stft) -> Array:
-        return np.concatenate(
-            [np.linalg.norm(block, axis=1) for _, block in magnitude_blocks(audio, stft)], dtype=np.float32
-        )
+        return np.asarray(np.linalg.norm(linear_spectrogram(audio, stft), axis=0), np.float32)
 
 
 @register_field("phone_f0")

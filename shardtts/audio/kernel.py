@@ -1,0 +1,130 @@
+"""Window, FFT, magnitude and filterbank in one compiled pass, on eight frames at a time.
+
+Each frame has a lane, so the FFT is the textbook one and its data stay in the first-level cache. No operation is
+reordered or fused, so every CPU gives the same bits.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from shardtts.audio.lanes import LANES, gather, load, sqrt, store
+from shardtts.audio.pcm import Samples
+from shardtts.format.members import Array
+
+_CACHE_LINE_BYTES = 64
+
+
+def _compiled(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(nogil=True, cache=True)(function)
+    except RuntimeError:  # There is nowhere to keep it, so each process compiles it.
+        return numba.njit(nogil=True)(function)
+
+
+def filtered_magnitudes(
+    signal: Samples, window: Samples, hop: int, epsilon: float, spans: Array, weights: Samples
+) -> Samples:
+    """(rows, frames). Row r weighs the bins `range(*spans[r])` by the next of `weights`. The size is a power of 2."""
+    size, dtype = len(window), window.dtype
+    count = (len(signal) - size) // hop + 1
+    if count < LANES:
+        longer = np.pad(signal, (0, LANES * hop))
+        return filtered_magnitudes(longer, window, hop, epsilon, spans, weights)[:, :count]
+    result = np.empty((len(spans), count), dtype)
+    work, magnitudes = _aligned(size * LANES, dtype), _aligned((size // 2 + 1) * LANES, dtype)
+    constants = np.array([0, 0.5, epsilon], dtype)
+    _run(signal, window, hop, *_tables(size, dtype), constants, spans, weights, work, magnitudes, result.ravel())
+    return result
+
+
+def _aligned(count: int, dtype: np.dtype[Any]) -> Samples:
+    room = np.empty(count + _CACHE_LINE_BYTES, dtype)
+    return room[-room.ctypes.data % _CACHE_LINE_BYTES // dtype.itemsize :][:count]
+
+
+@functools.cache
+def _tables(size: int, dtype: np.dtype[Any]) -> tuple[Array, Samples]:
+    """The bit-reversed order of half the size, and exp(-2 pi i k / size) as pairs."""
+    order = np.zeros(1, np.int64)
+    while len(order) < size // 2:
+        order = np.concatenate([2 * order, 2 * order + 1])
+    return order, np.exp(-2j * np.pi * np.arange(size // 2 + 1) / size).view(np.float64).astype(dtype)
+
+
+@_compiled
+def _run(
+    signal: Samples,
+    window: Samples,
+    hop: int,
+    order: Array,
+    roots: Samples,
+    constants: Samples,
+    spans: Array,
+    weights: Samples,
+    work: Samples,
+    magnitudes: Samples,
+    result: Samples,
+) -> None:
+    points, count = len(order), len(result) // len(spans)
+    zero, half, epsilon = gather(constants, 0, 0), gather(constants, 1, 0), gather(constants, 2, 0)
+    for block in range(0, count, LANES):
+        first = min(block, count - LANES)  # The last block overlaps the one before.
+
+        # Even and odd samples are the real and imaginary parts of a signal of half the size.
+        for point in range(points):
+            even, odd = 2 * point, 2 * point + 1
+            real = gather(signal, first * hop + even, hop) * gather(window, even, 0)
+            _put(work, order[point], real, gather(signal, first * hop + odd, hop) * gather(window, odd, 0))
+
+        width, stride = 1, points
+        while width < points:
+            for group in range(0, points, 2 * width):
+                for k in range(width):
+                    low, high = group + k, group + k + width
+                    a_re, a_im = _get(work, low)
+                    b_re, b_im = _turn(_get(work, high), roots, k * stride)
+                    _put(work, low, a_re + b_re, a_im + b_im)
+                    _put(work, high, a_re - b_re, a_im - b_im)
+            width, stride = 2 * width, stride // 2
+
+        # Points k and -k give the spectra of the even and of the odd samples, and those give two bins.
+        for k in range(points // 2 + 1):
+            (a_re, a_im), (b_re, b_im) = _get(work, k), _get(work, -k & (points - 1))
+            even_re, even_im = (a_re + b_re) * half, (a_im - b_im) * half
+            odd_re, odd_im = _turn(((a_im + b_im) * half, (b_re - a_re) * half), roots, k)
+            store(magnitudes, k * LANES, _magnitude(even_re + odd_re, even_im + odd_im, epsilon))
+            store(magnitudes, (points - k) * LANES, _magnitude(even_re - odd_re, even_im - odd_im, epsilon))
+
+        position = 0
+        for row in range(len(spans)):
+            total = zero
+            for k in range(spans[row, 0], spans[row, 1]):
+                total = total + load(magnitudes, k * LANES) * gather(weights, position, 0)
+                position += 1
+            store(result, row * count + first, total)
+
+
+@_compiled
+def _get(work: Samples, point: int) -> Any:
+    return load(work, 2 * point * LANES), load(work, (2 * point + 1) * LANES)
+
+
+@_compiled
+def _put(work: Samples, point: int, real: Any, imaginary: Any) -> None:
+    store(work, 2 * point * LANES, real)
+    store(work, (2 * point + 1) * LANES, imaginary)
+
+
+@_compiled
+def _turn(value: Any, roots: Samples, k: int) -> Any:
+    (real, imaginary), cos, sin = value, gather(roots, 2 * k, 0), gather(roots, 2 * k + 1, 0)
+    return real * cos - imaginary * sin, real * sin + imaginary * cos
+
+
+@_compiled
+def _magnitude(real: Any, imaginary: Any, epsilon: Any) -> Any:
+    return sqrt(real * real + imaginary * imaginary + epsilon)
