@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from shardtts.corpus.layouts import open_corpus
+from shardtts.corpus.combine import read_rows
 from shardtts.corpus.utterance import Utterance
 from shardtts.demo.corpus import write_demo_corpus
 
@@ -26,7 +26,7 @@ def grow_corpus(folder: Path, hours: float) -> str:
     else:
         write_demo_corpus(seeds := folder / "seeds", 40)
         durations = 1.1 + 9 * np.random.default_rng(0).beta(2.2, 1.4, 13_100)  # LJSpeech's range and mean.
-    utterances = [row for row in open_corpus(seeds) if isinstance(row, Utterance)]
+    utterances = [row for row in read_rows(seeds) if isinstance(row, Utterance)]
     speech = np.concatenate([soundfile.read(utterance.audio, dtype="int16")[0] for utterance in utterances])
     text = " ".join(utterance.text for utterance in utterances).replace('"', "")
 

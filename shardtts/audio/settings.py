@@ -14,6 +14,7 @@ class AudioSettings:
     sample_rate: int = 22050
     format: Literal["wav", "flac"] = "wav"
     channel: int | Literal["mean"] = "mean"
+    max_decoded_bytes: int = 2 << 30  # Of one clip, as float32 with all its channels.
     steps: tuple[StepName, ...] = ()
     trim: Trim = Trim()  # noqa: RUF009 - frozen, like the four below
     shorten_silences: ShortenSilences = ShortenSilences()  # noqa: RUF009
@@ -23,6 +24,7 @@ class AudioSettings:
 
     def __post_init__(self) -> None:
         require(1000 <= self.sample_rate <= 384_000, "sample_rate", self.sample_rate, "from 1000 to 384000")
+        require(self.max_decoded_bytes > 0, "max_decoded_bytes", self.max_decoded_bytes, "above 0")
         suits_flac = self.format != "flac" or self.sample_rate < 2**16 or self.sample_rate % 10 == 0
         require(suits_flac, "sample_rate", self.sample_rate, "a multiple of 10 for FLAC")
         require(isinstance(self.channel, str) or self.channel >= 0, "channel", self.channel, "mean, or a number from 0")

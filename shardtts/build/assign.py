@@ -1,23 +1,29 @@
 """Which split and which shard each utterance belongs to. Both follow from stable hashes, not from listing order."""
 
 import heapq
+import math
 import os
 import statistics
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from shardtts.audio.decode import Clip, declared_seconds
+from shardtts.audio.fetch import is_at_hand
+from shardtts.audio.settings import AudioSettings
 from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Rejected, UsageError, require
 from shardtts.format.hashing import hash_text
+from shardtts.storage.files import is_url
 
 TRAIN, VAL = "train", "val"
 DEFAULT_VAL = 0.01
 
 _VAL_SEED = 1  # Seed 0 chooses the shard.
-_CLIPS_TO_ESTIMATE_BY = 200
+_CLIPS_TO_ESTIMATE_BY, _FAR_CLIPS_TO_SAMPLE = 200, 32
+_LONGEST_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,18 @@ class Assignment(NamedTuple):
     utterances: list[Utterance]
 
 
-def clip_of(utterance: Utterance) -> Clip:
-    return Clip(os.path.abspath(utterance.audio), utterance.start_seconds, utterance.seconds)
+def clip_of(utterance: Utterance, spool: str | None = None) -> Clip:
+    origin = utterance.audio
+    if isinstance(origin, str | os.PathLike):
+        origin = path if is_url(path := os.fspath(origin)) else os.path.abspath(path.removeprefix("file://"))
+    return Clip(origin, utterance.start_seconds, utterance.seconds, utterance.channel, spool)
+
+
+def sample_of(utterances: Sequence[Utterance], size: int) -> list[Utterance]:
+    """The same ones in every run. Where audio has to be unpacked or fetched, only a few, and neighbours."""
+    if not all(is_at_hand(clip_of(utterance).origin) for utterance in utterances[:: len(utterances) // size + 1]):
+        return list(utterances[: min(size, _FAR_CLIPS_TO_SAMPLE)])
+    return heapq.nsmallest(size, utterances, key=lambda utterance: hash_text(utterance.id))
 
 
 def assign(utterances: Sequence[Utterance], sharding: Sharding, notify: Callable[[str], None]) -> list[Assignment]:
@@ -82,9 +98,13 @@ def _choose_held_out(utterances: Sequence[Utterance], sharding: Sharding, notify
 
 
 def _estimate_hours(utterances: list[Utterance]) -> float:
-    """From the headers of a fixed sample, since opening every file would take as long as a rerun may."""
+    """From the listing's segments, and the headers of a sample, since opening every file would slow a rerun down."""
+    whole = [utterance for utterance in utterances if utterance.seconds is None]
     seconds = []
-    for utterance in heapq.nsmallest(_CLIPS_TO_ESTIMATE_BY, utterances, key=lambda utterance: hash_text(utterance.id)):
-        with suppress(Rejected):
-            seconds.append(declared_seconds(clip_of(utterance)))
-    return len(utterances) * statistics.fmean(seconds or [0]) / 3600
+    with tempfile.TemporaryDirectory() as spool:
+        for utterance in sample_of(whole, _CLIPS_TO_ESTIMATE_BY):
+            with suppress(Rejected):
+                seconds.append(declared_seconds(clip_of(utterance, spool), AudioSettings()))
+    # No clip is kept that is longer, and one mistyped length must not make a shard of every utterance.
+    listed = math.fsum(min(utterance.seconds or 0, _LONGEST_SECONDS) for utterance in utterances)
+    return (listed + len(whole) * statistics.fmean(seconds or [0])) / 3600

@@ -1,8 +1,7 @@
 """A corpus becomes shard jobs: its rows are checked, assigned, and matched with earlier work."""
 
 import functools
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from shardtts.audio.decode import DECODER_VERSION
@@ -10,8 +9,10 @@ from shardtts.build.assign import Assignment, clip_of
 from shardtts.build.cache import Cache
 from shardtts.build.jobs import Job, ShardJob, Task
 from shardtts.build.runner import Runner
-from shardtts.corpus.source import CorpusSource, read_rows
-from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, with_plain_types
+from shardtts.build.suitability import check_text
+from shardtts.corpus.combine import read_rows
+from shardtts.corpus.source import CorpusSource
+from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, source_of, with_plain_types
 from shardtts.errors import CorpusError, UsageError
 from shardtts.fields.graph import decoding_fingerprint
 from shardtts.fields.settings import as_table
@@ -19,6 +20,7 @@ from shardtts.fields.symbolic import Row
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, Reject
 from shardtts.format.manifest import FORMAT_VERSION
+from shardtts.storage.origins import identity_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Intake:
         """The bad rows, then the utterances that the workers rejected, in listing order."""
         reasons = {reject.id: reject.reason for reject in rejects}
         rejected = (utterance for utterance in self.utterances.values() if utterance.id in reasons)
-        return self.left_out + [LeftOut(u.id, u.source or str(u.audio), reasons[u.id]) for u in rejected]
+        return self.left_out + [LeftOut(u.id, source_of(u), reasons[u.id]) for u in rejected]
 
 
 def take_in(corpus: CorpusSource, notify: Callable[[str], None]) -> Intake:
@@ -47,7 +49,7 @@ def take_in(corpus: CorpusSource, notify: Callable[[str], None]) -> Intake:
         elif not isinstance(row, Utterance):
             raise UsageError(f"a corpus must yield shardtts.Utterance objects, not {row!r:.80}")
         elif fault := find_fault(row) or _repeats(row, intake.utterances):
-            intake.left_out.append(LeftOut(str(row.id), row.source or str(row.audio), fault))
+            intake.left_out.append(LeftOut(str(row.id), source_of(row), fault))
         else:
             intake.utterances[row.id] = row
     if not intake.utterances and not intake.left_out:
@@ -57,14 +59,17 @@ def take_in(corpus: CorpusSource, notify: Callable[[str], None]) -> Intake:
 
 def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:
     first = earlier.get(utterance.id)
-    return None if first is None else f"duplicate id: first listed at {first.source or first.audio}"
+    return None if first is None else f"duplicate id: first listed at {source_of(first)}"
 
 
-def shard_jobs(job: Job, assignments: Iterable[Assignment], runner: Runner) -> list[ShardJob]:
-    return [_shard_job(job, assignment, runner.cache) for assignment in assignments]
+def shard_jobs(job: Job, assignments: Sequence[Assignment], runner: Runner) -> list[ShardJob]:
+    utterances = [utterance for assignment in assignments for utterance in assignment.utterances]
+    check_text(job.graph, utterances, runner.options.max_rejected)
+    spool = str(runner.destination.new_scratch_file())  # Only a name, until a worker has something to put there.
+    return [_shard_job(job, assignment, runner.cache, spool) for assignment in assignments]
 
 
-def _shard_job(job: Job, assignment: Assignment, cache: Cache) -> ShardJob:
+def _shard_job(job: Job, assignment: Assignment, cache: Cache, spool: str) -> ShardJob:
     recipe = job.graph.recipe
     decoding = decoding_fingerprint(recipe.audio)
     sources = [_source_fingerprint(utterance, decoding) for utterance in assignment.utterances]
@@ -75,25 +80,26 @@ def _shard_job(job: Job, assignment: Assignment, cache: Cache) -> ShardJob:
     plan = fingerprint(
         [FORMAT_VERSION, job.layer, job.members, assignment.split, assignment.number],
         sorted((name, spec.fingerprint) for name, spec in job.graph.specs.items()),
-        [as_table(recipe.limits), as_table(recipe.stft)],  # They decide what is rejected.
+        [
+            as_table(recipe.limits),
+            as_table(recipe.stft),
+            recipe.audio.max_decoded_bytes,
+        ],  # They decide what is rejected.
         described,
     )
-    tasks = functools.partial(_tasks, assignment.utterances, sources, cache)
+    tasks = functools.partial(_tasks, assignment.utterances, sources, cache, spool)
     return ShardJob(assignment.split, assignment.number, len(sources), plan, tasks)
 
 
 def _source_fingerprint(utterance: Utterance, decoding: str) -> str:
-    """As git does, this trusts size and both times. A false alarm costs one decoding, as fields go by content."""
+    """A false alarm costs one decoding, as fields go by content."""
     clip = clip_of(utterance)
-    try:
-        stat = os.stat(clip.path)
-        identity = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    except OSError:
-        identity = []  # Decoding will say why.
-    return fingerprint(DECODER_VERSION, decoding, clip.path, clip.start_seconds, clip.seconds, identity)
+    return fingerprint(
+        DECODER_VERSION, decoding, identity_of(clip.origin), clip.start_seconds, clip.seconds, clip.channel
+    )
 
 
-def _tasks(utterances: list[Utterance], sources: list[str], cache: Cache) -> list[Task]:
+def _tasks(utterances: list[Utterance], sources: list[str], cache: Cache, spool: str) -> list[Task]:
     earlier = cache.earlier_work(utterance.id for utterance in utterances)
     tasks = []
     for utterance, source in zip(utterances, sources, strict=True):
@@ -103,5 +109,5 @@ def _tasks(utterances: list[Utterance], sources: list[str], cache: Cache) -> lis
         if known := work.decoded.get(source):
             record.audio, record.num_samples = known.audio, known.num_samples
             record.audio_warnings = known.audio_warnings
-        tasks.append(Task(record, clip_of(utterance), work.stored))
+        tasks.append(Task(record, clip_of(utterance, spool), work.stored))
     return tasks

@@ -11,7 +11,7 @@ import re
 import tomllib
 import typing
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import fire
 
@@ -21,6 +21,8 @@ OVERRIDES = "overrides"  # A command with this parameter takes recipe keys as fl
 
 _FLAG = re.compile(r"--([^=]+)(?:=(.*))?", re.DOTALL)
 
+Command = TypeVar("Command", bound=Callable[..., None])
+
 
 class _NoMembers:
     """fire looks a surplus argument up among the members of the result."""
@@ -29,12 +31,26 @@ class _NoMembers:
         return []
 
 
+def with_flags_of(settings: type) -> Callable[[Command], Command]:
+    """Decorator: the keyword arguments of `settings`, as its docstring explains them, become the command's `**` flags."""
+
+    def extend(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        added = [each for each in inspect.signature(settings).parameters.values() if each.kind is each.KEYWORD_ONLY]
+        command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+        command.__doc__ = str(inspect.getdoc(command)) + str(inspect.getdoc(settings)).partition("Args:")[2]
+        return command
+
+    return extend
+
+
 def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], Any]:
     """`command` with its arguments checked, converted to their annotated types and filled in."""
     signature = inspect.signature(command)
-    hints = typing.get_type_hints(getattr(command, "func", command))
-    names = [name for name in signature.parameters if name != OVERRIDES]
-    plain, overrides = _sort_flags(arguments, {name: hints[name] for name in names}, OVERRIDES in signature.parameters)
+    hints = {name: parameter.annotation for name, parameter in signature.parameters.items() if name != OVERRIDES}
+    plain, overrides = _sort_flags(arguments, hints, OVERRIDES in signature.parameters)
+    plain, surplus = _set_aside_surplus(plain, signature)
     bound: dict[str, Any] = {}
 
     def collect(*args: Any, **kwargs: Any) -> _NoMembers:
@@ -52,6 +68,7 @@ def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], 
     values = {
         name: _convert(name, text, hints[name]) if isinstance(text, str) else text for name, text in bound.items()
     }
+    values |= {name: [values[name], *surplus] for name in values if hints[name] == Sequence[str]}
     return functools.partial(command, **values, **({OVERRIDES: overrides} if overrides else {}))
 
 
@@ -63,11 +80,12 @@ def describe(command: Callable[..., Any], name: str) -> str:
     for parameter in inspect.signature(command).parameters.values():
         if parameter.kind is not parameter.KEYWORD_ONLY:
             shown = parameter.name.upper()
-            usage.append(shown if parameter.default is parameter.empty else f"[{shown}]")
+            repeated = "..." if parameter.annotation == Sequence[str] else ""
+            usage.append(shown + repeated if parameter.default is parameter.empty else f"[{shown}]")
         else:
             shown = "--TABLE.KEY" if parameter.name == OVERRIDES else f"--{parameter.name}"
         default = "" if parameter.default in (parameter.empty, None, False) else f" (default: {parameter.default})"
-        lines.append(f"  {shown:<18}{explanations[parameter.name]}{default}")
+        lines.append(f"  {shown:<20}{explanations[parameter.name]}{default}")
     paragraphs = [f"usage: {' '.join(usage)} [flags]", info.summary, info.description, "\n".join(lines)]
     return "\n\n".join(filter(None, paragraphs))
 
@@ -98,6 +116,22 @@ def _sort_flags(
         else:
             plain.append(f"--{name}={value}")
     return plain, overrides
+
+
+def _set_aside_surplus(arguments: list[str], signature: inspect.Signature) -> tuple[list[str], list[str]]:
+    """As with cp, a parameter that is a `Sequence[str]` takes all the words that the others leave."""
+    flags = [argument for argument in arguments if argument.startswith("--")]
+    words = [argument for argument in arguments if not argument.startswith("--")]
+    unfilled = [
+        parameter.annotation
+        for name, parameter in signature.parameters.items()
+        if parameter.kind is not parameter.KEYWORD_ONLY and not any(flag.startswith(f"--{name}=") for flag in flags)
+    ]
+    if Sequence[str] not in unfilled:
+        return arguments, []
+    start = unfilled.index(Sequence[str]) + 1
+    end = start + max(0, len(words) - len(unfilled))
+    return words[:start] + words[end:] + flags, words[start:end]
 
 
 def _toml_value(text: str) -> Any:

@@ -1,101 +1,107 @@
-"""Finds the listings of a corpus and the reader for each."""
+"""Finds what a path holds, and the reader for each part of it."""
 
-import itertools
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
-from shardtts.corpus import jsonl, ljspeech
-from shardtts.corpus.listing import Listing
-from shardtts.corpus.rows import SPLIT_NAMES
-from shardtts.corpus.utterance import LeftOut, Utterance
+from shardtts.corpus import aishell3, archives, kaldi, lhotse, listings, sidecars, vctk
+from shardtts.corpus.names import has_audio_suffix, split_of_folder
+from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.tree import Folder, walk
 from shardtts.errors import CorpusError, unknown_name
+from shardtts.storage.files import is_url
+from shardtts.storage.origins import shown
+
+# Layouts that a folder shows by its own entries, in the order in which they are tried.
+_FINDERS: dict[tuple[str, ...], Callable[[Folder, Reading], list[Found]]] = {
+    ("kaldi",): kaldi.find,
+    ("lhotse",): lhotse.find,
+    ("aishell3",): aishell3.find,
+    listings.LAYOUTS: listings.find,
+    ("vctk",): vctk.find,
+}
+LAYOUTS = (*(layout for layouts in _FINDERS for layout in layouts), *archives.READERS, *sidecars.LAYOUTS)
 
 
-class Reader(Protocol):
-    def recognises(self, line: str) -> bool: ...
-
-    def read(self, listing: Listing) -> Iterator[Utterance | LeftOut]: ...
-
-
-READERS: dict[str, Reader] = {"jsonl": jsonl, "ljspeech": ljspeech}
-
-_LISTING_WORDS = {"metadata", "manifest"}
-_LISTING_SUFFIXES = (".csv", ".txt", ".jsonl", ".json")
-_LINES_TO_JUDGE_BY = 10
-
-
-@dataclass(frozen=True)
-class Opened:
-    layout: str
-    listings: list[Listing]
-    passed_over: list[Path]  # Files beside them that are named like listings too.
-
-    def __iter__(self) -> Iterator[Utterance | LeftOut]:
-        for listing in self.listings:
-            yield from READERS[self.layout].read(listing)
-
-    def __str__(self) -> str:
-        text = f"{', '.join(str(listing.path) for listing in self.listings)} ({self.layout} layout)"
-        return f"{text}, and not {', '.join(map(str, self.passed_over))}" if self.passed_over else text
+def find_parts(reading: Reading) -> list[Found]:
+    layout, location = reading.corpus.layout, os.fspath(reading.corpus.path)
+    if layout is not None and layout not in LAYOUTS:
+        raise unknown_name("layout", layout, LAYOUTS)
+    path = Path(os.path.expanduser(location.removeprefix("file://")))
+    if is_url(location):
+        parts = archives.find(location, layout)
+    elif not location or not os.path.exists(path):
+        if not archives.is_pattern(location):
+            raise CorpusError(f"no corpus at {location}: there is no such file or folder")
+        parts = archives.find(str(path), layout)
+    else:
+        parts = _in_folder(path, reading) if path.is_dir() else _in_file(path, reading)
+    if not parts and layout:
+        raise CorpusError(f"found nothing in the {layout} layout at {shown(location)}")
+    if not parts:
+        raise CorpusError(f"no listing in {shown(location)}, nor any audio file, tar or Parquet file")
+    return parts
 
 
-def open_corpus(
-    path: Path, layout: str | None = None, encoding: str | None = None, columns: Sequence[str] | None = None
-) -> Opened:
-    """`path` is a listing, or a folder that holds one or one per split."""
-    if layout is not None and layout not in READERS:
-        raise unknown_name("layout", layout, READERS)
-    try:
-        if not path.exists():
-            raise CorpusError(f"no corpus at {path}: there is no such file or folder")
-        found: dict[str | None, list[Path]] = _find_listings(path) if path.is_dir() else {None: [path]}
-    except OSError as error:
-        raise CorpusError(f"cannot read {path}: {error.strerror}") from None
-    files = _choose_listings(found, path)
-    passed_over = [file for candidates in found.values() for file in candidates if file not in files.values()]
-    listings = [Listing(file, split, encoding, tuple(columns) if columns else None) for split, file in files.items()]
-    return Opened(layout or _detect_layout(listings[0]), listings, passed_over)
+def _in_file(path: Path, reading: Reading) -> list[Found]:
+    layout = reading.corpus.layout
+    if not path.is_file():  # A listing is opened more than once.
+        raise CorpusError(f"{path} is not a regular file; save the listing first")
+    if path.name == kaldi.RECORDINGS and layout in (None, "kaldi"):
+        return kaldi.find(next(walk(path.parent)), reading)
+    layout = layout or archives.layout_by_content(str(path)) or archives.layout_by_name(path.name)
+    if layout in archives.READERS:
+        return [archives.found(layout, str(path))]
+    if has_audio_suffix(path.name) or layout in ("kaldi", "vctk", *sidecars.LAYOUTS):
+        raise CorpusError(f"{path} is not a listing; give the corpus's folder")
+    return [listings.found(path, reading)]
 
 
-def _find_listings(folder: Path) -> dict[str | None, list[Path]]:
-    """The files that are named like a listing, by the split in their name."""
-    found: dict[str | None, list[Path]] = {}
-    for file in sorted(folder.iterdir()):
-        words = set(re.split(r"[._-]", file.stem.lower())) - _LISTING_WORDS
-        if file.suffix.lower() in _LISTING_SUFFIXES and len(words) <= 1 and words <= SPLIT_NAMES.keys():
-            found.setdefault(SPLIT_NAMES[words.pop()] if words else None, []).append(file)
-    return found
+def _in_folder(root: Path, reading: Reading) -> list[Found]:
+    """A folder that shows a layout is not searched further. Loose files count only if no folder shows one."""
+    layout = reading.corpus.layout
+    finders = [find for layouts, find in _FINDERS.items() if layout is None or layout in layouts]
+    parts: list[Found] = []
+    rest: list[Folder] = []
+    for folder in walk(root):
+        if here := next(filter(None, (find(folder, reading) for find in finders)), None):
+            parts += here
+            folder.subfolders.clear()
+        else:
+            rest.append(folder)
+    if not parts:
+        return _loose_files(root, rest, layout)
+    holders = (folder.path for folder in rest if any(map(_holds_speech, folder.files)))
+    if unlisted := sorted({root.joinpath(*path.relative_to(root).parts[:1]) for path in holders}):
+        more = f" and {len(unlisted) - 1:,} more" * (len(unlisted) > 1)
+        reading.notify(f"of the audio in {unlisted[0]}{more}, only what the listings name is read")
+    return parts
 
 
-def _choose_listings(found: dict[str | None, list[Path]], folder: Path) -> dict[str | None, Path]:
-    """The listing of each split if there is one for training, otherwise the one that names no split."""
-    if "train" in found:
-        found = {split: files for split, files in found.items() if split is not None}
-    elif None in found:
-        found = {None: found[None]}
-    if not found:
-        raise CorpusError(
-            f"no listing in {folder}: looked for names such as metadata.csv, manifest.jsonl and train.txt; "
-            "give the listing's own path"
-        )
-    for files in found.values():
-        if len(files) > 1:
-            raise CorpusError(f"both {files[0]} and {files[1]} could be the listing; give the path of the right one")
-    return {split: files[0] for split, files in found.items()}
+def _holds_speech(name: str) -> bool:
+    return has_audio_suffix(name) or archives.layout_by_name(name) is not None
 
 
-def _detect_layout(listing: Listing) -> str:
-    lines = list(itertools.islice(listing.lines(), _LINES_TO_JUDGE_BY))
-    if not lines:
-        raise CorpusError(f"{listing.path} is empty")
-    for layout, reader in READERS.items():
-        if 2 * sum(reader.recognises(line) for _, line in lines) >= len(lines):
-            return layout
-    number, line = lines[0]
-    raise CorpusError(
-        f"{listing.source(number)}: cannot tell the layout from {line[:60]!r}; "
-        "rows must be cells separated by |, or one JSON object each"
-    )
+def _loose_files(root: Path, folders: list[Folder], layout: str | None) -> list[Found]:
+    """Of audio files and archives, those that there are more of: a download may lie beside what it was unpacked to."""
+    packed = [
+        archives.found(kind, str(folder.path / name))
+        for folder in folders
+        for name in folder.files
+        if (kind := archives.layout_by_name(name)) and layout in (None, kind)
+    ]
+    groups: dict[Path, list[str]] = {}  # By the folder of their split, or else by the root.
+    for folder in folders:
+        names = folder.path.relative_to(root).parts
+        depth = next((depth for depth, name in enumerate(names, 1) if split_of_folder(name)), 0)
+        inside = "".join(f"{name}/" for name in names[depth:])
+        groups.setdefault(root.joinpath(*names[:depth]), []).extend(inside + name for name in folder.files)
+    clips = [top / file for top, files in groups.items() for file in files if packed and has_audio_suffix(file)]
+    if layout in archives.READERS or len(packed) > len(clips):
+        return [part._replace(passed_over=clips) for part in packed[:1]] + packed[1:]
+    if layout not in (None, *sidecars.LAYOUTS):
+        return []
+    detected = {top: kind for top, files in groups.items() if (kind := sidecars.layout_of(files))}
+    layout = layout or min(detected.values(), key=sidecars.LAYOUTS.index, default=None)
+    parts = [sidecars.found(str(layout), top, groups[top]) for top in detected]
+    return [part._replace(passed_over=[*part.passed_over, *(each.place for each in packed)]) for part in parts]

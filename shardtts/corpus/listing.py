@@ -1,14 +1,16 @@
 """A text file that lists utterances, read line by line however it was saved."""
 
 import codecs
+import gzip
+import io
 import re
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from shardtts.corpus.source import MAX_LINE_CHARS
 from shardtts.errors import CorpusError, UsageError
-
-MAX_LINE_CHARS = 1 << 20
 
 _BOMS = {
     codecs.BOM_UTF8: "utf-8",
@@ -17,53 +19,65 @@ _BOMS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_GZIP_MARK = b"\x1f\x8b"
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
 class Listing:
     path: Path
-    split: str | None = None
     encoding: str | None = None  # None: by its byte order mark, else UTF-8.
-    columns: tuple[str, ...] | None = None  # None: by its header or its content.
+    max_line_chars: int = MAX_LINE_CHARS
 
     def source(self, line_number: int) -> str:
         return f"{self.path}:{line_number}"
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that is not blank, stripped, with its number. Lines end in LF, CRLF or CR, and nothing else."""
-        number = 0
+        return ((number, line.strip()) for number, line in self.padded_lines())
+
+    def padded_lines(self) -> Iterator[tuple[int, str]]:
+        """The same with the white space at their ends, where a tab may stand for an empty cell."""
+        for number, line in self.pieces(self.max_line_chars + 1):
+            if len(line := line.removesuffix("\n")) > self.max_line_chars:
+                raise self.too_long(number)
+            if line and not line.isspace():
+                yield number, line
+
+    def pieces(self, max_chars: int) -> Iterator[tuple[int, str]]:
+        """All the text, cut at line ends and wherever a line is longer than `max_chars`, with line numbers."""
+        number = 1
         try:
-            encoding = self._encoding()
-            with open(self.path, encoding=encoding, errors="surrogateescape") as file:
-                while line := file.readline(MAX_LINE_CHARS + 1):
-                    number += 1
-                    if len(line) > MAX_LINE_CHARS:
-                        raise CorpusError(f"{self.source(number)}: the line is over {MAX_LINE_CHARS:,} characters long")
-                    if _UNDECODED.search(line):
-                        raise self._wrong_encoding(number, encoding)
-                    # Joining files leaves their marks in the middle.
-                    if line := line.removeprefix("\ufeff").strip():
-                        yield number, line
+            with open(self.path, "rb") as file:
+                content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MARK) else file
+                encoding = encoding_of(content.peek(4), self.encoding)
+                with io.TextIOWrapper(content, encoding, errors="surrogateescape") as text:
+                    while piece := text.readline(max_chars):
+                        if _UNDECODED.search(piece):
+                            raise UnicodeError
+                        yield number, piece.removeprefix("\ufeff")  # Joining files leaves marks in the middle.
+                        number += piece[-1] == "\n"
         except UnicodeError:
-            raise self._wrong_encoding(number + 1, encoding) from None
+            raise CorpusError(f"{self.source(number)}: {wrong_encoding(encoding)}") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise CorpusError(f"{self.source(number)}: the gzip file is damaged or cut short: {error}") from None
         except OSError as error:
             raise CorpusError(f"cannot read {self.path}: {error.strerror}") from None
 
-    def _encoding(self) -> str:
-        with open(self.path, "rb") as file:
-            start = file.read(4)
-        for mark, encoding in _BOMS.items():
-            if start.startswith(mark):
-                return encoding
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise UsageError(f"unknown encoding {self.encoding!r}; give a name such as cp1252 or gbk") from None
-        return self.encoding or "utf-8"
-
-    def _wrong_encoding(self, line_number: int, encoding: str) -> CorpusError:
+    def too_long(self, line_number: int) -> CorpusError:
         return CorpusError(
-            f"{self.source(line_number)}: this is not {encoding} text; "
-            "name the file's encoding with --encoding, such as cp1252, gbk or utf-16-le"
+            f"{self.source(line_number)}: the line is over {self.max_line_chars:,} characters long; "
+            "if that is meant, raise --max_line_chars"
         )
+
+
+def encoding_of(start: bytes, given: str | None) -> str:
+    try:
+        "".encode(given or "utf-8")
+    except LookupError:
+        raise UsageError(f"unknown encoding {given!r}; give a name such as cp1252 or gbk") from None
+    return next((encoding for mark, encoding in _BOMS.items() if start.startswith(mark)), given or "utf-8")
+
+
+def wrong_encoding(encoding: str) -> str:
+    return f"this is not {encoding} text; name the file's encoding with --encoding, such as cp1252, gbk or utf-16-le"

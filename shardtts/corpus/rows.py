@@ -2,109 +2,153 @@
 
 import functools
 import json
+import math
 import os
 import re
-from collections.abc import Mapping
-from typing import Any
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from shardtts.corpus.listing import Listing
-from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, LeftOut, Utterance
+from shardtts.corpus.locate import Locator
+from shardtts.corpus.names import SPLIT_NAMES, Roles, language_code
+from shardtts.corpus.source import Corpus
+from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, LeftOut, Row, Utterance
+from shardtts.errors import Rejected, require
+from shardtts.storage.origins import Origin
 
-# What each column is called in the wild, in lower case and without separators.
-_SPELLINGS = {
-    "id": ("id", "uttid", "utteranceid"),
-    "audio": ("audio", "audiofile", "audiofilepath", "audiopath", "file", "filename", "filepath", "path", "wav"),
-    "text": ("text", "sentence", "transcript", "transcription", "txt"),
-    "normalized_text": ("normalizedtext", "normalisedtext", "textnormalized", "normalizedtranscription"),
-    "speaker": ("speaker", "speakerid", "speakername"),
-    "language": ("language", "lang", "locale"),
-    "split": ("split",),
-    "offset": ("offset",),
-    "duration": ("duration",),
-}
-_ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings}
-
-SPLIT_NAMES = {"train": "train", "test": "test"} | dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
-
-_AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".WAV")
-_AUDIO_FOLDERS = ("wavs", "", "wav")
+_NO_LABELS: Mapping[str, Any] = {}  # Shared, since a million empty ones add up.
+_WHOLE_NUMBER = re.compile(r"\d+\.0")  # As pandas writes a column of numbers that has a gap.
 
 
-@functools.lru_cache(maxsize=1024)
-def role_of(column: str) -> str | None:
-    """What a column of this name holds; None for a label of the user's own."""
-    return _ROLES.get(re.sub(r"[\s_-]", "", column.lower()))
+@dataclass(frozen=True)
+class Reading:
+    """What a reader is told about the files that it reads."""
+
+    corpus: Corpus
+    notify: Callable[[str], None] = lambda message: None
+    split: str | None = None
+    id_prefix: str = ""  # For ids that are made from file names, which each split's folder may repeat.
+
+    @functools.cached_property
+    def roles(self) -> Roles:
+        columns = self.corpus.columns or ()
+        renames = [column for column in columns if "=" in column]
+        require(len(renames) in (0, len(columns)), "columns", columns, "all names, or all of the form text=caption")
+        return Roles(renames)
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """The columns, if the user has given them by position."""
+        return tuple(column for column in self.corpus.columns or () if "=" not in column)
+
+    def listing(self, path: Path) -> Listing:
+        return Listing(path, self.corpus.encoding, self.corpus.max_line_chars)
+
+    def locator(self, folder: Path) -> Locator:
+        return Locator(folder, self.corpus.audio_root)
+
+    def from_listed(self, row: Mapping[str, Any], source: str, locator: Locator) -> Row:
+        """For a row that names its audio file."""
+        values, labels = self._sort(row)
+        audio = values.get("audio", values.get("id"))
+        name = _as_text(audio.get("path") if isinstance(audio, dict) else audio)
+        if not isinstance(name, str):
+            return LeftOut(str(values.get("id", "")), source, "malformed row: it names no audio file")
+        try:
+            path = locator.locate(name)
+        except Rejected as reason:
+            return LeftOut(name, source, str(reason))
+        segment = _segment(values, labels)
+        if "id" not in values:
+            start = segment.get("start_seconds")
+            values["id"] = self.id_prefix + locator.id_of(path) + (f"@{start:.3f}" if type(start) is float else "")
+        return self.utterance(path, source, values, labels, **segment)
+
+    def from_embedded(self, row: Mapping[str, Any], source: str, audio: Origin, default_id: str) -> Utterance:
+        """For a row that comes with its audio. Any times in it tell where that was cut from."""
+        values, labels = self._sort(row)
+        labels |= {role: values[role] for role in ("offset", "end") if role in values}
+        return self.utterance(audio, source, {"id": self.id_prefix + default_id, **values}, labels)
+
+    def utterance(
+        self, audio: Origin, source: str, values: Mapping[str, Any], labels: Mapping[str, Any], **segment: Any
+    ) -> Utterance:
+        """`values` go by role. A normalised transcript is preferred to the raw one."""
+        split, language = _as_text(values.get("split", self.split)), values.get("language") or self.corpus.language
+        return Utterance(
+            id=_as_text(values["id"]),
+            audio=audio,
+            text=_as_text(values.get("normalized_text", values.get("text", ""))),
+            speaker=_as_speaker(values.get("speaker", self.corpus.speaker or DEFAULT_SPEAKER)),
+            language=language_code(language) if isinstance(language, str) else _as_text(language) or UNKNOWN_LANGUAGE,
+            split=SPLIT_NAMES.get(str(split).lower(), split),
+            labels=labels or _NO_LABELS,
+            source=source,
+            **segment,
+        )
+
+    def _sort(self, row: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The values by role, and the labels."""
+        roles = self.roles.among(tuple(row))
+        values, labels = {}, {}
+        for column, value in row.items():
+            if isinstance(value, str):
+                value = value.strip()
+            if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
+                continue
+            if role := roles.get(column):
+                values[role] = value
+            elif column:
+                labels[sys.intern(column)] = as_label(value)
+        return values, labels
 
 
-def utterance_from_row(row: Mapping[str, Any], listing: Listing, line_number: int) -> Utterance | LeftOut:
-    """A normalised transcript is preferred to the raw one. Columns with no role become labels."""
-    source = listing.source(line_number)
-    values: dict[str, Any] = {}
-    labels: dict[str, Any] = {}
-    for column, value in row.items():
-        if value is None or value == "":
-            continue
-        role = role_of(column)
-        if role is None or role in values:
-            labels[column] = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
-        else:
-            values[role] = value
-    name = _as_text(values.get("audio", values.get("id")))
-    if not isinstance(name, str):
-        return LeftOut(str(values.get("id", "")), source, "malformed row: it names no audio file")
-    name = name.replace("\\", "/")
-    folder = _real_folder(os.path.abspath(listing.path.parent))
-    split = _as_text(values.get("split", listing.split))
-    segment = {}
-    if "offset" in values:  # Without one, a duration only describes the file.
-        segment = {"start_seconds": _as_number(values["offset"]), "seconds": _as_number(values.get("duration"))}
-    return Utterance(
-        id=_as_text(values["id"]) if "id" in values else _default_id(name, folder, segment.get("start_seconds")),
-        audio=_find_audio(name, folder),
-        text=_as_text(values.get("normalized_text", values.get("text", ""))),
-        speaker=_as_text(values.get("speaker", DEFAULT_SPEAKER)),
-        language=values.get("language", UNKNOWN_LANGUAGE),
-        split=SPLIT_NAMES.get(str(split).lower(), split),
-        labels=labels,
-        source=source,
-        **segment,
-    )
+class Found(NamedTuple):
+    """Files that one reader reads."""
+
+    layout: str
+    place: str  # For people.
+    folder: str
+    read: Callable[[Reading], Iterator[Row]]
+    split: str | None = None  # What a file's name suggests.
+    passed_over: Sequence[str | os.PathLike[str]] = ()
 
 
-def _as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+def as_label(value: Any) -> Any:
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else value
 
 
-def _as_number(value: Any) -> Any:
+def as_number(value: Any) -> Any:
     """What is no number is left for `find_fault` to report."""
     try:
-        return float(value) if isinstance(value, str) else value
-    except ValueError:
+        return float(value) if type(value) in (str, int) else value
+    except (ValueError, OverflowError):
         return value
 
 
-@functools.lru_cache(maxsize=1024)
-def _real_folder(folder: str) -> str:
-    """So that ids do not depend on the link that a corpus is reached through."""
-    return folder if "\0" in folder else os.path.realpath(folder)
+def _segment(values: Mapping[str, Any], labels: dict[str, Any]) -> dict[str, Any]:
+    if "offset" not in values:  # Then a duration only describes the file.
+        labels |= {"end": as_label(values["end"])} if "end" in values else {}
+        return {}
+    start, seconds = as_number(values["offset"]), as_number(values.get("duration"))
+    if "end" in values:
+        end = as_number(values["end"])
+        seconds = end - start if type(start) is type(end) is float else end
+    return {"start_seconds": start, "seconds": seconds}
 
 
-def _default_id(name: str, folder: str, start_seconds: Any) -> str:
-    """The file's path as listed, less its suffix and the usual audio folder."""
-    if os.path.isabs(name):
-        name = os.path.join(_real_folder(os.path.dirname(name)), os.path.basename(name))
-    path = name.removeprefix(f"{folder}/").removeprefix("./").removeprefix("wavs/").removeprefix("wav/")
-    stem, suffix = os.path.splitext(path)
-    whole = stem if suffix.lower() in _AUDIO_SUFFIXES else path
-    return f"{whole}@{start_seconds:.3f}" if isinstance(start_seconds, int | float) else whole
+def _as_text(value: Any) -> Any:
+    return str(int(value)) if type(value) is int or (type(value) is float and value.is_integer()) else value
 
 
-def _find_audio(name: str, folder: str) -> str:
-    """The first place where the file is, or the likeliest if it is nowhere."""
-    suffixes = ("",) if os.path.splitext(name)[1].lower() in _AUDIO_SUFFIXES else (*_AUDIO_SUFFIXES, "")
-    subfolders = ("", *_AUDIO_FOLDERS) if "/" in name else _AUDIO_FOLDERS
-    for subfolder in subfolders:
-        for suffix in suffixes:
-            if os.path.isfile(path := os.path.join(folder, subfolder, name + suffix)):
-                return path
-    return os.path.join(folder, subfolders[0], name + suffixes[0])
+def _as_speaker(value: Any) -> Any:
+    return _speaker_name(name) if isinstance(name := _as_text(value), str) else name
+
+
+@functools.lru_cache(maxsize=1 << 14)  # Which also lets a speaker's rows share one string.
+def _speaker_name(name: str) -> str:
+    return name[:-2] if _WHOLE_NUMBER.fullmatch(name) else unicodedata.normalize("NFC", name)

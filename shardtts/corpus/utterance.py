@@ -2,31 +2,38 @@
 
 import dataclasses
 import math
+import operator
 import os
+import pathlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from shardtts.format.members import Label
 from shardtts.format.names import SPLIT_PATTERN
+from shardtts.storage.origins import Command, Indirect, shown
 
 DEFAULT_SPEAKER = "default"
 UNKNOWN_LANGUAGE = "und"  # BCP 47 for "undetermined".
 
-_SCALARS = ("id", "audio", "text", "speaker", "language", "split", "start_seconds", "seconds")
+_SCALARS = ("id", "audio", "text", "speaker", "language", "split", "start_seconds", "seconds", "channel")
+_scalars_of = operator.attrgetter(*_SCALARS)
+_PLAIN_TYPES = {str, int, float, bool, type(None), pathlib.PosixPath, *get_args(Indirect)}
+_PATH_TYPES = (str, os.PathLike)
+_AUDIO_TYPES = (*get_args(Indirect), *_PATH_TYPES)
 _SPLIT = re.compile(SPLIT_PATTERN)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Utterance:
-    """One clip to pack. `start_seconds` and `seconds` cut it out of a longer file."""
+    """One clip to pack. `audio` is a path or a URL, which `start_seconds`, `seconds` and `channel` take a part of."""
 
     id: str
-    audio: str | os.PathLike[str]
+    audio: str | os.PathLike[str] | Indirect
     text: str = ""
     speaker: str = DEFAULT_SPEAKER
     language: str = UNKNOWN_LANGUAGE
@@ -34,6 +41,7 @@ class Utterance:
     labels: Mapping[str, Label] = field(default_factory=dict)
     start_seconds: float = 0.0
     seconds: float | None = None
+    channel: int | None = None  # From 0.
     source: str = ""  # Where it was listed, as file:line.
 
 
@@ -46,11 +54,18 @@ class LeftOut:
     reason: str
 
 
+Row = Utterance | LeftOut
+
+
+def source_of(utterance: Utterance) -> str:
+    return utterance.source or shown(utterance.audio)
+
+
 def with_plain_types(utterance: Utterance) -> Utterance:
     """NumPy's scalars, as rows from pandas have them, become Python's. A label that is None or NaN is absent."""
-    values = {name: getattr(utterance, name) for name in _SCALARS}
-    if utterance.labels == {} and not any(isinstance(value, np.generic) for value in values.values()):
+    if utterance.labels == {} and _PLAIN_TYPES.issuperset(map(type, _scalars_of(utterance))):
         return utterance
+    values = dict(zip(_SCALARS, _scalars_of(utterance), strict=True))
     labels = {_plain(name): _plain(label) for name, label in (utterance.labels or {}).items()}
     present = {name: label for name, label in labels.items() if label is not None and not _is_nan(label)}
     return dataclasses.replace(utterance, labels=present, **{name: _plain(value) for name, value in values.items()})
@@ -68,12 +83,14 @@ def find_fault(utterance: Utterance) -> str | None:
     """Why an utterance cannot be stored as described, if it cannot."""
     texts = {"id": utterance.id, "text": utterance.text, "speaker": utterance.speaker, "language": utterance.language}
     for name, value in texts.items():
-        if not isinstance(value, str) or _SURROGATE.search(value):
+        if not isinstance(value, str) or (not value.isascii() and _SURROGATE.search(value)):
             return f"bad {name}: {value!r} is not valid text"
     if not utterance.id:
         return "bad id: it is empty"
-    if not isinstance(utterance.audio, str | os.PathLike) or "\0" in os.fspath(utterance.audio):
-        return f"bad audio path: {utterance.audio!r}"
+    if not isinstance(utterance.audio, _AUDIO_TYPES) or "\0" in _named_in(utterance.audio):
+        return f"bad audio path: {utterance.audio!r:.200}"
+    if utterance.channel is not None and not (type(utterance.channel) is int and 0 <= utterance.channel < 2**16):
+        return f"bad channel: {utterance.channel!r}"
     if utterance.split is not None and not (isinstance(utterance.split, str) and _SPLIT.fullmatch(utterance.split)):
         return f"bad split: {utterance.split!r}; use letters, digits, - and _"
     for name, label in utterance.labels.items():
@@ -83,6 +100,11 @@ def find_fault(utterance: Utterance) -> str | None:
     if not (_is_number(utterance.start_seconds) and _is_number(seconds) and utterance.start_seconds >= 0 < seconds):
         return f"bad segment: it starts at {utterance.start_seconds!r} s and lasts {utterance.seconds!r} s"
     return None
+
+
+def _named_in(audio: object) -> str:
+    """The text that would be handed to the system."""
+    return audio.text if isinstance(audio, Command) else os.fsdecode(audio) if isinstance(audio, _PATH_TYPES) else ""
 
 
 def _is_number(value: object) -> bool:

@@ -1,0 +1,167 @@
+"""The bytes of an audio file, wherever its corpus keeps it.
+
+A shard is a random draw from the corpus. So what can only be had whole, and serves many utterances, is put into a
+spool folder by the first worker that needs it: a Parquet row group, a command's output, a download.
+"""
+
+import errno
+import fcntl
+import io
+import os
+import signal
+import stat
+import subprocess
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from shardtts.errors import MissingFileError, Rejected, StorageError
+from shardtts.extras import optional_import
+from shardtts.format.hashing import checksum, fingerprint
+from shardtts.storage.files import StoredFile, is_url
+from shardtts.storage.local import explain_os_errors
+from shardtts.storage.origins import Command, Origin, ParquetCell, ParquetColumn, TarMember, shown
+
+_PIECE_BYTES = 4 << 20
+_ROWS_AT_A_TIME = 16
+_LAST_WORDS_BYTES = 300
+
+
+def is_at_hand(origin: Origin) -> bool:
+    """Whether opening it costs no more than opening a file."""
+    location = origin.tar if isinstance(origin, TarMember) else origin
+    return isinstance(location, str) and not is_url(location)
+
+
+def open_origin(origin: Origin, spool: str | None, max_bytes: int, *, keep: bool) -> BinaryIO:
+    """Unless `keep`, nobody else needs this file and it leaves the spool. With no `spool`, nothing is kept."""
+    if isinstance(origin, TarMember):
+        return io.BytesIO(_read_member(origin))
+    if isinstance(origin, str) and not is_url(origin):
+        return _open_path(origin)
+    if isinstance(origin, Command) and not origin.is_allowed:
+        raise Rejected(f"command not run: {origin}; if you trust this listing, give --allow_commands")
+    unit, name = (origin.column, origin.row) if isinstance(origin, ParquetCell) else (origin, 0)
+    with ExitStack() as stack, explain_os_errors("unpack", shown(origin)):
+        folder = Path(spool or stack.enter_context(tempfile.TemporaryDirectory())) / fingerprint(repr(unit))
+        stack.enter_context(_locked(folder))
+        if not (path := folder / str(name)).exists():
+            _fill(folder, unit, max_bytes)
+        file = open(path, "rb", buffering=0)  # noqa: SIM115 - the caller closes it
+        if not keep:
+            path.unlink()
+        return file
+
+
+def _open_path(path: str) -> BinaryIO:
+    missing = Rejected(f"missing audio: {path}; if the files are elsewhere, give --audio_root")
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
+            raise Rejected(f"unreadable audio: {path} is not a regular file")
+        return open(path, "rb", buffering=0)
+    except (FileNotFoundError, NotADirectoryError):
+        raise missing from None
+    except UnicodeEncodeError:
+        raise Rejected(f"unreadable audio: this locale cannot spell {path}; set PYTHONUTF8=1") from None
+    except PermissionError as error:
+        raise Rejected(f"unreadable audio: {path}: {error.strerror}") from None
+    except OSError as error:
+        if error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
+            raise missing from None
+        raise StorageError(f"cannot read {path}: {error.strerror}") from error  # The disk's fault, not the clip's.
+
+
+def _read_member(member: TarMember) -> bytes:
+    data = StoredFile.at(member.tar).read_at(member.offset, member.size)
+    if len(data) != member.size or member.checksum not in (None, checksum(data)):
+        raise StorageError(f"{member} is not what it was when this run began; run the command again")
+    return data
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "wb") as lock:
+        with suppress(OSError):  # Without locks, two workers may do the same work.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _fill(folder: Path, unit: ParquetColumn | Command | str, max_bytes: int) -> None:
+    if isinstance(unit, ParquetColumn):
+        for row, data in enumerate(_read_column(unit)):
+            _save(folder / str(row), [data])
+        return
+    if (failure := folder / "failure").exists():
+        raise Rejected(failure.read_text(encoding="utf-8"))
+    try:
+        with closing(_run(unit) if isinstance(unit, Command) else _download(unit)) as pieces:
+            _save(folder / "0", _at_most(max_bytes, pieces, unit))
+    except Rejected as reason:  # The other segments need not try again.
+        _save(failure, [str(reason).encode(errors="backslashreplace")])
+        raise
+
+
+def _save(path: Path, pieces: Iterable[bytes]) -> None:
+    descriptor, unfinished = tempfile.mkstemp(dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            file.writelines(pieces)
+        os.replace(unfinished, path)
+    finally:
+        Path(unfinished).unlink(missing_ok=True)
+
+
+def _at_most(max_bytes: int, pieces: Iterable[bytes], origin: Origin) -> Iterator[bytes]:
+    total = 0
+    for piece in pieces:
+        if (total := total + len(piece)) > max_bytes:
+            raise Rejected(f"too large: {shown(origin)} gives more than audio.max_decoded_bytes, {max_bytes:,}")
+        yield piece
+
+
+def _read_column(column: ParquetColumn) -> Iterator[bytes]:
+    parquet, stored = optional_import("pyarrow.parquet"), StoredFile.at(column.file)
+    try:
+        table = parquet.ParquetFile(stored.open(column.file_bytes), buffer_size=_PIECE_BYTES, pre_buffer=False)
+        for batch in table.iter_batches(_ROWS_AT_A_TIME, [column.row_group], [column.name], use_threads=False):
+            for value in batch.column(0).to_pylist():
+                yield (value["bytes"] if isinstance(value, dict) else value) or b""
+    except (OSError, ValueError) as error:  # pyarrow's derive from these.
+        raise Rejected(f"undecodable audio: row group {column.row_group} of {stored}: {error}") from None
+
+
+def _download(url: str) -> Generator[bytes, None, None]:
+    stored, offset = StoredFile.at(url), 0
+    try:
+        while offset % _PIECE_BYTES == 0 and (piece := stored.read_at(offset, _PIECE_BYTES)):
+            offset += len(piece)
+            yield piece
+    except MissingFileError:
+        raise Rejected(f"missing audio: {stored}") from None
+
+
+def _run(command: Command) -> Generator[bytes, None, None]:
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(
+            command.text,
+            shell=True,
+            cwd=command.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            process_group=0,
+        ) as process:
+            assert process.stdout is not None
+            try:
+                while piece := process.stdout.read(_PIECE_BYTES):
+                    yield piece
+            except BaseException:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+        if process.returncode:
+            errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
+            said = " ".join(errors.read().decode(errors="replace").split())
+            raise Rejected(f"command failed: {command} ended with status {process.returncode}: {said}")

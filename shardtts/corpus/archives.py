@@ -1,0 +1,64 @@
+"""Files that hold their audio, tars and Parquet, in a folder or behind a URL."""
+
+import functools
+import os
+import re
+
+from shardtts.corpus import parquet, tars
+from shardtts.corpus.names import is_litter, split_of_file
+from shardtts.corpus.rows import Found
+from shardtts.errors import CorpusError
+from shardtts.storage import open_store
+from shardtts.storage.files import StoredFile, is_url
+from shardtts.storage.origins import shown
+
+READERS = {"webdataset": tars.read, "parquet": parquet.read}
+
+_SUFFIXES = {".tar": "webdataset", ".tar.gz": "webdataset", ".tgz": "webdataset", ".parquet": "parquet"}
+_BRACES = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
+_MAX_FILES = 1_000_000
+
+
+def layout_by_name(name: str) -> str | None:
+    return next((layout for suffix, layout in _SUFFIXES.items() if name.lower().endswith(suffix)), None)
+
+
+def layout_by_content(location: str) -> str | None:
+    head = StoredFile.at(location).read_at(0, 512)
+    return "webdataset" if tars.is_tar(head) else "parquet" if parquet.is_parquet(head) else None
+
+
+def found(layout: str, location: str) -> Found:
+    place = shown(location)
+    read = functools.partial(READERS[layout], location if is_url(location) else os.path.abspath(location))
+    return Found(layout, place, os.path.dirname(place), read, split_of_file(os.path.basename(place)))
+
+
+def is_pattern(location: str) -> bool:
+    return _BRACES.search(location) is not None
+
+
+def find(location: str, layout: str | None) -> list[Found]:
+    """For a URL or a pattern: a file, files as in train-{000..041}.tar, or all in a bucket's folder."""
+    if layout is not None and layout not in READERS:
+        raise CorpusError(f"{shown(location)}: only tars and Parquet are read from a URL or by a pattern")
+    locations = _expand(location)
+    name = StoredFile.at(locations[0]).name
+    if layout_by_name(name) is None and not (location.startswith("http") or is_pattern(location)):
+        entries = open_store(location).entries()
+        files = [f"{location.rstrip('/')}/{entry}" for entry in sorted(entries) if not is_litter(entry)]
+        if parts := [found(kind, file) for file in files if (kind := layout_by_name(file))]:
+            return [part for part in parts if layout in (None, part.layout)]
+    layout = layout or layout_by_name(name) or (layout_by_content(locations[0]) if name else None)
+    if layout is None:
+        raise CorpusError(f"{shown(location)} is neither a tar nor Parquet; other corpora must be on a disk")
+    return [found(layout, each) for each in locations]
+
+
+def _expand(location: str) -> list[str]:
+    if (braces := _BRACES.search(location)) is None:
+        return [location]
+    numbers, endings = range(int(braces[1]), int(braces[2]) + 1), _expand(location[braces.end() :])
+    if not 0 < len(numbers) * len(endings) <= _MAX_FILES:
+        raise CorpusError(f"{braces[0]} must count upwards, to at most {_MAX_FILES:,} files")
+    return [f"{location[: braces.start()]}{number:0{len(braces[1])}d}{end}" for number in numbers for end in endings]

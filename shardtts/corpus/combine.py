@@ -1,0 +1,109 @@
+"""One stream of rows from one corpus or several, in which no two corpora share an id or a speaker by chance."""
+
+import dataclasses
+import functools
+import itertools
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from shardtts.corpus.layouts import find_parts
+from shardtts.corpus.names import split_of_folder
+from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.source import Corpus, CorpusSource
+from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.errors import UsageError
+from shardtts.storage.files import is_url
+
+_ONE_CORPUS = (str, os.PathLike, Corpus)
+_PLACES_SHOWN = 3
+
+
+class _Part(NamedTuple):
+    found: Found
+    reading: Reading
+    home: str  # Parts with one home are one corpus: the listings in a folder, or the folders of its splits.
+    subfolder: str
+    split: str | None
+
+
+def read_rows(source: CorpusSource, notify: Callable[[str], None] = lambda message: None) -> Iterator[Row]:
+    if not isinstance(source, (*_ONE_CORPUS, Iterable)):
+        raise UsageError(f"the corpus must be a path, a shardtts.Corpus, a list of those or utterances: {source!r:.80}")
+    items: Iterator[Any] = iter([source] if isinstance(source, _ONE_CORPUS) else source)
+    first = list(itertools.islice(items, 1))
+    if not (first and isinstance(first[0], _ONE_CORPUS)):
+        return itertools.chain(first, items)
+    corpora = [item if isinstance(item, Corpus) else Corpus(item) for item in (*first, *items)]
+    return _read_corpora(corpora, functools.cache(notify))  # Each notice once.
+
+
+def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None]) -> Iterator[Row]:
+    homes: dict[tuple[str | None, str], list[_Part]] = {}
+    for corpus in corpora:
+        reading = Reading(corpus, notify)
+        for found in find_parts(reading):
+            part = _placed(found, reading)
+            homes.setdefault((corpus.name, part.home), []).append(part)
+    for (given, home), parts in homes.items():
+        namesakes = [other for name, other in homes if name == given and other != home]
+        # A given name is enough, unless the corpus turned out to be several.
+        needs_own = bool(namesakes) or (given is None and len(homes) > 1)
+        name = "/".join(filter(None, (given, _distinct_name(home, namesakes) if needs_own else None)))
+        notify(_describe([part.found for part in parts], name))
+        rows = itertools.islice(_read_parts(parts), parts[0].reading.corpus.limit)
+        yield from (_named(row, name) for row in rows) if name else rows
+
+
+def _placed(found: Found, reading: Reading) -> _Part:
+    folder = found.folder if is_url(found.folder) else os.path.abspath(found.folder)
+    above, name = os.path.split(folder)
+    if split := split_of_folder(name):
+        return _Part(found, reading, above, f"{name}/", found.split or split)
+    return _Part(found, reading, folder, "", found.split)
+
+
+def _read_parts(parts: list[_Part]) -> Iterator[Row]:
+    # Without a split for training, such as in LibriSpeech's dev-clean alone, it is all meant to be trained on.
+    has_splits = any(part.split == "train" for part in parts)
+    has_subfolders = len({part.subfolder for part in parts}) > 1
+    for part in sorted(parts, key=lambda part: has_splits and part.split != "train"):
+        split, prefix = part.split if has_splits else None, part.subfolder if has_subfolders else ""
+        yield from part.found.read(dataclasses.replace(part.reading, split=split, id_prefix=prefix))
+
+
+def _distinct_name(home: str, others: list[str]) -> str:
+    """The folder's name, after as many of those above it as tell it from the others."""
+    names = home.split("/")
+    for count in range(1, len(names)):
+        if all(other.split("/")[-count:] != names[-count:] for other in others):
+            return "/".join(names[-count:])
+    return home
+
+
+def _named(row: Row, name: str) -> Row:
+    if isinstance(row, LeftOut):
+        return dataclasses.replace(row, id=f"{name}/{row.id}")
+    if not (isinstance(row.id, str) and isinstance(row.speaker, str)):
+        return row  # To be reported as it is.
+    speaker, labels = sys.intern(f"{name}/{row.speaker}"), {"corpus": name, **row.labels}
+    return dataclasses.replace(row, id=f"{name}/{row.id}", speaker=speaker, labels=labels)
+
+
+def _describe(parts: list[Found], name: str) -> str:
+    places = [part.place for part in parts]
+    layouts = " and ".join(dict.fromkeys(part.layout for part in parts))
+    unread = [
+        path for path in dict.fromkeys(str(path) for part in parts for path in part.passed_over) if path not in places
+    ]
+    return (
+        f"read {_some(places)} ({layouts} layout)"
+        + f" as {name}" * bool(name)
+        + f", and not {_some(unread)}" * bool(unread)
+    )
+
+
+def _some(places: list[str]) -> str:
+    more = len(places) - _PLACES_SHOWN
+    return ", ".join(places[:_PLACES_SHOWN]) + f" and {more:,} more" * (more > 0)

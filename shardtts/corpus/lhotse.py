@@ -1,0 +1,156 @@
+"""Lhotse's manifests: cuts, or recordings with supervisions. Each supervision is an utterance."""
+
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from shardtts.corpus import jsonl, kaldi
+from shardtts.corpus.locate import Locator
+from shardtts.corpus.names import split_of_file
+from shardtts.corpus.rows import Found, Reading, as_label
+from shardtts.corpus.tree import Folder
+from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.errors import CorpusError, Rejected
+
+_MANIFEST = re.compile(r"(.*(cuts|supervisions|recordings).*)\.jsonl?(?:\.gz)?")
+
+
+class _Source(msgspec.Struct):
+    type: str
+    channels: list[int]
+    source: str
+
+
+class _Recording(msgspec.Struct):
+    id: str
+    sources: list[_Source]
+    transforms: list[dict[str, Any]] | None = None
+
+
+class _Supervision(msgspec.Struct):
+    id: str
+    start: float = 0.0
+    duration: float | None = None
+    recording_id: str = ""
+    channel: int | list[int] | None = None
+    text: str | None = None
+    speaker: str | int | None = None
+    language: str | None = None
+    gender: str | None = None
+    custom: dict[str, Any] | None = None
+
+
+class _Cut(_Supervision):
+    type: str = "MonoCut"
+    recording: _Recording | None = None
+    supervisions: list[_Supervision] = []
+
+
+def kind_of(row: jsonl.Object) -> str | None:
+    if "supervisions" in row or "tracks" in row:
+        return "cuts"
+    if "sources" in row and "sampling_rate" in row:
+        return "recordings"
+    return "supervisions" if {"recording_id", "start", "channel"} <= row.keys() else None
+
+
+def find(folder: Folder, reading: Reading) -> list[Found]:
+    """The cuts if there are any, else the supervisions, else the recordings."""
+    matches = filter(None, map(_MANIFEST.fullmatch, folder.files))
+    paths = [folder.path / name for name in {match[1]: match[0] for match in matches}.values()]
+    kinds = {path: _kind_of_file(path, reading) for path in paths}
+    for wanted in ("cuts", "supervisions", "recordings"):
+        if chosen := [path for path, kind in kinds.items() if kind == wanted]:
+            return [found(path) for path in chosen]
+    return []
+
+
+def found(path: Path) -> Found:
+    return Found("lhotse", str(path), str(path.parent), functools.partial(_read, path), split_of_file(path.name))
+
+
+def _kind_of_file(path: Path, reading: Reading) -> str | None:
+    return kind_of(jsonl.first_object(reading.listing(path), reading.corpus.max_json_depth))
+
+
+def _read(path: Path, reading: Reading) -> Iterator[Row]:
+    kind, locator = _kind_of_file(path, reading), reading.locator(path.parent)
+    if kind is None:
+        raise CorpusError(f"{path} holds none of Lhotse's cuts, supervisions and recordings")
+    recordings = _recordings_beside(path, reading) if kind == "supervisions" else {}
+    for source, row in jsonl.objects(reading.listing(path), reading.corpus.max_json_depth):
+        if isinstance(row, LeftOut):
+            yield row
+            continue
+        try:
+            cut = _as_cut(kind, row, recordings)
+        except msgspec.ValidationError as error:
+            yield LeftOut(str(row.get("id", "")), source, f"malformed row: {error}")
+            continue
+        whole = _Supervision(cut.id, duration=cut.duration, channel=cut.channel)
+        for supervision in cut.supervisions or [whole]:
+            try:
+                yield _utterance(cut, supervision, source, path.parent, locator, reading)
+            except Rejected as reason:
+                yield LeftOut(supervision.id, source, str(reason))
+
+
+def _as_cut(kind: str, row: jsonl.Object, recordings: dict[str, _Recording]) -> _Cut:
+    if kind == "cuts":
+        return msgspec.convert(row, _Cut)
+    if kind == "recordings":
+        recording = msgspec.convert(row, _Recording)
+        return _Cut(recording.id, recording=recording)
+    supervision = msgspec.convert(row, _Supervision)
+    return _Cut(supervision.id, recording=recordings.get(supervision.recording_id), supervisions=[supervision])
+
+
+def _recordings_beside(supervisions: Path, reading: Reading) -> dict[str, _Recording]:
+    path = supervisions.with_name(supervisions.name.replace("supervisions", "recordings"))
+    if path == supervisions or not path.exists():
+        raise CorpusError(
+            f"{supervisions} needs its recordings beside it, named alike with recordings for supervisions"
+        )
+    recordings: dict[str, _Recording] = {}
+    for source, row in jsonl.objects(reading.listing(path), reading.corpus.max_json_depth):
+        if isinstance(row, LeftOut):
+            raise CorpusError(f"{source}: {row.reason}")
+        try:
+            recording = msgspec.convert(row, _Recording)
+        except msgspec.ValidationError as error:
+            raise CorpusError(f"{source}: malformed row: {error}") from None
+        if recordings.setdefault(recording.id, recording) != recording:
+            raise CorpusError(f"{source}: an earlier recording is also called {recording.id}")
+    return recordings
+
+
+def _utterance(cut: _Cut, part: _Supervision, source: str, folder: Path, locator: Locator, reading: Reading) -> Row:
+    if cut.type not in ("MonoCut", "MultiCut", "Cut"):
+        raise Rejected(f"unsupported cut: a {cut.type} exists only in Lhotse; save its audio there first")
+    if cut.recording is None:
+        raise Rejected("missing audio: it has no recording")
+    if changes := [step.get("name") for step in cut.recording.transforms or () if step.get("name") != "Resample"]:
+        raise Rejected(f"unsupported cut: its recording is changed by {changes[0]}; save its audio in Lhotse first")
+    channels = [part.channel] if isinstance(part.channel, int) else part.channel or []
+    files = [file for file in cut.recording.sources if set(channels) <= set(file.channels)]
+    if len(files) != 1 or 1 < len(channels) < len(files[0].channels):
+        raise Rejected("unsupported cut: its channels are neither one nor all of one file")
+    (file,) = files
+    if file.type not in ("file", "url", "command"):
+        raise Rejected(f"unsupported cut: its audio is of the type {file.type}")
+    labels = {"gender": part.gender, **(cut.custom or {}), **(part.custom or {})}
+    values = {"id": part.id, "text": part.text, "speaker": part.speaker, "language": part.language}
+    values["normalized_text"] = labels.pop("normalized_text", None)
+    return reading.utterance(
+        kaldi.command(file.source, folder, reading) if file.type == "command" else locator.locate(file.source),
+        source,
+        {role: value for role, value in values.items() if value not in (None, "")},
+        {name: as_label(label) for name, label in labels.items() if label is not None},
+        start_seconds=round(cut.start + part.start, 9),
+        seconds=part.duration,
+        channel=file.channels.index(channels[0]) if len(channels) == 1 < len(file.channels) else None,
+    )

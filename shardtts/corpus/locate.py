@@ -1,0 +1,127 @@
+"""From the name in a listing to the audio file, and to an id that stays the same when the corpus moves."""
+
+import functools
+import os
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from shardtts.corpus.names import AUDIO_FOLDERS, AUDIO_SUFFIXES, has_audio_suffix, is_litter, stem_of
+from shardtts.corpus.tree import walk
+from shardtts.errors import CorpusError, Rejected
+from shardtts.storage.files import is_url
+from shardtts.storage.origins import shown
+
+_SUFFIXES_TO_TRY = (*AUDIO_SUFFIXES[:7], ".WAV", "")
+
+
+class Locator:
+    """For the names of one listing, which lies in `folder`."""
+
+    def __init__(self, folder: Path, audio_root: str | os.PathLike[str] | None) -> None:
+        self._is_moved = audio_root is not None
+        if audio_root is not None and not os.path.isdir(os.path.expanduser(audio_root)):
+            raise CorpusError(f"--audio_root {shown(os.fspath(audio_root))} is not a folder")
+        # So that ids do not depend on the link that a corpus is reached through.
+        self._root = os.path.realpath(folder if audio_root is None else os.path.expanduser(audio_root))
+        self._inside = os.path.join(self._root, "")
+        usual = [path for name in AUDIO_FOLDERS if os.path.isdir(path := f"{self._inside}{name}/")]
+        self._bases = [*usual, self._inside]
+        self._places = functools.lru_cache(maxsize=1 << 14)(self._find_places)
+        self._below_root = functools.lru_cache(maxsize=1 << 14)(self._relative_folder)
+
+    def locate(self, name: str) -> str:
+        """Where the file is, or likeliest to be if it is nowhere."""
+        name = name.replace("\\", "/").removeprefix("file://")
+        if is_url(name) or "\0" in name:
+            return name
+        folder, slash, file = name.rpartition("/")
+        places = self._places(folder + slash)
+        if found := _first_file(places, file) or (not slash and self._search(file)):
+            return found
+        return (places[0] if places else os.path.join(self._root, folder + slash)) + (
+            file if has_audio_suffix(file) else f"{file}.wav"
+        )
+
+    def names_audio(self, name: str) -> bool:
+        """Whether a cell is plainly the name of an audio file."""
+        if has_audio_suffix(name):
+            return True
+        folder, slash, file = name.replace("\\", "/").rpartition("/")
+        found = file and "\0" not in name and _first_file(self._places(folder + slash), file)
+        return bool(found and has_audio_suffix(found))
+
+    def id_of(self, path: str) -> str:
+        """The path below the corpus's folder, less the usual audio folder and the suffix."""
+        if is_url(path):
+            path = shown(path).partition("://")[2].partition("/")[2]
+        elif "\0" not in path:
+            folder, _, file = path.rpartition("/")
+            path = self._below_root(folder) + file
+        return unicodedata.normalize("NFC", stem_of(path))
+
+    def _relative_folder(self, folder: str) -> str:
+        if not f"{folder}/".startswith(self._inside):
+            folder = os.path.realpath(folder or "/")
+        parts = [part for part in os.path.relpath(folder, self._root).split("/") if part not in (".", "..")]
+        return "".join(f"{part}/" for part in parts[bool(parts) and parts[0] in AUDIO_FOLDERS :])
+
+    def _find_places(self, listed: str) -> list[str]:
+        """The folders that a listed folder may mean, each with a closing slash."""
+        if not listed:
+            return self._bases
+        for candidates in self._readings(listed):
+            spelt = (os.path.join(base, form) for base, tail in candidates for form in _spellings(tail))
+            if places := [os.path.join(os.path.normpath(path), "") for path in spelt if os.path.isdir(path)]:
+                return list(dict.fromkeys(places))
+        return []
+
+    def _readings(self, listed: str) -> Iterator[list[tuple[str, str]]]:
+        """The first that names a folder is meant, so a missing file is never replaced by a namesake further up."""
+        if self._is_moved:  # Leading folders, such as /home/author or DUMMY1, give way to the audio root.
+            parts = [part for part in listed.split("/") if part]
+            for start in range(len(parts)):
+                yield [(base, "/".join(parts[start:])) for base in reversed(self._bases)]
+            yield [(base, "") for base in self._bases]
+        else:  # Kaldi's and many trainers' paths count from a folder above the listing.
+            yield [(base, listed) for base in (self._inside, *self._bases, *map(str, Path(self._root).parents))]
+
+    def _search(self, file: str) -> str | None:
+        paths = self._by_stem.get(unicodedata.normalize("NFC", stem_of(file)), [])
+        if len(paths) > 1:
+            raise Rejected(f"ambiguous audio: both {paths[0]} and {paths[1]} fit; give --audio_root or full paths")
+        return paths[0] if paths else None
+
+    @functools.cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        """For bare names, where the audio is all in folders by speaker."""
+        found: dict[str, list[str]] = {}
+        if not any(map(_holds_audio, self._bases)):
+            for folder in walk(Path(self._root)):
+                for name in filter(has_audio_suffix, folder.files):
+                    found.setdefault(unicodedata.normalize("NFC", stem_of(name)), []).append(f"{folder.path}/{name}")
+        return found
+
+
+def _holds_audio(folder: str) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return any(has_audio_suffix(entry.name) and not is_litter(entry.name) for entry in entries)
+    except OSError as error:
+        raise CorpusError(f"cannot read {folder}: {error.strerror}") from None
+
+
+def _first_file(places: list[str], file: str) -> str | None:
+    for suffix in ("",) if has_audio_suffix(file) else _SUFFIXES_TO_TRY:
+        for place in places:
+            for form in _spellings(file):
+                if os.path.isfile(path := place + form + suffix):
+                    return path
+    return None
+
+
+def _spellings(name: str) -> list[str]:
+    """macOS stores an accent apart from its letter, and keyboards type the two as one."""
+    if name.isascii():
+        return [name]
+    return list(dict.fromkeys([name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]))

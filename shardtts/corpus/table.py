@@ -1,0 +1,152 @@
+"""Text tables: LJSpeech and trainers' filelists, and any CSV or TSV with a header, such as Common Voice's."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from shardtts.corpus.cells import SEPARATORS, SPACE, filled, split_cells, split_rows
+from shardtts.corpus.guess import NORMALIZED, PLAIN, guess_columns, is_respelt, needed_normalizing
+from shardtts.corpus.listing import Listing
+from shardtts.corpus.locate import Locator
+from shardtts.corpus.names import Roles, has_audio_suffix
+from shardtts.corpus.rows import Reading
+from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.errors import CorpusError, UsageError
+
+_LINES_TO_FIND_THE_START_IN, _ROWS_TO_JUDGE_BY = 20, 200
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})((?:\.[0-9]+)?(?:e[-+][0-9]{2})?)")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_BOOLEANS = {"true": True, "false": False}
+
+
+class Shape(NamedTuple):
+    separator: str
+    header: tuple[str, ...] | None
+    first_line: int  # Of the header, or else of the rows.
+    names_audio: bool  # Plainly so, which tells a listing from any other table.
+
+
+def find_shape(listing: Listing, roles: Roles, locator: Locator) -> Shape | None:
+    lines = list(itertools.islice(listing.padded_lines(), _LINES_TO_FIND_THE_START_IN))
+    for number, line in lines:
+        for separator in SEPARATORS:
+            if _is_header(cells := filled(split_cells(line, separator)), roles):
+                return Shape(separator, tuple(cells), number, "audio" in roles.among(tuple(cells)).values())
+        if any(has_audio_suffix(cell.strip(' "')) for cell in re.split(f"[{SEPARATORS}]", line)):
+            break  # A header cannot come after a row.
+    for separator in (*SEPARATORS, SPACE):
+        rows = [(number, cells) for number, line in lines if (cells := filled(split_cells(line, separator)))]
+        wide = [cells for _, cells in rows if len(cells) > 1]
+        named = [cells for cells in wide if locator.names_audio(cells[0]) or has_audio_suffix(cells[-1])]
+        if separator == SPACE:  # Or it might be a space in a file's name.
+            named = [cells for cells in named if locator.names_audio(cells[0])]
+        # Prose has commas and spaces, so those count only next to a file's name.
+        if (evidence := wide if separator in "|\t" else named) and 2 * len(evidence) >= len(rows):
+            first = next(number for number, cells in rows if cells in evidence or locator.names_audio(cells[0]))
+            return Shape(separator, None, first, bool(named))
+    if 2 * sum(locator.names_audio(line.strip()) for _, line in lines) > len(lines):
+        return Shape("|", None, 1, True)
+    return None
+
+
+def _is_header(cells: list[str], roles: Roles) -> bool:
+    known = set(roles.among(tuple(cells)).values())
+    if len(cells) == 1:
+        return known == {"audio"}
+    are_names = all(re.fullmatch(r"[\w ()/-]{0,40}", cell) for cell in cells)
+    return ("audio" in known and are_names) or (len(known) > 1 and not known.isdisjoint(("audio", "id")))
+
+
+def layout_of(shape: Shape, path: Path) -> str:
+    if shape.header is None:
+        return "ljspeech" if path.name.lower().startswith("metadata") else "filelist"
+    return "common_voice" if "client_id" in shape.header else "audiofolder" if "file_name" in shape.header else "table"
+
+
+def read(path: Path, reading: Reading) -> Iterator[Row]:
+    listing, locator = reading.listing(path), reading.locator(path.parent)
+    shape = find_shape(listing, reading.roles, locator) or _shape_by_order(listing, reading.order)
+    lines = listing.padded_lines()
+    if above := list(itertools.takewhile(lambda line: line[0] < shape.first_line, listing.lines())):
+        reading.notify(f"{path}: took what is above line {shape.first_line} for a title: {above[0][1][:60]!r}")
+    width = len(reading.order or shape.header or PLAIN)
+
+    def is_row(cells: list[str]) -> bool:
+        return (shape.separator in "|\t" and len(cells) >= width) or any(map(locator.names_audio, cells))
+
+    rows = split_rows(itertools.islice(lines, len(above), None), shape.separator, is_row)
+    rows = (row for row in rows if tuple(filled(row[1])) != shape.header)  # Joined files repeat it.
+    first_rows = list(itertools.islice(rows, _ROWS_TO_JUDGE_BY))
+    if not first_rows:
+        return
+    columns = reading.order or shape.header or _guess(listing, first_rows, shape.separator)
+    if not reading.order and not shape.header and columns not in (PLAIN, NORMALIZED):
+        reading.notify(f"{path}: took the columns for {','.join(columns)}; --columns overrides that")
+    roles = _check(columns, reading, listing.source(shape.first_line))
+    is_guessed = not (reading.order or shape.header)
+    # Only a normalised transcript may be left off, or tabs that an editor trimmed: otherwise the gap could be anywhere.
+    optional = ("normalized_text", None) if shape.separator == "\t" else ("normalized_text",)
+    fewest_cells = max(place for place, role in enumerate(roles, 1) if role not in optional)
+    for number, cells in itertools.chain(first_rows, rows):
+        names = _columns_of_row(columns, filled(cells)) if is_guessed else columns
+        if len(cells) < fewest_cells or any(cells[len(names) :]):
+            reason = f"malformed row: {len(cells)} cells for the columns {'|'.join(names)}"
+            yield LeftOut(cells[0], listing.source(number), reason)
+            continue
+        row: dict[str, object] = dict(zip(names, cells, strict=False))
+        for name, role, cell in zip(columns, roles, cells, strict=False):
+            if role in (None, "offset", "duration", "end"):
+                row[name] = typed(cell, decimal_comma=shape.separator == ";")
+        yield reading.from_listed(row, listing.source(number), locator)
+
+
+def _shape_by_order(listing: Listing, order: tuple[str, ...]) -> Shape:
+    number, line = next(listing.padded_lines(), (0, ""))
+    if not line:
+        raise CorpusError(f"{listing.path} is empty")
+    for separator in (*SEPARATORS, SPACE):
+        if len(split_cells(line, separator)) == len(order):
+            return Shape(separator, None, number, False)
+    raise CorpusError(
+        f"{listing.source(number)}: cannot tell the layout from {line[:60]!r}; it needs a header with an audio column, "
+        "rows that start with an audio file's name, a JSON object on each line, or --columns"
+    )
+
+
+def _guess(listing: Listing, rows: list[tuple[int, list[str]]], separator: str) -> tuple[str, ...]:
+    if columns := guess_columns([filled(cells) for _, cells in rows]):
+        return columns
+    number, cells = rows[0]
+    raise CorpusError(
+        f"{listing.source(number)}: cannot tell what the columns of {separator.join(cells)[:80]!r} are; "
+        "name them with --columns, such as audio,speaker,text or audio,text,normalized_text"
+    )
+
+
+def _check(columns: tuple[str, ...], reading: Reading, source: str) -> list[str | None]:
+    """The role of each column."""
+    roles = reading.roles.among(columns)
+    if {"audio", "id"}.isdisjoint(roles.values()):
+        raise UsageError(f"--columns {','.join(columns)} has neither an audio nor an id column")
+    if twice := [name for name in columns if name and columns.count(name) > 1]:
+        raise CorpusError(f"{source}: two columns are called {twice[0]!r}; name them all with --columns")
+    return [roles.get(name) for name in columns]
+
+
+def _columns_of_row(columns: tuple[str, ...], cells: list[str]) -> tuple[str, ...]:
+    """Some listings add a normalised transcript only where it differs. A third cell may also be a stray pipe."""
+    if len(cells) != 3 or columns not in (PLAIN, NORMALIZED):
+        return columns
+    agree = all if columns == PLAIN else any
+    return NORMALIZED if agree(test(*cells[1:]) for test in (needed_normalizing, is_respelt)) else PLAIN
+
+
+def typed(cell: str, *, decimal_comma: bool = False) -> str | float:
+    """A label that is plainly a number becomes one, so that it can be filtered by range. 007 stays text."""
+    if decimal_comma and _DECIMAL_COMMA.fullmatch(cell):
+        cell = cell.replace(",", ".")
+    if number := _NUMBER.fullmatch(cell):
+        return float(cell) if number[1] else int(cell)
+    return _BOOLEANS.get(cell.lower(), cell)

@@ -1,0 +1,133 @@
+"""Other people's WebDataset tars, such as Emilia's. Nothing is unpacked: an utterance is a range of its tar."""
+
+import io
+import tarfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from shardtts.corpus.jsonl import parse_object
+from shardtts.corpus.listing import encoding_of, wrong_encoding
+from shardtts.corpus.names import has_audio_suffix, is_litter, stem_of
+from shardtts.corpus.rows import Reading
+from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.errors import CorpusError, Rejected
+from shardtts.format.hashing import checksum
+from shardtts.storage.files import StoredFile
+from shardtts.storage.origins import TarMember
+
+# A later one overrides an earlier.
+_TEXT_SUFFIXES = {".json": None, ".lab": "text", ".txt": "text", ".normalized.txt": "normalized_text"}
+_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_REMOTE_BUFFER_BYTES = 8 << 20
+_MAX_READ_BYTES = 1 << 20
+_ANY_SIZE = 1 << 62
+
+
+@dataclass(slots=True)
+class _Group:
+    """The members that share a key, wherever in the tar they are."""
+
+    audio: list[TarMember] = field(default_factory=list)
+    texts: dict[str, bytes] = field(default_factory=dict)  # By suffix.
+    fault: str | None = None
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
+
+
+def read(location: str, reading: Reading) -> Iterator[Row]:
+    stored = StoredFile.at(location)
+    for key, group in _groups(location, stored, reading).items():
+        source = f"{stored}:{group.audio[0].name if group.audio else key}"
+        try:
+            if group.fault or not group.audio:
+                raise Rejected(group.fault or "missing audio: the tar has no audio with this key")
+            if len(group.audio) > 1:
+                raise Rejected(f"ambiguous audio: the tar has both {group.audio[0].name} and {group.audio[1].name}")
+            yield reading.from_embedded(_row(group, reading), source, group.audio[0], key)
+        except Rejected as reason:
+            yield LeftOut(key, source, str(reason))
+
+
+def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _Group]:
+    groups: dict[str, _Group] = {}
+    ignored: Counter[str] = Counter()
+    file = stored.open(_ANY_SIZE, _REMOTE_BUFFER_BYTES if stored.store.is_remote else io.DEFAULT_BUFFER_SIZE)
+    for member in _members(file, stored):
+        name = member.name.removeprefix("./")
+        suffix = max(filter(name.lower().endswith, _TEXT_SUFFIXES), key=len, default=None)
+        if member.isdir() or is_litter(name):
+            continue
+        if suffix is None and not has_audio_suffix(name):
+            ignored[name.rpartition("/")[2].partition(".")[2]] += 1
+            continue
+        group = groups.setdefault(name[: -len(suffix)] if suffix else stem_of(name), _Group())
+        flag = "max_line_chars" if suffix else "max_member_bytes"
+        file.seek(member.offset_data)
+        if not member.isreg() or member.issparse():
+            group.fault = f"unreadable audio: {name} is a link or a special file"
+        elif member.size > (limit := getattr(reading.corpus, flag)):
+            group.fault = f"too large: {name} has {member.size:,} bytes, and --{flag} is {limit:,}"
+        elif suffix in group.texts:
+            group.fault = f"duplicate id: the tar has {name} twice"
+        elif suffix:
+            group.texts[suffix] = file.read(member.size)
+        else:
+            digest = checksum(file.read(member.size)) if stored.store.is_remote else None
+            group.audio.append(TarMember(location, name, member.offset_data, member.size, digest))
+    if ignored:
+        reading.notify(
+            f"members that end in {', '.join(f'.{kind}' for kind, _ in ignored.most_common(3))} are not used"
+        )
+    return groups
+
+
+class _Headers:
+    """The file as `tarfile` sees it, which would read a long name of any declared size into memory."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.seek, self.tell = file.seek, file.tell
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _MAX_READ_BYTES:
+            raise tarfile.ReadError(f"a header claims {size:,} bytes")
+        return self._file.read(size)
+
+
+def _members(file: BinaryIO, stored: StoredFile) -> Iterator[tarfile.TarInfo]:
+    if file.read(8).startswith(_COMPRESSED):
+        raise CorpusError(f"{stored} is compressed, so its members cannot be read where they lie; decompress it")
+    file.seek(0)
+    after = "its start"
+    try:
+        tar: Any = tarfile.TarFile(fileobj=_Headers(file))  # type: ignore[arg-type]
+        while member := tar.next():
+            if member.size < 0:
+                raise tarfile.ReadError("a size is negative")
+            tar.members.clear()
+            after = member.name
+            yield member
+        file.seek(tar.offset)
+        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile takes a cut or a bad header for the end.
+            raise tarfile.ReadError("neither a header nor the end mark follows")
+        if any(file.read(tarfile.RECORDSIZE + tarfile.BLOCKSIZE)):
+            raise tarfile.ReadError("there is more after the end mark, as when tars are joined with cat")
+    except (tarfile.TarError, ValueError, RecursionError) as error:
+        raise CorpusError(f"{stored} is damaged or cut short after {after}: {error}") from None
+
+
+def _row(group: _Group, reading: Reading) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    for suffix, role in _TEXT_SUFFIXES.items():
+        if (data := group.texts.get(suffix)) is not None:
+            encoding = encoding_of(data, reading.corpus.encoding)
+            try:
+                text = data.decode(encoding).removeprefix("\ufeff")
+            except UnicodeError:
+                raise Rejected(f"bad text: {wrong_encoding(encoding)}") from None
+            row |= {role: " ".join(text.splitlines())} if role else parse_object(text, reading.corpus.max_json_depth)
+    return row

@@ -1,0 +1,81 @@
+"""Single files, on disk or behind a URL, for libraries that want to seek and read."""
+
+import io
+import os
+from collections.abc import Callable
+from typing import Any, BinaryIO, NamedTuple
+
+from shardtts.storage import Range, Store, open_store
+from shardtts.storage.local import explain_os_errors
+
+ReadAt = Callable[[int, int], bytes]  # From an offset and a size. Cut short where the file ends.
+
+_LARGEST_FILE_BYTES = 1 << 44
+_PROBES_AT_A_TIME = 16
+
+
+def is_url(location: str) -> bool:
+    return "://" in location and not location.startswith("file://")
+
+
+class StoredFile(NamedTuple):
+    store: Store
+    name: str
+
+    @classmethod
+    def at(cls, location: str) -> "StoredFile":
+        path, mark, query = location.partition("?") if is_url(location) else (location, "", "")
+        folder, name = os.path.split(path)
+        return cls(open_store(folder + mark + query), name)
+
+    def __str__(self) -> str:
+        """Without credentials."""
+        return self.store.url(self.name)
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        return self.store.read_ranges([Range(self.name, offset, size)])[0]
+
+    def size(self) -> int:
+        """For a URL, by where ranges turn empty: that is all that every server, and a signed URL, will answer."""
+        if not self.store.is_remote:
+            with explain_os_errors("read", self):
+                return os.path.getsize(str(self))
+        least, most = 0, _LARGEST_FILE_BYTES
+        while least < most:
+            offsets = range(least, most, -((least - most) // _PROBES_AT_A_TIME))
+            for offset, byte in zip(
+                offsets, self.store.read_ranges([Range(self.name, o, 1) for o in offsets]), strict=True
+            ):
+                least, most = (offset + 1, most) if byte else (least, min(most, offset))
+        return least
+
+    def open(self, size: int, buffer_bytes: int = io.DEFAULT_BUFFER_SIZE) -> BinaryIO:
+        return as_file(self.read_at, size, buffer_bytes)
+
+
+def as_file(read_at: ReadAt, size: int, buffer_bytes: int = io.DEFAULT_BUFFER_SIZE) -> BinaryIO:
+    return io.BufferedReader(_Seekable(read_at, size), buffer_bytes)
+
+
+class _Seekable(io.RawIOBase):
+    def __init__(self, read_at: ReadAt, size: int) -> None:
+        self._read_at = read_at
+        self._size = size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        size = min(len(buffer), self._size - self._position)
+        data = self._read_at(self._position, size) if size > 0 else b""
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

@@ -1,0 +1,80 @@
+"""Where a corpus keeps an audio file that has no path of its own. Any worker can fetch one from this alone."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from shardtts.storage.files import StoredFile, is_url
+
+
+@dataclass(frozen=True, slots=True)
+class TarMember:
+    tar: str
+    name: str
+    offset: int
+    size: int
+    checksum: int | None  # Only behind a URL, where no time stamp shows a change.
+
+    def __str__(self) -> str:
+        return f"{shown(self.tar)}:{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class ParquetColumn:
+    file: str
+    file_bytes: int
+    name: str  # With dots for a nested one.
+    row_group: int
+    footer: str  # Its fingerprint.
+
+
+@dataclass(frozen=True, slots=True)
+class ParquetCell:
+    column: ParquetColumn
+    row: int  # In the row group.
+
+    def __str__(self) -> str:
+        return f"{shown(self.column.file)}, row {self.row} of group {self.column.row_group}"
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A shell command from a listing, which writes the file to its output."""
+
+    text: str
+    folder: str
+    is_allowed: bool
+
+    def __str__(self) -> str:
+        return f"`{self.text}`"
+
+
+Indirect = TarMember | ParquetCell | Command
+Origin = str | Indirect  # A string is a path or a URL.
+
+
+def shown(origin: object) -> str:
+    """For messages: a URL loses its credentials."""
+    return str(StoredFile.at(origin) if isinstance(origin, str) and is_url(origin) else origin)
+
+
+def identity_of(origin: Origin) -> list[object]:
+    """What changes when the audio does, found without reading it. A file behind a URL of its own has only that."""
+    match origin:
+        case TarMember():
+            return [identity_of(shown(origin.tar)), origin.offset, origin.size, origin.checksum]
+        case ParquetCell(column, row):
+            return [identity_of(shown(column.file)), column.footer, column.name, column.row_group, row]
+        case Command(text, folder, is_allowed):
+            words = re.findall(r"[^\s'\"|<>;]+", text) if is_allowed else []
+            return [text, folder, is_allowed, [_stamp(os.path.join(folder, word)) for word in words if "." in word]]
+    return [origin] if is_url(origin) else [origin, _stamp(origin)]
+
+
+def _stamp(path: str) -> list[int]:
+    """As git does, this trusts size and both times."""
+    try:
+        stat = os.stat(path)
+    except (OSError, ValueError):
+        return []  # Decoding will say why.
+    return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
