@@ -1,6 +1,7 @@
 """Audio files as people have them, good and bad."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -48,7 +49,7 @@ def test_a_streamed_wav_is_read_to_its_end(tmp_path, size):
     assert np.array_equal(read(tmp_path / "a.wav"), voice(1))
 
 
-@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC", "NIST", "AIFF", "AU", "W64", "OGG"])
+@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC", "NIST", "AIFF", "AU", "W64", "OGG", "MP3"])
 def test_a_file_cut_in_half_is_rejected(tmp_path, container):
     path = tmp_path / "a.wav"
     soundfile.write(path, voice(2), RATE, format=container)
@@ -124,3 +125,76 @@ def test_a_resampled_square_wave_is_clipped_and_reported(tmp_path):
     assert manifest(tmp_path / "out")["warnings"] == {
         "samples beyond full scale were clipped": {"count": 1, "example": "a"}
     }
+
+
+def sweep(seconds, rate):
+    """No stretch of it is like another, so a segment from the wrong place shows."""
+    time = np.arange(seconds * rate) / rate
+    return 0.5 * np.sin(2 * np.pi * (200 + 50 * time) * time)
+
+
+def write_m4a(path, signal, rate):
+    av = pytest.importorskip("av")
+    with av.open(str(path), "w", format="mp4") as container:
+        stream = container.add_stream("aac", rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(signal[None].astype(np.float32), "fltp", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+@pytest.mark.parametrize("codec", ["FLAC/PCM_16", "NIST/ULAW", "MP3/MPEG_LAYER_III", "OGG/VORBIS", "OGG/OPUS", "m4a"])
+def test_each_codec_gives_its_samples_whole_and_in_segments(tmp_path, codec):
+    path, rate = tmp_path / "a.wav", 24000
+    signal = sweep(8, rate)
+    if codec == "m4a":
+        write_m4a(path, signal, rate)
+    else:
+        soundfile.write(path, signal, rate, codec.split("/")[1], format=codec.split("/")[0])
+    whole = read(path, rate) / 32768
+    assert len(whole) == len(signal)
+    assert np.std(whole - signal) < 0.03
+    for start in (0.25, 3, 5.5, 6.875, 7):
+        part = read(path, rate, start_seconds=start, seconds=1) / 32768
+        assert np.abs(part - whole[round(start * rate) :][:rate]).max() < 0.01, start
+
+
+def test_m4a_names_its_extra_and_stops_the_build(tmp_path, monkeypatch):
+    (tmp_path / "a.m4a").write_bytes(b"\0\0\0\x18ftypM4A ")
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(shardtts.Error, match=r"a\.m4a is an m4a file.*\[m4a\]"):
+        pack(tmp_path, tmp_path / "out", fields=["audio"], max_rejected=1)
+
+
+def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
+    path = tmp_path / "a.mp3"
+    loud_then_quiet = np.r_[voice(1) / 32768, np.tile(tone(RATE, 0.01), 5)]
+    soundfile.write(path, loud_then_quiet, RATE, bitrate_mode="VARIABLE", compression_level=0.5)
+    content = path.read_bytes()
+    path.write_bytes(content[content.index(content[:2], content.index(b"Xing")) :])
+    assert soundfile.info(path).duration < 5.5
+    assert 6 <= len(read(path)) / RATE < 6.1
+
+
+def test_a_streamed_flac_is_read_to_its_end(tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", voice(2), RATE)
+    content = path.read_bytes()
+    path.write_bytes(content[:22] + bytes(4) + content[26:])
+    assert np.array_equal(read(path), voice(2))
+    assert np.array_equal(read(path, start_seconds=1), voice(2)[RATE:])
+
+
+def test_a_channel_can_be_chosen(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", np.stack([voice(1, 0), voice(1, 1)], axis=1), RATE)
+    assert np.array_equal(read(path, channel=1), voice(1, 1))
+    with pytest.raises(shardtts.Rejected, match="no such channel"):
+        read(path, channel=2)
+
+
+def test_a_clip_that_would_fill_the_memory_is_not_decoded(tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", voice(1), RATE)
+    content = path.read_bytes()
+    path.write_bytes(content[:22] + (2**31).to_bytes(4, "big") + content[26:])
+    with pytest.raises(shardtts.Rejected, match=r"too long.*limits\.max_seconds"):
+        read(path)
+    with pytest.raises(shardtts.Rejected, match=r"too large.*audio\.max_decoded_bytes"):
+        decode(Clip(str(path)), AudioSettings(), 1e9, pytest.fail)

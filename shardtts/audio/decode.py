@@ -34,15 +34,16 @@ class Clip:
     spool: str | None = None  # A folder in which workers share what they had to unpack.
 
 
-def declared_seconds(clip: Clip, settings: AudioSettings) -> float:
+def declared_seconds(clip: Clip) -> float:
     """The length by the header, which decoding may not confirm."""
-    with _open(clip, settings, lambda message: None) as sound:
+    with _open(clip, AudioSettings.max_decoded_bytes, lambda message: None, keep=True) as sound:
         return _frame_span(sound, clip)[1] / sound.rate
 
 
 def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Callable[[str], None]) -> Pcm:
     """Mono 16-bit input at the settings' rate comes back bit for bit, unless they have steps."""
-    with _open(clip, settings, warn) as sound:
+    is_part = (clip.start_seconds, clip.seconds, clip.channel) != (0, None, None)
+    with _open(clip, settings.max_decoded_bytes, warn, keep=is_part) as sound:
         start, count = _frame_span(sound, clip)
         if count > max_seconds * sound.rate:  # Before decoding, to spare the memory.
             raise Rejected(f"too long: {count / sound.rate:.1f} s, and limits.max_seconds is {max_seconds:g}")
@@ -99,10 +100,9 @@ def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
 
 
 @contextmanager
-def _open(clip: Clip, settings: AudioSettings, warn: Callable[[str], None]) -> Iterator[Sound]:
-    is_part = (clip.start_seconds, clip.seconds, clip.channel) != (0, None, None)
+def _open(clip: Clip, max_bytes: int, warn: Callable[[str], None], *, keep: bool) -> Iterator[Sound]:
     with (
-        open_origin(clip.origin, clip.spool, settings.max_decoded_bytes, keep=is_part) as file,
+        open_origin(clip.origin, clip.spool, max_bytes, keep=keep) as file,
         open_sound(file, shown(clip.origin), warn) as sound,
     ):
         yield sound

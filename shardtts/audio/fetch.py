@@ -94,7 +94,7 @@ def _fill(folder: Path, unit: ParquetColumn | Command | str, max_bytes: int) -> 
         for row, data in enumerate(_read_column(unit)):
             _save(folder / str(row), [data])
         return
-    if (failure := folder / "failure").exists():
+    if (failure := folder / f"failure-{max_bytes}").exists():
         raise Rejected(failure.read_text(encoding="utf-8"))
     try:
         with closing(_run(unit) if isinstance(unit, Command) else _download(unit)) as pieces:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from shardtts.audio.decode import Clip, declared_seconds
 from shardtts.audio.fetch import is_at_hand
-from shardtts.audio.settings import AudioSettings
 from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Rejected, UsageError, require
 from shardtts.format.hashing import hash_text
@@ -104,7 +103,7 @@ def _estimate_hours(utterances: list[Utterance]) -> float:
     with tempfile.TemporaryDirectory() as spool:
         for utterance in sample_of(whole, _CLIPS_TO_ESTIMATE_BY):
             with suppress(Rejected):
-                seconds.append(declared_seconds(clip_of(utterance, spool), AudioSettings()))
+                seconds.append(declared_seconds(clip_of(utterance, spool)))
     # No clip is kept that is longer, and one mistyped length must not make a shard of every utterance.
     listed = math.fsum(min(utterance.seconds or 0, _LONGEST_SECONDS) for utterance in utterances)
     return (listed + len(whole) * statistics.fmean(seconds or [0])) / 3600

@@ -12,7 +12,7 @@ from shardtts.audio.decode import declared_seconds
 from shardtts.build.assign import clip_of, sample_of
 from shardtts.build.intake import take_in
 from shardtts.build.packing import pack_corpus
-from shardtts.build.suitability import check_text
+from shardtts.build.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import LeftOut, Utterance, source_of
 from shardtts.errors import Rejected
@@ -76,7 +76,8 @@ def forecast(
     graph, notices = resolve_fields(loaded, loaded.fields), list(loaded.notices)
     intake = take_in(corpus, notices.append)
     utterances = list(intake.utterances.values())
-    check_text(graph, utterances, max_rejected)
+    insist = asks_for_tokens(recipe, fields, overrides)
+    fields = suit_text(graph, utterances, max_rejected, notices.append, insist=insist).recipe.fields
     sample = sample_of(utterances, _HEADERS_TO_READ)
     good, bad, seconds = [], [], []
     with tempfile.TemporaryDirectory() as spool:
@@ -98,7 +99,7 @@ def forecast(
 
 
 def _checked_seconds(utterance: Utterance, recipe: Recipe, spool: str) -> float:
-    seconds, limits = declared_seconds(clip_of(utterance, spool), recipe.audio), recipe.limits
+    seconds, limits = declared_seconds(clip_of(utterance, spool)), recipe.limits
     if seconds < limits.min_seconds:
         raise Rejected(f"too short: {seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
     if seconds > limits.max_seconds:

@@ -14,6 +14,7 @@ from shardtts.build.leftovers import leftovers_notice
 from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
 from shardtts.build.rejects import record_rejects
 from shardtts.build.runner import Runner
+from shardtts.build.suitability import suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import Error, UsageError
 from shardtts.fields.base import AUDIO
@@ -50,6 +51,7 @@ def precompute_field(
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
     notices = [*graph.recipe.notices, *weights_notices(graph)]
     intake = take_in(corpus, notices.append)
+    suit_text(graph, intake.utterances.values(), max_rejected, notices.append)
     # Members are found by id, so these shards need not be the ones that `pack` will choose.
     assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notices.append)
     with open_destination(open_store(out)) as destination:

@@ -1,7 +1,7 @@
 """A corpus becomes shard jobs: its rows are checked, assigned, and matched with earlier work."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from shardtts.audio.decode import DECODER_VERSION
@@ -9,7 +9,6 @@ from shardtts.build.assign import Assignment, clip_of
 from shardtts.build.cache import Cache
 from shardtts.build.jobs import Job, ShardJob, Task
 from shardtts.build.runner import Runner
-from shardtts.build.suitability import check_text
 from shardtts.corpus.combine import read_rows
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, source_of, with_plain_types
@@ -62,9 +61,7 @@ def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:
     return None if first is None else f"duplicate id: first listed at {source_of(first)}"
 
 
-def shard_jobs(job: Job, assignments: Sequence[Assignment], runner: Runner) -> list[ShardJob]:
-    utterances = [utterance for assignment in assignments for utterance in assignment.utterances]
-    check_text(job.graph, utterances, runner.options.max_rejected)
+def shard_jobs(job: Job, assignments: Iterable[Assignment], runner: Runner) -> list[ShardJob]:
     spool = str(runner.destination.new_scratch_file())  # Only a name, until a worker has something to put there.
     return [_shard_job(job, assignment, runner.cache, spool) for assignment in assignments]
 
@@ -80,11 +77,8 @@ def _shard_job(job: Job, assignment: Assignment, cache: Cache, spool: str) -> Sh
     plan = fingerprint(
         [FORMAT_VERSION, job.layer, job.members, assignment.split, assignment.number],
         sorted((name, spec.fingerprint) for name, spec in job.graph.specs.items()),
-        [
-            as_table(recipe.limits),
-            as_table(recipe.stft),
-            recipe.audio.max_decoded_bytes,
-        ],  # They decide what is rejected.
+        # These decide what is rejected.
+        [as_table(recipe.limits), as_table(recipe.stft), recipe.audio.max_decoded_bytes],
         described,
     )
     tasks = functools.partial(_tasks, assignment.utterances, sources, cache, spool)

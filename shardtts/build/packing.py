@@ -20,6 +20,7 @@ from shardtts.build.leftovers import leftovers_notice, losses_notice
 from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
 from shardtts.build.rejects import commonest_first, record_rejects
 from shardtts.build.runner import Runner
+from shardtts.build.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import AUDIO
@@ -68,6 +69,8 @@ def pack_corpus(
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
     intake = take_in(corpus, notices.append)
     _check_balance(loaded, intake)
+    insist = asks_for_tokens(recipe, fields, overrides)
+    graph = suit_text(graph, intake.utterances.values(), max_rejected, notices.append, insist=insist)
     assignments = assign(list(intake.utterances.values()), sharding, notices.append)
 
     with open_destination(store) as destination:

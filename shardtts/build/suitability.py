@@ -1,52 +1,91 @@
 """Whether the recipe can spell the corpus. One message before the work is better than thousands of rejects after it."""
 
+import dataclasses
 import heapq
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE, Utterance, source_of
 from shardtts.errors import CorpusError, Rejected
-from shardtts.fields.graph import FieldGraph
+from shardtts.fields.graph import FieldGraph, resolve_fields
+from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.fields.tokens import Tokens
 from shardtts.format.hashing import hash_text
+from shardtts.text.front_end import looks_like_ipa
 
 _UTTERANCES_TO_JUDGE_BY = 100
 _LATIN = re.compile("[A-Za-z\u00c0-\u02ff\u1e00-\u1eff]")  # With IPA.
+_ACCENTED = re.compile("[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0300-\u036f\u1e00-\u1eff]")
+_ACCENTED_SHARE_IN_ENGLISH = 0.1  # At most, of transcripts.
 _KANJI = re.compile("[\u3400-\u9fff]")
 _CHARACTERS = "--tokens.phonemizer none --tokens.cleaners [] --tokens.symbols corpus"
 
+Notify = Callable[[str], None]
 
-def check_text(graph: FieldGraph, utterances: Sequence[Utterance], max_rejected: float) -> None:
+
+def asks_for_tokens(recipe: RecipeSource, fields: Sequence[str] | None, overrides: Mapping[str, object] | None) -> bool:
+    """Whether any tokens are the user's choice, and not just the default."""
+    return recipe != DEFAULT_RECIPE or fields is not None or any(key.startswith("tokens") for key in overrides or ())
+
+
+def suit_text(
+    graph: FieldGraph, utterances: Collection[Utterance], max_rejected: float, notify: Notify, *, insist: bool = True
+) -> FieldGraph:
+    """`graph`, if its tokens suit the transcripts. If not, it fails, or unless `insist` goes on without them."""
     tokens = graph.code.get("tokens")
-    if not isinstance(tokens, Tokens) or not utterances or max_rejected == 1:
-        return
-    if not any(tokens.text_of(utterance.text, utterance.labels).strip() for utterance in utterances):
-        others = ",".join(name for name in graph.recipe.fields if "text" not in graph.specs[name].utterance_inputs)
-        raise CorpusError(
-            f"the corpus has no {f'column {tokens.label}' if tokens.label else 'transcripts'}, and the recipe makes "
-            f"tokens. For a vocoder or a codec, give --fields {others or 'audio'} or --recipe hifigan. If a column "
-            "has the text, name it with --columns text=NAME"
-        )
+    if not isinstance(tokens, Tokens) or not utterances:
+        return graph
+    problem = _absence(tokens, utterances) or _spelling_problem(tokens, utterances, max_rejected, notify)
+    if problem is None:
+        return graph
+    others = tuple(name for name in graph.recipe.fields if "text" not in graph.specs[name].utterance_inputs)
+    if insist:
+        raise CorpusError(f"{problem}. To go without tokens, pack with --fields {','.join(others) or 'audio'}")
+    notify(f"tokens are left out, as {problem}")
+    return resolve_fields(dataclasses.replace(graph.recipe, fields=others), others)
+
+
+def _absence(tokens: Tokens, utterances: Collection[Utterance]) -> str | None:
+    if any(tokens.text_of(utterance.text, utterance.labels).strip() for utterance in utterances):
+        return None
+    if tokens.label:
+        return f"the corpus has no column {tokens.label}"
+    return "the corpus has no transcripts; if a column holds them, name it with --columns text=NAME"
+
+
+def _spelling_problem(
+    tokens: Tokens, utterances: Collection[Utterance], max_rejected: float, notify: Notify
+) -> str | None:
+    if _takes_for_english(tokens, UNKNOWN_LANGUAGE):
+        accented = sum(u.language == UNKNOWN_LANGUAGE and _has_accents(u.text) for u in utterances)
+        if accented > _ACCENTED_SHARE_IN_ENGLISH * len(utterances):
+            notify(f"{accented:,} transcripts have accented letters; they are read as English unless given --language")
     # English is spared the time that starting a phonemizer here would take.
     foreign = [utterance for utterance in utterances if _is_foreign(utterance)]
+    # These would not be rejected, and their tokens would not be what was said.
+    if misread := [(utterance, how) for utterance in foreign if (how := _misreading(tokens, utterance))]:
+        first, how = misread[0]
+        problem = f"{len(misread):,} of {len(utterances):,} transcripts, such as {source_of(first)}, {how}"
+        if len(misread) > max_rejected * len(utterances):
+            return problem
+        notify(problem)
     if len(foreign) <= max_rejected * len(utterances):
-        return
+        return None
     sample = heapq.nsmallest(_UTTERANCES_TO_JUDGE_BY, foreign, key=lambda utterance: hash_text(utterance.id))
-    weight = len(foreign) / len(sample) / len(utterances)
-    # These would be packed, with tokens that are not what was said. Half of a corpus is no stray row.
-    misread = [(utterance, advice) for utterance in sample if (advice := _misreading(tokens, utterance))]
-    if weight * len(misread) > 0.5:
-        utterance, advice = misread[0]
-        raise CorpusError(f"{source_of(utterance)}: {utterance.text[:30]!r} {advice}")
     refused = [(utterance, reason) for utterance in sample if (reason := _refusal(tokens, utterance))]
-    # A sample may overstate the share, and the build counts exactly.
-    if weight * len(refused) > max_rejected * (1 if len(sample) == len(foreign) else 2):
-        utterance, reason = refused[0]
-        raise CorpusError(
-            f"the recipe cannot spell about {weight * len(refused):.0%} of the transcripts, such as "
-            f"{source_of(utterance)} in the language {utterance.language}: {reason}. {_way_out(utterance, reason)}"
-        )
+    share = len(refused) / len(sample) * len(foreign) / len(utterances)
+    if share <= max_rejected * (1 if len(sample) == len(foreign) else 2):  # A sample may overstate the share.
+        return None
+    first, reason = refused[0]
+    return (
+        f"the recipe cannot spell about {share:.0%} of the transcripts, such as {source_of(first)} "
+        f"in the language {first.language} ({reason}); {_way_out(first, reason)}"
+    )
+
+
+def _has_accents(text: str) -> bool:
+    return not text.isascii() and _ACCENTED.search(text) is not None and not looks_like_ipa(text, is_english=True)
 
 
 def _is_foreign(utterance: Utterance) -> bool:
@@ -60,18 +99,26 @@ def _is_other_script(text: str) -> bool:
 
 
 def _base(language: str) -> str:
-    return re.split("[-_]", language.lower())[0]
+    return language.lower().replace("_", "-").partition("-")[0]
+
+
+def _voice(tokens: Tokens, language: str) -> str | None:
+    """The language in which eSpeak will read a transcript, if it will."""
+    if tokens.phonemizer != "espeak" or tokens.phonemized is True or tokens.label:
+        return None
+    return _base(tokens.language if language == UNKNOWN_LANGUAGE else language)
+
+
+def _takes_for_english(tokens: Tokens, language: str) -> bool:
+    return _voice(tokens, language) == "en"
 
 
 def _misreading(tokens: Tokens, utterance: Utterance) -> str | None:
-    if tokens.phonemizer != "espeak" or tokens.phonemized is True or tokens.label:
-        return None
-    language = _base(tokens.language if utterance.language == UNKNOWN_LANGUAGE else utterance.language)
-    if language == "en":
-        return "would be read as English; give its language, such as --language ru, or for Mandarin --recipe magvits"
-    if language == "ja" and _KANJI.search(utterance.text):
+    if _takes_for_english(tokens, utterance.language):
+        return "name no language and would be read as English; give --language, or for Mandarin --recipe magvits"
+    if _voice(tokens, utterance.language) == "ja" and _KANJI.search(utterance.text):
         return (
-            "has kanji, which eSpeak cannot read; give a phonemizer of your own with --tokens.phonemizer "
+            "have kanji, which eSpeak cannot read; give a phonemizer of your own with --tokens.phonemizer "
             f"package.module:function --tokens.symbols corpus, or use characters with {_CHARACTERS}"
         )
     return None
@@ -90,6 +137,6 @@ def _refusal(tokens: Tokens, utterance: Utterance) -> str | None:
 
 def _way_out(utterance: Utterance, reason: str) -> str:
     if not reason.startswith("unknown symbol"):
-        return f"Use its characters with {_CHARACTERS}"
+        return f"use its characters with {_CHARACTERS}"
     mandarin = ", or use --recipe magvits" if _base(utterance.language) in ("zh", "cmn") else ""
-    return f"Learn the symbols from the corpus with --tokens.symbols corpus{mandarin}"
+    return f"learn the symbols from the corpus with --tokens.symbols corpus{mandarin}"

@@ -1,5 +1,6 @@
 """Single files, on disk or behind a URL, for libraries that want to seek and read."""
 
+import functools
 import io
 import os
 from collections.abc import Callable
@@ -12,6 +13,8 @@ ReadAt = Callable[[int, int], bytes]  # From an offset and a size. Cut short whe
 
 _LARGEST_FILE_BYTES = 1 << 44
 _PROBES_AT_A_TIME = 16
+
+_shared_store = functools.lru_cache(maxsize=64)(open_store)  # Or each clip would open a connection of its own.
 
 
 def is_url(location: str) -> bool:
@@ -26,7 +29,7 @@ class StoredFile(NamedTuple):
     def at(cls, location: str) -> "StoredFile":
         path, mark, query = location.partition("?") if is_url(location) else (location, "", "")
         folder, name = os.path.split(path)
-        return cls(open_store(folder + mark + query), name)
+        return cls(_shared_store(folder + mark + query), name)
 
     def __str__(self) -> str:
         """Without credentials."""
