@@ -172,7 +172,9 @@ def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
     content = path.read_bytes()
     path.write_bytes(content[content.index(content[:2], content.index(b"Xing")) :])
     assert soundfile.info(path).duration < 5.5
-    assert 6 <= len(read(path)) / RATE < 6.1
+    whole, start = read(path) / 32768, soundfile.read(path)[0]
+    assert 6 <= len(whole) / RATE < 6.1
+    assert np.abs(whole[: len(start)] - start).max() < 1e-4
 
 
 def test_a_streamed_flac_is_read_to_its_end(tmp_path):

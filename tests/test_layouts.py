@@ -235,7 +235,7 @@ def test_a_command_runs_only_if_allowed_and_once_for_all_its_segments(tmp_path):
     pack(allowed, tmp_path / "out", fields=["audio"], workers=2, max_rejected=0.5, shard_hours=1 / 3600)
     assert np.array_equal(shardtts.Dataset(tmp_path / "out")["u6"]["audio"] * 32768, voice(4)[3 * RATE :][:11025])
     assert rejects(tmp_path / "out")["x"].endswith("ended with status 3: oops")
-    assert (corpus / "log").read_text() == "ran\n" * 2  # The other is for estimating the shards.
+    assert (corpus / "log").read_text() == "ran\n"
 
 
 def test_a_command_that_never_ends_is_stopped_at_the_limit(tmp_path):

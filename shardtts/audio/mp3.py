@@ -12,6 +12,7 @@ _KILOBITS_MPEG_1 = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256,
 _KILOBITS_MPEG_2 = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
 _RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}  # By version.
 _FRAME_COUNT_FLAG = 1
+_DECODER_DELAY_SAMPLES = 529
 _BLOCK_BYTES = 1 << 16
 
 
@@ -29,8 +30,11 @@ def missing_header(read_at: ReadAt) -> tuple[bytes, int] | None:
             return None
         start += first_bytes
     header = bytes([0xFF, first[1] | 1, first[2] & 0x0C | 0x90, first[3]])  # No checksum, and room for the count.
-    frame = header.ljust(position, b"\0") + struct.pack(">4sII", b"Xing", _FRAME_COUNT_FLAG, _count(read_at, start))
-    return frame.ljust(_frame_bytes(header[:3]), b"\0"), start
+    # Given a count, the decoder drops its delay. It is told to drop a silent frame instead, so every sample stays.
+    gaps = ((1152 if is_mpeg_1 else 576) - _DECODER_DELAY_SAMPLES) << 12 | _DECODER_DELAY_SAMPLES
+    tag = struct.pack(">4sII20sI", b"Xing", _FRAME_COUNT_FLAG, 1 + _count(read_at, start), b"LAME", gaps)
+    size = _frame_bytes(header[:3])
+    return (header.ljust(position, b"\0") + tag).ljust(size, b"\0") + header.ljust(size, b"\0"), start
 
 
 def _count(read_at: ReadAt, offset: int) -> int:

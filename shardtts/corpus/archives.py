@@ -6,7 +6,8 @@ import re
 
 from shardtts.corpus import parquet, tars
 from shardtts.corpus.names import is_litter, split_of_file
-from shardtts.corpus.rows import Found
+from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.tree import Folder
 from shardtts.errors import CorpusError
 from shardtts.storage import open_store
 from shardtts.storage.files import StoredFile, is_url
@@ -17,6 +18,7 @@ READERS = {"webdataset": tars.read, "parquet": parquet.read}
 _SUFFIXES = {".tar": "webdataset", ".tar.gz": "webdataset", ".tgz": "webdataset", ".parquet": "parquet"}
 _BRACES = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _MAX_FILES = 1_000_000
+_METADATA = "metadata.parquet"
 
 
 def layout_by_name(name: str) -> str | None:
@@ -32,6 +34,12 @@ def found(layout: str, location: str) -> Found:
     place = shown(location)
     read = functools.partial(READERS[layout], location if is_url(location) else os.path.abspath(location))
     return Found(layout, place, os.path.dirname(place), read, split_of_file(os.path.basename(place)))
+
+
+def find_metadata(folder: Folder, reading: Reading) -> list[Found]:
+    """An audiofolder whose listing is in Parquet."""
+    is_alone = list(filter(layout_by_name, folder.files)) == [_METADATA]
+    return [found("parquet", str(folder.path / _METADATA))] if is_alone else []
 
 
 def is_pattern(location: str) -> bool:

@@ -40,7 +40,7 @@ def split_cells(line: str, separator: str) -> list[str]:
 def split_rows(
     lines: Iterable[tuple[int, str]], separator: str, is_row: Callable[[list[str]], bool]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, with its first line's number. No quoted cell runs over a line that `is_row`."""
+    """Each row that is not empty, with its first line's number. No quoted cell joins two lines that `is_row`."""
     remaining = iter(lines)
     ahead: deque[tuple[int, str]] = deque()
     while first := ahead.popleft() if ahead else next(remaining, None):
@@ -48,12 +48,13 @@ def split_rows(
         cells = split_cells(line, separator)
         if '"' in line and separator != SPACE and _is_open(cells):
             ahead.extend(itertools.islice(remaining, _MAX_LINES_OF_A_CELL - len(ahead)))
+            rows = int(is_row(cells))
             for count, (_, following) in enumerate(ahead, 1):
-                if is_row(split_cells(following, separator)):
+                if (rows := rows + is_row(split_cells(following, separator))) > 1:
                     break
-                joined = split_cells(line := f"{line}\n{following}", separator)
+                line += f"\n{following}"
                 if '"' in following and _is_closed(line, separator):
-                    cells, ahead = joined, deque(itertools.islice(ahead, count, None))
+                    cells, ahead = split_cells(line, separator), deque(itertools.islice(ahead, count, None))
                     break
         if any(cells):
             yield number, cells

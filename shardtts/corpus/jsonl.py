@@ -70,8 +70,12 @@ def parse_object(text: str, max_depth: int) -> Object:
 
 
 def _starts(listing: Listing) -> list[str]:
-    pieces = filter(None, (piece.strip() for _, piece in listing.pieces(_PIECE_CHARS)))
-    return list(itertools.islice(pieces, _PIECES_TO_JUDGE_BY))
+    """Of the first lines that are not blank."""
+    pieces = ((number, piece.strip()) for number, piece in listing.pieces(_PIECE_CHARS) if not piece.isspace())
+    starts: dict[int, str] = {}
+    for number, piece in itertools.islice(pieces, _PIECES_TO_JUDGE_BY):
+        starts.setdefault(number, piece)
+    return list(filter(None, starts.values()))
 
 
 def _is_array(starts: list[str]) -> bool:

@@ -18,9 +18,10 @@ _FINDERS: dict[tuple[str, ...], Callable[[Folder, Reading], list[Found]]] = {
     ("lhotse",): lhotse.find,
     ("aishell3",): aishell3.find,
     listings.LAYOUTS: listings.find,
+    ("parquet",): archives.find_metadata,
     ("vctk",): vctk.find,
 }
-LAYOUTS = (*(layout for layouts in _FINDERS for layout in layouts), *archives.READERS, *sidecars.LAYOUTS)
+LAYOUTS = {*(layout for layouts in _FINDERS for layout in layouts), *archives.READERS, *sidecars.LAYOUTS}
 
 
 def find_parts(reading: Reading) -> list[Found]:

@@ -14,7 +14,8 @@ from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.utterance import LeftOut, Row
 from shardtts.errors import CorpusError
 
-LAYOUTS = ("librispeech", "libritts", "sidecar", "audio")
+_LIBRI = ("librispeech", "libritts")
+LAYOUTS = (*_LIBRI, "sidecar", "audio")
 
 _CHAPTER_SUFFIX = ".trans.txt"
 # The likeliest to be spoken as written comes first.
@@ -63,7 +64,7 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
     for file in audio:
         key, source = _key(stem_of(file)), os.path.join(folder, file)
         values, labels = {"id": reading.id_prefix + key}, {}
-        if layout in ("librispeech", "libritts"):
+        if layout in _LIBRI:
             values["id"] = name = key.rpartition("/")[2]
             values["speaker"], *chapter = re.split("[-_]", name)[:2]
             labels = dict(zip(("subset", "chapter"), (os.path.basename(root), *chapter), strict=False))
@@ -80,8 +81,9 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
             continue
         yield reading.utterance(os.path.join(root, file), source, values, labels)
     for key, (source, _) in texts.items():
-        if key not in counts and not _NOTES.fullmatch(key.rpartition("/")[2]):
-            yield LeftOut(key, source, "missing audio: it has a transcript and no recording")
+        if key not in counts and not _NOTES.fullmatch(name := key.rpartition("/")[2]):
+            unheard = name if layout in _LIBRI else reading.id_prefix + key
+            yield LeftOut(unheard, source, "missing audio: it has a transcript and no recording")
 
 
 def _sidecar_texts(folder: Path, files: list[str]) -> _Texts:

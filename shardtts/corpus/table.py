@@ -34,7 +34,7 @@ def find_shape(listing: Listing, roles: Roles, locator: Locator) -> Shape | None
         for separator in SEPARATORS:
             if _is_header(cells := filled(split_cells(line, separator)), roles):
                 return Shape(separator, tuple(cells), number, "audio" in roles.among(tuple(cells)).values())
-        if any(has_audio_suffix(cell.strip(' "')) for cell in re.split(f"[{SEPARATORS}]", line)):
+        if _has_file_name(line):
             break  # A header cannot come after a row.
     for separator in (*SEPARATORS, SPACE):
         rows = [(number, cells) for number, line in lines if (cells := filled(split_cells(line, separator)))]
@@ -49,6 +49,10 @@ def find_shape(listing: Listing, roles: Roles, locator: Locator) -> Shape | None
     if 2 * sum(locator.names_audio(line.strip()) for _, line in lines) > len(lines):
         return Shape("|", None, 1, True)
     return None
+
+
+def _has_file_name(line: str) -> bool:
+    return any(has_audio_suffix(cell.strip(' "')) for cell in re.split(f"[{SEPARATORS}]", line))
 
 
 def _is_header(cells: list[str], roles: Roles) -> bool:
@@ -68,16 +72,7 @@ def layout_of(shape: Shape, path: Path) -> str:
 def read(path: Path, reading: Reading) -> Iterator[Row]:
     listing, locator = reading.listing(path), reading.locator(path.parent)
     shape = find_shape(listing, reading.roles, locator) or _shape_by_order(listing, reading.order)
-    lines = listing.padded_lines()
-    if above := list(itertools.takewhile(lambda line: line[0] < shape.first_line, listing.lines())):
-        reading.notify(f"{path}: took what is above line {shape.first_line} for a title: {above[0][1][:60]!r}")
-    width = len(reading.order or shape.header or PLAIN)
-
-    def is_row(cells: list[str]) -> bool:
-        return (shape.separator in "|\t" and len(cells) >= width) or any(map(locator.names_audio, cells))
-
-    rows = split_rows(itertools.islice(lines, len(above), None), shape.separator, is_row)
-    rows = (row for row in rows if tuple(filled(row[1])) != shape.header)  # Joined files repeat it.
+    rows = _rows(listing, shape, reading, locator)
     first_rows = list(itertools.islice(rows, _ROWS_TO_JUDGE_BY))
     if not first_rows:
         return
@@ -100,6 +95,21 @@ def read(path: Path, reading: Reading) -> Iterator[Row]:
             if role in (None, "offset", "duration", "end"):
                 row[name] = typed(cell, decimal_comma=shape.separator == ";")
         yield reading.from_listed(row, listing.source(number), locator)
+
+
+def _rows(listing: Listing, shape: Shape, reading: Reading, locator: Locator) -> Iterator[tuple[int, list[str]]]:
+    """Less any title and header."""
+    start = list(itertools.islice(listing.lines(), _LINES_TO_FIND_THE_START_IN))
+    if above := [line for number, line in start if number < shape.first_line]:
+        reading.notify(f"{listing.path}: took what is above line {shape.first_line} for a title: {above[0][:60]!r}")
+    width = len(reading.order or shape.header or PLAIN)
+    goes_by_width = shape.separator in "|\t" and not any(_has_file_name(line) for _, line in start)
+
+    def is_row(cells: list[str]) -> bool:
+        return (goes_by_width and len(cells) >= width) or any(map(locator.names_audio, cells))
+
+    rows = split_rows(itertools.islice(listing.padded_lines(), len(above), None), shape.separator, is_row)
+    return (row for row in rows if tuple(filled(row[1])) != shape.header)  # Joined files repeat it.
 
 
 def _shape_by_order(listing: Listing, order: tuple[str, ...]) -> Shape:
