@@ -1,0 +1,142 @@
+"""Whether the recipe can spell the corpus. One message before the work is better than thousands of rejects after it."""
+
+import dataclasses
+import heapq
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from shardtts.corpus.utterance import UNKNOWN_LANGUAGE, Utterance, source_of
+from shardtts.errors import CorpusError, Rejected
+from shardtts.fields.graph import FieldGraph, resolve_fields
+from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource
+from shardtts.fields.symbolic import FROM_CORPUS
+from shardtts.fields.tokens import Tokens
+from shardtts.format.hashing import hash_text
+from shardtts.text.front_end import looks_like_ipa
+
+_UTTERANCES_TO_JUDGE_BY = 100
+_LATIN = re.compile("[A-Za-z\u00c0-\u02ff\u1e00-\u1eff]")  # With IPA.
+_ACCENTED = re.compile("[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0300-\u036f\u1e00-\u1eff]")
+_ACCENTED_SHARE_IN_ENGLISH = 0.1  # At most, of transcripts.
+_KANJI = re.compile("[\u3400-\u9fff]")
+_CHARACTERS = "--tokens.phonemizer none --tokens.cleaners [] --tokens.symbols corpus"
+
+Notify = Callable[[str], None]
+
+
+def asks_for_tokens(recipe: RecipeSource, fields: Sequence[str] | None, overrides: Mapping[str, object] | None) -> bool:
+    """Whether any tokens are the user's choice, and not just the default."""
+    return recipe != DEFAULT_RECIPE or fields is not None or any(key.startswith("tokens") for key in overrides or ())
+
+
+def suit_text(
+    graph: FieldGraph, utterances: Collection[Utterance], max_rejected: float, notify: Notify, *, insist: bool = True
+) -> FieldGraph:
+    """`graph`, if its tokens suit the transcripts. If not, it fails, or unless `insist` goes on without them."""
+    tokens = graph.code.get("tokens")
+    if not isinstance(tokens, Tokens) or not utterances:
+        return graph
+    problem = _absence(tokens, utterances) or _spelling_problem(tokens, utterances, max_rejected, notify)
+    if problem is None:
+        return graph
+    others = tuple(name for name in graph.recipe.fields if "text" not in graph.specs[name].utterance_inputs)
+    if insist:
+        raise CorpusError(f"{problem}. To go without tokens, pack with --fields {','.join(others) or 'audio'}")
+    notify(f"tokens are left out, as {problem}")
+    return resolve_fields(dataclasses.replace(graph.recipe, fields=others), others)
+
+
+def _absence(tokens: Tokens, utterances: Collection[Utterance]) -> str | None:
+    if any(tokens.text_of(utterance.text, utterance.labels).strip() for utterance in utterances):
+        return None
+    if tokens.label:
+        return f"the corpus has no column {tokens.label}"
+    return "the corpus has no transcripts; if a column holds them, name it with --columns text=NAME"
+
+
+def _spelling_problem(
+    tokens: Tokens, utterances: Collection[Utterance], max_rejected: float, notify: Notify
+) -> str | None:
+    if _takes_for_english(tokens, UNKNOWN_LANGUAGE):
+        accented = sum(u.language == UNKNOWN_LANGUAGE and _has_accents(u.text) for u in utterances)
+        if accented > _ACCENTED_SHARE_IN_ENGLISH * len(utterances):
+            notify(f"{accented:,} transcripts have accented letters; they are read as English unless given --language")
+    # English is spared the time that starting a phonemizer here would take.
+    foreign = [utterance for utterance in utterances if _is_foreign(utterance)]
+    # These would not be rejected, and their tokens would not be what was said.
+    if misread := [(utterance, how) for utterance in foreign if (how := _misreading(tokens, utterance))]:
+        first, how = misread[0]
+        problem = f"{len(misread):,} of {len(utterances):,} transcripts, such as {source_of(first)}, {how}"
+        if len(misread) > max_rejected * len(utterances):
+            return problem
+        notify(problem)
+    if len(foreign) <= max_rejected * len(utterances):
+        return None
+    sample = heapq.nsmallest(_UTTERANCES_TO_JUDGE_BY, foreign, key=lambda utterance: hash_text(utterance.id))
+    refused = [(utterance, reason) for utterance in sample if (reason := _refusal(tokens, utterance))]
+    share = len(refused) / len(sample) * len(foreign) / len(utterances)
+    if share <= max_rejected * (1 if len(sample) == len(foreign) else 2):  # A sample may overstate the share.
+        return None
+    first, reason = refused[0]
+    return (
+        f"the recipe cannot spell about {share:.0%} of the transcripts, such as {source_of(first)} "
+        f"in the language {first.language} ({reason}); {_way_out(first, reason)}"
+    )
+
+
+def _has_accents(text: str) -> bool:
+    return not text.isascii() and _ACCENTED.search(text) is not None and not looks_like_ipa(text, is_english=True)
+
+
+def _is_foreign(utterance: Utterance) -> bool:
+    if utterance.language == UNKNOWN_LANGUAGE:
+        return not utterance.text.isascii() and _is_other_script(utterance.text)
+    return _base(utterance.language) != "en"
+
+
+def _is_other_script(text: str) -> bool:
+    return 2 * len(_LATIN.findall(text)) < sum(map(str.isalpha, text))
+
+
+def _base(language: str) -> str:
+    return language.lower().replace("_", "-").partition("-")[0]
+
+
+def _voice(tokens: Tokens, language: str) -> str | None:
+    """The language in which eSpeak will read a transcript, if it will."""
+    if tokens.phonemizer != "espeak" or tokens.phonemized is True or tokens.label:
+        return None
+    return _base(tokens.language if language == UNKNOWN_LANGUAGE else language)
+
+
+def _takes_for_english(tokens: Tokens, language: str) -> bool:
+    return _voice(tokens, language) == "en"
+
+
+def _misreading(tokens: Tokens, utterance: Utterance) -> str | None:
+    if _takes_for_english(tokens, utterance.language):
+        return "name no language and would be read as English; give --language, or for Mandarin --recipe magvits"
+    if _voice(tokens, utterance.language) == "ja" and _KANJI.search(utterance.text):
+        return (
+            "have kanji, which eSpeak cannot read; give a phonemizer of your own with --tokens.phonemizer "
+            f"package.module:function --tokens.symbols corpus, or use characters with {_CHARACTERS}"
+        )
+    return None
+
+
+def _refusal(tokens: Tokens, utterance: Utterance) -> str | None:
+    try:
+        if tokens.symbols == FROM_CORPUS:
+            tokens.spell(tokens.text_of(utterance.text, utterance.labels), utterance.language, lambda message: None)
+        else:
+            tokens.compute(utterance.text, utterance.language, lambda message: None, utterance.labels)
+    except Rejected as reason:
+        return str(reason) if str(reason).startswith(("unknown", "no tokens")) else None
+    return None
+
+
+def _way_out(utterance: Utterance, reason: str) -> str:
+    if not reason.startswith("unknown symbol"):
+        return f"use its characters with {_CHARACTERS}"
+    mandarin = ", or use --recipe magvits" if _base(utterance.language) in ("zh", "cmn") else ""
+    return f"learn the symbols from the corpus with --tokens.symbols corpus{mandarin}"
