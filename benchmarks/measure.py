@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import psutil
@@ -38,3 +40,32 @@ def run_module(*arguments: object) -> Measurement:
     if status != 0:
         raise RuntimeError(f"{arguments[0]} failed:\n{text}")
     return Measurement(seconds, main / 1e6, worker / 1e6, text)
+
+
+def run_function(function: Callable[..., None], *arguments: object) -> Measurement:
+    """Run a function of a benchmark's module in a new process."""
+    module = sys.modules[function.__module__].__spec__.name
+    return run_module("fire", module, function.__name__, *arguments)
+
+
+def own_megabytes() -> float:
+    """Without mapped files, whose pages all the processes of a machine share."""
+    memory = psutil.Process().memory_info()
+    return (memory.rss - memory.shared) / 1e6
+
+
+@contextlib.contextmanager
+def watching_own_memory() -> Iterator[Callable[[], float]]:
+    """Gives a function for the highest `own_megabytes` so far."""
+    seen, stop = [own_megabytes()], threading.Event()
+
+    def watch() -> None:
+        while not stop.wait(0.01):
+            seen[0] = max(seen[0], own_megabytes())
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield lambda: seen[0]
+    finally:
+        stop.set()
+        watcher.join()

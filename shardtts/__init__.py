@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from shardtts.errors import DamageError, Error, Rejected, StorageError, UsageError
+from shardtts.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from shardtts.build.extracting import add_field, precompute_field
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from shardtts.loading.tokenizer import Tokenizer
     from shardtts.storage import StorageOptions
 
-__version__ = "0.1.0"
 
 __all__ = [
     "Balance",

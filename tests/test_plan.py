@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import shardtts
+from shardtts.loading import plan
 from shardtts.loading.plan import Batching, deal, plan_batches
 
 
@@ -47,6 +48,20 @@ def test_stopping_anywhere_under_any_world_sizes_loses_and_repeats_nothing(seed)
         seen += rows_of(batches, steps[:done])
         assert np.array_equal(deal(batches.bounds, history, world_size, (seed, 0)), steps[done:])
     assert sorted(seen + rows_of(batches, steps[done:])) == list(range(len(lengths)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_size_of_the_pieces_changes_no_plan(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    lengths, starts = random_shards(random)
+    batching = Batching(int(random.integers(100, 900)), [None, 7, 99][seed % 3], shuffle=seed % 5 > 0)
+    copies = random.integers(1, 9, len(lengths)) if seed % 2 else None
+    whole = plan_batches(lengths, starts, batching, (seed, 0), copies)
+    monkeypatch.setattr(plan, "_PIECE", int(random.integers(1, 30)))
+    cut = plan_batches(lengths, starts, batching, (seed, 0), copies)
+    assert (cut.order.tolist(), cut.bounds.tolist()) == (whole.order.tolist(), whole.bounds.tolist())
+    for start, end in itertools.pairwise(cut.bounds[:-1]):  # No batch could take the next row.
+        assert end - start + 1 > batching.capacity(lengths[cut.order[start : end + 1]]).min()
 
 
 def test_one_long_clip_among_short_ones_keeps_the_cap():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shardtts.build.destination import Destination
-from shardtts.build.jobs import Job, Part, ShardJob
+from shardtts.build.jobs import Job, Part, Written
 from shardtts.format import names, tar
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Index, Record, by_length, content_hash
@@ -18,8 +18,9 @@ from shardtts.storage.local import explain_os_errors
 _STRETCH_SECONDS = 400
 
 
-def assemble(job: Job, shard: ShardJob, ids: Sequence[str], parts: Sequence[Part], destination: Destination) -> str:
+def assemble(job: Job, written: Written, destination: Destination) -> str:
     """Publish the tar, then its index, whose name is returned."""
+    shard, ids, parts = written
     records = [record for part in parts for record in part.records]
     if shard.keep_order:
         positions = {utterance_id: position for position, utterance_id in enumerate(ids)}

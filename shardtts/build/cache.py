@@ -1,7 +1,7 @@
 """The dataset is its own cache: every finished tar in it, published or not, can supply members."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,13 +35,14 @@ class _Span(NamedTuple):
 
 
 class Cache:
-    def __init__(self, store: Store, retry_rejected: bool = False) -> None:
+    def __init__(self, store: Store, retry_rejected: bool, owns: Callable[[int], bool]) -> None:
+        """`owns` says which shard numbers matter. With a thousand parts, none could read every index."""
         self._read = functools.lru_cache(_INDEXES_IN_MEMORY)(functools.partial(read_index, store))
         self._finished: dict[str, str] = {}
         self._spans: list[_Span] = []
         self.layers: set[str] = set()
         sizes = content_files(store)
-        for name in sorted(name for name in sizes if name.endswith(".idx")):
+        for name in sorted(name for name in sizes if name.endswith(".idx") and owns(names.shard_number(name))):
             try:
                 index = self._read(name)
             except DamageError:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from shardtts.build.destination import content_files
-from shardtts.build.jobs import Job, ShardJob
+from shardtts.build.destination import Destination, content_files
+from shardtts.build.jobs import Job, ShardJob, Written
 from shardtts.build.runner import Runner
 from shardtts.build.stored import ClipsOf, stored_tasks
 from shardtts.errors import UsageError
@@ -62,7 +62,7 @@ def _fit(runner: Runner, graph: FieldGraph, units: Units, manifest: Manifest, cl
     assert units.clusters is not None
     if len(frames) < units.clusters:
         raise UsageError(f"codes.clusters is {units.clusters:,}, and there are only {len(frames):,} frames to fit to")
-    runner.notices.append(f"fitted {units.clusters:,} units to {len(frames):,} frames of ssl")
+    runner.notify(f"fitted {units.clusters:,} units to {len(frames):,} frames of ssl")
     return encode_array(fit_codebook(frames, units.clusters, units.seed))
 
 
@@ -97,13 +97,18 @@ def _sample_frames(
             "", position, len(sample[position]), "", lambda: [t for t in tasks if t.record.id in sample[position]]
         )
 
-    clips: dict[str, Array] = {}
     job = Job(runner.destination.store, graph, (_SSL,))
-    with runner.writing(job, list(map(sample_of, sample)), "sample of ssl") as written:
-        for part in (part for shard in written for part in shard.parts):
-            content = map_file(part.path)
-            for record in part.records:
-                member = record.members[_SSL]
-                clips[record.id] = decode_array("npy", content[member.offset : member.offset + member.size]).T
-            part.path.unlink()
+    by_shard = runner.map(job, list(map(sample_of, sample)), _read_frames, "sample of ssl")
+    clips = {name: frames for found in by_shard for name, frames in found.items()}
     return np.concatenate([clips[name] for name in sorted(clips)] or [np.empty((0, 0))], dtype=np.float32)
+
+
+def _read_frames(job: Job, written: Written, destination: Destination) -> dict[str, Array]:
+    clips = {}
+    for part in written.parts:
+        content = map_file(part.path)
+        for record in part.records:
+            member = record.members[_SSL]
+            clips[record.id] = decode_array("npy", content[member.offset : member.offset + member.size]).T
+        part.path.unlink()
+    return clips

@@ -1,7 +1,10 @@
 """What finished tars hold, gathered from their indexes into table columns."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -59,38 +62,63 @@ class MemberColumns:
 
 
 class UtteranceColumns:
-    """What a loader selects and plans by."""
+    """What a loader selects and plans by. It keeps no Python object for an utterance."""
 
     def __init__(self) -> None:
-        self._ids: list[str] = []
-        self._speakers: list[str] = []
-        self._languages: list[str] = []
-        self._num_samples: list[int] = []
-        self._labels: dict[str, dict[int, Label]] = {}
+        self._id_text, self._id_ends, self._id_hashes = bytearray(), array("Q"), array("Q")
+        self._num_samples = array("I")
+        self._speakers, self._languages = _Values(), _Values()
+        self._labels: defaultdict[str, _Values] = defaultdict(_Values)
 
-    def add(self, rows: Iterable[Record]) -> None:
-        for record in rows:
-            for name, label in record.labels.items():
-                self._labels.setdefault(name, {})[len(self._ids)] = label
-            self._ids.append(record.id)
-            self._speakers.append(record.speaker)
-            self._languages.append(record.language)
+    def add(self, records: Iterable[Record]) -> None:
+        for row, record in enumerate(records, len(self._num_samples)):
+            self._id_text += record.id.encode()
+            self._id_ends.append(len(self._id_text))
+            self._id_hashes.append(hash_text(record.id))
             self._num_samples.append(record.num_samples)
+            self._speakers.set(row, record.speaker)
+            self._languages.set(row, record.language)
+            for name, label in record.labels.items():
+                self._labels[name].set(row, label)
 
     def columns(self, speakers: Mapping[str, int], languages: Mapping[str, int]) -> dict[str, Array]:
-        hashes = np.array([hash_text(utterance_id) for utterance_id in self._ids], np.uint64)
+        hashes, count = np.asarray(self._id_hashes), len(self._num_samples)
         by_hash = np.argsort(hashes, kind="stable")
         columns = {
-            **string_columns("id", self._ids),
+            "id.utf8": np.frombuffer(self._id_text, np.uint8),
+            "id.ends": np.asarray(self._id_ends),
             "id.sorted_hashes": hashes[by_hash],
             "id.sorted_rows": by_hash.astype(np.uint32),
-            "num_samples": np.array(self._num_samples, np.uint32),
-            "speaker": np.array([speakers[name] for name in self._speakers], np.int32),
-            "language": np.array([languages[name] for name in self._languages], np.int32),
+            "num_samples": np.asarray(self._num_samples),
+            "speaker": self._speakers.column(count, lambda name: speakers[name], np.int32(-1)),
+            "language": self._languages.column(count, lambda name: languages[name], np.int32(-1)),
         }
         for name, labels in self._labels.items():
-            columns |= _label_columns(f"label.{name}", labels, len(self._ids))
+            columns |= labels.label_columns(f"label.{name}", count)
         return columns
+
+
+class _Values:
+    """A column in which each distinct value is kept once."""
+
+    def __init__(self) -> None:
+        self._positions: dict[tuple[type, Label], int] = {}  # 1, 1.0 and True are spelt differently.
+        self._rows = array("i")
+
+    def set(self, row: int, value: Label) -> None:
+        self._rows.extend([-1] * (row - len(self._rows)))
+        self._rows.append(self._positions.setdefault((type(value), value), len(self._positions)))
+
+    def column(self, count: int, convert: Callable[[Any], float], absent: np.generic) -> Array:
+        converted = np.array([*(convert(value) for _, value in self._positions), absent], absent.dtype)
+        return converted.take(np.pad(self._rows, (0, count - len(self._rows)), constant_values=-1))
+
+    def label_columns(self, prefix: str, count: int) -> dict[str, Array]:
+        if not any(isinstance(value, str) for _, value in self._positions):
+            return {f"{prefix}.number": self.column(count, float, np.float64("nan"))}
+        code_of = extend_numbering({}, (str(value) for _, value in self._positions))
+        codes = self.column(count, lambda value: code_of[str(value)], np.int32(-1))
+        return {f"{prefix}.code": codes, **string_columns(f"{prefix}.values", list(code_of))}
 
 
 class ShardContents(MemberColumns):
@@ -118,17 +146,6 @@ class ShardContents(MemberColumns):
 def shard_members(stored_fields: Iterable[str]) -> tuple[str, ...]:
     """In tar order: the audio is last, so that reading everything else is one range."""
     return (*COMMON_SUFFIXES, *sorted(stored_fields, key=lambda name: (name == AUDIO, name)))
-
-
-def _label_columns(prefix: str, labels: dict[int, Label], num_rows: int) -> dict[str, Array]:
-    if not any(isinstance(label, str) for label in labels.values()):
-        numbers = np.full(num_rows, np.nan)
-        numbers[list(labels)] = list(labels.values())
-        return {f"{prefix}.number": numbers}
-    code_of = extend_numbering({}, map(str, labels.values()))
-    codes = np.full(num_rows, -1, np.int32)
-    codes[list(labels)] = [code_of[str(label)] for label in labels.values()]
-    return {f"{prefix}.code": codes, **string_columns(f"{prefix}.values", list(code_of))}
 
 
 def extend_numbering(known: Mapping[str, int], names: Iterable[str]) -> dict[str, int]:

@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 Evaluated = tuple[Record, dict[str, bytes]]  # The record, with offsets still to be set, and its members' bytes.
 
 
+def audio_fingerprint(pcm: Pcm, sample_rate: int) -> str:
+    return fingerprint(sample_rate, checksum(pcm.data))
+
+
 class Waiting(Exception):
     """An evaluation needs a model's output. Run it again once that is in its `outputs`."""
 
@@ -230,7 +234,7 @@ class Evaluation:
                 decode(self._task.clip, self._recipe.audio, max_seconds, warnings.append)
             )
             self._computed[AUDIO] += 1
-            self._record.audio = fingerprint(rate, checksum(self._decoded.data))
+            self._record.audio = audio_fingerprint(self._decoded, rate)
             self._record.num_samples = len(self._decoded)
             self._record.audio_warnings = tuple(warnings)
         return self._decoded

@@ -10,7 +10,7 @@ from shardtts.build.codebooks import with_codebook
 from shardtts.build.destination import open_destination
 from shardtts.build.intake import shard_jobs, take_in
 from shardtts.build.jobs import Job
-from shardtts.build.layers import FieldEntry, build_layer, with_layer, without_field
+from shardtts.build.layers import FieldEntry, build_layer, layer_jobs, with_layer, without_field
 from shardtts.build.leftovers import leftovers_notice
 from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
 from shardtts.build.rejects import record_rejects
@@ -43,13 +43,15 @@ def precompute_field(
     *,
     overrides: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    cluster: Any = None,
+    part: str | None = None,
     device: str = "auto",
     max_rejected: float = DEFAULT_MAX_REJECTED,
     retry_rejected: bool = False,
     progress: bool = False,
 ) -> BuildResult:
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
-    options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
+    options = RunOptions(workers, device, max_rejected, retry_rejected, progress, cluster, part)
     graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
     if any(isinstance(code, Units) and not code.codebook_file for code in graph.code.values()):
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
@@ -62,12 +64,13 @@ def precompute_field(
         graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), [field])
         job = Job(destination.store, graph, (field,), layer=field)
         runner = Runner(destination, options)
-        indexes = runner.run(job, shard_jobs(job, assignments, runner))
-        left_out = intake.with_rejects(reject for index in indexes for reject in index.rejects)
-        total = len(intake.utterances) + len(intake.left_out)
-        rejected = record_rejects(destination, field, left_out, total, max_rejected)
+        jobs = shard_jobs(job, assignments, runner)
+        if part:
+            return runner.run_part(job, jobs, notices)
+        left_out = intake.with_rejects(reject for index in runner.run(job, jobs) for reject in index.rejects)
+        rejected = record_rejects(destination, field, left_out, intake.total, max_rejected)
     return BuildResult(
-        utterances=total - len(left_out),
+        utterances=intake.total - len(left_out),
         rejected={kind: tally.count for kind, tally in rejected.items()},
         computed=dict(runner.computed),
         notices=notices + runner.notices,
@@ -81,6 +84,8 @@ def add_field(
     *,
     overrides: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    cluster: Any = None,
+    part: str | None = None,
     device: str = "auto",
     max_rejected: float = DEFAULT_MAX_REJECTED,
     retry_rejected: bool = False,
@@ -90,7 +95,7 @@ def add_field(
 
     The field's settings are the dataset's, changed by `recipe` and then by `overrides`.
     """
-    options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
+    options = RunOptions(workers, device, max_rejected, retry_rejected, progress, cluster, part)
     store = open_store(dataset)
     notices = []
     if field == "durations":  # They mean nothing without the phones that they are of.
@@ -117,6 +122,9 @@ def add_field(
                 )
             notices = [f"the shards already hold {field}"]
             return BuildResult(utterances=manifest.utterances, rejected={}, computed={}, notices=notices)
+        if part:
+            return runner.run_part(*layer_jobs(runner, graph, field, manifest), notices)
+
         layer = build_layer(runner, graph, field, manifest, max_rejected)
         stale: list[str] = []
 

@@ -24,10 +24,15 @@ from shardtts.storage.origins import identity_of
 
 @dataclass(frozen=True)
 class Intake:
-    """Every row of a corpus is in one of the two."""
+    """Every row of a corpus is in one of the two, or counted as `known`."""
 
     utterances: dict[str, Utterance]
     left_out: list[LeftOut]
+    known: int = 0  # How many the dataset has already.
+
+    @property
+    def total(self) -> int:
+        return len(self.utterances) + len(self.left_out) + self.known
 
     def rows(self) -> Iterator[Row]:
         return (Row(u.id, u.text, u.language, u.labels) for u in self.utterances.values())
@@ -63,13 +68,14 @@ def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:
 
 def shard_jobs(job: Job, assignments: Iterable[Assignment], runner: Runner) -> list[ShardJob]:
     spool = str(runner.destination.new_scratch_file())  # Only a name, until a worker has something to put there.
-    return [_shard_job(job, assignment, runner.cache, spool) for assignment in assignments]
+    own = (assignment for assignment in assignments if runner.options.owns(assignment.number))
+    return [_shard_job(job, assignment, runner.cache, spool) for assignment in own]
 
 
 def _shard_job(job: Job, assignment: Assignment, cache: Cache, spool: str) -> ShardJob:
     recipe = job.graph.recipe
     decoding = decoding_fingerprint(recipe.audio)
-    sources = [_source_fingerprint(utterance, decoding) for utterance in assignment.utterances]
+    sources = [source_fingerprint(utterance, decoding) for utterance in assignment.utterances]
     described = sorted(
         (u.id, source, u.text, u.speaker, u.language, sorted(u.labels.items()))
         for u, source in zip(assignment.utterances, sources, strict=True)
@@ -85,7 +91,7 @@ def _shard_job(job: Job, assignment: Assignment, cache: Cache, spool: str) -> Sh
     return ShardJob(assignment.split, assignment.number, len(sources), plan, tasks)
 
 
-def _source_fingerprint(utterance: Utterance, decoding: str) -> str:
+def source_fingerprint(utterance: Utterance, decoding: str) -> str:
     """A false alarm costs one decoding, as fields go by content."""
     clip = clip_of(utterance)
     return fingerprint(

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from shardtts.audio.decode import Clip
+from shardtts.build.destination import Destination
 from shardtts.fields.batched import Batching, batching_of
 from shardtts.fields.graph import FieldGraph
 from shardtts.format.index import Member, Record, Reject
@@ -57,6 +58,15 @@ class ShardJob:
     keep_order: bool = False  # A layer follows its shard; otherwise utterances are arranged by length.
 
 
+class Done(NamedTuple):
+    """What a piece of work adds to the totals."""
+
+    utterances: int
+    rejected: int
+    samples: int
+    computed: Counter[str]
+
+
 @dataclass
 class Part:
     """A worker's output: whole tar entries in a scratch file. Offsets count from that file's start."""
@@ -66,3 +76,19 @@ class Part:
     rejects: list[Reject] = field(default_factory=list)
     moments: dict[str, dict[str, Array]] = field(default_factory=dict)  # By id, then by field.
     computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.
+
+    def done(self) -> Done:
+        samples = sum(record.num_samples for record in self.records)
+        return Done(len(self.records) + len(self.rejects), len(self.rejects), samples, self.computed)
+
+
+class Written(NamedTuple):
+    """A shard whose parts are all in scratch files."""
+
+    shard: ShardJob
+    ids: list[str]  # In the order of its tasks.
+    parts: list[Part]
+
+
+Result = TypeVar("Result")
+Finish = Callable[[Job, Written, Destination], Result]  # It removes the scratch files.

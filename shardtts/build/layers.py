@@ -1,7 +1,7 @@
 """Layers: one more field for shards that are already written."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,7 +11,7 @@ from shardtts.build.contents import MemberColumns, publish_table
 from shardtts.build.jobs import Job, ShardJob
 from shardtts.build.rejects import commonest_first, record_rejects
 from shardtts.build.runner import Runner
-from shardtts.build.stored import ClipsOf, read_records, stored_tasks
+from shardtts.build.stored import ClipsOf, read_shard_index, stored_tasks
 from shardtts.corpus.utterance import LeftOut
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.graph import FieldGraph, shared_fingerprints, stored_inputs
@@ -57,13 +57,12 @@ def build_layer(
     clips_of: ClipsOf | None = None,
 ) -> Layer:
     """Write the layer's tars and table. It is not in the manifest yet."""
-    job = Job(runner.destination.store, graph, (name,), layer=name)
-    contents = MemberColumns(job.members)
+    contents = MemberColumns((name,))
     left_out = []
-    indexes = runner.run(job, list(_shard_jobs(runner, graph, name, manifest, clips_of)))
+    indexes = runner.run(*layer_jobs(runner, graph, name, manifest, clips_of))
     for shard, index in zip(manifest.shards, indexes, strict=True):
         made = {record.id: record for record in index.records}
-        contents.add(index, [made.get(record.id) for record in by_length(read_records(runner, shard))])
+        contents.add(index, [made.get(record.id) for record in by_length(read_shard_index(runner, shard).records)])
         left_out += [LeftOut(reject.id, shard.path, reject.reason) for reject in index.rejects]
     total = manifest.utterances
     rejected = record_rejects(runner.destination, name, left_out, total, max_rejected)
@@ -121,7 +120,7 @@ def keep_layers(
     This needs none of a layer's code, and computes nothing: stored members are at most put in a new order.
     """
     if previous != runner.destination.previous:  # A tool finished meanwhile.
-        runner.cache = Cache(runner.destination.store)
+        runner.cache = Cache(runner.destination.store, False, runner.options.owns)
     published = previous.layers if previous else {}
     current = shared_fingerprints(graph.recipe) | {
         name: spec.fingerprint for name, spec in {**graph.specs, **manifest.fields}.items()
@@ -150,7 +149,7 @@ def _differs(wanted: dict[str, Any], settings: dict[str, Any]) -> bool:
 
 
 def _count_stale(runner: Runner, graph: FieldGraph, name: str, manifest: Manifest) -> int:
-    unfinished = (job for job in _shard_jobs(runner, graph, name, manifest) if not runner.cache.finished(job.plan))
+    unfinished = (job for job in layer_jobs(runner, graph, name, manifest)[1] if not runner.cache.finished(job.plan))
     return sum(
         not task.rejected and member_fingerprint(graph.specs[name], task.record) not in task.stored
         for job in unfinished
@@ -158,12 +157,15 @@ def _count_stale(runner: Runner, graph: FieldGraph, name: str, manifest: Manifes
     )
 
 
-def _shard_jobs(
+def layer_jobs(
     runner: Runner, graph: FieldGraph, name: str, manifest: Manifest, clips_of: ClipsOf | None = None
-) -> Iterator[ShardJob]:
+) -> tuple[Job, list[ShardJob]]:
+    shards = []
     for position, shard in enumerate(manifest.shards):
-        number = names.shard_number(shard.path)
-        members = [(record.id, member_fingerprint(graph.specs[name], record)) for record in read_records(runner, shard)]
-        plan = fingerprint(name, shard.split, number, members)
-        tasks = functools.partial(stored_tasks, runner, graph, manifest, position, clips_of, name)
-        yield ShardJob(shard.split, number, len(members), plan, tasks, keep_order=True)
+        if runner.options.owns(number := names.shard_number(shard.path)):
+            records = read_shard_index(runner, shard).records
+            members = [(record.id, member_fingerprint(graph.specs[name], record)) for record in records]
+            plan = fingerprint(name, shard.split, number, members)
+            tasks = functools.partial(stored_tasks, runner, graph, manifest, position, clips_of, name)
+            shards.append(ShardJob(shard.split, number, len(members), plan, tasks, keep_order=True))
+    return Job(runner.destination.store, graph, (name,), layer=name), shards

@@ -56,8 +56,11 @@ def losses_notice(store: Store, previous: Manifest, manifest: Manifest) -> list[
 
 
 def delete_leftovers(store: Store) -> dict[str, int]:
-    if isinstance(store, LocalStore) and scratch_folders(store.root, in_use=True):
-        raise Error(f"a build is running in {store.url()}, and its new files would be deleted; wait for it to end")
+    if isinstance(store, LocalStore) and (folders := scratch_folders(store.root, in_use=True)):
+        raise Error(
+            f"a build is running in {store.url()}, and its new files would be deleted; wait for it to end, "
+            f"or if it was killed on another machine, delete its {folders[0].name}"
+        )
     leftovers = find_leftovers(store, read_manifest(store))
     for name in leftovers:  # Sorted, so an index goes before its tar and never vouches for a missing one.
         store.delete(name)

@@ -8,24 +8,22 @@ from typing import Annotated, Any
 
 import msgspec
 
-from shardtts.audio.decode import Clip
+from shardtts.build.appending import append_corpus
 from shardtts.build.assign import Sharding, assign
 from shardtts.build.codebooks import with_codebook
-from shardtts.build.contents import ShardContents, extend_numbering, shard_members
+from shardtts.build.contents import shard_members
 from shardtts.build.destination import open_destination
 from shardtts.build.intake import Intake, shard_jobs, take_in
-from shardtts.build.jobs import Job, ShardJob
+from shardtts.build.jobs import Job
 from shardtts.build.layers import FieldEntry, build_layer, keep_layers, with_derived, with_layer
 from shardtts.build.leftovers import leftovers_notice, losses_notice
 from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
-from shardtts.build.rejects import commonest_first, record_rejects
+from shardtts.build.publishing import build_shards, graph_over, source_clips
 from shardtts.build.runner import Runner
 from shardtts.build.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError, unknown_name
-from shardtts.fields.base import AUDIO
 from shardtts.fields.graph import (
-    FieldGraph,
     decoding_fingerprint,
     fields_for_layers,
     fields_to_store,
@@ -34,15 +32,14 @@ from shardtts.fields.graph import (
 )
 from shardtts.fields.learning import with_vocabularies
 from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
-from shardtts.format import names
-from shardtts.format.manifest import Manifest, Shard, Split
+from shardtts.format.manifest import Manifest
 from shardtts.storage import Location, open_store
 
 
 def pack_corpus(
     corpus: CorpusSource,
     out: Location,
-    recipe: RecipeSource = DEFAULT_RECIPE,
+    recipe: RecipeSource | None = None,
     *,
     fields: Sequence[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -50,7 +47,10 @@ def pack_corpus(
     val_by: str = "id",
     shard_hours: float = DEFAULT_SHARD_HOURS,
     speaker_map: Mapping[str, int] | Location | None = None,
+    append: bool = False,
     workers: int | None = None,
+    cluster: Any = None,
+    part: str | None = None,
     device: str = "auto",
     max_rejected: float = DEFAULT_MAX_REJECTED,
     retry_rejected: bool = False,
@@ -59,10 +59,14 @@ def pack_corpus(
     """Pack a corpus into shards at `out`, reusing whatever is there. `shardtts pack --help` explains the arguments.
 
     `corpus` may also be an iterable of `Utterance`. `overrides` sets recipe keys, as in `{"mel.bands": 100}`.
+    `cluster` may also be a Dask client.
     """
-    options = RunOptions(workers, device, max_rejected, retry_rejected, progress)
+    options = RunOptions(workers, device, max_rejected, retry_rejected, progress, cluster, part)
     given_speakers = None if speaker_map is None else _read_speaker_map(speaker_map)
     sharding = Sharding(val, val_by, shard_hours)
+    if append:
+        return append_corpus(corpus, open_store(out), recipe, fields, overrides, sharding, given_speakers, options)
+    recipe = DEFAULT_RECIPE if recipe is None else recipe
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
     graph, store = resolve_fields(loaded, loaded.fields), open_store(out)
     notices = [*loaded.notices, *weights_notices(graph)]
@@ -80,14 +84,19 @@ def pack_corpus(
         job = Job(store, resolve_fields(first, first.fields), shard_members(set(stored) - set(later)))
         runner = Runner(destination, options)
         jobs = shard_jobs(job, assignments, runner)
-        manifest = _build_shards(runner, job, jobs, intake, given_speakers)
-        if given_speakers and (added := manifest.speakers.keys() - given_speakers.keys()):
-            notices.append(f"{len(added):,} speakers are not in the speaker map and follow it, such as {min(added)!r}")
+        if options.part:
+            return runner.run_part(job, jobs, notices)
+
+        manifest = build_shards(runner, job, jobs, intake, given_speakers)
+        clips_of = source_clips(manifest, jobs)
         for name in later:
             if name in stored:
-                manifest = _with_new_layer(runner, first, name, manifest, jobs)
+                graph = with_codebook(runner, graph_over(manifest, first, name), manifest, clips_of)
+                layer = build_layer(runner, graph, name, manifest, max_rejected, clips_of)
+                manifest = with_layer(manifest, FieldEntry.of_graph(graph, name), layer)
             elif name in loaded.fields:
-                manifest = with_derived(manifest, FieldEntry.of_graph(_graph_over(manifest, first, name), name))
+                manifest = with_derived(manifest, FieldEntry.of_graph(graph_over(manifest, first, name), name))
+
         changes: list[str] = []
 
         def with_earlier_layers(previous: Manifest | None) -> Manifest:
@@ -104,22 +113,6 @@ def pack_corpus(
         computed=dict(runner.computed),
         notices=notices + runner.notices + changes + leftovers_notice(store, committed),
     )
-
-
-def _graph_over(manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:
-    return resolve_fields(recipe, [name], {stored: spec for stored, spec in manifest.fields.items() if spec.suffix})
-
-
-def _with_new_layer(runner: Runner, recipe: Recipe, name: str, manifest: Manifest, jobs: list[ShardJob]) -> Manifest:
-    by_place = {(job.split, job.number): job for job in jobs}
-
-    def source_clips(shard: Shard) -> dict[str, Clip | None]:
-        return {task.record.id: task.clip for task in by_place[shard.split, names.shard_number(shard.path)].tasks()}
-
-    clips_of = None if AUDIO in manifest.fields else source_clips
-    graph = with_codebook(runner, _graph_over(manifest, recipe, name), manifest, clips_of)
-    layer = build_layer(runner, graph, name, manifest, runner.options.max_rejected, clips_of)
-    return with_layer(manifest, FieldEntry.of_graph(graph, name), layer)
 
 
 def _read_speaker_map(source: Mapping[str, int] | Location) -> dict[str, int]:
@@ -140,40 +133,3 @@ def _check_balance(recipe: Recipe, intake: Intake) -> None:
         labels = {name for utterance in intake.utterances.values() for name in utterance.labels}
         if by not in labels:
             raise unknown_name("value of loader.balance", by, built_in | labels)
-
-
-def _build_shards(
-    runner: Runner, job: Job, jobs: list[ShardJob], intake: Intake, given_speakers: dict[str, int] | None
-) -> Manifest:
-    contents = ShardContents(job.members)
-    for shard, index in zip(jobs, runner.run(job, jobs), strict=True):
-        contents.add_shard(index, shard.split)
-
-    destination, previous = runner.destination, runner.destination.previous
-    total, left_out = len(intake.utterances) + len(intake.left_out), intake.with_rejects(contents.rejects)
-    rejected = record_rejects(destination, None, left_out, total, runner.options.max_rejected)
-    listed = intake.utterances.values()  # Rejected ones too, or a bad clip could shift every later speaker's id.
-    speakers = extend_numbering(
-        given_speakers or (previous.speakers if previous else {}), (utterance.speaker for utterance in listed)
-    )
-    languages = extend_numbering(previous.languages if previous else {}, (utterance.language for utterance in listed))
-    recipe = job.graph.recipe
-    entries = [FieldEntry.of_graph(job.graph, name) for name in recipe.fields]
-    return Manifest(
-        sample_rate=recipe.audio.sample_rate,
-        splits=Split.totals(contents.shards),
-        fields={
-            entry.name: entry.spec if entry.name in job.members else msgspec.structs.replace(entry.spec, suffix=None)
-            for entry in entries
-        },
-        recipe=dict(sorted(recipe.to_tables().items())),
-        vocabularies={entry.name: entry.vocabulary for entry in entries if entry.vocabulary},
-        speakers=speakers,
-        languages=languages,
-        statistics=contents.statistics(),
-        rejected=rejected,
-        warnings=commonest_first(contents.warnings),
-        table=contents.publish(destination, speakers, languages),
-        shards=contents.shards,
-        layers={},
-    )

@@ -2,11 +2,11 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from shardtts.build.destination import Destination
 from shardtts.corpus.utterance import LeftOut
-from shardtts.errors import Error
+from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
 
@@ -24,19 +24,34 @@ def commonest_first(tallies: Mapping[str, Tally]) -> dict[str, Tally]:
     return dict(sorted(tallies.items(), key=lambda item: (-item[1].count, item[0])))
 
 
+def earlier_rejects(destination: Destination, listed: Container[str], left_out: Sequence[LeftOut]) -> list[LeftOut]:
+    """The lines of rejected.jsonl that this run does not settle anew."""
+    try:
+        entries = [LeftOut(**json.loads(line)) for line in destination.store.read(names.REJECTED).splitlines()]
+    except MissingFileError:
+        return []
+    except (ValueError, TypeError):
+        raise DamageError(f"{destination.store.url(names.REJECTED)} was edited; restore it or delete it") from None
+    again = set(left_out)
+    return [entry for entry in entries if entry.id not in listed and entry not in again]
+
+
 def record_rejects(
-    destination: Destination, layer: str | None, left_out: Sequence[LeftOut], total: int, max_rejected: float
+    destination: Destination,
+    layer: str | None,
+    left_out: Sequence[LeftOut],
+    total: int,
+    max_rejected: float,
+    earlier: Sequence[LeftOut] = (),
 ) -> dict[str, Tally]:
     """Write rejected.jsonl and count its lines by kind. Fails if they are over `max_rejected` of `total`, or all."""
     name = names.in_layer(layer, names.REJECTED)
-    lines = "".join(json.dumps(dataclasses.asdict(entry), ensure_ascii=False) + "\n" for entry in left_out)
+    lines = "".join(json.dumps(dataclasses.asdict(entry), ensure_ascii=False) + "\n" for entry in [*earlier, *left_out])
     destination.write(name, lines.encode(errors="backslashreplace"))
     tallies: dict[str, Tally] = {}
     first: dict[str, LeftOut] = {}
     for entry in left_out:
-        kind = entry.reason.partition(":")[0]
-        add_to_tally(tallies, kind, ascii(entry.id)[1:-1] if not entry.id.isprintable() else entry.id)
-        first.setdefault(kind, entry)
+        first.setdefault(_count(tallies, entry), entry)
     tallies = commonest_first(tallies)
     exempt = sum(tallies[kind].count for kind in (OTHER_LANGUAGE, MISSING_INPUT) if layer and kind in tallies)
     if len(left_out) == total or (len(left_out) - exempt) / (total - exempt) > max_rejected:
@@ -49,4 +64,13 @@ def record_rejects(
             f"{len(left_out):,} of {total:,} utterances were rejected{limit}. Nothing was published, and the work "
             f"is kept for the next run. {destination.store.url(name)} lists them all:{reasons}"
         )
-    return tallies
+    for entry in earlier:
+        _count(tallies, entry)
+    return commonest_first(tallies)
+
+
+def _count(tallies: dict[str, Tally], entry: LeftOut) -> str:
+    """Returns the kind of its reason."""
+    kind = entry.reason.partition(":")[0]
+    add_to_tally(tallies, kind, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
+    return kind

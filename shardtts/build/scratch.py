@@ -3,15 +3,19 @@
 import fcntl
 import os
 import shutil
+import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from shardtts.format.hashing import fingerprint
 from shardtts.storage.local import explain_os_errors
 
 PREFIX = ".shardtts-scratch-"
 _LOCK = "lock"
+_IDLE_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -22,7 +26,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
             parent.mkdir(parents=True, exist_ok=True)
             for abandoned in scratch_folders(parent, in_use=False):
                 shutil.rmtree(abandoned, ignore_errors=True)
-            folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
+            folder = Path(tempfile.mkdtemp(prefix=_own_prefix(), dir=parent))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
             lock = stack.enter_context(open(folder / "unlocked", "wb"))
             with suppress(OSError):  # On a file system without locks, the folder is never taken for abandoned.
@@ -40,6 +44,13 @@ def scratch_folders(parent: Path, *, in_use: bool) -> list[Path]:
                 is_held = False
             except BlockingIOError:
                 is_held = True
+            if not is_held and not folder.name.startswith(_own_prefix()):
+                # On a shared file system, another machine's lock may not show here.
+                is_held = time.time() - max(path.stat().st_mtime for path in folder.iterdir()) < _IDLE_SECONDS
             if is_held == in_use:
                 found.append(folder)
     return found
+
+
+def _own_prefix() -> str:
+    return f"{PREFIX}{fingerprint(socket.gethostname())[:8]}-"

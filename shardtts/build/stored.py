@@ -10,16 +10,16 @@ from shardtts.build.runner import Runner
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.graph import FieldGraph
 from shardtts.format import names
-from shardtts.format.index import Record, member_fingerprint, read_index
+from shardtts.format.index import Index, member_fingerprint, read_index
 from shardtts.format.manifest import Manifest, Shard, TarFile
 
 # During `pack`, a shard's source clips by id, for a layer that needs audio which the shards do not hold.
 ClipsOf = Callable[[Shard], Mapping[str, Clip | None]]
 
 
-def read_records(runner: Runner, tar: TarFile) -> list[Record]:
+def read_shard_index(runner: Runner, tar: TarFile) -> Index:
     try:
-        return read_index(runner.destination.store, names.index_name(tar.path)).records
+        return read_index(runner.destination.store, names.index_name(tar.path))
     except MissingFileError as error:
         raise DamageError(f"{error}; run the command that made its tar again") from None
 
@@ -34,7 +34,7 @@ def stored_tasks(
 ) -> list[Task]:
     """For the shard at `position`, in its order. `layer` is the field that is being made, if one is."""
     shard = manifest.shards[position]
-    records = read_records(runner, shard)
+    records = read_shard_index(runner, shard).records
     earlier = runner.cache.earlier_work(record.id for record in records)
 
     # Inputs are what the manifest publishes. An index may have the fingerprints of a later run that gave the same
@@ -42,7 +42,7 @@ def stored_tasks(
     inputs = {name: spec for name, spec in graph.specs.items() if name != layer and name in manifest.fields}
     for holder in [None, *(inputs.keys() & manifest.layers.keys())]:
         tar = manifest.tars(holder)[position]
-        for record in read_records(runner, tar) if holder else records:
+        for record in read_shard_index(runner, tar).records if holder else records:
             for name in inputs.keys() & record.members.keys():
                 wanted = member_fingerprint(inputs[name], record)
                 earlier[record.id].stored[wanted] = Stored(tar.path, record.members[name])

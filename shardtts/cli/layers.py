@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from shardtts.cli.results import report_work
+from shardtts.cli.results import report_layer, report_work
 
 
 def extract_latents(
@@ -14,6 +14,8 @@ def extract_latents(
     overrides: dict[str, Any] | None = None,
     device: str = "auto",
     workers: int | None = None,
+    cluster: str | None = None,
+    part: str | None = None,
     max_rejected: float = 0.1,
     retry_rejected: bool = False,
 ) -> None:
@@ -28,23 +30,22 @@ def extract_latents(
         overrides: Any recipe key, such as --ssl.model facebook/hubert-base-ls960 or --ssl.layer 9.
         device: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.
         workers: Processes to use, by default one per core or two per GPU. 0 works in this process.
+        cluster: A Dask scheduler's address, to run on its workers instead.
+        part: I/N, from 0/N: build only this share of the shards. A last run without it publishes them all.
         max_rejected: Fail if more than this share of the utterances is left out.
         retry_rejected: Try rejected utterances again although nothing about them has changed.
     """
     from shardtts.build.extracting import add_field
     from shardtts.build.latents import latent_fields
     from shardtts.build.options import RunOptions
-    from shardtts.format import names
-    from shardtts.storage import open_store
 
-    options, store = RunOptions(workers, device, max_rejected, retry_rejected, progress=True), open_store(dataset)
+    options = RunOptions(workers, device, max_rejected, retry_rejected, progress=True, cluster=cluster, part=part)
     for field in fields or latent_fields(dataset, recipe, overrides):
         started = time.monotonic()
         result = add_field(field, dataset, recipe, overrides=overrides, **vars(options))
         report_work(result, started)
-        print(f"{field} of {result.utterances:,} utterances is in {store.url()}")
-        for kind, count in result.rejected.items():
-            print(f"  rejected {count:,} x {kind} (see {store.url(names.in_layer(field, names.REJECTED))})")
+        if not part:
+            report_layer(result, field, dataset)
 
 
 def merge(dataset: str, *, fields: list[str] | None = None, workers: int | None = None) -> None:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shardtts import __version__
+from shardtts.version import __version__
 from shardtts.cli import building, inspecting, layers, packing
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name

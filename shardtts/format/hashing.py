@@ -1,5 +1,7 @@
 """The hashes that the format is built on. All are XXH3-64, so they are equal on every machine and version."""
 
+from collections.abc import Iterable
+
 import msgpack
 import xxhash
 
@@ -12,6 +14,13 @@ def checksum(data: Bytes) -> int:
 
 def hex_checksum(data: Bytes) -> str:
     return xxhash.xxh3_64_hexdigest(data)
+
+
+def hex_checksum_of_pieces(pieces: Iterable[Bytes]) -> str:
+    hasher = xxhash.xxh3_64()
+    for piece in pieces:
+        hasher.update(piece)
+    return hasher.hexdigest()
 
 
 def hash_text(text: str, seed: int = 0) -> int:

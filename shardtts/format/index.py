@@ -64,8 +64,8 @@ def read_index(store: Store, name: str) -> Index:
         expected, body = msgpack.unpackb(data)
         if checksum(body) != expected:
             raise ValueError("wrong checksum")
-        index = msgspec.convert(msgpack.unpackb(body), Index)
-    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        index = msgspec.msgpack.decode(body, type=Index)
+    except (ValueError, TypeError, msgspec.DecodeError) as error:
         raise DamageError(f"{store.url(name)} is damaged: {error}") from None
     if index.format_version != FORMAT_VERSION:
         raise DamageError(f"{store.url(name)} has format version {index.format_version}")

@@ -255,8 +255,8 @@ class Loader:
     def _start_making(self, rank: int, world_size: int) -> Generator[Made, None, None]:
         epoch = self._position.epoch
         rows, key = self._schedule.plan(epoch).rows, self._schedule.utterance_key(epoch)
-        spans = self._steps_left(world_size)[:, rank].tolist()
-        orders = (Order(rows[start:end], key, start) for start, end in spans)
+        spans = self._steps_left(world_size)[:, rank].copy()
+        orders = (Order(rows[start:end].astype(np.int64), key, int(start)) for start, end in spans)
         if self._num_workers:
             return prefetch.on_processes(self._maker, orders, self._num_workers, self._pin_memory)
         return prefetch.on_threads(self._maker, orders, self._storage.read_ahead_bytes, self._pin_memory)

@@ -4,8 +4,9 @@ Rows are cut into runs, runs are sorted by length with some noise, that order is
 are dealt to the ranks. Only the last step depends on the world size.
 """
 
+import bisect
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -23,6 +24,8 @@ _RUNS_PER_BATCH = 8
 _MAX_SHARE_MOVED = 0.1
 # Each twentieth of an epoch gets one of every twenty neighbouring steps, and so the same mix of lengths and sources.
 _STRATA = 20
+# Large arrays are worked through in pieces, so that a row costs four bytes and temporaries stay in the cache.
+_PIECE = 1 << 16
 
 
 class Stream(IntEnum):
@@ -39,7 +42,15 @@ class Stream(IntEnum):
 
 def uniform(count: int, *key: int) -> NDArray[np.float64]:
     """Draws from [0, 1). NumPy promises that PCG64's raw bits never change, but not what `Generator` makes of them."""
-    return np.asarray((np.random.PCG64(key).random_raw(count) >> np.uint64(11)) * 2.0**-53)
+    return _draw(np.random.PCG64(key), count)
+
+
+def _draw(generator: np.random.PCG64, count: int) -> NDArray[np.float64]:
+    return np.asarray((generator.random_raw(count) >> np.uint64(11)) * 2.0**-53)
+
+
+def pieces(count: int) -> Iterator[slice]:
+    return (slice(start, min(start + _PIECE, count)) for start in range(0, count, _PIECE))
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class Batching:
 
     def capacity(self, lengths: Ints) -> Ints:
         """The size of the largest batch in which each length may be the longest."""
-        most = self.max_rows or len(lengths)
+        most = self.max_rows or np.iinfo(np.uint32).max
         if self.max_samples is None:
             return np.full(len(lengths), most)
         cost = lengths if self.quadratic_samples is None else lengths * (1 + lengths / self.quadratic_samples)
@@ -82,28 +93,66 @@ def plan_batches(
     `copies` says how often each row's utterance is in this epoch, if not once.
     """
     if batching.shuffle:
-        order = _shuffled_order(lengths, shard_starts, batching, key, copies)
+        order = _concatenate_ranges(*_shuffled_runs(lengths, shard_starts, batching, key, copies))
     else:
-        order = np.argsort(lengths, kind="stable")
+        order = _rising_order((lengths[piece] for piece in pieces(len(lengths))), len(lengths), lengths.max())
     order = order[::-1]  # Then the batch that is left partly empty has the shortest rows, not the longest.
-    return Batches(order, _cut_batches(batching.capacity(lengths[order])))
+    return Batches(order, _cut_batches(lengths, order, batching))
 
 
-def _shuffled_order(lengths: Ints, shard_starts: Ints, batching: Batching, key: Key, copies: Ints | None) -> Ints:
+def _shuffled_runs(
+    lengths: Ints, shard_starts: Ints, batching: Batching, key: Key, copies: Ints | None
+) -> tuple[Ints, Ints]:
+    """The first position and the size of each run, roughly by rising length."""
     total = int(lengths.sum(dtype=np.int64))
     batch_samples = batching.batch_samples(total / len(lengths))
     run_samples = int(batch_samples / _RUNS_PER_BATCH) if batching.run_samples is None else batching.run_samples
-    starts = _cut_runs(lengths, shard_starts, run_samples, key)
-    sizes = np.diff(starts, append=len(lengths))
-    runs = np.argsort(lengths[starts + sizes - 1] + uniform(len(starts), *key, Stream.TIES), kind="stable")
+    edges = _cut_runs(lengths, shard_starts, run_samples, key)
+    count, most_moved = len(edges) - 1, _MAX_SHARE_MOVED * total
 
-    # Noise in position, not in length, keeps batches fresh on a small corpus and padding low on a large one.
-    # Copies have one length, so they need more of it to stay out of each other's batches.
-    crowding = 0 if copies is None else 2 * (np.maximum.reduceat(copies, starts)[runs] - 1)
-    reach = np.minimum(np.maximum(batching.noise_batches, crowding) * batch_samples, _MAX_SHARE_MOVED * total)
-    position = np.cumsum(np.add.reduceat(lengths, starts, dtype=np.int64)[runs])
-    runs = runs[np.argsort(position + reach * (uniform(len(runs), *key, Stream.NOISE) - 0.5), kind="stable")]
-    return _concatenate_ranges(starts[runs], sizes[runs])
+    ties = np.random.PCG64((*key, Stream.TIES))
+    longest = (lengths[edges[1:][piece] - 1] + _draw(ties, piece.stop - piece.start) for piece in pieces(count))
+    runs = _rising_order(longest, count, int(lengths.max()) + 1)
+
+    def noisy_positions() -> Iterator[NDArray[np.float64]]:
+        """Noise in position, not in length, keeps batches fresh on a small corpus and padding low on a large one."""
+        samples, most_copies = np.empty(count), np.ones(count if copies is not None else 0, np.int32)
+        for piece in pieces(count):
+            rows, starts = slice(edges[piece.start], edges[piece.stop]), edges[piece] - edges[piece.start]
+            samples[piece] = np.add.reduceat(lengths[rows], starts, dtype=np.int64)
+            if copies is not None:
+                most_copies[piece] = np.maximum.reduceat(copies[rows], starts)
+        noise, position = np.random.PCG64((*key, Stream.NOISE)), np.array([most_moved])  # So that none is below 0.
+        for piece in pieces(count):
+            position = position[-1] + np.cumsum(samples[runs[piece]])
+            # Copies have one length, so they need more noise to stay out of each other's batches.
+            crowding = 0 if copies is None else 2 * (most_copies[runs[piece]] - 1)
+            reach = np.minimum(np.maximum(batching.noise_batches, crowding) * batch_samples, most_moved)
+            yield position + reach * (_draw(noise, len(position)) - 0.5)
+
+    moved = _rising_order(noisy_positions(), count, total + 2 * most_moved)
+    starts, sizes = moved, np.empty(count, np.uint32)
+    for piece in pieces(count):
+        chosen = runs[moved[piece]]
+        starts[piece] = edges[chosen]
+        sizes[piece] = edges[chosen + 1] - starts[piece]
+    return starts, sizes
+
+
+def _rising_order(values: Iterable[NDArray[Any]], count: int, limit: float) -> NDArray[np.uint32]:
+    """A stable argsort of values from 0 to `limit` that come in pieces, to as many bits as the positions leave of 64.
+
+    NumPy sorts plain integers five times as fast as it sorts by key.
+    """
+    position_bits = np.uint64(count.bit_length())
+    scale = 2.0 ** (64 - count.bit_length() - int(limit).bit_length())
+    packed = np.empty(count, np.uint64)
+    for piece, some in zip(pieces(count), values, strict=True):
+        positions = np.arange(piece.start, piece.stop, dtype=np.uint64)
+        packed[piece] = (some * scale).astype(np.uint64) << position_bits | positions
+    packed.sort()
+    packed &= (np.uint64(1) << position_bits) - np.uint64(1)
+    return packed.astype(np.uint32)
 
 
 def deal(
@@ -144,34 +193,59 @@ def _stratified_shuffle(count: int, key: Key) -> Ints:
     return np.argsort(strata.ravel()[:count] + uniform(count, *key, Stream.STEPS), kind="stable")
 
 
-def _cut_runs(lengths: Ints, shard_starts: Ints, run_samples: int, key: Key) -> Ints:
-    """The first position of each run: every `run_samples` of a shard, from a random offset."""
+def _cut_runs(lengths: Ints, shard_starts: Ints, run_samples: int, key: Key) -> NDArray[np.uint32]:
+    """The first position of each run, and then the end: every `run_samples` of a shard, from a random offset."""
     if run_samples == 0:
-        return np.arange(len(lengths))
+        return np.arange(len(lengths) + 1, dtype=np.uint32)
     offsets = (uniform(len(shard_starts), *key, Stream.RUN_OFFSETS) * run_samples).astype(np.int64)
-    starts = []
+    is_edge = np.ones(len(lengths) + 1, bool)
     for first, end, offset in zip(shard_starts, [*shard_starts[1:], len(lengths)], offsets, strict=True):
         run_numbers = (np.cumsum(lengths[first:end], dtype=np.int64) + offset) // run_samples
-        starts.append(first + np.flatnonzero(np.diff(run_numbers, prepend=-1)))
-    return np.concatenate(starts)
+        np.not_equal(run_numbers[1:], run_numbers[:-1], out=is_edge[first + 1 : end])
+    return true_positions(is_edge)
 
 
-def _concatenate_ranges(starts: Ints, sizes: Ints) -> Ints:
+def true_positions(mask: NDArray[np.bool_]) -> NDArray[np.uint32]:
+    """`np.flatnonzero` in half the memory."""
+    positions, done = np.empty(np.count_nonzero(mask), np.uint32), 0
+    for piece in pieces(len(mask)):
+        found = np.flatnonzero(mask[piece])
+        positions[done : (done := done + len(found))] = found + piece.start
+    return positions
+
+
+def _concatenate_ranges(starts: Ints, sizes: Ints) -> NDArray[np.uint32]:
     """All of `range(start, start + size)`, one after the other."""
-    steps = np.ones(int(sizes.sum()), np.int64)
-    steps[np.cumsum(sizes) - sizes] = starts - np.concatenate([[0], (starts + sizes - 1)[:-1]])
-    return np.cumsum(steps, out=steps)
+    result, done = np.empty(int(sizes.sum()), np.uint32), 0
+    for piece in pieces(len(starts)):
+        ends = np.cumsum(sizes[piece], dtype=np.int64)
+        shifts = np.repeat(starts[piece] - (ends - sizes[piece]), sizes[piece])
+        result[done : (done := done + len(shifts))] = shifts + np.arange(len(shifts))
+    return result
 
 
-def _cut_batches(capacity: Ints) -> Ints:
+def _cut_batches(lengths: Ints, order: Ints, batching: Batching) -> Ints:
     """Walk the order, taking as many rows as the longest of them allows."""
-    assert capacity.min() >= 1
-    counts = np.arange(1, int(capacity.max()) + 1)
-    bounds = [0]
-    while (start := bounds[-1]) < len(capacity):
-        allowed = np.minimum.accumulate(capacity[start : start + int(capacity[start])])
-        bounds.append(start + int(np.count_nonzero(allowed >= counts[: len(allowed)])))
-    return np.array(bounds)
+    bounds, start = [np.zeros(1, np.int64)], 0
+    while start < len(order):
+        # A large dataset has long stretches of one capacity, which are cut in one go.
+        end = start + _PIECE + int(batching.capacity(lengths[order[start : start + 1]])[0])
+        window = lengths[order[start:end]]
+        most, least = batching.capacity(np.array([window.min(), window.max()])).tolist()
+        capacity = np.full(len(window), least) if most == least else batching.capacity(window)
+        assert least >= 1
+        changes = [*(np.flatnonzero(np.diff(capacity)) + 1).tolist(), len(window)]
+        at = 0
+        while at < len(window) and (at + (size := int(capacity[at])) <= len(window) or end >= len(order)):
+            if whole := (changes[bisect.bisect_right(changes, at)] - at) // size:
+                bounds.append(start + at + size * np.arange(1, whole + 1))
+                at += size * whole
+            else:
+                allowed = np.minimum.accumulate(capacity[at : at + size])
+                at += int(np.count_nonzero(allowed > np.arange(len(allowed))))
+                bounds.append(np.array([start + at]))
+        start += at
+    return np.concatenate(bounds)
 
 
 def _split_for_ranks(spans: Ints, world_size: int, min_batches: int) -> Ints:
@@ -186,13 +260,13 @@ def _split_for_ranks(spans: Ints, world_size: int, min_batches: int) -> Ints:
             f"{sizes.sum()} utterances cannot give each of {world_size} ranks the same number of batches, "
             f"as that takes {len(spans) + missing}; use fewer ranks, or larger batches if there are more utterances"
         )
-    pieces = np.ones(len(spans), np.int64)
+    parts = np.ones(len(spans), np.int64)
     by_size = np.argsort(sizes, kind="stable")[::-1]  # Among equals the shortest, so the longest batch stays full.
     largest = [(-sizes[batch] / 2, -batch) for batch in by_size[:missing].tolist()]
     for _ in range(missing):  # Each goes where the pieces stay largest.
         batch = -largest[0][1]
-        pieces[batch] += 1
-        heapq.heapreplace(largest, (-sizes[batch] / (pieces[batch] + 1), -batch))
-    piece = _concatenate_ranges(np.zeros_like(pieces), pieces)
-    start, size, cuts = (np.repeat(values, pieces) for values in (spans[:, 0], sizes, pieces))
-    return np.stack([start + size * piece // cuts, start + size * (piece + 1) // cuts], axis=1)
+        parts[batch] += 1
+        heapq.heapreplace(largest, (-sizes[batch] / (parts[batch] + 1), -batch))
+    part = _concatenate_ranges(np.zeros_like(parts), parts)
+    start, size, cuts = (np.repeat(values, parts) for values in (spans[:, 0], sizes, parts))
+    return np.stack([start + size * part // cuts, start + size * (part + 1) // cuts], axis=1)

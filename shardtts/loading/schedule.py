@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from shardtts.format.hashing import fingerprint, hex_checksum
+from shardtts.format.hashing import fingerprint, hex_checksum, hex_checksum_of_pieces
 from shardtts.format.members import Array
-from shardtts.loading.plan import Batching, Key, Stream, deal, plan_batches
+from shardtts.loading.plan import Batching, Key, Stream, deal, pieces, plan_batches
 from shardtts.loading.selection import Selection
 from shardtts.loading.state import Position
 
@@ -21,12 +21,13 @@ _REDRAWS = 16
 @dataclass(frozen=True)
 class EpochPlan:
     rows: Array  # Batch after batch.
-    lengths: Array
     bounds: Array
+    longest: int | None  # The position of the longest row, if it is to come first.
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(hex_checksum(self.rows.data), hex_checksum(self.bounds.data))
+        rows = (self.rows[piece].astype(np.int64).data for piece in pieces(len(self.rows)))
+        return fingerprint(hex_checksum_of_pieces(rows), hex_checksum(self.bounds.data))
 
 
 class Schedule:
@@ -36,7 +37,7 @@ class Schedule:
         self._seed = seed
         self._longest_first = longest_first
         first = self._draw(0, attempt=0)
-        self._latest = 0, first
+        self._plans = {0: first}  # The latest only.
         self._num_batches = len(first.bounds) - 1
         if batching.shuffle and batching.max_samples is not None:
             trials = range(1, _TRIAL_DRAWS if len(first.rows) <= _TRIAL_ROWS else 1)
@@ -48,18 +49,18 @@ class Schedule:
 
     def plan(self, epoch: int) -> EpochPlan:
         epoch = self._varying(epoch)
-        if self._latest[0] != epoch:
+        if epoch not in self._plans:
+            self._plans.clear()  # First, to spare the memory.
             plans = (self._draw(epoch, attempt) for attempt in range(_REDRAWS))
             fitting = next((plan for plan in plans if len(plan.bounds) - 1 <= self._num_batches), None)
-            self._latest = epoch, fitting or self._draw(0, attempt=0)
-        return self._latest[1]
+            self._plans[epoch] = fitting or self._draw(0, attempt=0)
+        return self._plans[epoch]
 
     def steps(self, position: Position, world_size: int) -> Array:
         """Those after `position`, as (steps, world_size, 2) spans of the plan's rows."""
         plan = self.plan(position.epoch)
         key = (self._seed, position.epoch) if self._batching.shuffle else None
-        first = int(plan.lengths.argmax()) if self._longest_first else None
-        return deal(plan.bounds, position.history, world_size, key, min_batches=self._num_batches, first=first)
+        return deal(plan.bounds, position.history, world_size, key, min_batches=self._num_batches, first=plan.longest)
 
     def utterance_key(self, epoch: int) -> Key:
         """With a row's position in the plan, it seeds that row's random crops."""
@@ -73,4 +74,8 @@ class Schedule:
         batches = plan_batches(
             draw.lengths, draw.shard_starts, self._batching, (self._seed, epoch, attempt), draw.copies
         )
-        return EpochPlan(np.ascontiguousarray(draw.rows[batches.order]), draw.lengths[batches.order], batches.bounds)
+        rows = batches.order
+        longest = int(draw.lengths[rows].argmax()) if self._longest_first else None
+        for piece in pieces(len(rows)):
+            rows[piece] = draw.rows[rows[piece]]
+        return EpochPlan(rows, batches.bounds, longest)

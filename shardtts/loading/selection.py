@@ -11,7 +11,7 @@ from shardtts.format.members import Array
 from shardtts.loading.balancing import Balance, expected_copies
 from shardtts.loading.filtering import Filter, filter_masks
 from shardtts.loading.mixing import Mix, Sources
-from shardtts.loading.plan import Stream, uniform
+from shardtts.loading.plan import Stream, true_positions, uniform
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _COPY_STEPS = 1 << 20  # Copies are counted in whole numbers of these, so that rounding is the same on every machine.
@@ -52,11 +52,14 @@ def select(sources: Sources, mix: Mix, split: str | None, filters: Filter, balan
     own_rows: list[Array] = []
     lengths, starts = [], []
     for packed, request, mask in zip(sources.packs, sources.requests, filter_masks(filters, sources), strict=True):
-        rows = np.flatnonzero(mask & packed.in_split(split) & packed.complete(request))
-        starts.append(sum(map(len, own_rows)) + rows.searchsorted(packed.shard_starts))
+        mask &= packed.in_split(split)
+        mask &= packed.complete(request)
+        rows = true_positions(mask)
+        starts.append(sum(map(len, own_rows)) + rows.searchsorted(packed.shard_starts.astype(rows.dtype)))
         own_rows.append(rows)
-        lengths.append(packed.table["num_samples"][rows])
-    all_lengths = np.concatenate(lengths)
+        is_unbroken = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1  # Then the ranks share the table's own.
+        lengths.append(packed.table["num_samples"][slice(rows[0], rows[-1] + 1) if is_unbroken else mask])
+    all_lengths = _joined(lengths)
     if len(all_lengths) == 0:
         raise UsageError(f"no utterance of the split {split!r} passes the filters and has {', '.join(sources.fields)}")
     copies = expected_copies(sources, own_rows, all_lengths, balances, mix)
@@ -64,5 +67,10 @@ def select(sources: Sources, mix: Mix, split: str | None, filters: Filter, balan
     if copies is not None:
         ends = np.cumsum(copies)
         copy_ends = np.rint(ends * (max(1, round(ends[-1])) * _COPY_STEPS / ends[-1])).astype(np.int64)
-    rows = np.concatenate([own + start for own, start in zip(own_rows, sources.row_starts, strict=False)])
-    return Selection(rows, all_lengths, np.unique(np.concatenate(starts))[:-1], copy_ends)
+    for own, start in zip(own_rows, sources.row_starts.tolist(), strict=False):
+        own += start
+    return Selection(_joined(own_rows), all_lengths, np.unique(np.concatenate(starts))[:-1], copy_ends)
+
+
+def _joined(arrays: list[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

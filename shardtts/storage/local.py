@@ -63,8 +63,12 @@ class LocalStore:
         if not path.exists():
             return {}
         prefix = f"{folder}/" if folder else ""
+        sizes = {}
         with explain_os_errors("list", self.url(folder)), os.scandir(path) as found:
-            return {prefix + entry.name: entry.stat().st_size if entry.is_file() else None for entry in found}
+            for entry in found:
+                with suppress(FileNotFoundError):  # Another build's lock may go at any moment.
+                    sizes[prefix + entry.name] = entry.stat().st_size if entry.is_file() else None
+        return sizes
 
     def publish(self, source: Path, name: str) -> None:
         target = self.root / name

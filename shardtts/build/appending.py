@@ -1,0 +1,189 @@
+"""New utterances become new shards of a dataset, with all of its fields. Nothing that is there changes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from shardtts.audio.decode import decode
+from shardtts.build.assign import VAL, Assignment, Sharding, assign, clip_of
+from shardtts.build.codebooks import with_codebook
+from shardtts.build.contents import shard_members
+from shardtts.build.destination import open_destination
+from shardtts.build.evaluate import audio_fingerprint
+from shardtts.build.intake import Intake, shard_jobs, source_fingerprint, take_in
+from shardtts.build.jobs import Job
+from shardtts.build.layers import FieldEntry, build_layer, with_layer
+from shardtts.build.options import BuildResult, RunOptions
+from shardtts.build.publishing import build_shards, graph_over, source_clips
+from shardtts.build.runner import Runner
+from shardtts.build.stored import read_shard_index
+from shardtts.build.suitability import suit_text
+from shardtts.corpus.source import CorpusSource
+from shardtts.corpus.utterance import LeftOut, Utterance, source_of
+from shardtts.errors import Error, Rejected, UsageError
+from shardtts.fields.base import AUDIO, FIELDS, is_built_in
+from shardtts.fields.graph import decoding_fingerprint, resolve_fields
+from shardtts.fields.kinds import source_key
+from shardtts.fields.learning import with_stored_vocabularies, with_vocabularies
+from shardtts.fields.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.format import names
+from shardtts.format.index import Record
+from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
+from shardtts.format.table import Table
+from shardtts.storage import Store
+
+
+def append_corpus(
+    corpus: CorpusSource,
+    store: Store,
+    source: RecipeSource | None,
+    fields: Sequence[str] | None,
+    overrides: Mapping[str, Any] | None,
+    sharding: Sharding,
+    given_speakers: Mapping[str, int] | None,
+    options: RunOptions,
+) -> BuildResult:
+    old = read_manifest(store)
+    if new_fields := sorted(set(fields or ()) - old.fields.keys()):
+        raise UsageError(f"the dataset has no {new_fields[0]}; add it with its tool, before or after --append")
+    if given_speakers and not old.speakers.items() <= given_speakers.items():
+        raise UsageError("with --append, the speaker map must keep every id of the dataset")
+    in_shards = [name for name, spec in old.fields.items() if spec.suffix and name not in old.layers]
+    recipe = load_recipe(source, fields=in_shards, overrides=overrides, dataset_tables=old.recipe)
+    recipe = dataclasses.replace(recipe, fields=tuple(in_shards))
+    _require_same_settings(old, recipe)
+    notices = list(recipe.notices)
+    intake = take_in(corpus, notices.append)
+    graph = suit_text(
+        resolve_fields(recipe, in_shards), intake.utterances.values(), options.max_rejected, notices.append
+    )
+
+    with open_destination(store) as destination:
+        runner = Runner(destination, options)
+        # A layer's inputs come first, as it has more than each of them.
+        layers = sorted(old.layers, key=lambda name: len(old.fields[name].recipe_inputs))
+        layer_recipes = {name: _layer_recipe(runner, old, recipe, name) for name in layers}
+        intake = _without_known(intake, old, runner, recipe)
+        recipe = with_vocabularies(graph, intake.rows, old)
+        job = Job(store, resolve_fields(recipe, in_shards), shard_members(in_shards))
+        jobs = shard_jobs(job, _after_the_last(old, intake, sharding), runner)
+        if options.part:
+            return runner.run_part(job, jobs, notices)
+
+        manifest = _with_rest_of(old, build_shards(runner, job, jobs, intake, given_speakers, old))
+        clips_of = source_clips(manifest, jobs)
+        for name, own in layer_recipes.items():
+            graph = with_codebook(runner, graph_over(manifest, own, name), manifest, clips_of)
+            layer = build_layer(runner, graph, name, manifest, options.max_rejected, clips_of)
+            manifest = with_layer(manifest, FieldEntry.of_graph(graph, name), layer)
+
+        def unless_changed(latest: Manifest | None) -> Manifest:
+            if latest != old:
+                raise Error(f"{store.url()} changed meanwhile; run this again, and its work will be reused")
+            return manifest
+
+        destination.commit(unless_changed)
+
+    new = manifest.shards[len(old.shards) :]
+    added = f"appended {sum(shard.utterances for shard in new):,} utterances in {len(new):,} shards"
+    return BuildResult(
+        utterances=manifest.utterances,
+        rejected={kind: tally.count for kind, tally in manifest.rejected.items()},
+        computed=dict(runner.computed),
+        notices=[*notices, *runner.notices, added, *_repeated_audio_notice(store, old, manifest)],
+    )
+
+
+def _require_same_settings(old: Manifest, recipe: Recipe) -> None:
+    recipe = with_stored_vocabularies(recipe, old, old.vocabularies)
+    packed = load_recipe(fields=[AUDIO], dataset_tables=old.recipe)
+    if decoding_fingerprint(recipe.audio) != decoding_fingerprint(packed.audio) or recipe.stft != packed.stft:
+        raise _other_settings("audio or stft")
+    specs = resolve_fields(recipe, recipe.fields).specs
+    for name in recipe.fields:
+        _require_same(name, specs[name], old)
+
+
+def _require_same(name: str, spec: FieldSpec, old: Manifest) -> None:
+    if spec.fingerprint != old.fields[name].fingerprint:
+        raise _other_settings(name)
+
+
+def _other_settings(name: str) -> UsageError:
+    return UsageError(
+        f"--append would make {name} with other settings, weights or library versions than the dataset's; "
+        "give the recipe and keys that it was packed with, or none"
+    )
+
+
+def _layer_recipe(runner: Runner, old: Manifest, recipe: Recipe, name: str) -> Recipe:
+    """A layer keeps its own settings, unless it is the user's code, which only the user's recipe may name."""
+    if name in FIELDS and is_built_in(FIELDS[name]) and source_key(name, old.recipe[name]) != "factory":
+        recipe = load_recipe(fields=[name], dataset_tables=old.recipe)
+    elif name not in recipe.configured:
+        raise UsageError(f"the new utterances need the layer {name}; give the recipe that makes it, or `drop` it")
+    _require_same(name, with_codebook(runner, graph_over(old, recipe, name), old, None).specs[name], old)
+    return recipe
+
+
+def _without_known(intake: Intake, old: Manifest, runner: Runner, recipe: Recipe) -> Intake:
+    """An id that the dataset has is skipped if it is the same utterance, and rejected otherwise."""
+    utterances, left_out, known = dict(intake.utterances), list(intake.left_out), 0
+    spool, decoding = str(runner.destination.new_scratch_file()), decoding_fingerprint(recipe.audio)
+
+    def has_same_audio(utterance: Utterance, record: Record) -> bool:
+        if source_fingerprint(utterance, decoding) == record.source:
+            return True
+        try:
+            pcm = decode(clip_of(utterance, spool), recipe.audio, recipe.limits.max_seconds, lambda message: None)
+        except Rejected:
+            return False
+        return audio_fingerprint(np.ascontiguousarray(pcm), old.sample_rate) == record.audio
+
+    for shard in old.shards:
+        for record in read_shard_index(runner, shard).records:
+            if (utterance := utterances.pop(record.id, None)) is None:
+                continue
+            parts = ("text", "speaker", "language", "labels")
+            differing = [part for part in parts if getattr(utterance, part) != getattr(record, part)]
+            if differing or not has_same_audio(utterance, record):
+                reason = f"duplicate id: the dataset has it with other {' and '.join(differing) or 'audio'}"
+                left_out.append(LeftOut(record.id, source_of(utterance), reason))
+            else:
+                known += 1
+    if known:
+        runner.notify(f"{known:,} of the utterances are in the dataset already")
+    return Intake(utterances, left_out, known)
+
+
+def _after_the_last(old: Manifest, intake: Intake, sharding: Sharding) -> list[Assignment]:
+    if not intake.utterances:
+        return []
+    if sharding.val is None and VAL not in old.splits:
+        sharding = dataclasses.replace(sharding, val=0)
+    first_free = {shard.split: names.shard_number(shard.path) + 1 for shard in old.shards}
+    assignments = assign(list(intake.utterances.values()), sharding, lambda notice: None)
+    return [each._replace(number=first_free.get(each.split, 0) + each.number) for each in assignments]
+
+
+def _with_rest_of(old: Manifest, built: Manifest) -> Manifest:
+    """With the derived fields, and all the settings that did not make the shards."""
+    derived = {name: spec for name, spec in old.fields.items() if not spec.suffix}
+    fields = dict(sorted((built.fields | derived).items()))
+    learnt = {name: built.recipe[name] for name in built.vocabularies}
+    return msgspec.structs.replace(built, fields=fields, recipe=old.recipe | learnt | {"fields": list(fields)})
+
+
+def _repeated_audio_notice(store: Store, old: Manifest, grown: Manifest) -> list[str]:
+    of_audio = [name for name in (AUDIO, "mel") if name in old.fields and name not in old.layers]
+    if not of_audio:
+        return []
+    table = Table(store, grown.table)
+    earlier, added = np.split(table[f"{of_audio[0]}.checksum"], [old.utterances])
+    if len(rows := old.utterances + np.flatnonzero(np.isin(added, earlier))) == 0:
+        return []
+    example = table.strings("id", rows[:1])[0]
+    return [f"{len(rows):,} of them, such as {example!r}, have the audio of an earlier utterance with another id"]
