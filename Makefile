@@ -37,9 +37,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)-dev
-	$(BIN)/python -m benchmarks.pack
-	$(BIN)/python -m benchmarks.load
-	$(BIN)/python -m benchmarks.latents
+	for name in pack load batches scale listings latents; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 cuda:
 	@$(PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU" or 0)'

@@ -17,15 +17,19 @@ TEST_DATA = Path(os.environ.get("SHARDTTS_TEST_DATA", Path(__file__).parents[2] 
 _CHARACTERS_PER_SECOND = 15
 
 
+def ljspeech_durations() -> np.ndarray:
+    if (path := TEST_DATA / "corpora/durations/ljspeech.txt").is_file():
+        return np.loadtxt(path)
+    return 1.1 + 9 * np.random.default_rng(0).beta(2.2, 1.4, 13_100)  # Its range and mean.
+
+
 def grow_corpus(folder: Path, hours: float) -> str:
     """Write the corpus into `folder` and return a description of it."""
     real = (TEST_DATA / "corpora").is_dir()
     if real:
         seeds = TEST_DATA / "corpora/ljspeech"
-        durations = np.loadtxt(TEST_DATA / "corpora/durations/ljspeech.txt")
     else:
         write_demo_corpus(seeds := folder / "seeds", 40)
-        durations = 1.1 + 9 * np.random.default_rng(0).beta(2.2, 1.4, 13_100)  # LJSpeech's range and mean.
     utterances = [row for row in read_rows(seeds) if isinstance(row, Utterance)]
     speech = np.concatenate([soundfile.read(utterance.audio, dtype="int16")[0] for utterance in utterances])
     text = " ".join(utterance.text for utterance in utterances).replace('"', "")
@@ -33,7 +37,7 @@ def grow_corpus(folder: Path, hours: float) -> str:
     (folder / "wavs").mkdir(parents=True)
     choose = np.random.default_rng(0)
     rows, total = [], 0.0
-    for number, seconds in enumerate(itertools.cycle(durations)):
+    for number, seconds in enumerate(itertools.cycle(ljspeech_durations())):
         samples, characters = round(seconds * SAMPLE_RATE), round(seconds * _CHARACTERS_PER_SECOND)
         start, text_start = choose.integers(len(speech) - samples), choose.integers(len(text) - characters)
         soundfile.write(folder / f"wavs/clip-{number:06d}.wav", speech[start : start + samples], SAMPLE_RATE)

@@ -1,122 +1,154 @@
-"""Loading, beside Lhotse's sampler and beside itself over a slow network: python -m benchmarks.load [--hours 12]"""
+"""Loading, beside peers, bare reads and batches in memory: python -m benchmarks.load [--hours 12] [--repeats 5]"""
 
+import asyncio
 import itertools
-import multiprocessing
+import os
+import shutil
 import statistics
 import tempfile
 import time
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import fire
-import numpy as np
-from lhotse import CutSet, MonoCut
-from lhotse.dataset import DynamicBucketingSampler
+import fsspec
+import torch
 
 import shardtts
-from benchmarks.corpus import SAMPLE_RATE, TEST_DATA, grow_corpus
-from shardtts.loading.plan import Batching
-from shardtts.loading.schedule import Schedule
-from shardtts.loading.selection import Selection
-from shardtts.loading.state import Position
-from tests.servers import FaultyServer
+from benchmarks.corpus import grow_corpus
+from benchmarks.measure import in_turn, own_megabytes, run_function, run_module, spread, watching_own_memory
+from benchmarks.peers import plain, shar
+from shardtts.build.copying import copy_dataset
+from shardtts.build.pool import available_cores
+from tests.servers import s3_environment, seaweedfs_server
 
 MAX_SECONDS = 200
-DURATION_LISTS = {
-    "LJSpeech, first 6,550": (["ljspeech"], 6550),
-    "LibriSpeech dev and test": (["librispeech_dev_clean", "librispeech_test_clean"], None),
-}
+_BATCHES_A_SECOND = 10
 
 
-def our_epochs(seconds: np.ndarray) -> tuple[np.ndarray, list[list[np.ndarray]]]:
-    """The durations in the order of a dataset with 4 h shards, and two epochs of batches as positions in that."""
-    shards = np.array_split(np.random.default_rng(0).permutation(seconds), round(seconds.sum() / 4 / 3600))
-    seconds = np.concatenate([np.sort(shard) for shard in shards])
-    lengths, starts = (seconds * SAMPLE_RATE).astype(np.uint32), np.cumsum([0, *map(len, shards[:-1])])
-    selection = Selection(np.arange(len(lengths)), lengths, starts, None)
-    schedule = Schedule(selection, Batching(MAX_SECONDS * SAMPLE_RATE), seed=0, longest_first=False)
-    epochs = []
-    for epoch in range(2):
-        rows = schedule.plan(epoch).rows
-        epochs.append([rows[start:end] for start, end in schedule.steps(Position(epoch), world_size=1)[:, 0]])
-    return seconds, epochs
+def epoch_of(batches: Iterable[dict], utterances: int) -> Callable[[], None]:
+    def run() -> None:
+        assert sum(len(batch["audio"]) for batch in batches) == utterances
+
+    return run
 
 
-def lhotse_epochs(seconds: np.ndarray) -> tuple[np.ndarray, list[list[np.ndarray]]]:
-    seconds = np.random.default_rng(0).permutation(seconds)
-    warnings.filterwarnings("ignore", ".*eagerly read CutSet")  # That costs memory, and changes no batch.
-    cuts = CutSet.from_cuts(MonoCut(str(row), 0, float(length), 0) for row, length in enumerate(seconds))
-    sampler = DynamicBucketingSampler(cuts, max_duration=MAX_SECONDS, num_buckets=30, shuffle=True)
-    epochs = []
-    for epoch in range(2):
-        sampler.set_epoch(epoch)
-        epochs.append([np.array([int(cut.id) for cut in batch]) for batch in sampler])
-    return seconds, epochs
+def beside_peers(corpus: Path, out: Path, repeats: int) -> None:
+    contenders, count = {"shardtts": shardtts.Loader(out)}, len(shardtts.Dataset(out))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, peer in {"webdataset": plain, "Lhotse Shar": shar}.items():
+            run_module(peer.__name__, corpus, Path(folder, name), available_cores())
+            contenders[name] = peer.loader(Path(folder, name), MAX_SECONDS, workers=2)
+        os.sync()
+        seconds = in_turn({name: epoch_of(loader, count) for name, loader in contenders.items()}, repeats)
+    print("One epoch from a folder")
+    for name, times in seconds.items():
+        print(
+            f"  {name:<20} {spread(times)}  {statistics.median(times) / statistics.median(seconds['shardtts']):5.1f} times"
+        )
 
 
-def batch_quality(seconds: np.ndarray, epochs: list[list[np.ndarray]]) -> str:
-    padded = [len(rows) * seconds[rows].max() for rows in epochs[0]]
-    mates = [{pair for rows in epoch for pair in itertools.combinations(sorted(rows), 2)} for epoch in epochs]
-    return (
-        f"padding {1 - seconds.sum() / sum(padded):5.1%}  fill {seconds.sum() / len(padded) / MAX_SECONDS:5.1%}  "
-        f"mates again {len(mates[0] & mates[1]) / len(mates[0]):5.1%}  largest batch {max(padded):.0f} s"
+def from_s3(out: Path, repeats: int) -> None:
+    program = shutil.which("weed")
+    if program is None:
+        print("S3 is left out: SeaweedFS's weed is not on the PATH")
+        return
+    with tempfile.TemporaryDirectory() as folder, seaweedfs_server(program, Path(folder)) as endpoint:
+        os.environ.update(s3_environment(endpoint))
+        copy_dataset(out, url := "s3://bucket/dataset", progress=False)
+        os.sync()
+        loader, files = shardtts.Loader(url), fsspec.filesystem("s3", config_kwargs={"max_pool_connections": 64})
+        (ours := epoch_of(loader, len(shardtts.Dataset(out))))()
+        stats = loader.stats
+        size = stats.bytes_read // stats.requests
+        ranges = [
+            (f"{url}/{path.name}", start, start + size)
+            for path in out.glob("*.tar")
+            for start in range(0, path.stat().st_size, size)
+        ]
+
+        def bare(at_a_time: int) -> Callable[[], None]:
+            async def read(left: Iterable[tuple[str, int, int]]) -> None:
+                for path, start, end in left:
+                    await files._cat_file(path, start=start, end=end)
+
+            async def read_all() -> None:
+                left = iter(ranges)
+                await asyncio.gather(*(read(left) for _ in range(at_a_time)))
+
+            return lambda: fsspec.asyn.sync(files.loop, read_all)
+
+        seconds = in_turn({"shardtts": ours, "bare, 8 at a time": bare(8), "bare, 32 at a time": bare(32)}, repeats)
+    print(
+        f"One epoch from S3 on loopback: {stats.requests / stats.batches:.1f} requests a batch, of {size / 1e3:.0f} kB"
+    )
+    for name, times in seconds.items():
+        print(f"  {name:<20} {spread(times)}")
+    own, *others = map(statistics.median, seconds.values())
+    print(f"  shardtts has {min(others) / own:.0%} of the faster bare rate")
+
+
+def first_batches(dataset: str) -> None:
+    make_loader, state = shardtts.Loader, None
+    for label in ("first batch", "first batch after a resume"):
+        started = time.perf_counter()
+        loader = make_loader(dataset)
+        if state:
+            loader.load_state_dict(state)
+        next(batches := iter(loader))
+        print(f"  {label:<28} {time.perf_counter() - started:.3f} s")
+        batches.close()
+        loader.set_epoch(3)
+        all(itertools.islice(loader, len(loader) // 2))
+        state = loader.state_dict()
+
+
+def memory_over_epochs(dataset: str, copies: int, epochs: int) -> None:
+    make_loader, before, peaks = shardtts.Loader, own_megabytes(), []
+    with watching_own_memory() as peak:
+        loader = make_loader(shardtts.Mix([dataset] * copies))
+        for _ in range(epochs):
+            all(loader)
+            peaks.append(peak() - before)
+    shown = ", ".join(f"{peaks[epoch - 1]:.0f} MB by epoch {epoch}" for epoch in (1, 10, 30) if epoch <= epochs)
+    print(f"  peak memory, {copies:2} x the data   {shown}")
+
+
+def beside_a_trainer(dataset: str, repeats: int) -> None:
+    """Many small calls, like kernel launches, so that each wait for the interpreter's lock shows."""
+    torch.set_num_threads(1)
+    loader, small = shardtts.Loader(dataset), torch.ones(16, 16)
+    steps = min(50, len(loader))
+
+    def train(batches: Iterable[dict], calls: int) -> None:
+        for _ in itertools.islice(batches, steps):
+            for _ in range(calls):
+                torch.relu(small @ small)
+
+    in_memory = [next(iter(loader))] * steps
+    calls = round(1000 * steps / _BATCHES_A_SECOND / in_turn({"": lambda: train(in_memory, 1000)}, 3)[""][-1])
+    seconds = in_turn({"in memory": lambda: train(in_memory, calls), "fed": lambda: train(loader, calls)}, repeats)
+    alone, fed = map(statistics.median, seconds.values())
+    print(
+        f"  a trainer of small calls at {steps / alone:.1f} batches a second is {fed / alone - 1:.1%} slower when fed"
     )
 
 
-def _serve(folder: Path, latency_seconds: float, connection) -> None:
-    with FaultyServer(folder, latency_seconds) as server:
-        connection.send(f"{server.endpoint}/bucket")
-        connection.recv()
-
-
-@contextmanager
-def served(folder: Path, latency_seconds: float) -> Iterator[str]:
-    """The URL of a server in a process of its own."""
-    ours, theirs = multiprocessing.Pipe()
-    server = multiprocessing.get_context("spawn").Process(target=_serve, args=(folder, latency_seconds, theirs))
-    server.start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send("stop")
-        server.join()
-
-
-def time_epochs(hours: float, repeats: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "out")
-        print(
-            f"\nOne epoch of audio, mel and tokens: {grow_corpus(Path(folder, 'corpus'), hours)}; median of {repeats}"
-        )
-        shardtts.pack_corpus(Path(folder, "corpus"), out, "coqui_vits", val=0)
-        size = sum(path.stat().st_size for path in out.glob("*.tar"))
-        with served(out, 0) as near, served(out, 0.03) as far:
-            loaders = {"local": out, "HTTP on loopback": near, "HTTP, 30 ms a request": far}
-            loaders = {name: shardtts.Loader(url, max_seconds=MAX_SECONDS) for name, url in loaders.items()}
-            seconds = {name: [] for name in loaders}
-            for _, (name, loader) in itertools.product(range(repeats), loaders.items()):
-                started = time.perf_counter()
-                for _ in loader:
-                    pass
-                seconds[name].append(time.perf_counter() - started)
-    for name, loader in loaders.items():
-        stats, times = loader.stats, seconds[name]
-        print(
-            f"{name:<22} {statistics.median(times):5.2f} s ({min(times):.2f} to {max(times):.2f})  "
-            f"{stats.requests / stats.batches:.1f} requests a batch  "
-            f"{stats.bytes_read / repeats / size:.3f} of the tars"
-        )
-
-
 def main(hours: float = 12, repeats: int = 5) -> None:
-    for name, (lists, count) in DURATION_LISTS.items() if TEST_DATA.is_dir() else ():
-        seconds = np.concatenate([np.loadtxt(TEST_DATA / f"corpora/durations/{file}.txt") for file in lists])[:count]
-        print(f"{name}, {MAX_SECONDS} s a batch")
-        print(f"  shardtts  {batch_quality(*our_epochs(seconds))}")
-        print(f"  Lhotse    {batch_quality(*lhotse_epochs(seconds))}")
-    time_epochs(hours, repeats)
+    with tempfile.TemporaryDirectory() as folder:
+        corpus, out = Path(folder, "corpus"), Path(folder, "out")
+        print(f"Audio, mel and tokens of {grow_corpus(corpus, hours)}; median of {repeats} (fastest to slowest)")
+        shardtts.pack_corpus(corpus, out, "coqui_vits", val=0)
+        beside_peers(corpus, out, repeats)
+        from_s3(out, repeats)
+        print("In a new process, after its imports")
+        for job in (
+            (first_batches,),
+            (memory_over_epochs, 1, 30),
+            (memory_over_epochs, 10, 1),
+            (beside_a_trainer, repeats),
+        ):
+            print(run_function(job[0], out, *job[1:]).output, end="")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,21 @@ def run_function(function: Callable[..., None], *arguments: object) -> Measureme
     """Run a function of a benchmark's module in a new process."""
     module = sys.modules[function.__module__].__spec__.name
     return run_module("fire", module, function.__name__, *arguments)
+
+
+def in_turn(contenders: dict[str, Callable[[], object]], repeats: int) -> dict[str, list[float]]:
+    """Each one's times. They alternate, so that a slow spell of the machine hits all."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(repeats):
+        for name, run in contenders.items():
+            started = time.perf_counter()
+            run()
+            seconds[name].append(time.perf_counter() - started)
+    return seconds
+
+
+def spread(seconds: list[float]) -> str:
+    return f"{statistics.median(seconds):6.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
 
 
 def own_megabytes() -> float:

@@ -1,4 +1,4 @@
-"""Packing audio, mels and tokens, beside a plain script: python -m benchmarks.pack [--hours 12] [--repeats 5]"""
+"""Packing, beside peers and the floor, then other recipes: python -m benchmarks.pack [--hours 12] [--repeats 5]"""
 
 import shutil
 import statistics
@@ -6,34 +6,65 @@ import tempfile
 from pathlib import Path
 
 import fire
+import soundfile
+import soxr
 
 from benchmarks.corpus import grow_corpus
-from benchmarks.measure import Measurement, run_module
+from benchmarks.measure import Measurement, run_module, spread
 from shardtts.build.pool import available_cores
 
+_USUAL = ("--recipe=coqui_vits", "--fields=audio,mel,tokens")
 
-def main(hours: float = 12, repeats: int = 5) -> None:
-    cores = available_cores()
-    with tempfile.TemporaryDirectory() as folder:
-        corpus, out = Path(folder, "corpus"), Path(folder, "out")
-        print(f"{grow_corpus(corpus, hours)}; {cores} cores; median of {repeats} (fastest to slowest)")
-        ours = ("shardtts.pack", corpus, out, "--recipe", "coqui_vits", "--fields", "audio,mel,tokens")
-        results: dict[str, list[Measurement]] = {"plain script": [], "shardtts": [], "shardtts, run again": []}
-        for _ in range(repeats):
-            results["plain script"].append(run_module("benchmarks.plain_pack", corpus, out, cores))
+
+def beside_peers(folder: Path, hours: float, repeats: int) -> None:
+    corpus, out, cores = folder / "corpus", folder / "out", available_cores()
+    print(f"{grow_corpus(corpus, hours)}; {cores} cores; median of {repeats} (fastest to slowest)")
+    peers = {"floor": "floor", "plain script": "plain", "Lhotse Shar": "shar"}
+    results: dict[str, list[Measurement]] = {name: [] for name in (*peers, "shardtts", "shardtts, run again")}
+    for _ in range(repeats):
+        for name, module in peers.items():
+            run = run_module(f"benchmarks.peers.{module}", corpus, out, cores)
+            results[name].append(run._replace(seconds=float(run.output)) if name == "floor" else run)
             shutil.rmtree(out)
-            results["shardtts"].append(run_module(*ours))
-            results["shardtts, run again"].append(run_module(*ours))
-            shutil.rmtree(out)
-    medians = {name: statistics.median(run.seconds for run in runs) for name, runs in results.items()}
+        results["shardtts"].append(run_module("shardtts.pack", corpus, out, *_USUAL))
+        results["shardtts, run again"].append(run_module("shardtts.pack", corpus, out, *_USUAL))
+        shutil.rmtree(out)
+    ours = statistics.median(run.seconds for run in results["shardtts"])
     for name, runs in results.items():
         seconds = [run.seconds for run in runs]
         print(
-            f"{name:<20} {medians[name]:6.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
+            f"  {name:<20} {spread(seconds)}  {statistics.median(seconds) / ours:5.2f} times shardtts's"
             f"  main process {max(run.main_megabytes for run in runs):4.0f} MB"
             f"  largest worker {max(run.worker_megabytes for run in runs):4.0f} MB"
         )
-    print(f"shardtts packs {medians['plain script'] / medians['shardtts']:.2f} times as fast as the plain script")
+
+
+def other_recipes(folder: Path, hours: float) -> None:
+    corpus, flac, out = folder / "small", folder / "flac", folder / "out"
+    print(f"{grow_corpus(corpus, hours)}; once each")
+    (flac / "wavs").mkdir(parents=True)
+    shutil.copy(corpus / "metadata.csv", flac)
+    for path in corpus.glob("wavs/*"):
+        soundfile.write(
+            flac / f"wavs/{path.stem}.flac", soxr.resample(*soundfile.read(path, dtype="int16"), 48000), 48000
+        )
+    jobs = {
+        "audio, mel, characters": (corpus, *_USUAL),
+        "vits, phonemes, stored priors": (corpus, "--fields=audio,mel,tokens,prior", "--prior.store=true"),
+        "from 48 kHz FLAC": (flac, *_USUAL),
+        "F0": (corpus, "--recipe=coqui_vits", "--fields=audio,mel,tokens,f0"),
+    }
+    for name, (source, *flags) in jobs.items():
+        seconds = run_module("shardtts.pack", source, out, *flags).seconds
+        size = sum(path.stat().st_size for path in out.iterdir())
+        print(f"  {name:<30} {seconds:5.1f} s  {size / hours / 1e6:4.0f} MB an hour")
+        shutil.rmtree(out)
+
+
+def main(hours: float = 12, repeats: int = 5) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        beside_peers(Path(folder), hours, repeats)
+        other_recipes(Path(folder), hours / 4)
 
 
 if __name__ == "__main__":

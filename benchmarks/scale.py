@@ -30,7 +30,9 @@ def synthetic_dataset(folder: Path, rows: int) -> None:
     shardtts.pack_corpus([clip], out := folder / "out", "coqui_vits", fields=["audio", "mel", "tokens"], workers=0)
     manifest = read_manifest(store := open_store(out))
     one, count = Table(store, manifest.table), rows // _SHARD_ROWS
-    lengths = np.random.default_rng(0).choice((ljspeech_durations() * SAMPLE_RATE).astype(np.uint32), (count, _SHARD_ROWS))
+    lengths = np.random.default_rng(0).choice(
+        (ljspeech_durations() * SAMPLE_RATE).astype(np.uint32), (count, _SHARD_ROWS)
+    )
     lengths += np.random.default_rng(1).integers(256, size=lengths.shape, dtype=np.uint32)
     lengths.sort(axis=1)
     columns = {name: np.repeat(one[name], lengths.size) for name in one.column_names if not name.startswith("id.")}

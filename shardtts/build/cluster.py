@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
-from shardtts.version import __version__
 from shardtts.build.batches import Evaluator, cut_batches
 from shardtts.build.destination import Destination, open_scratch
 from shardtts.build.jobs import Done, Finish, Job, Result, ShardJob, Task, Written
@@ -20,6 +19,7 @@ from shardtts.errors import Error, require
 from shardtts.extras import optional_import
 from shardtts.models.devices import CPU, choose_devices
 from shardtts.storage import LocalStore
+from shardtts.version import __version__
 
 _GPU = "GPU"  # The resource that Dask's own manual has workers declare.
 _SHARDS_AHEAD_PER_WORKER, _MIN_SHARDS_AHEAD = 2, 32  # An adaptive cluster grows by the tasks that wait.

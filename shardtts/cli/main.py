@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shardtts.version import __version__
 from shardtts.cli import building, inspecting, layers, packing
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
+from shardtts.version import __version__
 
 _TOOL_FIELDS = (
     "audio",

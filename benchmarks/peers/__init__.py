@@ -1,0 +1,1 @@
+"""What shardtts is measured against. Each is given its best settings."""
