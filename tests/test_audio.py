@@ -4,6 +4,7 @@ import os
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 
@@ -175,6 +176,29 @@ def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
     whole, start = read(path) / 32768, soundfile.read(path)[0]
     assert 6 <= len(whole) / RATE < 6.1
     assert np.abs(whole[: len(start)] - start).max() < 1e-4
+
+
+@pytest.mark.parametrize("rate", [16000, 44100])
+def test_mp3s_that_were_joined_are_read_whole_and_in_segments(tmp_path, capfd, rate):
+    soundfile.write(path := tmp_path / "a.mp3", sweep(4, rate), rate)
+    path.write_bytes((path.read_bytes() + b"TAG".ljust(128)) * 2)
+    whole = read(path, rate)
+    assert 8 <= len(whole) / rate < 8.4
+    for start in (1, 3.5, 7):
+        part = read(path, rate, start_seconds=start, seconds=1)
+        assert np.abs(part - whole[round(start * rate) :][:rate]).max() <= 1
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("container", ["WAV", "FLAC", "MP3"])
+def test_a_segment_costs_little_of_a_long_recording(tmp_path, container):
+    with soundfile.SoundFile(path := tmp_path / "a", "w", 8000, 1, format=container) as file:
+        for seed in range(30):
+            file.write(voice(10, seed, 8000))
+    read(path, 8000, start_seconds=10, seconds=1)
+    before = psutil.Process().io_counters().read_chars
+    assert len(read(path, 8000, start_seconds=290, seconds=1)) == 8000
+    assert psutil.Process().io_counters().read_chars - before < path.stat().st_size / 4
 
 
 def test_a_streamed_flac_is_read_to_its_end(tmp_path):

@@ -360,3 +360,14 @@ def test_a_damaged_listing_is_read_or_refused_and_never_crashes(tmp_path, conten
         except shardtts.Error as error:
             outcomes.add("refused" if "metadata.txt" in str(error) else str(error))
     assert {True, "refused"} <= outcomes <= {True, False, "refused"}
+
+
+def test_a_quoted_line_end_in_a_pipe_listing_stays_in_its_cell(tmp_path):
+    rows = read(tmp_path, 'a|One.|One.\nb|"It is\n2."|It is two.\nc|"Three|"Three\nd|four"|four"\n')
+    assert texts(rows) == {"a": "One.", "b": "It is two.", "c": '"Three', "d": 'four"'}
+
+
+def test_text_among_the_numbers_of_a_label_is_named(tmp_path):
+    write_files(tmp_path, {"metadata.csv": "file,snr,mood\na.wav,3,calm\nb.wav,n/a,calm\nc.wav,2E+01,7"})
+    take_in(tmp_path, (said := []).append)
+    assert said[1:] == [f"the label snr is kept as text, as {tmp_path}/metadata.csv:3 has 'n/a'"]

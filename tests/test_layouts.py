@@ -177,7 +177,7 @@ def test_accented_text_with_no_language_gets_a_notice(tmp_path):
 
 
 def cut_as_nemo(folder):
-    cuts = [{"offset": 0, "duration": 3}, {"offset": 3, "duration": 3}, {"offset": 6, "duration": 4}]
+    cuts = [{"duration": 3}, {"offset": 3, "duration": 3}, {"offset": 6, "duration": 4}]
     write_rows(folder / "manifest.json", [{"audio_filepath": "long.wav", "text": "Hi.", **cut} for cut in cuts])
 
 

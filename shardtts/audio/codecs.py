@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from shardtts.audio.containers import whole_audio
+from shardtts.audio.containers import mp3_near, whole_audio
 from shardtts.errors import Error, Rejected, StorageError
 from shardtts.extras import optional_import
 
@@ -35,11 +35,16 @@ def open_sound(file: BinaryIO, name: str, warn: Callable[[str], None]) -> Abstra
 @contextmanager
 def _open_with_libsndfile(file: BinaryIO, name: str, warn: Callable[[str], None]) -> Iterator[Sound]:
     def read(start: int, count: int, dtype: str) -> NDArray[Any]:
-        run_up = min(start, round(_RUN_UP_SECONDS * sound.samplerate)) if sound.format == "MP3" else 0
+        frames: NDArray[Any]
+        if start and sound.format == "MP3":
+            near, skipped = mp3_near(file, content, max(0, start - round(_RUN_UP_SECONDS * sound.samplerate)))
+            with soundfile.SoundFile(near) as rest:
+                frames = rest.read(start - skipped + count, dtype=dtype, always_2d=True)
+            return frames[start - skipped :]
         if start:
-            sound.seek(start - run_up)
-        frames: NDArray[Any] = sound.read(run_up + count, dtype=dtype, always_2d=True)
-        return frames[run_up:]
+            sound.seek(start)
+        frames = sound.read(count, dtype=dtype, always_2d=True)
+        return frames
 
     try:
         content = whole_audio(file, warn)
@@ -82,7 +87,7 @@ def _open_m4a(file: BinaryIO, name: str) -> Iterator[Sound]:
     try:
         file.seek(0)
         with av.open(file, "r", format="mp4") as container:  # Left to probe, FFmpeg would follow playlists.
-            stream = next(iter(container.streams.audio), None)
+            stream: Any = next(iter(container.streams.audio), None)
             if stream is None or stream.codec_context is None or not (stream.duration and stream.rate):
                 raise Rejected(f"undecodable audio: {name} has no audio track of known length")
             stream.thread_count = 1

@@ -1,11 +1,13 @@
 """Checks a header against its file: libsndfile reads one that was cut short without a word."""
 
+import functools
+import io
 import math
 import os
 import re
 import struct
 from collections.abc import Callable
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import soundfile
 
@@ -21,40 +23,75 @@ _MAX_CHUNKS = 100
 _MAX_COUNTED_FRAMES = 1 << 31
 _MAX_OGG_PAGE_BYTES = 27 + 255 + 255 * 255
 _OGG_END_OF_STREAM = 4
+_RECORDINGS_TO_REMEMBER = 1024
+
+Finding = TypeVar("Finding")
 
 
 def whole_audio(file: BinaryIO, warn: Callable[[str], None]) -> BinaryIO:
     """`file`, or a view with its true length if it was streamed and states none. Rejects one that was cut short."""
-
-    def read_at(offset: int, count: int) -> bytes:
-        file.seek(offset)
-        return file.read(count)
-
-    def with_head(new_head: bytes, rest: int) -> BinaryIO:
-        def read_mended(offset: int, count: int) -> bytes:
-            return new_head[offset : offset + count] or read_at(offset - len(new_head) + rest, count)
-
-        return as_file(read_mended, len(new_head) + size - rest)
-
+    read_at = functools.partial(_read_at, file)
     head, size = read_at(0, 1024).ljust(42, b"\0"), file.seek(0, os.SEEK_END)
     if head.startswith(b"OggS"):
         _check_ogg_end(read_at(max(0, size - _MAX_OGG_PAGE_BYTES), _MAX_OGG_PAGE_BYTES), warn)
         return file
     if head.startswith(b"fLaC") and int.from_bytes(head[21:26], "big") % 2**36 == 0:
-        return with_head(head[:22] + _count_frames(as_file(read_at, size)).to_bytes(4, "big"), 26)
+        frames = _once(file, "length", lambda: _count_frames(as_file(read_at, size)))
+        return _with_head(file, head[:22] + frames.to_bytes(4, "big"), 26)
     if head.startswith(b"NIST_1A") and b"shorten" in head:
         raise Rejected("undecodable audio: this SPHERE file is compressed with shorten; convert it with sph2pipe")
-    if missing := mp3.missing_header(read_at):
-        return with_head(*missing)
     is_wav = head[:4] in (b"RIFF", b"RIFX", b"RF64") and head[8:12] == b"WAVE"
+    if not is_wav and (first := mp3.find_start(read_at)) and not mp3.states_length(read_at, first):
+        scanned = _once(file, "length", functools.partial(mp3.scan, read_at, first))
+        return _with_head(file, mp3.head_with_length(first, scanned), first.audio_offset)
     start, declared = _find_wav_data(read_at, head) if is_wav else _declared_span(head)
     if is_wav and declared == 0 < start < size and not _is_whole_chunk(read_at(start, 8), size - start):
         mended = bytearray(read_at(0, start))
         mended[4:8] = mended[-4:] = b"\xff" * 4
-        return with_head(bytes(mended), start)
+        return _with_head(file, bytes(mended), start)
     if size - start + _SLACK_BYTES < declared < _PLACEHOLDER_SIZES:
         raise Rejected(f"truncated audio: the header promises {declared:,} bytes, and the file has {size - start:,}")
     return file
+
+
+def mp3_near(file: BinaryIO, whole: BinaryIO, sample: int) -> tuple[BinaryIO, int]:
+    """A view of `whole`, the `whole_audio` of an MP3 `file`, that begins just before `sample`, and where that is."""
+    read_at = functools.partial(_read_at, whole)
+    first = mp3.find_start(read_at)
+    if first is None or not (frames := _once(file, "landmarks", functools.partial(mp3.scan, read_at, first))).total:
+        return as_file(read_at, whole.seek(0, os.SEEK_END)), 0
+    head, rest, skipped = mp3.shortcut(read_at, first, frames, sample)
+    return _with_head(whole, head, rest), skipped
+
+
+def _read_at(file: BinaryIO, offset: int, count: int) -> bytes:
+    file.seek(offset)
+    return file.read(count)
+
+
+def _with_head(file: BinaryIO, head: bytes, rest: int) -> BinaryIO:
+    """A view with `head` in place of all before the offset `rest`."""
+
+    def read_at(offset: int, count: int) -> bytes:
+        return head[offset : offset + count] or _read_at(file, offset - len(head) + rest, count)
+
+    return as_file(read_at, len(head) + file.seek(0, os.SEEK_END) - rest)
+
+
+def _once(file: BinaryIO, what: str, find: Callable[[], Finding]) -> Finding:
+    """What takes a pass over a recording is remembered for its other segments."""
+    if not isinstance(file, io.FileIO):
+        return find()
+    stat = os.fstat(file.fileno())
+    known: dict[str, Finding] = _known_of(stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+    if what not in known:
+        known[what] = find()
+    return known[what]
+
+
+@functools.lru_cache(maxsize=_RECORDINGS_TO_REMEMBER)
+def _known_of(*identity: int) -> dict[str, Any]:
+    return {}
 
 
 class _Stream(soundfile.SoundFile):  # type: ignore[misc]

@@ -1,56 +1,126 @@
-"""The length of an MP3 that states none.
+"""Two things that libsndfile does badly with an MP3, mended by giving it the file with another start.
 
-libsndfile guesses it from the first frame's bit rate and stops there, which can cut off most of a file.
+Where no length is stated, it guesses one from the first frame's bit rate and stops there, which can cut off most of a
+file. And it seeks by parsing every frame from the start, again for each segment of a long recording.
 """
 
 import functools
 import struct
+from array import array
+from typing import NamedTuple
 
 from shardtts.storage.files import ReadAt
 
 _KILOBITS_MPEG_1 = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
 _KILOBITS_MPEG_2 = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
 _RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}  # By version.
-_FRAME_COUNT_FLAG = 1
+_FRAME_COUNT_FLAG, _BYTE_COUNT_FLAG = 1, 2
 _DECODER_DELAY_SAMPLES = 529
 _BLOCK_BYTES = 1 << 16
+_FRAMES_A_LANDMARK = 32
 
 
-def missing_header(read_at: ReadAt) -> tuple[bytes, int] | None:
-    """A Xing frame that counts the frames, and where they start. None if the file has one, or is no MP3."""
-    start = 0
-    while tag_bytes := _tag_bytes(first := read_at(start, 64)):
-        start += tag_bytes
-    if len(first) < 64 or not (first_bytes := _frame_bytes(first[:3])):
+class Start(NamedTuple):
+    """The first frame. A Xing frame holds no audio, and counts the others."""
+
+    offset: int
+    frame: bytes
+    tag_at: int  # In the frame.
+    is_xing: bool
+    stated_frames: int  # 0 where it does not say.
+    stated_bytes: int
+
+    @property
+    def frame_samples(self) -> int:
+        return 1152 if _version(self.frame) == 3 else 576
+
+    @property
+    def audio_offset(self) -> int:
+        return self.offset + len(self.frame) * self.is_xing
+
+
+class Frames(NamedTuple):
+    total: int
+    landmarks: "array[int]"  # The offset of every so many.
+
+
+def find_start(read_at: ReadAt, offset: int = 0) -> Start | None:
+    """None unless it is an MP3."""
+    while tag_bytes := _tag_bytes(head := read_at(offset, 64)):
+        offset += tag_bytes
+    if len(head) < 64 or not (size := _frame_bytes(head[:3])):
         return None
-    is_mpeg_1, is_mono = first[1] >> 3 & 3 == 3, first[3] >> 6 == 3
-    position = 4 + ((9, 17), (17, 32))[is_mpeg_1][not is_mono]
-    if first[position : position + 4] in (b"Xing", b"Info"):
-        if first[position + 7] & _FRAME_COUNT_FLAG and any(first[position + 8 : position + 12]):
-            return None
-        start += first_bytes
-    header = bytes([0xFF, first[1] | 1, first[2] & 0x0C | 0x90, first[3]])  # No checksum, and room for the count.
-    # Given a count, the decoder drops its delay. It is told to drop a silent frame instead, so every sample stays.
-    gaps = ((1152 if is_mpeg_1 else 576) - _DECODER_DELAY_SAMPLES) << 12 | _DECODER_DELAY_SAMPLES
-    tag = struct.pack(">4sII20sI", b"Xing", _FRAME_COUNT_FLAG, 1 + _count(read_at, start), b"LAME", gaps)
-    size = _frame_bytes(header[:3])
-    return (header.ljust(position, b"\0") + tag).ljust(size, b"\0") + header.ljust(size, b"\0"), start
+    is_stereo = head[3] >> 6 != 3
+    tag_at = 4 + ((17, 32) if _version(head) == 3 else (9, 17))[is_stereo]
+    mark, flags, frames, stated_bytes = struct.unpack_from(">4sIII", head, tag_at)
+    is_xing = mark in (b"Xing", b"Info")
+    frames *= bool(is_xing and size >= tag_at + 16 and flags & _FRAME_COUNT_FLAG)
+    stated_bytes *= bool(frames and flags & _BYTE_COUNT_FLAG)
+    return Start(offset, read_at(offset, size), tag_at, is_xing, frames, stated_bytes)
 
 
-def _count(read_at: ReadAt, offset: int) -> int:
-    frames = 0
+def states_length(read_at: ReadAt, start: Start) -> bool:
+    """Files that were joined with cat state that of the first."""
+    is_joined = start.stated_bytes and find_start(read_at, start.offset + start.stated_bytes)
+    return bool(start.stated_frames) and not is_joined
+
+
+def scan(read_at: ReadAt, start: Start) -> Frames:
+    total, landmarks, offset = 0, array("q"), start.audio_offset
     while len(block := read_at(offset, _BLOCK_BYTES)) >= 10:
         position = 0
         while position <= len(block) - 10:
             if size := _frame_bytes(block[position : position + 3]):
-                frames += 1
+                if total % _FRAMES_A_LANDMARK == 0:
+                    landmarks.append(offset + position)
+                total += 1
             position += size or _tag_bytes(block[position : position + 10]) or 1
         offset += position
-    return frames
+    return Frames(total, landmarks)
+
+
+def head_with_length(start: Start, frames: Frames) -> bytes:
+    """To stand before the audio."""
+    first = start.frame
+    header = bytes([0xFF, first[1] | 1, first[2] & 0x0C | 0x90, first[3]])  # No checksum, and room for the tag.
+    # Given a count, the decoder drops its delay. It is told to drop a silent frame instead, so every sample stays.
+    gaps = (start.frame_samples - _DECODER_DELAY_SAMPLES) << 12 | _DECODER_DELAY_SAMPLES
+    tag = struct.pack(">4sII20sI", b"Xing", _FRAME_COUNT_FLAG, 1 + frames.total, b"LAME", gaps)
+    size = _frame_bytes(header[:3])
+    return (header.ljust(start.tag_at, b"\0") + tag).ljust(size, b"\0") + header.ljust(size, b"\0")
+
+
+def shortcut(read_at: ReadAt, start: Start, frames: Frames, sample: int) -> tuple[bytes, int, int]:
+    """A head, the offset of the frames to follow it, and how many samples that leaves out: at most `sample`."""
+    landmark = min(sample // start.frame_samples // _FRAMES_A_LANDMARK, len(frames.landmarks) - 1)
+    offset, head = frames.landmarks[landmark], bytearray(start.frame)
+    if start.stated_bytes:  # Or the decoder would print a warning.
+        struct.pack_into(">I", head, start.tag_at + 12, max(0, start.stated_bytes - offset + start.audio_offset))
+    muted = _mute_orphans(read_at, offset, start.tag_at)
+    return bytes(head) + muted, offset + len(muted), landmark * _FRAMES_A_LANDMARK * start.frame_samples
+
+
+def _mute_orphans(read_at: ReadAt, offset: int, side_end: int) -> bytes:
+    """The first frames from `offset`, whose data begins before it, made silent. Or the decoder would print errors."""
+    muted, reservoir = b"", 0
+    while len(head := read_at(offset + len(muted), 8)) == 8 and (size := _frame_bytes(head[:3])):
+        side, unused_bits = 4 if head[1] & 1 else 6, 7 if _version(head) == 3 else 8  # After any checksum.
+        if int.from_bytes(head[side : side + 2]) >> unused_bits <= reservoir or size <= side_end + side - 4:
+            break
+        silence = (head[:side] + (reservoir << unused_bits).to_bytes(2)).ljust(side_end + side - 4, b"\0")
+        muted += silence + read_at(offset + len(muted), size)[len(silence) :]
+        reservoir += size - len(silence)
+    return muted
+
+
+def _version(header: bytes) -> int:
+    return header[1] >> 3 & 3
 
 
 def _tag_bytes(head: bytes) -> int:
-    """Of the ID3v2 tag that starts here, else 0."""
+    """Of the ID3 tag that starts here, else 0."""
+    if head.startswith(b"TAG"):
+        return 128
     if len(head) < 10 or not head.startswith(b"ID3"):
         return 0
     return 10 + (10 if head[5] & 0x10 else 0) + sum((byte & 0x7F) << 7 * i for i, byte in enumerate(head[9:5:-1]))
@@ -59,7 +129,7 @@ def _tag_bytes(head: bytes) -> int:
 @functools.lru_cache(maxsize=1024)
 def _frame_bytes(header: bytes) -> int:
     """Of the layer III frame that starts with these three bytes, else 0."""
-    version, rate_index = header[1] >> 3 & 3, header[2] >> 2 & 3
+    version, rate_index = _version(header), header[2] >> 2 & 3
     if header[0] != 0xFF or header[1] & 0xE6 != 0xE2 or version not in _RATES or rate_index == 3:
         return 0
     kilobits = (_KILOBITS_MPEG_1 if version == 3 else _KILOBITS_MPEG_2)[header[2] >> 4]

@@ -1,6 +1,7 @@
 """A corpus becomes shard jobs: its rows are checked, assigned, and matched with earlier work."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -53,7 +54,22 @@ def take_in(corpus: CorpusSource, notify: Callable[[str], None]) -> Intake:
             intake.utterances[row.id] = row
     if not intake.utterances and not intake.left_out:
         raise CorpusError("the corpus lists no utterances")
+    _name_stray_text(intake.utterances.values(), notify)
     return intake
+
+
+def _name_stray_text(utterances: Iterable[Utterance], notify: Callable[[str], None]) -> None:
+    """One n/a among numbers makes a label text, which no range can filter."""
+    lead_of_numbers: Counter[str] = Counter()
+    first_text: dict[str, Utterance] = {}
+    for utterance in utterances:
+        for name, label in utterance.labels.items():
+            lead_of_numbers[name] += -1 if isinstance(label, str) else 1
+            if isinstance(label, str):
+                first_text.setdefault(name, utterance)
+    for name, stray in first_text.items():
+        if lead_of_numbers[name] > 0:
+            notify(f"the label {name} is kept as text, as {source_of(stray)} has {stray.labels[name]!r:.40}")
 
 
 def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:

@@ -23,17 +23,22 @@ def find(folder: Folder, reading: Reading) -> list[Found]:
 
 def is_content(path: Path, reading: Reading) -> bool:
     lines = itertools.islice(reading.listing(path).lines(), 3)
-    return any(_ROW.fullmatch(line) for _, line in lines)
+    return any(_parse(line) for _, line in lines)
 
 
 def found(path: Path) -> Found:
     return Found("aishell3", str(path), str(path.parent), functools.partial(_read, path))
 
 
+def _parse(line: str) -> re.Match[str] | None:
+    """Also after a spreadsheet has saved it."""
+    return _ROW.fullmatch(re.sub('[",;|]', " ", line).strip())
+
+
 def _read(path: Path, reading: Reading) -> Iterator[Row]:
     listing, locator = reading.listing(path), reading.locator(path.parent)
     for number, line in listing.lines():
-        if (match := _ROW.fullmatch(line)) is None:
+        if (match := _parse(line)) is None:
             reason = "malformed row: it is not a file's name, then characters each with its pinyin"
             yield LeftOut(line.split()[0], listing.source(number), reason)
             continue

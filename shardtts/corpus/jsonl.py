@@ -17,7 +17,7 @@ from shardtts.errors import CorpusError, Rejected
 Object = dict[str, Any]
 
 _PIECE_CHARS = 1 << 16
-_PIECES_TO_JUDGE_BY = 10
+_PIECES_TO_JUDGE_BY, _ROWS_TO_JUDGE_BY = 10, 200
 # The last stands for a string that is not closed yet.
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]|"', re.DOTALL)
 _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
@@ -25,8 +25,13 @@ _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 def read(path: Path, reading: Reading) -> Iterator[Row]:
     locator = reading.locator(path.parent)
-    for source, row in objects(reading.listing(path), reading.corpus.max_json_depth):
-        yield row if isinstance(row, LeftOut) else reading.from_listed(row, source, locator)
+    rows = objects(reading.listing(path), reading.corpus.max_json_depth)
+    first_rows = list(itertools.islice(rows, _ROWS_TO_JUDGE_BY))
+    # Among segments, one with no offset is the first of its recording, and not all of it.
+    roles = (reading.roles.among(tuple(row)) for _, row in first_rows if isinstance(row, dict))
+    no_offset: Object = {key: None for of_row in roles for key, role in of_row.items() if role == "offset"}
+    for source, row in itertools.chain(first_rows, rows):
+        yield row if isinstance(row, LeftOut) else reading.from_listed(no_offset | row, source, locator)
 
 
 def is_json(listing: Listing) -> bool:

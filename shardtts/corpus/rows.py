@@ -62,6 +62,8 @@ class Reading:
             path = locator.locate(name)
         except Rejected as reason:
             return LeftOut(name, source, str(reason))
+        if "offset" in self.roles.among(tuple(row)).values() and ("duration" in values or "end" in values):
+            values.setdefault("offset", 0)
         segment = _segment(values, labels)
         if "id" not in values:
             start = segment.get("start_seconds")

@@ -38,9 +38,9 @@ def layout_of(files: list[str]) -> str | None:
 
 
 def found(layout: str, folder: Path, files: list[str]) -> Found:
-    unused = [folder / file for file in files if file.lower().endswith((".txt", ".lab", ".csv", ".tsv", ".textgrid"))]
+    unused = [folder / file for file in files if not has_audio_suffix(file)] if layout == "audio" else []
     read = functools.partial(_read, layout, folder, files)
-    return Found(layout, str(folder), str(folder), read, passed_over=unused if layout == "audio" else ())
+    return Found(layout, str(folder), str(folder), read, passed_over=unused)
 
 
 def read_text(path: Path, reading: Reading) -> str:

@@ -16,7 +16,7 @@ from shardtts.corpus.utterance import LeftOut, Row
 from shardtts.errors import CorpusError, UsageError
 
 _LINES_TO_FIND_THE_START_IN, _ROWS_TO_JUDGE_BY = 20, 200
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})((?:\.[0-9]+)?(?:e[-+][0-9]{2})?)")
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})((?:\.[0-9]+)?(?:[eE][-+][0-9]{2})?)")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _BOOLEANS = {"true": True, "false": False}
 
@@ -106,7 +106,8 @@ def _rows(listing: Listing, shape: Shape, reading: Reading, locator: Locator) ->
     goes_by_width = shape.separator in "|\t" and not any(_has_file_name(line) for _, line in start)
 
     def is_row(cells: list[str]) -> bool:
-        return (goes_by_width and len(cells) >= width) or any(map(locator.names_audio, cells))
+        has_id = '"' not in cells[0]
+        return (goes_by_width and has_id and len(cells) >= width) or any(map(locator.names_audio, cells))
 
     rows = split_rows(itertools.islice(listing.padded_lines(), len(above), None), shape.separator, is_row)
     return (row for row in rows if tuple(filled(row[1])) != shape.header)  # Joined files repeat it.
