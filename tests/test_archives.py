@@ -11,6 +11,7 @@ import pytest
 import soundfile
 
 import shardtts
+from shardtts.storage import open_store
 from tests.corpora import RATE, manifest, pack, rejects, tar_bytes, voice, write_wav
 from tests.listings import listed, texts
 from tests.servers import FaultyServer
@@ -71,6 +72,21 @@ def test_tars_give_the_same_from_a_folder_and_from_a_url(tmp_path):
     assert tar_bytes(tmp_path / "far") == tar_bytes(tmp_path / "out")
     assert "secret" not in str(result.notices)
     assert {request.query for request in server.requests} == {"token=secret"}
+
+
+def test_the_tars_in_a_bucket_s_folder_are_found(tmp_path, s3_url):
+    for name, numbers in {"a.tar": [0], "b.tar": [1, 2]}.items():
+        open_store(s3_url).publish(write_emilia(tmp_path / name, numbers), name)
+    pack(s3_url, tmp_path / "out")
+    assert_holds_the_clips(tmp_path / "out", 3)
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"), [(("{}.audio.flac", "{}.text.txt"), ["a", "b"]), (("{}.flac", "{}.txt"), ["v1.a", "v1.b"])]
+)
+def test_a_dot_may_be_part_of_the_key_or_of_the_suffix(tmp_path, names, keys):
+    members = [(name.format(key), key.encode()) for key in keys for name in names]
+    assert texts(listed(write_tar(tmp_path / "a.tar", members))) == {key: key for key in keys}
 
 
 def test_a_tar_that_changes_is_read_again(tmp_path):

@@ -1,6 +1,7 @@
 import inspect
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import safetensors.numpy
 
 import shardtts
 from shardtts.cli import packing
+from shardtts.cli.arguments import bind
 from shardtts.cli.main import COMMANDS
 from shardtts.format.manifest import Split, read_manifest
 from shardtts.storage import open_store
@@ -62,8 +64,10 @@ def test_a_terminal_gets_a_bar(corpus, tmp_path):
         ("pack {corpus} out --layout lj", 2, "unknown layout"),
         ("pack {corpus} out --encoding latin-99", 2, "unknown encoding"),
         ("pack {corpus} out -w 2", 2, "unknown flag '-w'"),
-        ("pack {corpus} out extra", 2, "unexpected argument: extra"),
-        ("pack {corpus} out __class__", 2, "unexpected argument"),
+        ("pack {corpus} out extra", 1, "no corpus at out"),
+        ("info {packed} __class__", 2, "unexpected argument"),
+        ("pack {corpus} out --limit 0", 2, "limit is 0"),
+        ("extract_mel {packed} --speaker ana", 2, "--speaker describes a corpus"),
         ("pack {corpus}", 2, "missing argument: out"),
         ("pack {corpus} nope://x", 1, "Protocol not known"),
         ("pakc", 2, "did you mean 'pack'"),
@@ -93,7 +97,46 @@ def test_help_loads_nothing_heavy(command):
 def test_the_command_and_the_library_have_the_same_defaults():
     library = {**inspect.signature(shardtts.Corpus).parameters, **inspect.signature(shardtts.pack_corpus).parameters}
     for name, parameter in inspect.signature(packing.pack).parameters.items():
-        assert parameter.default == library[name].default
+        assert name == "dry_run" or parameter.default == library[name].default
+
+
+def run(command, *arguments):
+    """In this process."""
+    bind(COMMANDS[command], list(map(str, arguments)))()
+
+
+def test_several_corpora_and_their_flags_reach_pack_and_the_tools(tmp_path, capsys):
+    corpora = [make_corpus(tmp_path / name, 3) for name in ("2024", "007")]
+    flags = ["--limit", 2, "--language", "de", "--workers", 0]
+    run("extract_mel", *corpora, tmp_path / "out", *flags)
+    run("pack", *corpora, *flags, tmp_path / "out", "--fields", "mel")
+    data = shardtts.Dataset(tmp_path / "out")
+    assert sorted(data.ids) == ["007/u000", "007/u001", "2024/u000", "2024/u001"]
+    assert {item["language"] for item in data} == {"de"}
+    assert capsys.readouterr().out.count("mel x 4") == 1
+
+
+def test_a_dry_run_finds_bad_clips_and_the_size_and_writes_nothing(tmp_path, capsys):
+    corpus, out = make_corpus(tmp_path / "c", 40), tmp_path / "out"
+    (corpus / "wavs/u003.wav").unlink()
+    os.truncate(corpus / "wavs/u004.wav", 1000)
+    run("pack", corpus, out, "--dry_run", "--recipe", "coqui_vits")
+    said = capsys.readouterr().out
+    assert "40 utterances, 3 speakers" in said
+    assert f"1 x missing audio, such as {corpus}/metadata.jsonl:4" in said
+    assert f"1 x truncated audio, such as {corpus}/metadata.jsonl:5" in said
+    with pytest.raises(shardtts.Error, match=r"5\.0% would be rejected"):
+        run("pack", corpus, out, "--dry_run", "--recipe", "coqui_vits", "--max_rejected", 0.01)
+    assert not out.exists()
+    pack(corpus, out)
+    megabytes = sum(path.stat().st_size for path in tar_paths(out)) / 1e6
+    assert float(re.search(r"about ([\d.]+)MB", said)[1]) == pytest.approx(megabytes, rel=0.1)
+
+
+def test_packing_wav_files_loads_no_library_that_it_does_not_need(corpus, tmp_path):
+    result = python("-X", "importtime", "-m", "shardtts.pack", corpus, tmp_path, "--workers", 0, "--limit", 2)
+    assert result.returncode == 0
+    assert not {"torch", "pyarrow", "av"} & {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
 def test_info_prints_the_current_tars(packed):

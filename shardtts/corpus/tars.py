@@ -82,7 +82,23 @@ def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _G
         reading.notify(
             f"members that end in {', '.join(f'.{kind}' for kind, _ in ignored.most_common(3))} are not used"
         )
-    return groups
+    is_paired = any(group.audio and group.texts for group in groups.values())
+    return groups if is_paired or not any(group.texts for group in groups.values()) else _by_first_dot(groups)
+
+
+def _by_first_dot(groups: dict[str, _Group]) -> dict[str, _Group]:
+    """WebDataset's own rule, for a.audio.wav with a.meta.json. It comes second, as it merges ids that hold a dot."""
+    merged: dict[str, _Group] = {}
+    for key, group in groups.items():
+        folder, slash, name = key.rpartition("/")
+        joint = merged.setdefault(folder + slash + name.partition(".")[0], _Group())
+        twice = [
+            f"ambiguous text: the tar has several {suffix} files" for suffix in group.texts if suffix in joint.texts
+        ]
+        joint.fault = joint.fault or group.fault or min(twice, default=None)
+        joint.audio += group.audio
+        joint.texts |= group.texts
+    return merged
 
 
 class _Headers:
