@@ -38,6 +38,7 @@ lint: $(INSTALLED)-dev
 bench: $(INSTALLED)-dev
 	$(BIN)/python -m benchmarks.pack
 	$(BIN)/python -m benchmarks.load
+	$(BIN)/python -m benchmarks.listings compare
 
 $(DEMO)/metadata.jsonl: | $(INSTALLED)
 	@rm -rf $(DEMO)

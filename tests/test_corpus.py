@@ -219,6 +219,7 @@ def test_a_title_is_named_and_a_first_row_is_never_taken_for_one(tmp_path):
 def test_other_column_names_can_be_given_a_role(tmp_path):
     rows = read(tmp_path, "clip,caption,text\na.wav,Hello.,ignored\n", columns=["audio=clip", "text=caption"])
     assert (rows[0].id, rows[0].text, rows[0].labels) == ("a", "Hello.", {"text": "ignored"})
+    assert "'spekaer', and" in notices(tmp_path, columns=["audio=clip", "speaker=spekaer"])[-1]
 
 
 def test_flags_fill_in_only_what_a_row_lacks(tmp_path):

@@ -16,6 +16,7 @@ from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Rejected, UsageError, require
 from shardtts.format.hashing import hash_text
 from shardtts.storage.files import is_url
+from shardtts.storage.origins import ParquetCell
 
 TRAIN, VAL = "train", "val"
 DEFAULT_VAL = 0.01
@@ -52,9 +53,12 @@ def clip_of(utterance: Utterance, spool: str | None = None) -> Clip:
 
 
 def sample_of(utterances: Sequence[Utterance], size: int) -> list[Utterance]:
-    """The same ones in every run. Where audio has to be unpacked or fetched, only a few, and neighbours."""
-    if not all(is_at_hand(clip_of(utterance).origin) for utterance in utterances[:: len(utterances) // size + 1]):
-        return list(utterances[: min(size, _FAR_CLIPS_TO_SAMPLE)])
+    """The same ones in every run. Only a few where audio has to be unpacked or fetched."""
+    origins = [clip_of(utterance).origin for utterance in utterances[:: len(utterances) // size + 1]]
+    if not all(map(is_at_hand, origins)):
+        size = min(size, _FAR_CLIPS_TO_SAMPLE)
+    if any(isinstance(origin, ParquetCell) for origin in origins):  # Neighbours are unpacked together.
+        return list(utterances[:size])
     return heapq.nsmallest(size, utterances, key=lambda utterance: hash_text(utterance.id))
 
 

@@ -32,7 +32,7 @@ class _NoMembers:
 
 
 def with_flags_of(settings: type) -> Callable[[Command], Command]:
-    """Decorator: the keyword arguments of `settings`, as its docstring explains them, become the command's `**` flags."""
+    """Decorator: the keyword arguments of `settings`, with their docstrings, become the command's `**` flags."""
 
     def extend(command: Command) -> Command:
         signature = inspect.signature(command)

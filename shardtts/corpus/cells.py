@@ -1,6 +1,6 @@
 """Lines become rows of cells, whatever separates them.
 
-Python's `csv` will not do: it lets an unmatched quotation mark swallow the rows that follow, and LJSpeech has a hundred.
+Python's `csv` will not do: it lets an unmatched quotation mark swallow the next rows, and LJSpeech has a hundred.
 Here a mark quotes only if it is matched in the right place. Otherwise it is part of the transcript.
 """
 

@@ -70,7 +70,10 @@ def _read_parts(parts: list[_Part]) -> Iterator[Row]:
     has_subfolders = len({part.subfolder for part in parts}) > 1
     for part in sorted(parts, key=lambda part: has_splits and part.split != "train"):
         split, prefix = part.split if has_splits else None, part.subfolder if has_subfolders else ""
-        yield from part.found.read(dataclasses.replace(part.reading, split=split, id_prefix=prefix))
+        reading = dataclasses.replace(part.reading, split=split, id_prefix=prefix)
+        yield from part.found.read(reading)
+        for column in reading.roles.unmet.values():
+            reading.notify(f"--columns names {column!r}, and {part.found.place} has no such column")
 
 
 def _distinct_name(home: str, others: list[str]) -> str:

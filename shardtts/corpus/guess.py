@@ -83,7 +83,7 @@ def is_respelt(text: str, normalized: str) -> bool:
 
 
 def needed_normalizing(text: str, normalized: str) -> bool:
-    """Whether the two have a reason to differ. Without one, they may be the halves of a transcript with a pipe in it."""
+    """Whether the two have a reason to differ. If not, they may be the halves of a transcript with a pipe in it."""
     if text == normalized or re.search(r"[\d$£€%&]|\. ", text):
         return True
     return re.sub(r"\W", "", text.lower()) == re.sub(r"\W", "", normalized.lower())

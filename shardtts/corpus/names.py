@@ -79,16 +79,20 @@ class Roles:
 
     def __init__(self, renames: Sequence[str] = ()) -> None:
         self._known = dict(_ROLES)
+        self.unmet: dict[str, str] = {}  # The renamed columns that no row has had yet.
         for role, _, column in (rename.partition("=") for rename in renames):
             if _plain(role) not in _ROLES and role != "label":
                 raise unknown_name("role in --columns", role, [*_SPELLINGS, "label"])
             self._known.pop(_plain(column), None)
+            self.unmet[_plain(column)] = column
             if role != "label":
                 self._known[_plain(column)] = (-1, _ROLES[_plain(role)][1])
         self.among = functools.lru_cache(maxsize=256)(self._among)
 
     def _among(self, columns: tuple[str, ...]) -> Mapping[str, str]:
         """The role of each column that has one. The others are labels."""
+        for column in columns:
+            self.unmet.pop(_plain(column), None)
         ranked = sorted((self._known[_plain(column)], column) for column in columns if _plain(column) in self._known)
         chosen = {role: column for (_, role), column in reversed(ranked)}
         return {column: role for role, column in chosen.items()}
