@@ -259,7 +259,7 @@ def test_a_lhotse_cut_that_only_lhotse_can_make_is_reported(tmp_path):
     assert (rows[0].start_seconds, rows[0].channel, rows[0].language, rows[0].labels) == (1.5, 1, "en", {"snr": 3})
 
 
-def test_several_corpora_share_no_id_or_speaker_and_their_labels_filter(tmp_path):
+def test_several_corpora_share_no_id_or_speaker(tmp_path):
     first = write_files(tmp_path / "one", {"metadata.csv": "file,speaker,snr\na.wav,0,9\nb.wav,0,30", "a.wav": 1})
     write_wav(first / "b.wav")
     second = shutil.copytree(first, tmp_path / "two")

@@ -181,7 +181,7 @@ def test_a_speaker_whose_clips_are_all_rejected_keeps_a_place(tmp_path):
 
 def test_a_dataset_is_never_empty(tmp_path):
     with pytest.raises(shardtts.Error, match="1 of 1 utterances were rejected"):
-        pack([shardtts.Utterance(id="a", audio=tmp_path / "gone.wav")], tmp_path / "out", max_rejected=1)
+        pack([shardtts.Utterance(id="a", audio=tmp_path / "gone.wav", text="A")], tmp_path / "out", max_rejected=1)
 
 
 def test_a_split_with_only_rejects_leaves_no_empty_tar(tmp_path):
