@@ -43,9 +43,8 @@ def beside_peers(corpus: Path, out: Path, repeats: int) -> None:
         seconds = in_turn({name: epoch_of(loader, count) for name, loader in contenders.items()}, repeats)
     print("One epoch from a folder")
     for name, times in seconds.items():
-        print(
-            f"  {name:<20} {spread(times)}  {statistics.median(times) / statistics.median(seconds['shardtts']):5.1f} times"
-        )
+        ratio = statistics.median(times) / statistics.median(seconds["shardtts"])
+        print(f"  {name:<20} {spread(times)}  {ratio:5.1f} times shardtts's")
 
 
 def from_s3(out: Path, repeats: int) -> None:

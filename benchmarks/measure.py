@@ -13,6 +13,9 @@ from typing import NamedTuple
 
 import psutil
 
+# The peers are installed with their byte code, so shardtts may keep its own.
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
 
 class Measurement(NamedTuple):
     seconds: float
@@ -26,7 +29,9 @@ def run_module(*arguments: object) -> Measurement:
     os.sync()
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
-        process = psutil.Popen([sys.executable, "-m", *map(str, arguments)], stdout=output, stderr=subprocess.STDOUT)
+        process = psutil.Popen(
+            [sys.executable, "-m", *map(str, arguments)], stdout=output, stderr=subprocess.STDOUT, env=_ENVIRONMENT
+        )
         main = worker = 0
         while True:
             with contextlib.suppress(psutil.TimeoutExpired):

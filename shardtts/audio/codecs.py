@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -11,8 +11,11 @@ import soundfile
 from numpy.typing import NDArray
 
 from shardtts.audio.containers import mp3_near, whole_audio
+from shardtts.audio.pcm import to_float
 from shardtts.errors import Error, Rejected, StorageError
 from shardtts.extras import optional_import
+from shardtts.format.members import WAV_HEADER_BYTES, wav_header
+from shardtts.storage.local import explain_os_errors
 
 # A lossy frame rests on those before it, so decoding starts this much ahead of a segment.
 _RUN_UP_SECONDS = 0.5
@@ -28,8 +31,27 @@ class Sound(NamedTuple):
 
 def open_sound(file: BinaryIO, name: str, warn: Callable[[str], None]) -> AbstractContextManager[Sound]:
     """The format goes by content."""
-    is_m4a = file.read(8)[4:] == b"ftyp"
-    return _open_m4a(file, name) if is_m4a else _open_with_libsndfile(file, name, warn)
+    with explain_os_errors("read", name):
+        head, size = file.read(WAV_HEADER_BYTES), file.seek(0, os.SEEK_END)
+    if head[4:8] == b"ftyp":
+        return _open_m4a(file, name)
+    rate, count = int.from_bytes(head[24:28], "little"), (size - WAV_HEADER_BYTES) // 2
+    if 0 < rate < 1 << 20 and 0 < count < 1 << 30 and head == wav_header(count, rate):
+        return nullcontext(_plain_wav(file, name, rate, count))
+    return _open_with_libsndfile(file, name, warn)
+
+
+def _plain_wav(file: BinaryIO, name: str, rate: int, total: int) -> Sound:
+    """The commonest file of all needs no decoder, which would take three times as long as the reading."""
+
+    def read(start: int, count: int, dtype: str) -> NDArray[Any]:
+        with explain_os_errors("read", name):
+            file.seek(WAV_HEADER_BYTES + 2 * start)
+            data = file.read(2 * count)
+        pcm = np.frombuffer(data, "<i2", len(data) // 2)[:, None]
+        return pcm if dtype == "int16" else to_float(pcm)
+
+    return Sound(rate, 1, total, True, read)
 
 
 @contextmanager

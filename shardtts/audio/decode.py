@@ -15,12 +15,13 @@ from shardtts.errors import Rejected
 from shardtts.storage.origins import Origin, shown
 
 # Raise this when the samples that come out of a given file change.
-DECODER_VERSION = 2
+DECODER_VERSION = 1
 
 # Listings round their times, and the headers of lossy files overstate the length a little.
 _SLACK_SECONDS = 0.1
 # Decoders and resamplers overshoot a little. Far beyond that, a file holds integers stored as floats.
 _MAX_PEAK = 4.0
+_FIRST_SAMPLES = 4096  # Enough, nearly always, to show that a clip is not silent.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Callab
             raise Rejected(f"no such channel: the file has {sound.channels}, and the listing wants {clip.channel}")
         frames = np.ascontiguousarray(frames[:, clip.channel, None])
     pcm: Pcm = frames[:, 0] if exact else _convert(frames, sound.rate, settings, warn)
-    if len(pcm) and not pcm.any():
+    if len(pcm) and not (pcm[:_FIRST_SAMPLES].any() or pcm.any()):
         raise Rejected("silent audio: every sample is zero")
     return pcm
 

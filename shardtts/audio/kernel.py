@@ -78,24 +78,15 @@ def _run(
         for point in range(points):
             even, odd = 2 * point, 2 * point + 1
             real = gather(signal, first * hop + even, hop) * gather(window, even, 0)
-            _put(work, order[point], real, gather(signal, first * hop + odd, hop) * gather(window, odd, 0))
+            _put(work, order[point], (real, gather(signal, first * hop + odd, hop) * gather(window, odd, 0)))
 
-        width, stride = 1, points
-        while width < points:
-            for group in range(0, points, 2 * width):
-                for k in range(width):
-                    low, high = group + k, group + k + width
-                    a_re, a_im = _get(work, low)
-                    b_re, b_im = _turn(_get(work, high), roots, k * stride)
-                    _put(work, low, a_re + b_re, a_im + b_im)
-                    _put(work, high, a_re - b_re, a_im - b_im)
-            width, stride = 2 * width, stride // 2
+        _transform(work, points, roots)
 
         # Points k and -k give the spectra of the even and of the odd samples, and those give two bins.
         for k in range(points // 2 + 1):
             (a_re, a_im), (b_re, b_im) = _get(work, k), _get(work, -k & (points - 1))
             even_re, even_im = (a_re + b_re) * half, (a_im - b_im) * half
-            odd_re, odd_im = _turn(((a_im + b_im) * half, (b_re - a_re) * half), roots, k)
+            odd_re, odd_im = _times(((a_im + b_im) * half, (b_re - a_re) * half), _root(roots, k))
             store(magnitudes, k * LANES, _magnitude(even_re + odd_re, even_im + odd_im, epsilon))
             store(magnitudes, (points - k) * LANES, _magnitude(even_re - odd_re, even_im - odd_im, epsilon))
 
@@ -109,20 +100,57 @@ def _run(
 
 
 @_compiled
+def _transform(work: Samples, points: int, roots: Samples) -> None:
+    """The FFT, in place, of points in bit-reversed order. Two stages at a time halve the loads and stores."""
+    width, stride = 1, points // 2
+    if points & 0xAAAAAAAA:  # The number of stages is odd.
+        for low in range(0, points, 2):
+            a, b = _butterfly(_get(work, low), _get(work, low + 1))
+            _put(work, low, a)
+            _put(work, low + 1, b)
+        width, stride = 2, points // 4
+    while width < points:
+        for k in range(width):
+            inner, outer = _root(roots, 2 * k * stride), _root(roots, k * stride)
+            for at in range(k, points, 4 * width):
+                a, b = _butterfly(_get(work, at), _times(_get(work, at + width), inner))
+                c, d = _butterfly(_get(work, at + 2 * width), _times(_get(work, at + 3 * width), inner))
+                a, c = _butterfly(a, _times(c, outer))
+                d_re, d_im = _times(d, outer)  # And by -i, below.
+                _put(work, at, a)
+                _put(work, at + width, (b[0] + d_im, b[1] - d_re))
+                _put(work, at + 2 * width, c)
+                _put(work, at + 3 * width, (b[0] - d_im, b[1] + d_re))
+        width, stride = 4 * width, stride // 4
+
+
+# A complex value is a pair of lanes.
+
+
+@_compiled
 def _get(work: Samples, point: int) -> Any:
     return load(work, 2 * point * LANES), load(work, (2 * point + 1) * LANES)
 
 
 @_compiled
-def _put(work: Samples, point: int, real: Any, imaginary: Any) -> None:
-    store(work, 2 * point * LANES, real)
-    store(work, (2 * point + 1) * LANES, imaginary)
+def _put(work: Samples, point: int, value: Any) -> None:
+    store(work, 2 * point * LANES, value[0])
+    store(work, (2 * point + 1) * LANES, value[1])
 
 
 @_compiled
-def _turn(value: Any, roots: Samples, k: int) -> Any:
-    (real, imaginary), cos, sin = value, gather(roots, 2 * k, 0), gather(roots, 2 * k + 1, 0)
-    return real * cos - imaginary * sin, real * sin + imaginary * cos
+def _root(roots: Samples, k: int) -> Any:
+    return gather(roots, 2 * k, 0), gather(roots, 2 * k + 1, 0)
+
+
+@_compiled
+def _times(a: Any, b: Any) -> Any:
+    return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
+
+
+@_compiled
+def _butterfly(a: Any, b: Any) -> Any:
+    return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
 
 
 @_compiled

@@ -16,7 +16,7 @@ from shardtts.build.evaluate import audio_fingerprint
 from shardtts.build.intake import Intake, shard_jobs, source_fingerprint, take_in
 from shardtts.build.jobs import Job
 from shardtts.build.layers import FieldEntry, build_layer, with_layer
-from shardtts.build.options import BuildResult, RunOptions
+from shardtts.build.options import BuildResult, Notices, RunOptions
 from shardtts.build.publishing import build_shards, graph_over, source_clips
 from shardtts.build.runner import Runner
 from shardtts.build.stored import read_shard_index
@@ -55,14 +55,13 @@ def append_corpus(
     recipe = load_recipe(source, fields=in_shards, overrides=overrides, dataset_tables=old.recipe)
     recipe = dataclasses.replace(recipe, fields=tuple(in_shards))
     _require_same_settings(old, recipe)
-    notices = list(recipe.notices)
-    intake = take_in(corpus, notices.append)
-    graph = suit_text(
-        resolve_fields(recipe, in_shards), intake.utterances.values(), options.max_rejected, notices.append
-    )
+    notify = Notices(options)
+    notify(*recipe.notices)
+    intake = take_in(corpus, notify)
+    graph = suit_text(resolve_fields(recipe, in_shards), intake.utterances.values(), options.max_rejected, notify)
 
     with open_destination(store) as destination:
-        runner = Runner(destination, options)
+        runner = Runner(destination, options, notify)
         # A layer's inputs come first, as it has more than each of them.
         layers = sorted(old.layers, key=lambda name: len(old.fields[name].recipe_inputs))
         layer_recipes = {name: _layer_recipe(runner, old, recipe, name) for name in layers}
@@ -71,7 +70,7 @@ def append_corpus(
         job = Job(store, resolve_fields(recipe, in_shards), shard_members(in_shards))
         jobs = shard_jobs(job, _after_the_last(old, intake, sharding), runner)
         if options.part:
-            return runner.run_part(job, jobs, notices)
+            return runner.run_part(job, jobs)
 
         manifest = _with_rest_of(old, build_shards(runner, job, jobs, intake, given_speakers, old))
         clips_of = source_clips(manifest, jobs)
@@ -88,13 +87,9 @@ def append_corpus(
         destination.commit(unless_changed)
 
     new = manifest.shards[len(old.shards) :]
-    added = f"appended {sum(shard.utterances for shard in new):,} utterances in {len(new):,} shards"
-    return BuildResult(
-        utterances=manifest.utterances,
-        rejected={kind: tally.count for kind, tally in manifest.rejected.items()},
-        computed=dict(runner.computed),
-        notices=[*notices, *runner.notices, added, *_repeated_audio_notice(store, old, manifest)],
-    )
+    notify(f"appended {sum(shard.utterances for shard in new):,} utterances in {len(new):,} shards")
+    notify(*_repeated_audio_notice(store, old, manifest))
+    return runner.result(manifest.utterances, manifest.rejected)
 
 
 def _require_same_settings(old: Manifest, recipe: Recipe) -> None:

@@ -12,7 +12,7 @@ from shardtts.build.intake import shard_jobs, take_in
 from shardtts.build.jobs import Job
 from shardtts.build.layers import FieldEntry, build_layer, layer_jobs, with_layer, without_field
 from shardtts.build.leftovers import leftovers_notice
-from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
+from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, Notices, RunOptions
 from shardtts.build.rejects import record_rejects
 from shardtts.build.runner import Runner
 from shardtts.build.suitability import suit_text
@@ -55,26 +55,22 @@ def precompute_field(
     graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
     if any(isinstance(code, Units) and not code.codebook_file for code in graph.code.values()):
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
-    notices = [*graph.recipe.notices, *weights_notices(graph)]
-    intake = take_in(corpus, notices.append)
-    suit_text(graph, intake.utterances.values(), max_rejected, notices.append)
+    notify = Notices(options)
+    notify(*graph.recipe.notices, *weights_notices(graph))
+    intake = take_in(corpus, notify)
+    suit_text(graph, intake.utterances.values(), max_rejected, notify)
     # Members are found by id, so these shards need not be the ones that `pack` will choose.
-    assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notices.append)
+    assignments = assign(list(intake.utterances.values()), Sharding(0, "id", DEFAULT_SHARD_HOURS), notify)
     with open_destination(open_store(out)) as destination:
         graph = resolve_fields(with_vocabularies(graph, intake.rows, destination.previous), [field])
         job = Job(destination.store, graph, (field,), layer=field)
-        runner = Runner(destination, options)
+        runner = Runner(destination, options, notify)
         jobs = shard_jobs(job, assignments, runner)
         if part:
-            return runner.run_part(job, jobs, notices)
+            return runner.run_part(job, jobs)
         left_out = intake.with_rejects(reject for index in runner.run(job, jobs) for reject in index.rejects)
         rejected = record_rejects(destination, field, left_out, intake.total, max_rejected)
-    return BuildResult(
-        utterances=intake.total - len(left_out),
-        rejected={kind: tally.count for kind, tally in rejected.items()},
-        computed=dict(runner.computed),
-        notices=notices + runner.notices,
-    )
+    return runner.result(intake.total - len(left_out), rejected)
 
 
 def add_field(
@@ -97,19 +93,19 @@ def add_field(
     """
     options = RunOptions(workers, device, max_rejected, retry_rejected, progress, cluster, part)
     store = open_store(dataset)
-    notices = []
+    notify = Notices(options)
     if field == "durations":  # They mean nothing without the phones that they are of.
         phones = add_field("phones", dataset, recipe, overrides=overrides, **vars(options))
         listed = store.url(names.in_layer("phones", names.REJECTED))
-        notices += [f"phones: rejected {count:,} x {kind} (see {listed})" for kind, count in phones.rejected.items()]
+        notify(*(f"phones: rejected {count:,} x {kind} (see {listed})" for kind, count in phones.rejected.items()))
     manifest = read_manifest(store)
     loaded = load_recipe(recipe, fields=[field], overrides=overrides, dataset_tables=manifest.recipe)
     graph = _graph_over(manifest, field, loaded)
     graph = _graph_over(manifest, field, with_vocabularies(graph, lambda: _packed_rows(store, manifest), manifest))
-    notices += [*loaded.notices, *weights_notices(graph)]
+    notify(*loaded.notices, *weights_notices(graph))
 
     with open_destination(store) as destination:
-        runner = Runner(destination, options)
+        runner = Runner(destination, options, notify)
         graph = with_codebook(runner, graph, manifest, None)
         entry = FieldEntry.of_graph(graph, field)
         if field in manifest.fields and manifest.fields[field].suffix and field not in manifest.layers:
@@ -120,10 +116,10 @@ def add_field(
                 raise UsageError(
                     f"the shards hold {field} with other settings or weights; `drop` it first, or run `pack` again"
                 )
-            notices = [f"the shards already hold {field}"]
-            return BuildResult(utterances=manifest.utterances, rejected={}, computed={}, notices=notices)
+            notify(f"the shards already hold {field}")
+            return runner.result(manifest.utterances, {})
         if part:
-            return runner.run_part(*layer_jobs(runner, graph, field, manifest), notices)
+            return runner.run_part(*layer_jobs(runner, graph, field, manifest))
 
         layer = build_layer(runner, graph, field, manifest, max_rejected)
         stale: list[str] = []
@@ -140,13 +136,9 @@ def add_field(
 
         committed = destination.commit(add_to)
 
-    notices += runner.notices + [f"dropped the layer {name}: it was made from the earlier {field}" for name in stale]
-    return BuildResult(
-        utterances=sum(tar.utterances for tar in layer.tars),
-        rejected={kind: tally.count for kind, tally in layer.rejected.items()},
-        computed=dict(runner.computed),
-        notices=notices + leftovers_notice(store, committed),
-    )
+    notify(*(f"dropped the layer {name}: it was made from the earlier {field}" for name in stale))
+    notify(*leftovers_notice(store, committed))
+    return runner.result(sum(tar.utterances for tar in layer.tars), layer.rejected)
 
 
 def _is_outdated_by(spec: FieldSpec, entry: FieldEntry) -> bool:

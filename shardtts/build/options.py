@@ -51,3 +51,18 @@ class BuildResult:
     """How many values of each field were computed rather than reused; for `audio`, how many files were decoded."""
     notices: list[str]
     """What the user should know, such as layers that were dropped."""
+
+
+class Notices:
+    """What the user should know, each thing once. With progress they are printed at once, as a build may take days."""
+
+    def __init__(self, options: RunOptions) -> None:
+        self.told: list[str] = []
+        self._visible = options.progress
+
+    def __call__(self, *notices: str) -> None:
+        for notice in notices:
+            if notice not in self.told:
+                self.told.append(notice)
+                if self._visible:
+                    print(notice, flush=True)

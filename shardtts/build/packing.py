@@ -17,7 +17,7 @@ from shardtts.build.intake import Intake, shard_jobs, take_in
 from shardtts.build.jobs import Job
 from shardtts.build.layers import FieldEntry, build_layer, keep_layers, with_derived, with_layer
 from shardtts.build.leftovers import leftovers_notice, losses_notice
-from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, RunOptions
+from shardtts.build.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, Notices, RunOptions
 from shardtts.build.publishing import build_shards, graph_over, source_clips
 from shardtts.build.runner import Runner
 from shardtts.build.suitability import asks_for_tokens, suit_text
@@ -69,23 +69,24 @@ def pack_corpus(
     recipe = DEFAULT_RECIPE if recipe is None else recipe
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
     graph, store = resolve_fields(loaded, loaded.fields), open_store(out)
-    notices = [*loaded.notices, *weights_notices(graph)]
+    notify = Notices(options)
+    notify(*loaded.notices, *weights_notices(graph))
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
-    intake = take_in(corpus, notices.append)
+    intake = take_in(corpus, notify)
     _check_balance(loaded, intake)
     insist = asks_for_tokens(recipe, fields, overrides)
-    graph = suit_text(graph, intake.utterances.values(), max_rejected, notices.append, insist=insist)
-    assignments = assign(list(intake.utterances.values()), sharding, notices.append)
+    graph = suit_text(graph, intake.utterances.values(), max_rejected, notify, insist=insist)
+    assignments = assign(list(intake.utterances.values()), sharding, notify)
 
     with open_destination(store) as destination:
         loaded = with_vocabularies(graph, intake.rows, destination.previous)
         stored, later = fields_to_store(loaded), fields_for_layers(graph)
         first = dataclasses.replace(loaded, fields=tuple(name for name in loaded.fields if name not in later))
         job = Job(store, resolve_fields(first, first.fields), shard_members(set(stored) - set(later)))
-        runner = Runner(destination, options)
+        runner = Runner(destination, options, notify)
         jobs = shard_jobs(job, assignments, runner)
         if options.part:
-            return runner.run_part(job, jobs, notices)
+            return runner.run_part(job, jobs)
 
         manifest = build_shards(runner, job, jobs, intake, given_speakers)
         clips_of = source_clips(manifest, jobs)
@@ -107,12 +108,8 @@ def pack_corpus(
 
         committed = destination.commit(with_earlier_layers)
 
-    return BuildResult(
-        utterances=committed.utterances,
-        rejected={kind: tally.count for kind, tally in committed.rejected.items()},
-        computed=dict(runner.computed),
-        notices=notices + runner.notices + changes + leftovers_notice(store, committed),
-    )
+    notify(*changes, *leftovers_notice(store, committed))
+    return runner.result(committed.utterances, committed.rejected)
 
 
 def _read_speaker_map(source: Mapping[str, int] | Location) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """A worker's unit of work: a few utterances, written one at a time to a scratch file."""
 
+import os
 from pathlib import Path
 from typing import BinaryIO
 
@@ -51,6 +52,6 @@ def _append(file: BinaryIO, job: Job, record: Record, contents: dict[str, bytes]
         pieces += [tar.header(f"{key}.{job.suffix_of(name)}", len(data)), data, tar.padding(len(data))]
         record.members[name].offset = position + tar.BLOCK_BYTES
         position += tar.BLOCK_BYTES + len(data) + len(pieces[-1])
-    unwritten = memoryview(b"".join(pieces))
-    while unwritten:
-        unwritten = unwritten[file.write(unwritten) :]
+    written = os.writev(file.fileno(), pieces)
+    while written < sum(map(len, pieces)):  # The disk is nearly full, which the next write will say.
+        written += file.write(b"".join(pieces)[written:])

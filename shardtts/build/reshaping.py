@@ -10,7 +10,7 @@ from shardtts.build.destination import open_destination
 from shardtts.build.jobs import Job, ShardJob
 from shardtts.build.layers import without_field
 from shardtts.build.leftovers import leftovers_notice
-from shardtts.build.options import RunOptions
+from shardtts.build.options import Notices, RunOptions
 from shardtts.build.rejects import commonest_first
 from shardtts.build.runner import Runner
 from shardtts.build.stored import stored_tasks
@@ -67,7 +67,7 @@ def _in_shards(manifest: Manifest) -> list[str]:
 def _commit(store: Store, manifest: Manifest, revised: Manifest, options: RunOptions) -> Manifest:
     with open_destination(store) as destination:
         if _in_shards(revised) != _in_shards(manifest):
-            revised = _rewrite_shards(Runner(destination, options), manifest, revised)
+            revised = _rewrite_shards(Runner(destination, options, Notices(options)), manifest, revised)
 
         def unless_changed(latest: Manifest | None) -> Manifest:
             if latest != manifest:

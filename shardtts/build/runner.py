@@ -1,7 +1,7 @@
 """Runs a job over the shards that are not finished yet, on this machine or on a cluster."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from shardtts.build.assemble import assemble
 from shardtts.build.cache import Cache
@@ -9,22 +9,26 @@ from shardtts.build.cluster import run_on_cluster
 from shardtts.build.destination import Destination
 from shardtts.build.jobs import Done, Finish, Job, Result, ShardJob
 from shardtts.build.machine import run_on_this_machine
-from shardtts.build.options import BuildResult, RunOptions
+from shardtts.build.options import BuildResult, Notices, RunOptions
+from shardtts.build.rejects import add_to_tally
 from shardtts.format.index import Index, read_index
+from shardtts.format.manifest import Tally
 from shardtts.progress import Progress
 
 
 class Runner:
-    def __init__(self, destination: Destination, options: RunOptions) -> None:
+    def __init__(self, destination: Destination, options: RunOptions, notify: Notices) -> None:
         self.destination = destination
         self.options = options
         self.cache = Cache(destination.store, options.retry_rejected, options.owns)
         self.computed: Counter[str] = Counter()
-        self.notices: list[str] = []
+        self.notify = notify
 
-    def notify(self, notice: str) -> None:
-        if notice not in self.notices:
-            self.notices.append(notice)
+    def result(self, utterances: int, rejected: Mapping[str, Tally]) -> BuildResult:
+        counts = {kind: tally.count for kind, tally in rejected.items()}
+        return BuildResult(
+            utterances=utterances, rejected=counts, computed=dict(self.computed), notices=self.notify.told
+        )
 
     def run(self, job: Job, shards: Sequence[ShardJob]) -> Iterator[Index]:
         """Returns the indexes of all, read one at a time."""
@@ -34,18 +38,19 @@ class Runner:
             index_names |= zip((shard.plan for shard in unfinished), built, strict=True)
         return (read_index(self.destination.store, str(index_names[shard.plan])) for shard in shards)
 
-    def run_part(self, job: Job, shards: Sequence[ShardJob], notices: list[str]) -> BuildResult:
+    def run_part(self, job: Job, shards: Sequence[ShardJob]) -> BuildResult:
         """All that `--part` does. The run that commits records the rejects, and holds them against the limit."""
-        kept, rejected = 0, Counter[str]()
+        kept = 0
+        rejected: dict[str, Tally] = {}
         for index in self.run(job, shards):
             kept += len(index.records)
-            rejected.update(reject.reason.partition(":")[0] for reject in index.rejects)
-        done = (
-            f"part {self.options.part} is built: {len(shards):,} shards, {kept:,} utterances, {rejected.total():,} "
-            "rejected. When all parts are, run this once without --part to publish them"
+            for reject in index.rejects:
+                add_to_tally(rejected, reject.reason.partition(":")[0], reject.id)
+        self.notify(
+            f"part {self.options.part} is built: {kept:,} of {sum(shard.size for shard in shards):,} utterances in "
+            f"{len(shards):,} shards. When all parts are, run this once without --part to publish them"
         )
-        notices = [*notices, *self.notices, done]
-        return BuildResult(utterances=kept, rejected=dict(rejected), computed=dict(self.computed), notices=notices)
+        return self.result(kept, rejected)
 
     def map(self, job: Job, shards: Sequence[ShardJob], finish: Finish[Result], label: str) -> list[Result]:
         """Write each shard's parts, and call `finish` on the machine that has them."""

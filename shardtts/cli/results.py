@@ -8,8 +8,6 @@ if TYPE_CHECKING:
 
 
 def report_work(result: "BuildResult", started: float) -> None:
-    for notice in result.notices:
-        print(notice)
     work = ", ".join(f"{name} x {count:,}" for name, count in result.computed.items()) or "nothing, as all was there"
     print(f"computed {work} ({time.monotonic() - started:.1f} s)")
 

@@ -23,6 +23,7 @@ META, TEXT = "meta", "text"
 COMMON_SUFFIXES = {META: "meta.mp", TEXT: "txt"}
 
 _WAV_HEADER = struct.Struct("<4sI4s4sIHHIIHH4sI")
+WAV_HEADER_BYTES = _WAV_HEADER.size
 _NPY_MAGIC = b"\x93NUMPY\x01\x00"
 _NPY_HEADER = re.compile(rb"\{'descr': '([<|][biuf]\d)', 'fortran_order': False, 'shape': \(([\d, ]*)\), \} *\n")
 
@@ -47,11 +48,15 @@ def decode_meta(data: Bytes) -> dict[str, Any]:
     return {**meta, "labels": json.loads(meta["labels"])}
 
 
+def wav_header(num_samples: int, sample_rate: int) -> bytes:
+    layout = (b"fmt ", 16, 1, 1, sample_rate, 2 * sample_rate, 2, 16)
+    return _WAV_HEADER.pack(b"RIFF", 36 + 2 * num_samples, b"WAVE", *layout, b"data", 2 * num_samples)
+
+
 def encode_audio(suffix: str, pcm: NDArray[np.int16], sample_rate: int) -> bytes:
     """Mono 16-bit samples as a WAV file with the plain 44-byte header, or as FLAC."""
     if suffix == "wav":
-        layout = (b"fmt ", 16, 1, 1, sample_rate, 2 * sample_rate, 2, 16)
-        return _WAV_HEADER.pack(b"RIFF", 36 + pcm.nbytes, b"WAVE", *layout, b"data", pcm.nbytes) + pcm.data
+        return wav_header(len(pcm), sample_rate) + pcm.data
     import soundfile
 
     buffer = io.BytesIO()
@@ -70,7 +75,7 @@ def encode_array(array: Array) -> bytes:
 def decode_array(suffix: str, data: Bytes) -> Array:
     """The array in a member: int16 samples for audio. It may be a read-only view of `data`."""
     if suffix == "wav":
-        return np.frombuffer(data, "<i2", offset=_WAV_HEADER.size)
+        return np.frombuffer(data, "<i2", offset=WAV_HEADER_BYTES)
     if suffix == "flac":
         import soundfile
 
