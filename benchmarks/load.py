@@ -23,7 +23,7 @@ from shardtts.build.pool import available_cores
 from tests.servers import s3_environment, seaweedfs_server
 
 MAX_SECONDS = 200
-_BATCHES_A_SECOND = 10
+_BATCHES_A_SECOND, _STEPS_A_TURN = 10, 2
 
 
 def epoch_of(batches: Iterable[dict], utterances: int) -> Callable[[], None]:
@@ -113,24 +113,24 @@ def memory_over_epochs(dataset: str, copies: int, epochs: int) -> None:
     print(f"  peak memory, {copies:2} x the data   {shown}")
 
 
-def beside_a_trainer(dataset: str, repeats: int) -> None:
+def beside_a_trainer(dataset: str) -> None:
     """Many small calls, like kernel launches, so that each wait for the interpreter's lock shows."""
     torch.set_num_threads(1)
-    loader, small = shardtts.Loader(dataset), torch.ones(16, 16)
-    steps = min(50, len(loader))
+    batches, small = iter(shardtts.Loader(dataset)), torch.ones(16, 16)
+    in_memory = itertools.repeat(next(batches))
 
-    def train(batches: Iterable[dict], calls: int) -> None:
-        for _ in itertools.islice(batches, steps):
+    def train(source: Iterable[dict], calls: int) -> None:
+        for _ in itertools.islice(source, _STEPS_A_TURN):
             for _ in range(calls):
                 torch.relu(small @ small)
 
-    in_memory = [next(iter(loader))] * steps
-    calls = round(1000 * steps / _BATCHES_A_SECOND / in_turn({"": lambda: train(in_memory, 1000)}, 3)[""][-1])
-    seconds = in_turn({"in memory": lambda: train(in_memory, calls), "fed": lambda: train(loader, calls)}, repeats)
-    alone, fed = map(statistics.median, seconds.values())
-    print(
-        f"  a trainer of small calls at {steps / alone:.1f} batches a second is {fed / alone - 1:.1%} slower when fed"
-    )
+    trial = statistics.median(in_turn({"trial": lambda: train(in_memory, 3000)}, 30)["trial"])
+    calls = round(3000 * _STEPS_A_TURN / _BATCHES_A_SECOND / trial)
+    turns = min(50, len(shardtts.Loader(dataset)) // _STEPS_A_TURN - 3)
+    seconds = in_turn({"in memory": lambda: train(in_memory, calls), "fed": lambda: train(batches, calls)}, turns)
+    alone, fed = map(sum, seconds.values())
+    rate = turns * _STEPS_A_TURN / alone
+    print(f"  a trainer of small calls at {rate:.1f} batches a second is {fed / alone - 1:.1%} slower when fed")
 
 
 def main(hours: float = 12, repeats: int = 5) -> None:
@@ -145,7 +145,7 @@ def main(hours: float = 12, repeats: int = 5) -> None:
             (first_batches,),
             (memory_over_epochs, 1, 30),
             (memory_over_epochs, 10, 1),
-            (beside_a_trainer, repeats),
+            (beside_a_trainer,),
         ):
             print(run_function(job[0], out, *job[1:]).output, end="")
 

@@ -33,7 +33,7 @@ class Compression:
         """It overwrites its argument."""
         values = magnitudes
         if self.log != "none":
-            (np.log if self.log == "ln" else np.log10)(np.maximum(values, self.floor, out=values), out=values)
+            (np.log if self.log == "ln" else np.log10)(values.clip(self.floor, np.inf, out=values), out=values)
         if self.log == "db":
             values *= 20
         if self.normalize_to:

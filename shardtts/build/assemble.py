@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from shardtts.build.destination import Destination
@@ -16,6 +17,7 @@ from shardtts.storage.local import explain_os_errors
 
 # Long enough that a loader's runs seldom cross an end, short enough that a shuffle buffer holds many.
 _STRETCH_SECONDS = 400
+_FLUSH_BYTES = 32 << 20
 
 
 def assemble(job: Job, written: Written, destination: Destination) -> str:
@@ -30,7 +32,7 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     name = names.tar_name(job.layer, shard.split, shard.number, content_hash(records))
     path = destination.new_scratch_file()
     with explain_os_errors("write", destination.store.url(name)):
-        size = _write_tar(path, records, parts)
+        size = _write_tar(path, records, parts, flush=not destination.store.is_remote)
     if records or job.layer:
         destination.store.publish(path, name)
     else:
@@ -54,23 +56,29 @@ def _in_shuffled_stretches(records: list[Record], stretch_samples: int) -> list[
     return [record for stretch in shuffled for record in stretch]
 
 
-def _write_tar(path: Path, records: list[Record], parts: Sequence[Part]) -> int:
-    """Move the records out of their parts into this order, and update their offsets. Returns the tar's size."""
-    positions, size = {}, 0
-    for record in records:
-        positions[record.id] = size
-        size += len(_span(record))
-    size += len(tar.END_OF_ARCHIVE)
-    with open(path, "wb", buffering=0) as target:
-        target.truncate(size)
-        for part in parts:  # Part by part, so that the disk space and cached pages of one serve the next.
-            with open(part.path, "rb", buffering=0) as source:
-                for record in part.records:
-                    span = _span(record)
-                    _copy(source.fileno(), span, target.fileno(), positions[record.id])
-                    for member in record.members.values():
-                        member.offset += positions[record.id] - span.start
+def _write_tar(path: Path, records: list[Record], parts: Sequence[Part], *, flush: bool) -> int:
+    """Move the records out of their parts into this order, and update their offsets. Returns the tar's size.
+
+    With `flush` the disk starts on it meanwhile, so that publishing has less to wait for.
+    """
+    homes = {record.id: part.path for part in parts for record in part.records}
+    size = 0
+    flushes: list[Future[None]] = []
+    with open(path, "wb", buffering=0) as target, ThreadPoolExecutor(1) as background:
+        for record in records:
+            span = _span(record)
+            with open(homes[record.id], "rb", buffering=0) as source:
+                _copy(source.fileno(), span, target.fileno(), size)
+            for member in record.members.values():
+                member.offset += size - span.start
+            size += len(span)
+            if flush and size > (len(flushes) + 1) * _FLUSH_BYTES and all(each.done() for each in flushes[-1:]):
+                flushes.append(background.submit(os.fsync, target.fileno()))
+        target.truncate(size := size + len(tar.END_OF_ARCHIVE))
+        for part in parts:
             part.path.unlink()
+        for each in flushes:
+            each.result()  # The system reports a failed write only once.
     return size
 
 

@@ -24,11 +24,11 @@ class Statistics(Struct, frozen=True):
 
 
 def moments_of(name: str, value: Array) -> Array | None:
-    rows = np.atleast_2d(value[value > 0] if name == "f0" else value).astype(np.float64)
+    rows = np.atleast_2d(value[value > 0] if name == "f0" else value)
     if rows.size == 0:
         return None
-    count = np.full(len(rows), rows.shape[1])
-    return np.stack([count, rows.sum(axis=1), np.einsum("ij,ij->i", rows, rows), rows.min(axis=1), rows.max(axis=1)])
+    count, wide = np.full(len(rows), rows.shape[1]), rows.astype(np.float64)
+    return np.array([count, wide.sum(axis=1), np.vecdot(wide, wide), rows.min(axis=1), rows.max(axis=1)], np.float64)
 
 
 def combine(parts: Iterable[Mapping[str, Array | Moments]]) -> dict[str, Moments]:

@@ -37,7 +37,7 @@ class BatchMaker:
     skip_damaged: bool
 
     def __getitem__(self, order: Order) -> Made:
-        """Both stages, as torch's worker processes ask for them."""
+        """Both stages. It has this name for torch's worker processes."""
         return self.finish(order, self.fetch(order, [packed.store for packed in self.sources.packs]))
 
     def stored_bytes(self, order: Order) -> int:

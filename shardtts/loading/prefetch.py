@@ -24,9 +24,38 @@ _STOP_SECONDS = 2
 def on_threads(
     maker: BatchMaker, orders: Iterable[Order], read_ahead_bytes: int, pin: bool
 ) -> Generator[Made, None, None]:
-    fetches = _REMOTE_FETCHES if any(packed.store.is_remote for packed in maker.sources.packs) else _LOCAL_FETCHES
     pinned = pinner() if pin else _unchanged
+    if any(packed.store.is_remote for packed in maker.sources.packs):
+        return _in_two_stages(maker, orders, pinned, _REMOTE_FETCHES, read_ahead_bytes)
+    if maker.is_users_collate:
+        return _in_two_stages(maker, orders, pinned, _LOCAL_FETCHES, read_ahead_bytes)
+    return _in_one_stage(maker, orders, pinned)
 
+
+def _in_one_stage(
+    maker: BatchMaker, orders: Iterable[Order], pinned: Callable[[Any], Any]
+) -> Generator[Made, None, None]:
+    """While the loader keeps up, only one of its threads at a time competes for the interpreter's lock."""
+
+    def make(order: Order) -> Made:
+        made = maker[order]
+        return made._replace(batch=pinned(made.batch))
+
+    threads = ThreadPoolExecutor(_FINISHED_AHEAD, _THREAD_NAME)
+    making: deque[Future[Made]] = deque()
+    with ExitStack() as stack:
+        stack.callback(_stop, [threads], making)
+        for order in orders:
+            making.append(threads.submit(make, order))
+            if len(making) > _FINISHED_AHEAD:
+                yield making.popleft().result()
+        while making:
+            yield making.popleft().result()
+
+
+def _in_two_stages(
+    maker: BatchMaker, orders: Iterable[Order], pinned: Callable[[Any], Any], fetches: int, read_ahead_bytes: int
+) -> Generator[Made, None, None]:
     def finish(order: Order, fetched: Future[list[Fetched]]) -> Made:
         made = maker.finish(order, fetched.result())
         return made._replace(batch=pinned(made.batch))
