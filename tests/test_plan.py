@@ -58,6 +58,7 @@ def test_the_size_of_the_pieces_changes_no_plan(seed, monkeypatch):
     copies = random.integers(1, 9, len(lengths)) if seed % 2 else None
     whole = plan_batches(lengths, starts, batching, (seed, 0), copies)
     monkeypatch.setattr(plan, "_PIECE", int(random.integers(1, 30)))
+    monkeypatch.setattr(plan, "_BATCHES_AHEAD", 1)
     cut = plan_batches(lengths, starts, batching, (seed, 0), copies)
     assert (cut.order.tolist(), cut.bounds.tolist()) == (whole.order.tolist(), whole.bounds.tolist())
     for start, end in itertools.pairwise(cut.bounds[:-1]):  # No batch could take the next row.

@@ -281,8 +281,8 @@ class Loader:
 
 
 def _require_room_for_longest(sources: Sources, selection: Selection, batching: Batching) -> None:
-    longest = [int(selection.lengths.argmax())]
-    if batching.capacity(selection.lengths[longest])[0] == 0:
+    if batching.capacity(selection.lengths.max(keepdims=True))[0] == 0:
+        longest = [int(selection.lengths.argmax())]
         ((number, _, rows),) = sources.by_dataset(selection.rows[longest])
         too_long = batching.capacity(selection.lengths) == 0
         fits = np.floor(selection.lengths[too_long].min() / sources.sample_rate * 100 - 1e-6) / 100

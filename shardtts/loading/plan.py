@@ -4,7 +4,6 @@ Rows are cut into runs, runs are sorted by length with some noise, that order is
 are dealt to the ranks. Only the last step depends on the world size.
 """
 
-import bisect
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ _MAX_SHARE_MOVED = 0.1
 _STRATA = 20
 # Large arrays are worked through in pieces, so that a row costs four bytes and temporaries stay in the cache.
 _PIECE = 1 << 16
+_BATCHES_AHEAD = 64
 
 
 class Stream(IntEnum):
@@ -226,25 +226,25 @@ def _concatenate_ranges(starts: Ints, sizes: Ints) -> NDArray[np.uint32]:
 
 def _cut_batches(lengths: Ints, order: Ints, batching: Batching) -> Ints:
     """Walk the order, taking as many rows as the longest of them allows."""
+    most = min(int(batching.capacity(lengths.min(keepdims=True))[0]), len(order))
+    by_row = np.empty(len(order), np.min_scalar_type(most))  # Small, since it is read in random order.
+    capacity = np.empty_like(by_row)
+    for piece in pieces(len(order)):
+        by_row[piece] = batching.capacity(lengths[piece]).clip(max=most)
+    for piece in pieces(len(order)):
+        by_row.take(order[piece], out=capacity[piece])
+    assert capacity.min() >= 1
+
     bounds, start = [np.zeros(1, np.int64)], 0
     while start < len(order):
-        # A large dataset has long stretches of one capacity, which are cut in one go.
-        end = start + _PIECE + int(batching.capacity(lengths[order[start : start + 1]])[0])
-        window = lengths[order[start:end]]
-        most, least = batching.capacity(np.array([window.min(), window.max()])).tolist()
-        capacity = np.full(len(window), least) if most == least else batching.capacity(window)
-        assert least >= 1
-        changes = [*(np.flatnonzero(np.diff(capacity)) + 1).tolist(), len(window)]
-        at = 0
-        while at < len(window) and (at + (size := int(capacity[at])) <= len(window) or end >= len(order)):
-            if whole := (changes[bisect.bisect_right(changes, at)] - at) // size:
-                bounds.append(start + at + size * np.arange(1, whole + 1))
-                at += size * whole
-            else:
-                allowed = np.minimum.accumulate(capacity[at : at + size])
-                at += int(np.count_nonzero(allowed > np.arange(len(allowed))))
-                bounds.append(np.array([start + at]))
-        start += at
+        allowed = np.minimum.accumulate(capacity[start : start + int(capacity[start])])
+        size = int(np.count_nonzero(allowed > np.arange(len(allowed))))
+        # In a large dataset the next batches are mostly of the same size, which is checked for many at once.
+        ahead = capacity[start + size : start + size * _BATCHES_AHEAD]
+        is_same = ahead[: len(ahead) // size * size].reshape(-1, size).min(axis=1) == size
+        count = 1 + (len(is_same) if is_same.all() else int(is_same.argmin()))
+        bounds.append(start + size * np.arange(1, count + 1))
+        start += size * count
     return np.concatenate(bounds)
 
 

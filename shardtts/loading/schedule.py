@@ -8,7 +8,7 @@ import numpy as np
 from shardtts.format.hashing import fingerprint, hex_checksum, hex_checksum_of_pieces
 from shardtts.format.members import Array
 from shardtts.loading.plan import Batching, Key, Stream, deal, pieces, plan_batches
-from shardtts.loading.selection import Selection
+from shardtts.loading.selection import Selection, is_unbroken
 from shardtts.loading.state import Position
 
 # The number of batches varies a little with the draw. The most among a few draws, plus a margin that covers the
@@ -76,6 +76,9 @@ class Schedule:
         )
         rows = batches.order
         longest = int(draw.lengths[rows].argmax()) if self._longest_first else None
-        for piece in pieces(len(rows)):
-            rows[piece] = draw.rows[rows[piece]]
+        if draw.copies is None and is_unbroken(draw.rows):
+            rows += draw.rows[0]
+        else:
+            for piece in pieces(len(rows)):
+                rows[piece] = draw.rows.take(rows[piece])
         return EpochPlan(rows, batches.bounds, longest)

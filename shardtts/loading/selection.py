@@ -57,8 +57,8 @@ def select(sources: Sources, mix: Mix, split: str | None, filters: Filter, balan
         rows = true_positions(mask)
         starts.append(sum(map(len, own_rows)) + rows.searchsorted(packed.shard_starts.astype(rows.dtype)))
         own_rows.append(rows)
-        is_unbroken = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1  # Then the ranks share the table's own.
-        lengths.append(packed.table["num_samples"][slice(rows[0], rows[-1] + 1) if is_unbroken else mask])
+        # A slice is a view of the table, which the ranks of a machine share.
+        lengths.append(packed.table["num_samples"][slice(rows[0], rows[-1] + 1) if is_unbroken(rows) else mask])
     all_lengths = _joined(lengths)
     if len(all_lengths) == 0:
         raise UsageError(f"no utterance of the split {split!r} passes the filters and has {', '.join(sources.fields)}")
@@ -70,6 +70,10 @@ def select(sources: Sources, mix: Mix, split: str | None, filters: Filter, balan
     for own, start in zip(own_rows, sources.row_starts.tolist(), strict=False):
         own += start
     return Selection(_joined(own_rows), all_lengths, np.unique(np.concatenate(starts))[:-1], copy_ends)
+
+
+def is_unbroken(rising_rows: Array) -> bool:
+    return len(rising_rows) > 0 and bool(rising_rows[-1] - rising_rows[0] == len(rising_rows) - 1)
 
 
 def _joined(arrays: list[Array]) -> Array:
