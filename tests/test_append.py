@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import shardtts
-from tests.corpora import add, all_ids, cli, manifest, pack, rejects, snapshot, write_wav
+from tests.corpora import add, all_ids, cli, manifest, pack, read_rows, rejects, snapshot, write_wav
 from tests.models import largest_difference, values_of
 
 
@@ -66,14 +66,29 @@ def test_duplicates_are_caught(utterances, out, tmp_path):
     renamed = dataclasses.replace(utterances[3], id="copy")
     with pytest.raises(shardtts.Error, match="2 x duplicate id"):
         append([moved, retold, recorded_again, renamed], out)
-    result = append([moved, retold, recorded_again, renamed], out, max_rejected=0.5)
+    assert (rejects(out), len(read_rows(out / "rejected-unpublished.jsonl"))) == ({}, 2)
+    with pytest.raises(shardtts.Error, match="1 of the 1 new utterances, such as 'copy', have the audio"):
+        append([renamed], out)
+    result = append([moved, retold, recorded_again, renamed], out, max_rejected=1)
+    assert not (out / "rejected-unpublished.jsonl").exists()
     assert rejects(out) == {
         "u01": "duplicate id: the dataset has it with other text",
         "u02": "duplicate id: the dataset has it with other audio",
     }
     assert "1 of the utterances are in the dataset already" in result.notices
-    assert "1 of them, such as 'copy', have the audio of an earlier utterance with another id" in result.notices
+    assert any("such as 'copy', have the audio of an earlier one" in notice for notice in result.notices)
     assert (result.utterances, shardtts.Dataset(out)["u01"]["text"]) == (13, "A fox.")
+
+
+def test_what_is_held_out_stays_out_of_train(utterances, tmp_path):
+    pack(utterances[::2], out := tmp_path / "out", fields=["audio"], val=1, val_by="speaker")
+    append(utterances[1:-1:2], out)
+    (tmp_path / "test.txt").write_text("19.wav|A quiz.\n")
+    append(tmp_path / "test.txt", out)
+    speakers = {split: {u["speaker"] for u in shardtts.Dataset(out, split)} for split in ("train", "val", "test")}
+    assert sorted(map(sorted, speakers.values())) == [["ana"], ["default"], ["zoe"]]
+    with pytest.raises(shardtts.Error, match="the dataset has it with other split"):
+        append([dataclasses.replace(utterances[0], split="test")], out)
 
 
 def test_earlier_rejects_stay_listed_until_they_are_mended(utterances, out):

@@ -1,7 +1,9 @@
 """Audio files as people have them, good and bad."""
 
+import io
 import os
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import psutil
@@ -224,3 +226,14 @@ def test_a_clip_that_would_fill_the_memory_is_not_decoded(tmp_path):
         read(path)
     with pytest.raises(shardtts.Rejected, match=r"too large.*audio\.max_decoded_bytes"):
         decode(Clip(str(path)), AudioSettings(), 1e9, pytest.fail)
+
+
+@pytest.mark.parametrize("container", ["WAV", "FLAC", "OGG", "MP3", "stale header"])
+def test_a_second_half_is_never_dropped_in_silence(tmp_path, container):
+    halves = [io.BytesIO(), io.BytesIO()]
+    for seed, half in enumerate(halves):
+        soundfile.write(half, voice(1, seed), RATE, format=container if container.isupper() else "WAV")
+    between = bytes(200) if container == "MP3" else b""
+    (tmp_path / "a").write_bytes(halves[0].getvalue() + between + halves[1].getvalue()[44 * container.islower() :])
+    with nullcontext() if container == "MP3" else pytest.raises(shardtts.Rejected, match="surplus audio"):
+        assert len(read(tmp_path / "a")) > 1.9 * RATE

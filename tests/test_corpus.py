@@ -14,6 +14,8 @@ import pytest
 
 import shardtts
 from shardtts.build.intake import take_in
+from shardtts.cli import packing
+from shardtts.cli.arguments import bind
 from tests.corpora import cli, manifest, pack, read_rows, rejects, write_rows, write_wav
 from tests.listings import listed, notices, texts, write_files
 
@@ -372,3 +374,33 @@ def test_text_among_the_numbers_of_a_label_is_named(tmp_path):
     write_files(tmp_path, {"metadata.csv": "file,snr,mood\na.wav,3,calm\nb.wav,n/a,calm\nc.wav,2E+01,7"})
     take_in(tmp_path, (said := []).append)
     assert said[1:] == [f"the label snr is kept as text, as {tmp_path}/metadata.csv:3 has 'n/a'"]
+
+
+@pytest.mark.parametrize("columns", ["id,speaker,text", "text=caption"])
+def test_columns_are_a_flag(tmp_path, columns):
+    header = "file,speaker,caption\n" * ("=" in columns)
+    write_files(tmp_path / "in", {"metadata.csv": f"{header}a,Ana Lee,Hello.\n", "a.wav": 0.5})
+    bind(packing.pack, [f"{tmp_path}/in", f"{tmp_path}/out", "--columns", columns, "--fields=audio", "--workers=0"])()
+    assert [(u["speaker"], u["text"]) for u in shardtts.Dataset(tmp_path / "out")] == [("Ana Lee", "Hello.")]
+
+
+@pytest.mark.parametrize("row", ["d|Mr. Smith said yes | no", "d|It cost 5 dollars | more"])
+def test_half_a_transcript_is_not_taken_for_its_normalised_form(tmp_path, row):
+    assert texts(read(tmp_path, f"{CLEAN}{row}\n"))["d"] == "<malformed row>"
+    assert texts(read(tmp_path, "a|One.\nb|Two.\nd|It cost 5 dollars | it cost more\n"))["d"] == "<malformed row>"
+
+
+def test_durations_are_not_transcripts(tmp_path):
+    with pytest.raises(shardtts.Error, match="cannot tell what the columns"):
+        read(tmp_path, "a.wav|2.50\nb.wav|1.25\n")
+
+
+def test_a_row_is_taken_for_neither_a_title_nor_a_header(tmp_path):
+    write_files(tmp_path, dict.fromkeys(["a.wav", "b.wav", "c.wav", "d.wav"], 0.1))
+    found = texts(read(tmp_path, "a Hello there\nb|Word\nc|File\nd|Path\n"))
+    assert found == {"a Hello there": "<malformed row>", "b": "Word", "c": "File", "d": "Path"}
+
+
+def test_two_folders_that_become_one_audio_root_are_named(tmp_path):
+    write_files(tmp_path, {"metadata.csv": "/x/alice/1.wav|One.\n/x/bob/2.wav|Two.\n", "bob/1.wav": 0.1})
+    assert "both /x/alice/ and /x/bob/ are taken for" in notices(tmp_path, audio_root=tmp_path / "bob")[-1]

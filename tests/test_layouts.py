@@ -288,3 +288,28 @@ def test_the_folders_of_splits_are_one_corpus(tmp_path):
 def test_audio_that_no_listing_covers_is_named(tmp_path):
     write_files(tmp_path, {"one/metadata.csv": "a|Hi.", "one/a.wav": 0.1, "two/b.wav": 0.1, "two/b.txt": "Ho."})
     assert f"of the audio in {tmp_path}/two, only what the listings name is read" in notices(tmp_path)
+
+
+def test_times_beside_the_audio_are_not_transcripts(tmp_path):
+    timed = "0 1300000 sil\n1300000 2000000 h\n"
+    files = {"a.lab": timed, "a.txt": "Hello.", "b.lab": timed, "c.txt": "0 46797 She had it.", "d.txt": "1 2 3 go"}
+    found = texts(listed(write_files(tmp_path, files | {f"{name}.wav": 0.1 for name in "abcd"})))
+    assert found == {"a": "Hello.", "b": "<no text>", "c": "She had it.", "d": "1 2 3 go"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (dict.fromkeys(["Anna/a.wav", "Dev/a.wav", "Val/a.wav"], 0.1), [("Anna", None), ("Dev", None), ("Val", None)]),
+        (
+            dict.fromkeys(["train_si284/a.wav", "eval1/a.wav", "test_eval92/a.wav"], 0.1),
+            [("default", "train"), ("default", "val"), ("default", "test")],
+        ),
+        (
+            {"metadata.csv": "file_name,text\ndata/train/a.wav,One.\ndata/test/a.wav,Two.\n"},
+            [("default", "train"), ("default", "test")],
+        ),
+    ],
+)
+def test_folders_are_splits_only_where_that_is_meant(tmp_path, files, expected):
+    assert [(row.speaker, row.split) for row in listed(write_files(tmp_path, files))] == expected

@@ -19,6 +19,10 @@ from shardtts.storage.files import ReadAt, as_file
 _PLACEHOLDER_SIZES = 0x7FFF0000
 # Some writers count the header into the data size.
 _SLACK_BYTES = 64
+_MAX_TRAILING_BYTES = 2048
+_MAX_SEARCHED_BYTES = 16 << 20  # Clips, and not long recordings.
+_FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
+_JOINED = "surplus audio: the file holds several streams, of which only the first could be read; convert it"
 _MAX_CHUNKS = 100
 _MAX_COUNTED_FRAMES = 1 << 31
 _MAX_OGG_PAGE_BYTES = 27 + 255 + 255 * 255
@@ -33,8 +37,11 @@ def whole_audio(file: BinaryIO, warn: Callable[[str], None]) -> BinaryIO:
     read_at = functools.partial(_read_at, file)
     head, size = read_at(0, 1024).ljust(42, b"\0"), file.seek(0, os.SEEK_END)
     if head.startswith(b"OggS"):
-        _check_ogg_end(read_at(max(0, size - _MAX_OGG_PAGE_BYTES), _MAX_OGG_PAGE_BYTES), warn)
+        _check_ogg_end(head, read_at(max(0, size - _MAX_OGG_PAGE_BYTES), _MAX_OGG_PAGE_BYTES), warn)
         return file
+    is_searched = head.startswith(b"fLaC") and size < _MAX_SEARCHED_BYTES
+    if is_searched and _once(file, "joined", lambda: _FLAC_START.search(read_at(4, size)) is not None):
+        raise Rejected(_JOINED)
     if head.startswith(b"fLaC") and int.from_bytes(head[21:26], "big") % 2**36 == 0:
         frames = _once(file, "length", lambda: _count_frames(as_file(read_at, size)))
         return _with_head(file, head[:22] + frames.to_bytes(4, "big"), 26)
@@ -51,6 +58,9 @@ def whole_audio(file: BinaryIO, warn: Callable[[str], None]) -> BinaryIO:
         return _with_head(file, bytes(mended), start)
     if size - start + _SLACK_BYTES < declared < _PLACEHOLDER_SIZES:
         raise Rejected(f"truncated audio: the header promises {declared:,} bytes, and the file has {size - start:,}")
+    end = start + declared + declared % 2
+    if is_wav and declared and size - end > _MAX_TRAILING_BYTES and not _is_tags(read_at(end, 64), size - end):
+        raise Rejected(f"surplus audio: the header states {declared:,} bytes, and the file has {size - start:,}")
     return file
 
 
@@ -124,12 +134,14 @@ def _declared_span(head: bytes) -> tuple[int, int]:
     return 0, 0
 
 
-def _check_ogg_end(tail: bytes, warn: Callable[[str], None]) -> None:
+def _check_ogg_end(head: bytes, tail: bytes, warn: Callable[[str], None]) -> None:
     """Ogg states no length, but its last page must be whole, and should say that it is the last."""
     start = tail.rfind(b"OggS\0")
     page = tail[start:]
     if start < 0 or len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
         raise Rejected("truncated audio: the last Ogg page is incomplete")
+    if page[14:18] != head[14:18]:  # The streams' serial numbers.
+        raise Rejected(_JOINED)
     if not page[5] & _OGG_END_OF_STREAM:
         warn("Ogg stream has no end mark, and may be cut short")
 
@@ -137,6 +149,12 @@ def _check_ogg_end(tail: bytes, warn: Callable[[str], None]) -> None:
 def _is_whole_chunk(chunk: bytes, bytes_left: int) -> bool:
     """Whether tags, not samples, follow an empty data chunk."""
     return chunk[:4] in (b"LIST", b"id3 ", b"ID3 ") and int.from_bytes(chunk[4:], "little") <= bytes_left
+
+
+def _is_tags(after: bytes, bytes_left: int) -> bool:
+    """Or padding. Otherwise a recorder did not finish its header, or a second file follows."""
+    is_chunk = re.match(rb"(?!RIFF)[\w ]{4}", after) and int.from_bytes(after[4:8], "little") <= bytes_left
+    return bool(is_chunk) or after.startswith((b"ID3", b"APETAGEX")) or not any(after)
 
 
 def _find_wav_data(read_at: ReadAt, head: bytes) -> tuple[int, int]:

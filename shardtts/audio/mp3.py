@@ -5,6 +5,7 @@ file. And it seeks by parsing every frame from the start, again for each segment
 """
 
 import functools
+import re
 import struct
 from array import array
 from typing import NamedTuple
@@ -15,6 +16,7 @@ _KILOBITS_MPEG_1 = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256,
 _KILOBITS_MPEG_2 = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
 _RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}  # By version.
 _FRAME_COUNT_FLAG, _BYTE_COUNT_FLAG = 1, 2
+_LENGTH_TAG = re.compile(rb"\0{9}(?:Xing|Info)\0\0\0")
 _DECODER_DELAY_SAMPLES = 529
 _BLOCK_BYTES = 1 << 16
 _FRAMES_A_LANDMARK = 32
@@ -61,7 +63,8 @@ def find_start(read_at: ReadAt, offset: int = 0) -> Start | None:
 
 def states_length(read_at: ReadAt, start: Start) -> bool:
     """Files that were joined with cat state that of the first."""
-    is_joined = start.stated_bytes and find_start(read_at, start.offset + start.stated_bytes)
+    end = start.offset + start.stated_bytes
+    is_joined = start.stated_bytes and (find_start(read_at, end) or _LENGTH_TAG.search(read_at(end, _BLOCK_BYTES)))
     return bool(start.stated_frames) and not is_joined
 
 

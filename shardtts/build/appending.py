@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from shardtts.audio.decode import decode
-from shardtts.build.assign import VAL, Assignment, Sharding, assign, clip_of
+from shardtts.build.assign import TRAIN, VAL, Assignment, Sharding, assign, clip_of
 from shardtts.build.codebooks import with_codebook
 from shardtts.build.contents import shard_members
 from shardtts.build.destination import open_destination
@@ -22,7 +22,7 @@ from shardtts.build.runner import Runner
 from shardtts.build.stored import read_shard_index
 from shardtts.build.suitability import suit_text
 from shardtts.corpus.source import CorpusSource
-from shardtts.corpus.utterance import LeftOut, Utterance, source_of
+from shardtts.corpus.utterance import DEFAULT_SPEAKER, LeftOut, Utterance, source_of
 from shardtts.errors import Error, Rejected, UsageError
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
 from shardtts.fields.graph import decoding_fingerprint, resolve_fields
@@ -33,6 +33,7 @@ from shardtts.format import names
 from shardtts.format.index import Record
 from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
 from shardtts.format.table import Table
+from shardtts.loading.packed import shard_starts_of
 from shardtts.storage import Store
 
 
@@ -57,7 +58,9 @@ def append_corpus(
     _require_same_settings(old, recipe)
     notify = Notices(options)
     notify(*recipe.notices)
-    intake = take_in(corpus, notify)
+    if source is None and not overrides and "tokens" in in_shards:
+        notify("the dataset's recipe and symbols are used; --tokens.symbols corpus would add any new symbols")
+    intake = take_in(corpus, notify, has_train=TRAIN in old.splits)
     graph = suit_text(resolve_fields(recipe, in_shards), intake.utterances.values(), options.max_rejected, notify)
 
     with open_destination(store) as destination:
@@ -66,13 +69,16 @@ def append_corpus(
         layers = sorted(old.layers, key=lambda name: len(old.fields[name].recipe_inputs))
         layer_recipes = {name: _layer_recipe(runner, old, recipe, name) for name in layers}
         intake = _without_known(intake, old, runner, recipe)
+        if DEFAULT_SPEAKER in old.speakers and any(u.speaker == DEFAULT_SPEAKER for u in intake.utterances.values()):
+            notify("the new utterances name no speaker, and join the dataset's unnamed one; --speaker sets them apart")
         recipe = with_vocabularies(graph, intake.rows, old)
         job = Job(store, resolve_fields(recipe, in_shards), shard_members(in_shards))
-        jobs = shard_jobs(job, _after_the_last(old, intake, sharding), runner)
+        jobs = shard_jobs(job, _after_the_last(store, old, intake, sharding), runner)
         if options.part:
             return runner.run_part(job, jobs)
 
         manifest = _with_rest_of(old, build_shards(runner, job, jobs, intake, given_speakers, old))
+        _check_repeated_audio(runner, old, manifest)
         clips_of = source_clips(manifest, jobs)
         for name, own in layer_recipes.items():
             graph = with_codebook(runner, graph_over(manifest, own, name), manifest, clips_of)
@@ -88,7 +94,6 @@ def append_corpus(
 
     new = manifest.shards[len(old.shards) :]
     notify(f"appended {sum(shard.utterances for shard in new):,} utterances in {len(new):,} shards")
-    notify(*_repeated_audio_notice(store, old, manifest))
     return runner.result(manifest.utterances, manifest.rejected)
 
 
@@ -144,6 +149,7 @@ def _without_known(intake: Intake, old: Manifest, runner: Runner, recipe: Recipe
                 continue
             parts = ("text", "speaker", "language", "labels")
             differing = [part for part in parts if getattr(utterance, part) != getattr(record, part)]
+            differing += ["split"] * (utterance.split not in (None, TRAIN, shard.split))
             if differing or not has_same_audio(utterance, record):
                 reason = f"duplicate id: the dataset has it with other {' and '.join(differing) or 'audio'}"
                 left_out.append(LeftOut(record.id, source_of(utterance), reason))
@@ -154,14 +160,28 @@ def _without_known(intake: Intake, old: Manifest, runner: Runner, recipe: Recipe
     return Intake(utterances, left_out, known)
 
 
-def _after_the_last(old: Manifest, intake: Intake, sharding: Sharding) -> list[Assignment]:
+def _after_the_last(store: Store, old: Manifest, intake: Intake, sharding: Sharding) -> list[Assignment]:
     if not intake.utterances:
         return []
     if sharding.val is None and VAL not in old.splits:
         sharding = dataclasses.replace(sharding, val=0)
     first_free = {shard.split: names.shard_number(shard.path) + 1 for shard in old.shards}
-    assignments = assign(list(intake.utterances.values()), sharding, lambda notice: None)
+    utterances = list(intake.utterances.values())
+    if split_of := _splits_by_speaker(store, old):
+        utterances = [dataclasses.replace(u, split=u.split or split_of.get(u.speaker)) for u in utterances]
+        sharding = dataclasses.replace(sharding, val=0)
+    assignments = assign(utterances, sharding, lambda notice: None)
     return [each._replace(number=first_free.get(each.split, 0) + each.number) for each in assignments]
+
+
+def _splits_by_speaker(store: Store, old: Manifest) -> dict[str, str]:
+    """Empty unless the dataset holds out whole speakers, who must then stay held out."""
+    found: dict[int, str] = {}
+    by_shard = np.split(Table(store, old.table)["speaker"], shard_starts_of(old)[1:-1])
+    for shard, speakers in zip(old.shards, by_shard, strict=True):
+        if any(found.setdefault(speaker, shard.split) != shard.split for speaker in np.unique(speakers).tolist()):
+            return {}
+    return {name: found[number] for name, number in old.speakers.items() if number in found and len(old.splits) > 1}
 
 
 def _with_rest_of(old: Manifest, built: Manifest) -> Manifest:
@@ -172,13 +192,18 @@ def _with_rest_of(old: Manifest, built: Manifest) -> Manifest:
     return msgspec.structs.replace(built, fields=fields, recipe=old.recipe | learnt | {"fields": list(fields)})
 
 
-def _repeated_audio_notice(store: Store, old: Manifest, grown: Manifest) -> list[str]:
+def _check_repeated_audio(runner: Runner, old: Manifest, grown: Manifest) -> None:
     of_audio = [name for name in (AUDIO, "mel") if name in old.fields and name not in old.layers]
     if not of_audio:
-        return []
-    table = Table(store, grown.table)
+        return
+    table = Table(runner.destination.store, grown.table)
     earlier, added = np.split(table[f"{of_audio[0]}.checksum"], [old.utterances])
     if len(rows := old.utterances + np.flatnonzero(np.isin(added, earlier))) == 0:
-        return []
-    example = table.strings("id", rows[:1])[0]
-    return [f"{len(rows):,} of them, such as {example!r}, have the audio of an earlier utterance with another id"]
+        return
+    problem = (
+        f"{len(rows):,} of the {len(added):,} new utterances, such as {table.strings('id', rows[:1])[0]!r}, "
+        "have the audio of an earlier one with another id"
+    )
+    if len(rows) > runner.options.max_rejected * len(added):
+        raise Error(f"{problem}. Nothing was published; to keep them all the same, raise --max_rejected")
+    runner.notify(problem)

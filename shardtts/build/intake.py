@@ -45,9 +45,9 @@ class Intake:
         return self.left_out + [LeftOut(u.id, source_of(u), reasons[u.id]) for u in rejected]
 
 
-def take_in(corpus: CorpusSource, notify: Callable[[str], None]) -> Intake:
+def take_in(corpus: CorpusSource, notify: Callable[[str], None], *, has_train: bool = False) -> Intake:
     intake = Intake({}, [])
-    for given in read_rows(corpus, notify):
+    for given in read_rows(corpus, notify, has_train=has_train):
         row = with_plain_types(given) if isinstance(given, Utterance) else given
         if isinstance(row, LeftOut):
             intake.left_out.append(row)

@@ -45,16 +45,18 @@ def record_rejects(
     earlier: Sequence[LeftOut] = (),
 ) -> dict[str, Tally]:
     """Write rejected.jsonl and count its lines by kind. Fails if they are over `max_rejected` of `total`, or all."""
-    name = names.in_layer(layer, names.REJECTED)
     lines = "".join(json.dumps(dataclasses.asdict(entry), ensure_ascii=False) + "\n" for entry in [*earlier, *left_out])
-    destination.write(name, lines.encode(errors="backslashreplace"))
     tallies: dict[str, Tally] = {}
     first: dict[str, LeftOut] = {}
     for entry in left_out:
         first.setdefault(_count(tallies, entry), entry)
     tallies = commonest_first(tallies)
     exempt = sum(tallies[kind].count for kind in (OTHER_LANGUAGE, MISSING_INPUT) if layer and kind in tallies)
-    if len(left_out) == total or (len(left_out) - exempt) / (total - exempt) > max_rejected:
+    fails = len(left_out) == total or (len(left_out) - exempt) / (total - exempt) > max_rejected
+    is_published = destination.previous is not None and (layer is None or layer in destination.previous.layers)
+    name = names.in_layer(layer, names.REJECTED_UNPUBLISHED if fails and is_published else names.REJECTED)
+    destination.write(name, lines.encode(errors="backslashreplace"))
+    if fails:
         limit = "" if len(left_out) == total else f", more than --max_rejected {max_rejected:g} allows"
         reasons = "".join(
             f"\n  {tally.count:,} x {kind}, such as {first[kind].source}: {first[kind].reason}"
@@ -64,6 +66,10 @@ def record_rejects(
             f"{len(left_out):,} of {total:,} utterances were rejected{limit}. Nothing was published, and the work "
             f"is kept for the next run. {destination.store.url(name)} lists them all:{reasons}"
         )
+    if (failed := names.in_layer(layer, names.REJECTED_UNPUBLISHED)) in destination.store.entries(
+        failed.rpartition("/")[0]
+    ):
+        destination.store.delete(failed)
     for entry in earlier:
         _count(tallies, entry)
     return commonest_first(tallies)

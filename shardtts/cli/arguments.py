@@ -144,7 +144,7 @@ def _toml_value(text: str) -> Any:
 
 def _convert(name: str, text: str, hint: Any) -> Any:
     kinds = (hint, *typing.get_args(hint))
-    if list[str] in kinds:
+    if list[str] in kinds or Sequence[str] in typing.get_args(hint):
         return [item.strip() for item in text.split(",") if item.strip()]
     try:
         if bool in kinds:

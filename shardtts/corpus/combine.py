@@ -28,7 +28,10 @@ class _Part(NamedTuple):
     split: str | None
 
 
-def read_rows(source: CorpusSource, notify: Callable[[str], None] = lambda message: None) -> Iterator[Row]:
+def read_rows(
+    source: CorpusSource, notify: Callable[[str], None] = lambda message: None, *, has_train: bool = False
+) -> Iterator[Row]:
+    """`has_train` says that a train split exists elsewhere, so that a lone test list is for testing."""
     if not isinstance(source, (*_ONE_CORPUS, Iterable)):
         raise UsageError(f"the corpus must be a path, a shardtts.Corpus, a list of those or utterances: {source!r:.80}")
     items: Iterator[Any] = iter([source] if isinstance(source, _ONE_CORPUS) else source)
@@ -36,10 +39,10 @@ def read_rows(source: CorpusSource, notify: Callable[[str], None] = lambda messa
     if not (first and isinstance(first[0], _ONE_CORPUS)):
         return itertools.chain(first, items)
     corpora = [item if isinstance(item, Corpus) else Corpus(item) for item in (*first, *items)]
-    return _read_corpora(corpora, functools.cache(notify))  # Each notice once.
+    return _read_corpora(corpora, functools.cache(notify), has_train)  # Each notice once.
 
 
-def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None]) -> Iterator[Row]:
+def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None], has_train: bool) -> Iterator[Row]:
     homes: dict[tuple[str | None, str], list[_Part]] = {}
     for corpus in corpora:
         reading = Reading(corpus, notify)
@@ -52,7 +55,7 @@ def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None]) -> Itera
         needs_own = bool(namesakes) or (given is None and len(homes) > 1)
         name = "/".join(filter(None, (given, _distinct_name(home, namesakes) if needs_own else None)))
         notify(_describe([part.found for part in parts], name))
-        rows = itertools.islice(_read_parts(parts), parts[0].reading.corpus.limit)
+        rows = itertools.islice(_read_parts(parts, has_train), parts[0].reading.corpus.limit)
         yield from (_named(row, name) for row in rows) if name else rows
 
 
@@ -64,9 +67,9 @@ def _placed(found: Found, reading: Reading) -> _Part:
     return _Part(found, reading, folder, "", found.split)
 
 
-def _read_parts(parts: list[_Part]) -> Iterator[Row]:
+def _read_parts(parts: list[_Part], has_train: bool) -> Iterator[Row]:
     # Without a split for training, such as in LibriSpeech's dev-clean alone, it is all meant to be trained on.
-    has_splits = any(part.split == "train" for part in parts)
+    has_splits = has_train or any(part.split == "train" for part in parts)
     has_subfolders = len({part.subfolder for part in parts}) > 1
     for part in sorted(parts, key=lambda part: has_splits and part.split != "train"):
         split, prefix = part.split if has_splits else None, part.subfolder if has_subfolders else ""

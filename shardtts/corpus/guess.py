@@ -29,6 +29,8 @@ _KNOWN_ORDERS = (
 _ROWS_THAT_SHOW_A_PATTERN = 4
 _NAME = re.compile(r"[\w-]+(?: [\w-]+){0,2}")
 _CODE = re.compile(r"[A-Za-z_-]*[0-9][A-Za-z0-9_-]*(?:\.0)?")
+_WORD_THAT_STAYS = re.compile(r"(?<!\w)[^\W\d]++(?![\d.])")  # Neither part of a number nor an abbreviation.
+_SHARE_THAT_STAYS = 0.75
 _LANGUAGES = {*LANGUAGE_CODES, *LANGUAGE_CODES.values()}
 
 
@@ -49,6 +51,8 @@ def _fits(columns: dict[str, Sequence[str]]) -> bool:
         return name not in columns or _mostly(test, columns[name])
 
     texts = columns.get("text", ())
+    if texts and _mostly(re.compile(r"\d+[.,]\d+").fullmatch, texts):  # Durations or scores.
+        return False
     if "normalized_text" in columns:
         if not _mostly(lambda pair: is_respelt(*pair), list(zip(texts, columns["normalized_text"], strict=True))):
             return False
@@ -84,6 +88,7 @@ def is_respelt(text: str, normalized: str) -> bool:
 
 def needed_normalizing(text: str, normalized: str) -> bool:
     """Whether the two have a reason to differ. If not, they may be the halves of a transcript with a pipe in it."""
-    if text == normalized or re.search(r"[\d$£€%&]|\. ", text):
+    if re.sub(r"\W", "", text.lower()) == re.sub(r"\W", "", normalized.lower()):
         return True
-    return re.sub(r"\W", "", text.lower()) == re.sub(r"\W", "", normalized.lower())
+    kept = [word in normalized.lower() for word in _WORD_THAT_STAYS.findall(text.lower())]
+    return bool(re.search(r"[\d$£€%&]|\. ", text)) and sum(kept) >= _SHARE_THAT_STAYS * len(kept)

@@ -83,6 +83,17 @@ def _holds_speech(name: str) -> bool:
     return has_audio_suffix(name) or archives.layout_by_name(name) is not None
 
 
+def _grouped(root: Path, folders: list[Folder], split_of: Callable[[str], str | None]) -> dict[Path, list[str]]:
+    """The files by the folder of their split, or else by the root."""
+    groups: dict[Path, list[str]] = {root: []}
+    for folder in folders:
+        names = folder.path.relative_to(root).parts
+        depth = next((depth for depth, name in enumerate(names, 1) if split_of(name)), 0)
+        inside = "".join(f"{name}/" for name in names[depth:])
+        groups.setdefault(root.joinpath(*names[:depth]), []).extend(inside + name for name in folder.files)
+    return groups
+
+
 def _loose_files(root: Path, folders: list[Folder], layout: str | None) -> list[Found]:
     """Of audio files and archives, those that there are more of: a download may lie beside what it was unpacked to."""
     packed = [
@@ -91,12 +102,9 @@ def _loose_files(root: Path, folders: list[Folder], layout: str | None) -> list[
         for name in folder.files
         if (kind := archives.layout_by_name(name)) and layout in (None, kind)
     ]
-    groups: dict[Path, list[str]] = {}  # By the folder of their split, or else by the root.
-    for folder in folders:
-        names = folder.path.relative_to(root).parts
-        depth = next((depth for depth, name in enumerate(names, 1) if split_of_folder(name)), 0)
-        inside = "".join(f"{name}/" for name in names[depth:])
-        groups.setdefault(root.joinpath(*names[:depth]), []).extend(inside + name for name in folder.files)
+    groups = _grouped(root, folders, split_of_folder)
+    if any(map(has_audio_suffix, groups[root])) and all(split_of_folder(top.name) != "train" for top in groups):
+        groups = _grouped(root, folders, lambda name: None)  # Beside Anna, Dev and Val are speakers.
     clips = [top / file for top, files in groups.items() for file in files if packed and has_audio_suffix(file)]
     if layout in archives.READERS or len(packed) > len(clips):
         return [part._replace(passed_over=clips) for part in packed[:1]] + packed[1:]

@@ -65,7 +65,9 @@ def find(folder: Folder, reading: Reading) -> list[Found]:
     kinds = {path: _kind_of_file(path, reading) for path in paths}
     for wanted in ("cuts", "supervisions", "recordings"):
         if chosen := [path for path, kind in kinds.items() if kind == wanted]:
-            return [found(path) for path in chosen]
+            splits = {split_of_file(path.name) for path in chosen}
+            others = [path for path in paths if split_of_file(path.name) not in splits]
+            return [found(path)._replace(passed_over=others) for path in chosen]
     return []
 
 

@@ -3,7 +3,7 @@
 import functools
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from shardtts.corpus.names import AUDIO_FOLDERS, AUDIO_SUFFIXES, has_audio_suffix, is_litter, stem_of
@@ -18,7 +18,9 @@ _SUFFIXES_TO_TRY = (*AUDIO_SUFFIXES[:7], ".WAV", "")
 class Locator:
     """For the names of one listing, which lies in `folder`."""
 
-    def __init__(self, folder: Path, audio_root: str | os.PathLike[str] | None) -> None:
+    def __init__(self, folder: Path, audio_root: str | os.PathLike[str] | None, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._listed_as: dict[str, list[str]] = {}  # Under an audio root: the first two names of each folder.
         self._is_moved = audio_root is not None
         if audio_root is not None and not os.path.isdir(os.path.expanduser(audio_root)):
             raise CorpusError(f"--audio_root {shown(os.fspath(audio_root))} is not a folder")
@@ -73,6 +75,10 @@ class Locator:
         for candidates in self._readings(listed):
             spelt = (os.path.join(base, form) for base, tail in candidates for form in _spellings(tail))
             if places := [os.path.join(os.path.normpath(path), "") for path in spelt if os.path.isdir(path)]:
+                if self._is_moved and len(others := self._listed_as.setdefault(places[0], [])) < 2:
+                    others.append(listed)
+                    if len(others) == 2:
+                        self._notify(f"check the audio root: both {others[0]} and {listed} are taken for {places[0]}")
                 return list(dict.fromkeys(places))
         return []
 

@@ -25,7 +25,7 @@ _ROLES = {name: (rank, role) for role, names in _SPELLINGS.items() for rank, nam
 
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test"}
 SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
-_SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_NAMES)})(?:[-_.](?:clean|other|set|\d+[a-z]?))*", re.IGNORECASE)
+_SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_NAMES)})\d*(?:[-_.](?:clean|other|set|[a-z]*\d+[a-z]?))*", re.IGNORECASE)
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".sph", ".aiff", ".aif", ".au", ".w64", ".oga")
 AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
@@ -46,7 +46,7 @@ def language_code(language: str) -> str:
 
 
 def split_of_folder(name: str) -> str | None:
-    """As in train, dev-clean and train_960, but not train_station."""
+    """As in train, dev-clean, eval1 and train_si284, but not train_station."""
     match = _SPLIT_FOLDER.fullmatch(name)
     return SPLIT_NAMES[match[1].lower()] if match else None
 

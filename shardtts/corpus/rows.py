@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from shardtts.corpus.listing import Listing
 from shardtts.corpus.locate import Locator
-from shardtts.corpus.names import SPLIT_NAMES, Roles, language_code
+from shardtts.corpus.names import SPLIT_NAMES, Roles, language_code, split_of_folder
 from shardtts.corpus.source import Corpus
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, LeftOut, Row, Utterance
 from shardtts.errors import Rejected, require
@@ -49,7 +49,7 @@ class Reading:
         return Listing(path, self.corpus.encoding, self.corpus.max_line_chars)
 
     def locator(self, folder: Path) -> Locator:
-        return Locator(folder, self.corpus.audio_root)
+        return Locator(folder, self.corpus.audio_root, self.notify)
 
     def from_listed(self, row: Mapping[str, Any], source: str, locator: Locator) -> Row:
         """For a row that names its audio file."""
@@ -64,6 +64,8 @@ class Reading:
             return LeftOut(name, source, str(reason))
         if "offset" in self.roles.among(tuple(row)).values() and ("duration" in values or "end" in values):
             values.setdefault("offset", 0)
+        if "file_name" in row and self.split is None:  # Hugging Face's audiofolder has its splits in its paths.
+            values.setdefault("split", next(filter(None, map(split_of_folder, name.split("/")[:-1])), None))
         segment = _segment(values, labels)
         if "id" not in values:
             start = segment.get("start_seconds")

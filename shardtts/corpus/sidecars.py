@@ -23,6 +23,9 @@ _TEXT_SUFFIXES = (".normalized.txt", ".original.txt", ".lab", ".txt")
 _KIND_FOLDERS = {*AUDIO_FOLDERS, "txt", "text", "texts", "lab", "transcripts"}  # wav/a.wav goes with txt/a.txt.
 _NOTES = re.compile("readme|licen[cs]e|copying|notice|notes?|books|chapters|speakers", re.IGNORECASE)
 
+_TIMED_LABELS = re.compile(r"(?:[\d.]+\s+[\d.]+\s+[^\s\d]\S*(?:\s+|\Z)){2}")
+_TIMIT_SPAN = re.compile(r"\A0 \d{4,} ")
+
 _Texts = dict[str, tuple[str, str | None]]  # By key: the source, and the text unless that is a file yet to be read.
 
 
@@ -73,9 +76,8 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
             reading.notify("speakers are named after the folders; --speaker gives all one name")
         if layout == "audio":
             values["id"] += os.path.splitext(file)[1] if counts[key] > 1 else ""
-        elif key in texts:
-            source, text = texts[key]
-            values["text"] = read_text(Path(source), reading) if text is None else text
+        elif key in texts and (text := _spoken(*texts[key], reading)) is not None:
+            source, values["text"] = texts[key][0], text
         else:
             yield LeftOut(values["id"], source, "no text: there is no transcript for it; --layout audio needs none")
             continue
@@ -84,6 +86,17 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
         if key not in counts and not _NOTES.fullmatch(name := key.rpartition("/")[2]):
             unheard = name if layout in _LIBRI else reading.id_prefix + key
             yield LeftOut(unheard, source, "missing audio: it has a transcript and no recording")
+
+
+def _spoken(source: str, text: str | None, reading: Reading) -> str | None:
+    """None for an aligner's timed labels, unless a transcript lies beside them."""
+    if text is not None:
+        return text
+    path = Path(source)
+    for candidate in dict.fromkeys([path, path.with_suffix(".txt")]):
+        if candidate.is_file() and not _TIMED_LABELS.match(content := read_text(candidate, reading)):
+            return _TIMIT_SPAN.sub("", content)
+    return None
 
 
 def _sidecar_texts(folder: Path, files: list[str]) -> _Texts:

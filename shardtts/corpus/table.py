@@ -31,11 +31,13 @@ class Shape(NamedTuple):
 def find_shape(listing: Listing, roles: Roles, locator: Locator) -> Shape | None:
     lines = list(itertools.islice(listing.padded_lines(), _LINES_TO_FIND_THE_START_IN))
     for number, line in lines:
+        if _starts_with_audio(line, locator):
+            break  # A header cannot come after a row.
         for separator in SEPARATORS:
             if _is_header(cells := filled(split_cells(line, separator)), roles):
                 return Shape(separator, tuple(cells), number, "audio" in roles.among(tuple(cells)).values())
         if _has_file_name(line):
-            break  # A header cannot come after a row.
+            break
     for separator in (*SEPARATORS, SPACE):
         rows = [(number, cells) for number, line in lines if (cells := filled(split_cells(line, separator)))]
         wide = [cells for _, cells in rows if len(cells) > 1]
@@ -44,11 +46,19 @@ def find_shape(listing: Listing, roles: Roles, locator: Locator) -> Shape | None
             named = [cells for cells in named if locator.names_audio(cells[0])]
         # Prose has commas and spaces, so those count only next to a file's name.
         if (evidence := wide if separator in "|\t" else named) and 2 * len(evidence) >= len(rows):
-            first = next(number for number, cells in rows if cells in evidence or locator.names_audio(cells[0]))
+            first = next(
+                number
+                for number, cells in rows
+                if cells in evidence or locator.names_audio(cells[0]) or _starts_with_audio(cells[0], locator)
+            )
             return Shape(separator, None, first, bool(named))
     if 2 * sum(locator.names_audio(line.strip()) for _, line in lines) > len(lines):
         return Shape("|", None, 1, True)
     return None
+
+
+def _starts_with_audio(line: str, locator: Locator) -> bool:
+    return locator.names_audio(re.split(f"[{SEPARATORS} ]", line.strip(), maxsplit=1)[0])
 
 
 def _has_file_name(line: str) -> bool:

@@ -7,6 +7,7 @@ from shardtts.format.hashing import hash_text
 
 MANIFEST = "manifest.json"
 REJECTED = "rejected.jsonl"
+REJECTED_UNPUBLISHED = "rejected-unpublished.jsonl"  # Of a run that failed, beside an earlier dataset's.
 LAYERS = "layers"
 LOCK = ".shardtts-lock"
 

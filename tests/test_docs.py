@@ -1,0 +1,101 @@
+"""The manual's commands and snippets run as they are written, page by page, in a folder that has what they name.
+
+A block that needs a cluster, a GPU or another program is marked `untested`. Its syntax and flags are still checked.
+"""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+
+import pytest
+
+import shardtts
+from shardtts.build import machine
+from shardtts.cli.arguments import bind
+from shardtts.cli.main import COMMANDS
+from shardtts.fields.recipe import load_recipe
+from tests.corpora import ROOT, add, make_corpus, pack, read_rows, write_rows, write_wav
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w*)( untested)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"(?:shardtts |python -m shardtts[. ]|python tools/)(\w+)(?:\.py)?(.*)")
+HUB_MODELS = {"facebook/wav2vec2-base-960h": "wav2vec2"}
+
+
+@pytest.fixture(scope="module")
+def furnished(tmp_path_factory, model):
+    folder = tmp_path_factory.mktemp("manual")
+    corpus = make_corpus(folder / "CORPUS", 8)
+    rows = read_rows(corpus / "metadata.jsonl")
+    for number, row in enumerate(rows):
+        row |= {"id": f"LJ001-000{number}", "speaker": ["p225", "p226", "ana"][number % 3], "language": "en"}
+        row |= {"snr": 30, "mood": "calm"}
+    write_rows(corpus / "metadata.jsonl", rows)
+    pack(corpus, folder / "out", "vits", fields=["audio", "tokens", "mel"])
+    for name in ("DATASET", "one", "two", "small", "bucket/large", "bucket/dataset", "data/demo-shards"):
+        shutil.copytree(folder / "out", folder / name)
+    add("codes", folder / "DATASET", model=model("dac"))
+    for seed, name in enumerate(("MORE", "LJSpeech-1.1", "thorsten"), 1):
+        make_corpus(folder / name, 3, seed)
+    write_wav(folder / "a.wav")
+    (folder / "suspects.txt").write_text("LJ001-0007\n")
+    (folder / "my.toml").write_text(f"[codes]\nmodel = {json.dumps(str(model('dac')))}\n")
+    (folder / "configs").mkdir()
+    data = {"sampling_rate": 22050, "filter_length": 1024, "hop_length": 256, "win_length": 1024, "add_blank": True}
+    data |= {"n_mel_channels": 80, "mel_fmin": 0, "mel_fmax": None, "max_wav_value": 32768}
+    (folder / "configs/ljs_base.json").write_text(json.dumps({"data": data | {"text_cleaners": ["english_cleaners2"]}}))
+    return folder
+
+
+def commands_in(block):
+    for line in block.replace("\\\n", " ").splitlines():
+        if found := COMMAND.match(line):
+            yield bind(COMMANDS[found[1]], shlex.split(found[2], comments=True))
+        else:
+            yield None
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
+def test_a_pages_blocks_run(page, furnished, model, tmp_path, monkeypatch, register_field):
+    monkeypatch.chdir(shutil.copytree(furnished, tmp_path / "here"))
+    monkeypatch.setattr(machine, "available_cores", lambda: 0)  # Starting workers would take most of the time.
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    urls = [str(path) for path in furnished.glob("out/*.tar")]
+    names = {"shardtts": shardtts, "DATASET": "DATASET", "urls": urls, "__name__": "manual"}
+    for language, untested, block in BLOCK.findall(page.read_text()):
+        block = block.replace("s3://", "").replace("/scratch/", "scratch/").replace("range(100)", "range(2)")
+        for name, kind in HUB_MODELS.items():
+            block = block.replace(name, str(model(kind))).replace("layer 9", "layer 2")
+        if language == "sh":
+            for command in commands_in(block):
+                assert untested or command, f"a line of this block cannot be run:\n{block}"
+                untested or command()
+        elif language == "python":
+            code = compile(block, page.name, "exec")
+            if named := re.match(r"# (\w+\.py)\n", block):
+                (tmp_path / "here" / named[1]).write_text(block)
+            elif not untested:
+                exec(code, names)
+        elif language == "toml":
+            (recipe := tmp_path / "here/recipe.toml").write_text(block)
+            load_recipe(recipe) if "factory" in block else pack("CORPUS", "from-recipe", recipe)
+        elif language == "json":
+            json.loads(block)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page_and_the_manual_every_public_name():
+    readme, manual = PAGES[0].read_text(), "".join(page.read_text() for page in PAGES)
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [name for name in shardtts.__all__ if not re.search(rf"(`|shardtts\.){name}\b", manual)] == []
