@@ -1,10 +1,11 @@
 # make shards [CORPUS=dir OUT=dir-or-url RECIPE=name FIELDS=a,b]    with no CORPUS, a demo corpus is spoken first
-# make test | lint | bench
+# make test | test-slow | lint | bench
 # make cuda    the GPU tests and benchmark, offline, in the environment of $(PYTHON)
 
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 DEMO := data/demo
 OUT ?= $(if $(value CORPUS),out,data/demo-shards)
@@ -17,8 +18,9 @@ export SHARDS_OUT := $(call literal,OUT)
 export SHARDS_RECIPE := $(or $(value RECIPE),vits)
 export SHARDS_FIELDS := $(call literal,FIELDS)
 unexport CORPUS OUT RECIPE FIELDS
+unexport PYTHONDONTWRITEBYTECODE  # Or each of the tests' many processes would compile the package again.
 
-.PHONY: shards test lint bench cuda
+.PHONY: shards test test-slow lint bench cuda
 
 shards: $(INSTALLED) $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	@$(BIN)/python -m shardtts.pack "$$SHARDS_CORPUS" "$$SHARDS_OUT" --recipe "$$SHARDS_RECIPE" \
@@ -28,7 +30,10 @@ shards: $(INSTALLED) $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	@$(if $(value CORPUS),:,echo "then: make shards CORPUS=path/to/LJSpeech-1.1")
 
 test: $(INSTALLED)-dev
-	$(BIN)/python -m pytest
+	$(PYTEST) -m "not slow"
+
+test-slow: $(INSTALLED)-dev
+	$(PYTEST) -m slow
 
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Reading and checking long listings, with no audio decoded: python -m benchmarks.listings compare"""
+"""Reading and checking long listings, with no audio decoded: python -m benchmarks.listings"""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import fire
 
-from benchmarks.measure import run_module
+from benchmarks.measure import run_function
 from shardtts.build.intake import take_in
 
 TEXT = "Printing, in the only sense with which we are at present concerned, differs from most arts, number {}."
@@ -34,7 +34,7 @@ LAYOUTS: dict[str, dict[str, tuple[str, Callable[[int], str]]]] = {
 }
 
 
-def compare(rows: Sequence[int] = (100_000, 1_000_000)) -> None:
+def main(rows: Sequence[int] = (100_000, 1_000_000)) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         wavs = _make_empty_clips(Path(temporary, "wavs"), max(rows))
         for layout, files in LAYOUTS.items():
@@ -45,7 +45,7 @@ def compare(rows: Sequence[int] = (100_000, 1_000_000)) -> None:
                     with open(folder / name, "w", encoding="utf-8") as file:
                         file.write(f"{header}\n")
                         file.writelines(f"{row(number)}\n" for number in range(count))
-                figures = run_module("benchmarks.listings", "measure", folder, count).output.strip()
+                figures = run_function(measure, folder, count).output.strip()
                 print(f"{layout:<9} {count:>9,} rows  {figures}", flush=True)
 
 
@@ -72,4 +72,4 @@ def _peak_megabytes() -> float:
 
 
 if __name__ == "__main__":
-    fire.Fire({"compare": compare, "measure": measure})
+    fire.Fire(main)
