@@ -1,10 +1,12 @@
 # make shards [CORPUS=dir OUT=dir-or-url RECIPE=name FIELDS=a,b]    with no CORPUS, a demo corpus is spoken first
 # make test | lint | bench
+# make coqui [CORPUS=LJSpeech-1.1]    compare with Coqui's VITS and train it, in an environment of its own
 # make cuda    the GPU tests and benchmark, offline, in the environment of $(PYTHON)
 
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+COQUI := .venv/coqui
 
 DEMO := data/demo
 OUT ?= $(if $(value CORPUS),out,data/demo-shards)
@@ -18,7 +20,7 @@ export SHARDS_RECIPE := $(or $(value RECIPE),vits)
 export SHARDS_FIELDS := $(call literal,FIELDS)
 unexport CORPUS OUT RECIPE FIELDS
 
-.PHONY: shards test lint bench cuda
+.PHONY: shards test lint bench cuda coqui
 
 shards: $(INSTALLED) $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	@$(BIN)/python -m shardtts.pack "$$SHARDS_CORPUS" "$$SHARDS_OUT" --recipe "$$SHARDS_RECIPE" \
@@ -44,6 +46,17 @@ cuda:
 	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest -m cuda tests/test_models.py tests/test_latents.py tests/test_loader.py
 	$(PYTHON) -m benchmarks.latents
 	$(PYTHON) -m benchmarks.latents --precision bfloat16
+
+coqui: $(COQUI)/.installed $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
+	TRAINER_TELEMETRY=0 $(COQUI)/bin/python examples/check_coqui.py "$$SHARDS_CORPUS"
+
+# It sees the packages of .venv after its own, so torch is not installed twice.
+$(COQUI)/.installed: | $(INSTALLED)
+	$(BIN)/python -m venv $(COQUI)
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+		> "$$($(COQUI)/bin/python -c 'import site; print(site.getsitepackages()[0])')/outer.pth"
+	$(COQUI)/bin/python -m pip install --quiet 'coqui-tts[codec]==0.28.0' 'transformers<5'
+	@touch $@
 
 $(DEMO)/metadata.jsonl: | $(INSTALLED)
 	@rm -rf $(DEMO)

@@ -3,32 +3,36 @@
 accelerate launch examples/train_accelerate.py DATASET FOLDER
 """
 
+import json
 import sys
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator
-from next_frame import NextFrame
+from acoustic_model import FIELDS, AcousticModel
 
 import shardtts
 
 
-def train(url: str, folder: Path, epochs: int = 2, max_seconds: float = 200, on_step=lambda batch: None) -> None:
+def train(url: str, folder: Path, epochs: int = 2, max_seconds: float = 30, on_step=lambda batch: None) -> None:
     accelerator = Accelerator()
-    loader = shardtts.Loader(url, fields=["mel"], max_seconds=max_seconds, device=accelerator.device)
-    model = NextFrame()
+    loader = shardtts.Loader(url, fields=FIELDS, max_seconds=max_seconds, device=accelerator.device)
+    model = AcousticModel(url)
     model, optimizer = accelerator.prepare(model, torch.optim.Adam(model.parameters()))
-    accelerator.register_for_checkpointing(loader)
+    position = folder / "loader.json"  # Not register_for_checkpointing, which would load it as a pickle.
     if folder.exists():
         accelerator.load_state(folder)
+        loader.load_state_dict(json.loads(position.read_text()))
 
     for epoch in range(loader.epoch, epochs):
         loader.set_epoch(epoch)
         for batch in loader:
             optimizer.zero_grad()
-            accelerator.backward(model(batch))
+            accelerator.backward(sum(model(batch).values()))
             optimizer.step()
             accelerator.save_state(folder)
+            if accelerator.is_main_process:
+                position.write_text(json.dumps(loader.state_dict()))
             on_step(batch)
     accelerator.end_training()
 

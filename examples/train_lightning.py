@@ -8,22 +8,22 @@ from pathlib import Path
 
 import lightning
 import torch
+from acoustic_model import FIELDS, AcousticModel
 from lightning.pytorch.callbacks import ModelCheckpoint
-from next_frame import NextFrame
 
 import shardtts
 
 
 class Model(lightning.LightningModule):
-    def __init__(self) -> None:
+    def __init__(self, url: str) -> None:
         super().__init__()
-        self.network = NextFrame()
+        self.network = AcousticModel(url)
 
     def training_step(self, batch: dict) -> torch.Tensor:
-        return self.network(batch)
+        return sum(self.network(batch).values())
 
     def validation_step(self, batch: dict) -> None:
-        self.log("val_loss", self.network(batch), batch_size=len(batch["id"]), sync_dist=True)
+        self.log("val_loss", sum(self.network(batch).values()), batch_size=len(batch["id"]), sync_dist=True)
 
     def on_train_start(self) -> None:
         # Resumed from an epoch's last step on fewer devices, Lightning would take that many steps off the next epoch.
@@ -42,8 +42,8 @@ class Data(lightning.LightningDataModule):
 
     def __init__(self, url: str, max_seconds: float) -> None:
         super().__init__()
-        self.loader = shardtts.Loader(url, "train", ["mel"], max_seconds=max_seconds)
-        self.val_loader = shardtts.Loader(url, "val", ["mel"], max_seconds=max_seconds, shuffle=False)
+        self.loader = shardtts.Loader(url, "train", FIELDS, max_seconds=max_seconds)
+        self.val_loader = shardtts.Loader(url, "val", FIELDS, max_seconds=max_seconds, shuffle=False)
 
     def train_dataloader(self) -> shardtts.Loader:
         return self.loader
@@ -58,7 +58,7 @@ class Data(lightning.LightningDataModule):
         self.loader.load_state_dict(state)
 
 
-def train(url: str, folder: Path, epochs: int = 2, max_seconds: float = 200, callbacks=(), **options) -> None:
+def train(url: str, folder: Path, epochs: int = 2, max_seconds: float = 30, callbacks=(), **options) -> None:
     trainer = lightning.Trainer(
         max_epochs=epochs,
         reload_dataloaders_every_n_epochs=1,  # The epochs after a resumed one may have another length.
@@ -67,7 +67,8 @@ def train(url: str, folder: Path, epochs: int = 2, max_seconds: float = 200, cal
         **options,
     )
     checkpoint = folder / "latest.ckpt"
-    trainer.fit(Model(), Data(url, max_seconds), ckpt_path=checkpoint if checkpoint.exists() else None)
+    resume_from = checkpoint if checkpoint.exists() else None
+    trainer.fit(Model(url), Data(url, max_seconds), ckpt_path=resume_from, weights_only=True)
 
 
 if __name__ == "__main__":

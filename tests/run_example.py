@@ -23,7 +23,9 @@ def on_step(batch):
 
 
 options = {"on_step": on_step}
-if framework == "lightning":
+if framework == "torchrun":
+    options["save_every"] = 1
+elif framework == "lightning":
     from lightning.pytorch.callbacks import Checkpoint
 
     class AfterTheCheckpoint(Checkpoint):  # Checkpoint callbacks run last, in the order given.

@@ -1,15 +1,20 @@
-"""The examples of training loops, on several processes, killed and resumed."""
+"""The examples: they learn, and on several processes they survive being killed and resumed."""
 
+import importlib
 import itertools
 import json
 import os
+import re
+import shutil
 import socket
 
 import pytest
+import torch
 
 import shardtts
-from tests.corpora import ROOT, make_corpus, pack, python, read_rows, write_rows
-from tests.servers import FaultyServer
+from shardtts.build.copying import copy_dataset
+from tests.corpora import ROOT, add, make_corpus, pack, python, read_rows, write_rows
+from tests.servers import FaultyServer, moto_server
 
 LEAK_SCRIPT = """
 import gc, sys, threading
@@ -45,7 +50,7 @@ def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     rows = read_rows(make_corpus(folder, 210) / "metadata.jsonl")
     write_rows(folder / "metadata.jsonl", rows[:200] + [{**row, "split": "val"} for row in rows[200:]])
-    pack(folder, folder / "out", fields=["mel"], shard_hours=80 / 3600)
+    pack(folder, folder / "out", fields=["tokens", "mel", "prior"], shard_hours=80 / 3600)
     return folder / "out"
 
 
@@ -66,21 +71,86 @@ def run_steps(framework, dataset, folder, processes, kill_after=0):
     return [list(itertools.chain(*step)) for step in zip(*ranks, strict=True)]
 
 
-@pytest.mark.parametrize("framework", ["torchrun", "lightning", "accelerate"])
-def test_killed_on_two_processes_and_resumed_on_three(dataset, tmp_path, framework):
-    steps = run_steps(framework, dataset, tmp_path, 2, kill_after=4)
+def kill_on_two_processes_and_resume_on_three(framework, dataset, folder):
+    steps = run_steps(framework, dataset, folder, 2, kill_after=4)
     assert len(steps) == 4
-    seen = list(itertools.chain(*steps, *run_steps(framework, dataset, tmp_path, 3)))
+    steps += run_steps(framework, dataset, folder, 3)
+    seen = list(itertools.chain(*steps))
     epochs = [seen[start : start + 200] for start in range(0, len(seen), 200)]
     assert [sorted(epoch) for epoch in epochs] == [[f"u{number:03d}" for number in range(200)]] * 3
     assert epochs[1] != epochs[2]
+    return len(steps)
 
 
+def test_torchrun_from_s3_killed_on_two_processes_and_resumed_on_three(dataset, tmp_path, use_s3):
+    with moto_server() as endpoint:
+        use_s3(endpoint)
+        copy_dataset(dataset, "s3://bucket/dataset")
+        num_steps = kill_on_two_processes_and_resume_on_three("torchrun", "s3://bucket/dataset", tmp_path)
+    optimizer = torch.load(tmp_path / "checkpoint", weights_only=True)["optimizer"]
+    assert {int(state["step"]) for state in optimizer["state"].values()} == {num_steps}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("framework", ["lightning", "accelerate"])
+def test_killed_on_two_processes_and_resumed_on_three(dataset, tmp_path, framework):
+    kill_on_two_processes_and_resume_on_three(framework, dataset, tmp_path)
+
+
+@pytest.mark.slow
 def test_lightning_resumes_from_the_last_step_of_an_epoch_on_fewer_processes(dataset, tmp_path):
     steps_per_epoch = len(shardtts.Loader(dataset, max_seconds=16, rank=0, world_size=2))
     steps = run_steps("lightning", dataset, tmp_path, 2, kill_after=steps_per_epoch)
     steps += run_steps("lightning", dataset, tmp_path, 1)
     assert sorted(itertools.chain(*steps)) == sorted([f"u{number:03d}" for number in range(200)] * 3)
+
+
+@pytest.fixture
+def example(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return importlib.import_module
+
+
+def printed(name, output):
+    return [float(value) for value in re.findall(rf"{name} (\S+)", output)]
+
+
+def test_the_acoustic_model_learns_and_ignores_padding(example, packed):
+    torch.manual_seed(0)
+    module = example("acoustic_model")
+    model = module.AcousticModel(packed)
+    data = shardtts.Dataset(packed, "val", module.FIELDS)
+    batch = data.collate()(list(data))
+    optimizer, before = torch.optim.Adam(model.parameters(), 1e-3), model(batch)
+    for _ in range(20):
+        optimizer.zero_grad()
+        sum(model(batch).values()).backward()
+        optimizer.step()
+    after = model(batch)
+    assert [name for name in before if after[name] < before[name]] == ["mel", "alignment", "duration"]
+
+    alone = [model(data.collate()([item])) for item in data]
+    for name, field in {"mel": "mel", "alignment": "mel", "duration": "tokens"}.items():
+        weights = batch[f"{field}_lengths"] / batch[f"{field}_lengths"].sum()
+        assert after[name].item() == pytest.approx((torch.stack([one[name] for one in alone]) @ weights).item(), 1e-3)
+
+
+def test_the_vocoder_learns(example, packed, tmp_path, capsys):
+    module = example("train_vocoder")
+    module.train(packed, tmp_path / "checkpoint", epochs=3)
+    first, _, last = printed("loss", capsys.readouterr().out)
+    assert last < first - 0.1
+    module.WaveRnn(80, 256, 1024).load_state_dict(torch.load(tmp_path / "checkpoint", weights_only=True))
+
+
+def test_the_language_model_learns(example, packed, model, tmp_path, capsys):
+    dataset = shutil.copytree(packed, tmp_path / "dataset")
+    add("codes", dataset, model=str(model("mimi")))
+    example("train_language_model").train(dataset, tmp_path / "checkpoint", epochs=3)
+    first, _, last = printed("val", capsys.readouterr().out)
+    assert last < first - 0.1
+    embeddings = torch.load(tmp_path / "checkpoint", weights_only=True)["model.embed_tokens.weight"]
+    assert len(embeddings) == 512 + 2 + len(shardtts.Dataset(dataset).vocabularies["tokens"])
 
 
 @pytest.mark.parametrize(
