@@ -12,9 +12,11 @@ from pathlib import Path
 import soundfile
 import torch
 from coqui_vits import FIELDS, ShardVits, make_trainer
+from TTS.config import load_config
 from TTS.tts.configs.vits_config import VitsConfig
 from TTS.tts.datasets.formatters import ljspeech
 from TTS.tts.models import vits
+from TTS.tts.utils.text import characters
 
 import shardtts
 
@@ -87,27 +89,43 @@ def train(config: VitsConfig, dataset: Path, folder: Path) -> None:
     print(f"{trainer.total_steps_done} steps of both optimisers changed {', '.join(sorted(moved))}")
 
 
+def make_config(symbols: vits.VitsCharacters | None = None) -> VitsConfig:
+    config = VitsConfig(text_cleaner="multilingual_cleaners", epochs=1, test_sentences=[])
+    if symbols:
+        config.characters = symbols.to_config()
+        config.characters.characters_class = "TTS.tts.models.vits.VitsCharacters"
+    return config
+
+
 def main(corpus: Path, folder: Path) -> None:
     vits.load_audio = load_audio
-    clips = read_clips(corpus)
-    settings = {"text_cleaner": "multilingual_cleaners", "epochs": 1, "test_sentences": []}
-    config, config_file = VitsConfig(**settings), folder / "config.json"
-    config.save_json(config_file)
-    with_vits_characters = VitsConfig(**settings, characters=vits.VitsCharacters().to_config())
-    with_vits_characters.characters.characters_class = "TTS.tts.models.vits.VitsCharacters"
-
-    for recipe, their_config in {"coqui_vits": with_vits_characters, config_file: config}.items():
-        name = Path(recipe).name
-        shardtts.pack_corpus(
-            shardtts.Corpus(corpus, limit=NUM_CLIPS), folder / f"{name}-shards", recipe, val=0, workers=0
-        )
+    clips, first_clips = read_clips(corpus), shardtts.Corpus(corpus, limit=NUM_CLIPS)
+    # The built-in recipe has the symbols of TTS 0.22, to which coqui-tts has added a combining tilde.
+    older = vits.VitsCharacters(ipa_characters=characters._phonemes.replace("\N{COMBINING TILDE}", ""))
+    configs = {
+        "coqui_vits": make_config(older),
+        "defaults.json": make_config(),
+        "vits_characters.json": make_config(vits.VitsCharacters()),
+    }
+    for name, config in configs.items():
+        recipe = name
+        if name.endswith(".json"):
+            config.save_json(recipe := folder / name)
+        shardtts.pack_corpus(first_clips, folder / f"{name}-shards", recipe, val=0, workers=0)
         print(f"--recipe {name}")
-        compare(ShardVits(their_config), folder / f"{name}-shards", clips)
+        compare(ShardVits(config), folder / f"{name}-shards", clips)
 
-    shardtts.pack_corpus(
-        shardtts.Corpus(corpus, limit=NUM_TRAINING_CLIPS + 1), folder / "few", config_file, val=1, workers=0
-    )
-    train(config, folder / "few", folder / "run")
+    try:
+        make_trainer(configs["vits_characters.json"], str(folder / "coqui_vits-shards"), str(folder / "refused"))
+    except ValueError as error:
+        if "other symbols" not in str(error):
+            raise
+    else:
+        sys.exit("a dataset with the symbols of TTS 0.22 was not refused")
+
+    few_clips = shardtts.Corpus(corpus, limit=NUM_TRAINING_CLIPS + 1)
+    shardtts.pack_corpus(few_clips, folder / "few", folder / "defaults.json", val=1, workers=0)
+    train(load_config(folder / "defaults.json"), folder / "few", folder / "run")
 
 
 if __name__ == "__main__":

@@ -39,15 +39,12 @@ class ShardVits(Vits):
 
 def make_trainer(config: VitsConfig, url: str, folder: str, max_seconds: float = 200) -> Trainer:
     options = {"fields": FIELDS, "collate": "vits", "max_seconds": max_seconds}
-    return Trainer(
-        TrainerArgs(),
-        config,
-        folder,
-        model=ShardVits(config),
-        train_loader=shardtts.Loader(url, "train", **options),
-        eval_loader=shardtts.Loader(url, "val", shuffle=False, **options),
-        parse_command_line_args=False,
-    )
+    loader = shardtts.Loader(url, "train", **options)
+    model = ShardVits(config)
+    if loader.vocabularies["tokens"] != model.tokenizer.characters.vocab:  # It would train well, and speak nonsense.
+        raise ValueError(f"{url} has other symbols than the model; pack it with a config that lists its `characters`")
+    loaders = {"train_loader": loader, "eval_loader": shardtts.Loader(url, "val", shuffle=False, **options)}
+    return Trainer(TrainerArgs(), config, folder, model=model, parse_command_line_args=False, **loaders)
 
 
 if __name__ == "__main__":

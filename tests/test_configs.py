@@ -71,6 +71,12 @@ def test_a_coqui_config_of_another_model_has_the_audio_processor(tmp_path):
     assert recipe.notices == (f"{tmp_path / 'c.json'}: not honoured: stats_path = 's.npy'",)
 
 
+def test_coqui_phonemes_that_the_config_does_not_list_are_pointed_out(tmp_path):
+    config = {"model": "vits", "audio": COQUI_AUDIO, "use_phonemes": True, "phoneme_language": "en-us"}
+    (tmp_path / "c.json").write_text(json.dumps(config))
+    assert any("phonemes of TTS 0.22" in notice for notice in load_recipe(tmp_path / "c.json").notices)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

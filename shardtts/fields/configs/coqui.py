@@ -110,6 +110,8 @@ def _coqui_tokens(config: Config, is_vits: bool, ignored: list[str]) -> dict[str
             f"the config's characters_class {kind} is not one of Coqui's own; list tokens.symbols in a recipe"
         )
     tokens["symbols"] = given.get("vocab_dict") or _COQUI_SETS[kind]
+    if use_phonemes and not given:
+        ignored.append("characters is not set; the phonemes of TTS 0.22 are used, and coqui-tts numbers them otherwise")
     if given:
         tokens |= {key: given.get(key) or "" for key in ("pad", "eos", "bos", "blank", "characters")}
         tokens |= {
