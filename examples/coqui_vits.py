@@ -28,7 +28,7 @@ class ShardVits(Vits):
             "spec": batch["linear"],
             "spec_lens": batch["linear_lengths"],
             "mel": batch["mel"],
-            "speaker_ids": None,
+            "speaker_ids": None,  # For a model of several speakers, batch["speaker"].
             "language_ids": None,
             "d_vectors": None,
         }

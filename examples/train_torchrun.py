@@ -54,7 +54,7 @@ def train(url: str, checkpoint: str, epochs: int = 10, max_seconds: float = 30, 
             if on_step:
                 on_step(batch)
         save()
-        if is_first:
+        if is_first and history:
             print(f"epoch {epoch}:", *(f"{name} {mean(values):.3f}" for name, values in history.items()), flush=True)
     distributed.destroy_process_group()
 
