@@ -12,6 +12,7 @@ _OPTIONAL = {
     "cloudpickle": ("cloudpickle", "cluster"),
     "distributed": ("distributed", "cluster"),
     "huggingface_hub": ("huggingface_hub", "models"),
+    "matplotlib.figure": ("matplotlib", "pictures"),
     "parselmouth": ("praat-parselmouth", "pitch"),
     "pyarrow.parquet": ("pyarrow", "parquet"),
     "pyloudnorm": ("pyloudnorm", "cleanup"),

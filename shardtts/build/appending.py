@@ -22,7 +22,7 @@ from shardtts.build.runner import Runner
 from shardtts.build.stored import read_shard_index
 from shardtts.build.suitability import suit_text
 from shardtts.corpus.source import CorpusSource
-from shardtts.corpus.utterance import LeftOut, Utterance, source_of
+from shardtts.corpus.utterance import EXCLUDED, LeftOut, Utterance, source_of
 from shardtts.errors import Error, Rejected, UsageError
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
 from shardtts.fields.graph import decoding_fingerprint, resolve_fields
@@ -138,8 +138,11 @@ def _without_known(intake: Intake, old: Manifest, runner: Runner, recipe: Recipe
             return False
         return audio_fingerprint(np.ascontiguousarray(pcm), old.sample_rate) == record.audio
 
+    excluded = {entry.id for entry in left_out if entry.kind == EXCLUDED}
     for shard in old.shards:
         for record in read_shard_index(runner, shard).records:
+            if record.id in excluded:
+                raise UsageError(f"--append removes nothing, and the dataset has the excluded id {record.id!r}")
             if (utterance := utterances.pop(record.id, None)) is None:
                 continue
             parts = ("text", "speaker", "language", "labels")

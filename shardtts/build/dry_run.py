@@ -14,7 +14,7 @@ from shardtts.build.intake import take_in
 from shardtts.build.packing import pack_corpus
 from shardtts.build.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
-from shardtts.corpus.utterance import LeftOut, Utterance, source_of
+from shardtts.corpus.utterance import EXCLUDED, LeftOut, Utterance, source_of
 from shardtts.errors import Rejected
 from shardtts.fields.graph import resolve_fields
 from shardtts.fields.recipe import Recipe, RecipeSource, load_recipe
@@ -42,7 +42,8 @@ class Forecast:
 
     @property
     def share_rejected(self) -> float:
-        return 1 - self.good_clips / (len(self.utterances) + len(self.bad_rows))
+        wanted = len(self.utterances) + sum(row.kind != EXCLUDED for row in self.bad_rows)
+        return 1 - self.good_clips / max(wanted, 1)
 
     def __str__(self) -> str:
         speakers = {utterance.speaker for utterance in self.utterances}
@@ -56,7 +57,7 @@ class Forecast:
         ]
         problems: dict[str, list[LeftOut]] = {}
         for problem in (*self.bad_rows, *self.bad_headers):
-            problems.setdefault(problem.reason.partition(":")[0], []).append(problem)
+            problems.setdefault(problem.kind, []).append(problem)
         for kind, found in sorted(problems.items(), key=lambda item: -len(item[1])):
             lines.append(f"  {len(found):,} x {kind}, such as {found[0].source}: {found[0].reason}")
         lines += [f"  {count:,} x {kind} in a trial of a few clips" for kind, count in self.trial_rejects.items()]

@@ -5,7 +5,7 @@ import json
 from collections.abc import Container, Mapping, Sequence
 
 from shardtts.build.destination import Destination
-from shardtts.corpus.utterance import LeftOut
+from shardtts.corpus.utterance import EXCLUDED, LeftOut
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
@@ -53,7 +53,8 @@ def record_rejects(
     for entry in left_out:
         first.setdefault(_count(tallies, entry), entry)
     tallies = commonest_first(tallies)
-    exempt = sum(tallies[kind].count for kind in (OTHER_LANGUAGE, MISSING_INPUT) if layer and kind in tallies)
+    intended = (EXCLUDED, OTHER_LANGUAGE, MISSING_INPUT) if layer else (EXCLUDED,)
+    exempt = sum(tallies[kind].count for kind in intended if kind in tallies)
     if len(left_out) == total or (len(left_out) - exempt) / (total - exempt) > max_rejected:
         limit = "" if len(left_out) == total else f", more than --max_rejected {max_rejected:g} allows"
         reasons = "".join(
@@ -71,6 +72,5 @@ def record_rejects(
 
 def _count(tallies: dict[str, Tally], entry: LeftOut) -> str:
     """Returns the kind of its reason."""
-    kind = entry.reason.partition(":")[0]
-    add_to_tally(tallies, kind, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
-    return kind
+    add_to_tally(tallies, entry.kind, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
+    return entry.kind

@@ -1,5 +1,6 @@
 """The commands that only read."""
 
+from pathlib import Path
 from typing import Any
 
 from shardtts.errors import DamageError
@@ -39,18 +40,40 @@ def recipe(name: str = "vits", *, fields: list[str] | None = None, overrides: di
     print(recipe_as_toml(loaded), end="")
 
 
-def show(dataset: str, id: str | None = None) -> None:
-    """Print one utterance.
+def show(dataset: str, id: str | None = None, *, audio: str | None = None, picture: str | None = None) -> None:
+    """Print one utterance, and save its audio or a picture of it.
 
     Args:
         dataset: A folder or URL.
         id: The utterance's id. By default the first in the dataset.
+        audio: A .wav or .flac file to save its samples in.
+        picture: A .png, .svg or .pdf file to draw its waveform, mel, F0, durations and prior in.
     """
     from shardtts.cli.summary import describe_utterance
     from shardtts.loading.dataset import Dataset
+    from shardtts.report.utterance import save_audio, save_picture
 
     data = Dataset(dataset)
-    print(describe_utterance(data, data[0 if id is None else id]))
+    item = data[0 if id is None else id]
+    print(describe_utterance(data, item))
+    if audio is not None:
+        save_audio(data, item, Path(audio))
+    if picture is not None:
+        save_picture(data, item, Path(picture))
+
+
+def report(dataset: str, out: str = "report.html", *, sample: int = 2000, max_seconds: float = 200) -> None:
+    """Write a page about a dataset and its most suspect clips, and a list of their ids.
+
+    Args:
+        dataset: A folder or URL.
+        out: The page, one file that works offline. The list is put beside it, as NAME.suspects.txt.
+        sample: How many clips to read, for what the table cannot tell. More than the dataset has reads all.
+        max_seconds: The loader's cap on a batch, to work out the padding for.
+    """
+    from shardtts.report.writing import write_report
+
+    print("\n".join(write_report(dataset, Path(out), sample, max_seconds, progress=True)))
 
 
 def verify(dataset: str) -> None:

@@ -36,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "pack": packing.pack,
     "info": inspecting.info,
     "show": inspecting.show,
+    "report": inspecting.report,
     "verify": inspecting.verify,
     "recipe": inspecting.recipe,
     "export": building.export,

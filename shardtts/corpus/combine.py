@@ -8,11 +8,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from shardtts.corpus.id_lists import read_ids
 from shardtts.corpus.layouts import find_parts
 from shardtts.corpus.names import split_of_folder
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.source import Corpus, CorpusSource
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import EXCLUDED, LeftOut, Row, source_of
 from shardtts.errors import UsageError
 from shardtts.storage.files import is_url
 
@@ -28,6 +29,25 @@ class _Part(NamedTuple):
     split: str | None
 
 
+class _Exclusion:
+    """One list of ids, which may serve several corpora."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path, self._ids = path, read_ids(path)
+        self._unmet = set(self._ids)
+
+    def apply(self, row: Row) -> Row:
+        if not isinstance(row.id, str) or row.id not in self._ids:
+            return row
+        self._unmet.discard(row.id)
+        source = row.source if isinstance(row, LeftOut) else source_of(row)
+        return LeftOut(row.id, source, f"{EXCLUDED}: it is in {self._path}")
+
+    def __str__(self) -> str:
+        met = f"excluded {len(self._ids) - len(self._unmet):,} of the {len(self._ids):,} ids in {self._path}"
+        return f"{met}; the corpus lacks the others, such as {min(self._unmet)!r}" if self._unmet else met
+
+
 def read_rows(source: CorpusSource, notify: Callable[[str], None] = lambda message: None) -> Iterator[Row]:
     if not isinstance(source, (*_ONE_CORPUS, Iterable)):
         raise UsageError(f"the corpus must be a path, a shardtts.Corpus, a list of those or utterances: {source!r:.80}")
@@ -40,6 +60,7 @@ def read_rows(source: CorpusSource, notify: Callable[[str], None] = lambda messa
 
 
 def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None]) -> Iterator[Row]:
+    exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
     homes: dict[tuple[str | None, str], list[_Part]] = {}
     for corpus in corpora:
         reading = Reading(corpus, notify)
@@ -52,8 +73,12 @@ def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None]) -> Itera
         needs_own = bool(namesakes) or (given is None and len(homes) > 1)
         name = "/".join(filter(None, (given, _distinct_name(home, namesakes) if needs_own else None)))
         notify(_describe([part.found for part in parts], name))
-        rows = itertools.islice(_read_parts(parts), parts[0].reading.corpus.limit)
-        yield from (_named(row, name) for row in rows) if name else rows
+        corpus = parts[0].reading.corpus
+        rows: Iterable[Row] = itertools.islice(_read_parts(parts), corpus.limit)
+        rows = (_named(row, name) for row in rows) if name else rows
+        yield from rows if corpus.exclude is None else map(exclusions[corpus.exclude].apply, rows)
+    for exclusion in exclusions.values():
+        notify(str(exclusion))
 
 
 def _placed(found: Found, reading: Reading) -> _Part:

@@ -27,6 +27,7 @@ class Corpus:
         language: For utterances that name none, such as de or zh.
         name: Put before each id and speaker. With several corpora, by default the name of each one's folder.
         limit: Read only this many rows of each corpus, for a trial.
+        exclude: A file with an id on each line, such as a report's suspects, to leave out.
         allow_commands: Run the shell commands in a Kaldi or Lhotse listing.
         max_line_chars: The longest line of a listing.
         max_json_depth: The deepest nesting in JSON.
@@ -43,6 +44,7 @@ class Corpus:
     language: str | None = None
     name: str | None = None
     limit: int | None = None
+    exclude: str | os.PathLike[str] | None = None
     allow_commands: bool = False
     max_line_chars: int = MAX_LINE_CHARS
     max_json_depth: int = 64
@@ -50,6 +52,7 @@ class Corpus:
 
     def __post_init__(self) -> None:
         require(isinstance(self.path, str | os.PathLike), "the corpus", self.path, "a path or a URL")
+        require(isinstance(self.exclude, str | os.PathLike | None), "exclude", self.exclude, "the path of a file")
         require(not isinstance(self.columns, str), "columns", self.columns, "a list of names")
         require(isinstance(self.allow_commands, bool), "allow_commands", self.allow_commands, "True or False")
         for key in ("speaker", "language", "name"):

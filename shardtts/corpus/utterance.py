@@ -18,6 +18,7 @@ from shardtts.storage.origins import Command, Indirect, shown
 
 DEFAULT_SPEAKER = "default"
 UNKNOWN_LANGUAGE = "und"  # BCP 47 for "undetermined".
+EXCLUDED = "excluded"  # The kind of reason for a row that the user asked to leave out.
 
 _SCALARS = ("id", "audio", "text", "speaker", "language", "split", "start_seconds", "seconds", "channel")
 _scalars_of = operator.attrgetter(*_SCALARS)
@@ -52,6 +53,10 @@ class LeftOut:
     id: str
     source: str
     reason: str
+
+    @property
+    def kind(self) -> str:
+        return self.reason.partition(":")[0]
 
 
 Row = Utterance | LeftOut

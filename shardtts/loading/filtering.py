@@ -4,12 +4,11 @@ import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from shardtts.corpus.listing import Listing
+from shardtts.corpus.id_lists import read_ids
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.format.members import Array
 from shardtts.loading.mixing import Sources
@@ -132,5 +131,5 @@ def _label_mask(packed: Packed, name: str, wanted: Any) -> Array:
 
 def _id_set(ids: Ids | None) -> set[str] | None:
     if isinstance(ids, str | os.PathLike):
-        return {line for _, line in Listing(Path(ids)).lines()}
+        return read_ids(ids)
     return None if ids is None else set(ids)

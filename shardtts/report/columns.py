@@ -1,0 +1,54 @@
+"""Figures for every utterance, from the table alone."""
+
+from functools import cached_property
+
+import numpy as np
+
+from shardtts.fields.tokens import Tokens
+from shardtts.format.members import TEXT, Array
+from shardtts.loading.packed import Packed
+
+TRAIN = "train"
+
+
+class Columns:
+    def __init__(self, packed: Packed) -> None:
+        self.packed = packed
+        self.split_names = sorted(packed.manifest.splits, key=lambda name: name != TRAIN)
+        self.symbol_unit = "tokens" if packed.suffix_of("tokens") else "bytes of text"
+
+    @cached_property
+    def seconds(self) -> Array:
+        return np.divide(self.packed.table["num_samples"], self.packed.manifest.sample_rate, dtype=np.float32)
+
+    def splits_of(self, rows: Array) -> Array:
+        """Positions in `split_names`."""
+        of_shards = np.array([self.split_names.index(shard.split) for shard in self.packed.manifest.shards])
+        return np.asarray(of_shards[self.packed.shards_of(rows)])
+
+    @cached_property
+    def rate(self) -> Array:
+        """`symbol_unit` a second, without blanks. NaN where there is no text."""
+        if self.symbol_unit == "tokens":
+            tokens = self.packed.settings(Tokens, "tokens")
+            counts = self.packed.table_of("tokens")["tokens.length"].astype(np.float32)
+            counts -= tokens.add_bos + tokens.add_eos
+            counts //= {"none": 1, "between": 2, "around": 3}[tokens.blanks]
+        else:
+            counts = self.packed.table[f"{TEXT}.size"].astype(np.float32)
+        counts[counts <= 0] = np.nan
+        return np.asarray(counts / self.seconds)
+
+    @cached_property
+    def usual_rate(self) -> Array:
+        """The median `rate` of each row's language."""
+        languages, has_text = self.packed.table["language"], ~np.isnan(self.rate)
+        medians = np.full(languages.max() + 1, np.nan, np.float32)
+        for language in np.flatnonzero(np.bincount(languages[has_text])):
+            medians[language] = np.median(self.rate[has_text & (languages == language)])
+        return np.asarray(medians[languages])
+
+    @cached_property
+    def cer(self) -> Array | None:
+        """A recogniser's character error rate, NaN where absent. None if the dataset has none."""
+        return self.packed.table_of("cer")["cer.value"] if "cer" in self.packed.manifest.fields else None

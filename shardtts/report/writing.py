@@ -1,0 +1,100 @@
+"""A dataset becomes a page and a list of suspect ids."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from shardtts.corpus.id_lists import id_line
+from shardtts.errors import require
+from shardtts.format.members import TEXT, Array
+from shardtts.loading.packed import Packed
+from shardtts.loading.plan import pieces
+from shardtts.progress import format_bytes
+from shardtts.report import figures
+from shardtts.report.checks import Finding, run_checks, suspect_rows
+from shardtts.report.clips import SECONDS_SHOWN, read_clips
+from shardtts.report.columns import Columns
+from shardtts.report.losses import find_losses
+from shardtts.report.rendering import render
+from shardtts.report.sampling import read_stored, take_sample
+from shardtts.storage import Location
+from shardtts.storage.local import explain_os_errors
+
+CLIPS_PER_CHECK = 6
+
+
+def write_report(dataset: Location, out: Path, sample_size: int, max_seconds: float, *, progress: bool) -> list[str]:
+    """Returns what to tell the user."""
+    require(sample_size >= 0, "sample", sample_size, "0 or more")
+    require(0 < max_seconds <= 1e6, "max_seconds", max_seconds, "above 0, and at most 1e6")
+    require(out.suffix in (".html", ".htm"), "out", str(out), "a local file whose name ends in .html")
+    packed, list_path = Packed(dataset), out.with_suffix(".suspects.txt")
+    with explain_os_errors("write", out):  # Before the work, which may be long.
+        out.parent.mkdir(parents=True, exist_ok=True)
+
+    columns, losses = Columns(packed), find_losses(packed)
+    sample = take_sample(packed, sample_size, progress=progress)
+    findings = run_checks(columns, sample)
+    suspects = suspect_rows(findings)
+    shown = np.unique(np.concatenate([finding.rows[:CLIPS_PER_CHECK] for finding in findings]))
+    page = render(
+        url=packed.store.url(),
+        manifest=packed.manifest,
+        sampled=len(sample.rows),
+        breakdowns=figures.breakdowns(columns),
+        histograms=figures.histograms(columns, sample),
+        coverages=[figures.coverage(packed, name, counts) for name, counts in sample.symbol_counts.items()],
+        losses=losses,
+        split=(split := columns.split_names[0]),
+        max_seconds=max_seconds,
+        paddings=[figures.padding_at(packed, split, max_seconds * factor) for factor in (0.5, 1, 2)],
+        findings=findings,
+        clips=read_clips(packed, shown),
+        twins=_twins(columns, findings),
+        clips_per_check=CLIPS_PER_CHECK,
+        seconds_shown=SECONDS_SHOWN,
+        num_suspects=len(suspects),
+        suspect_seconds=float(columns.seconds[suspects].sum(dtype=np.float64)),
+        list_for_python=repr(str(list_path)),
+        list_for_shell=shlex.quote(str(list_path)),
+    ).encode()
+    with explain_os_errors("write", out):
+        out.write_bytes(page)
+    with explain_os_errors("write", list_path), open(list_path, "w", encoding="utf-8") as file:
+        file.writelines(map(id_line, _ids(packed, suspects)))
+        # Or packing again with the new list would bring back what the last one left out.
+        file.writelines(map(id_line, losses.excluded_ids))
+
+    earlier = f", and the {len(losses.excluded_ids):,} that pack excluded" * bool(losses.excluded_ids)
+    return [
+        *(_outcome(finding) for finding in findings),
+        *(
+            f"{packed.store.url(name)} is missing, so its ids and symbols are not known"
+            for name in losses.missing_files
+        ),
+        f"wrote {out} ({format_bytes(len(page))})",
+        f"wrote {list_path}: the ids of {len(suspects):,} suspects{earlier}",
+    ]
+
+
+def _twins(columns: Columns, findings: list[Finding]) -> dict[int, dict[str, str]]:
+    """The id, split and text of each clip that a shown one repeats."""
+    repeated = (finding.twins[:CLIPS_PER_CHECK] for finding in findings if finding.twins is not None)
+    rows = np.unique(np.concatenate([np.zeros(0, np.int64), *repeated]))
+    found = zip(rows.tolist(), read_stored(columns.packed, rows, [TEXT]), columns.splits_of(rows), strict=True)
+    return {row: item | {"split": columns.split_names[split]} for row, item, split in found}
+
+
+def _ids(packed: Packed, rows: Array) -> Iterator[str]:
+    for piece in pieces(len(rows)):
+        yield from packed.ids(rows[piece])
+
+
+def _outcome(finding: Finding) -> str:
+    if not finding.examined:
+        return f"  {finding.title:<24}not checked. {finding.rule}"
+    scope = "a sample of " * finding.is_sampled
+    remark = "; too common to list" * finding.is_trait
+    return f"  {finding.title:<24}{len(finding.rows):,} of {scope}{finding.examined:,}{remark}"
