@@ -1,14 +1,16 @@
 """Utterances that were left out: written down, counted, and held against the limit."""
 
 import dataclasses
+import io
 import json
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from shardtts.build.destination import Destination
 from shardtts.corpus.utterance import EXCLUDED, LeftOut
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
+from shardtts.storage import Store
 
 # A layer leaves these out on purpose, or because an earlier one did, so the limit does not count them.
 OTHER_LANGUAGE, MISSING_INPUT = "other language", "missing input"
@@ -24,14 +26,20 @@ def commonest_first(tallies: Mapping[str, Tally]) -> dict[str, Tally]:
     return dict(sorted(tallies.items(), key=lambda item: (-item[1].count, item[0])))
 
 
+def read_rejects(store: Store, name: str) -> Iterator[LeftOut]:
+    for line in io.BytesIO(store.read(name)):
+        try:
+            yield LeftOut(**json.loads(line))
+        except (ValueError, TypeError):
+            raise DamageError(f"{store.url(name)} was edited; restore it or delete it") from None
+
+
 def earlier_rejects(destination: Destination, listed: Container[str], left_out: Sequence[LeftOut]) -> list[LeftOut]:
     """The lines of rejected.jsonl that this run does not settle anew."""
     try:
-        entries = [LeftOut(**json.loads(line)) for line in destination.store.read(names.REJECTED).splitlines()]
+        entries = list(read_rejects(destination.store, names.REJECTED))
     except MissingFileError:
         return []
-    except (ValueError, TypeError):
-        raise DamageError(f"{destination.store.url(names.REJECTED)} was edited; restore it or delete it") from None
     again = set(left_out)
     return [entry for entry in entries if entry.id not in listed and entry not in again]
 

@@ -73,7 +73,7 @@ def report(dataset: str, out: str = "report.html", *, sample: int = 2000, max_se
     """
     from shardtts.report.writing import write_report
 
-    print("\n".join(write_report(dataset, Path(out), sample, max_seconds, progress=True)))
+    print("\n".join(write_report(dataset, out, sample, max_seconds, progress=True)))
 
 
 def verify(dataset: str) -> None:

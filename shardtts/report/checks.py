@@ -10,13 +10,13 @@ from shardtts.format.members import TEXT, Array
 from shardtts.report.columns import Columns
 from shardtts.report.sampling import Sample
 
-MAX_CER = 0.25
-MIN_BANDWIDTH_SHARE = 0.55  # Just above that of audio whose sample rate was doubled.
-_MAX_CLIPPED_SHARE = 0.002
+_MAX_CER = 0.25
+_MIN_BANDWIDTH_SHARE = 0.55  # Just above that of audio whose sample rate was doubled.
+_MAX_CLIPPED_SHARE = 0.003  # Clean speech has from 0.0005 to 0.002.
 _MAX_SILENCE_SECONDS = 2.0
 _TOO_FAST, _TOO_SLOW = 1.7, 2.0
 _SLACK_SECONDS = 1.0  # The silence around a single word does not make it slow.
-_TRAIT_SHARE, _TRAIT_COUNT = 1 / 3, 10
+_TRAIT_SHARE, _TRAIT_COUNT = 0.5, 10
 
 
 def _no_rows() -> Array:
@@ -38,8 +38,8 @@ class Finding:
 
     @property
     def is_trait(self) -> bool:
-        """So common that it is how the corpus was made, which leaving clips out does not mend."""
-        return self.may_be_trait and len(self.rows) >= max(_TRAIT_COUNT, _TRAIT_SHARE * self.examined)
+        """So common that it is how the corpus was made, and excluding it would take most of the clips."""
+        return self.may_be_trait and len(self.rows) > max(_TRAIT_COUNT, _TRAIT_SHARE * self.examined)
 
 
 def run_checks(columns: Columns, sample: Sample) -> list[Finding]:
@@ -68,8 +68,8 @@ def _count_known(values: Array) -> int:
 
 
 def _misheard(cer: Array) -> Finding:
-    rows = _worst_first(cer, cer > MAX_CER)
-    rule = f"The recogniser's character error rate is over {MAX_CER:.0%}."
+    rows = _worst_first(cer, cer > _MAX_CER)
+    rule = f"The recogniser's character error rate is over {_MAX_CER:.0%}."
     return Finding(
         "Transcript differs",
         rule,
@@ -84,7 +84,7 @@ def _sound(columns: Columns, sample: Sample) -> list[Finding]:
         sample.measures[name] for name in ("clipped_share", "silence_seconds", "bandwidth_hz")
     )
     examined, highest_hz = _count_known(silence), columns.packed.manifest.sample_rate / 2
-    lowest_hz = MIN_BANDWIDTH_SHARE * highest_hz
+    lowest_hz = _MIN_BANDWIDTH_SHARE * highest_hz
 
     def finding(title: str, rule: str, badness: Array, is_suspect: Array, evidence: Callable[[int], str]) -> Finding:
         if not examined:
@@ -117,7 +117,7 @@ def _sound(columns: Columns, sample: Sample) -> list[Finding]:
         ),
         finding(
             "Low bandwidth",
-            f"There is no sound above {lowest_hz / 1000:.1f} kHz, of a possible {highest_hz / 1000:.1f}.",
+            f"It has no sound above {lowest_hz / 1000:.1f} kHz, of a possible {highest_hz / 1000:.1f} kHz.",
             -bandwidth,
             bandwidth < lowest_hz,
             lambda at: f"nothing above {bandwidth[at] / 1000:.1f} kHz",

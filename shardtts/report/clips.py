@@ -22,7 +22,7 @@ SECONDS_SHOWN = 30
 _MP3_RATES = (16000, 22050, 24000, 32000, 44100, 48000)
 _MP3_COMPRESSION = 0.7  # Up to 128 kbit/s.
 _MEL_BANDS, _MEL_PIXELS = 80, (720, 96)
-_WAVE_POINTS = 360
+_WAVE_POINTS, _LEAST_PEAK = 360, 0.1
 _COLOURS = np.array([(8, 6, 22), (70, 18, 110), (170, 48, 122), (248, 128, 92), (252, 246, 190)])  # Quiet to loud.
 
 
@@ -93,6 +93,7 @@ def _jpeg(mel: Array) -> bytes:
 def _outline(audio: Samples) -> str:
     starts = np.linspace(0, len(audio), _WAVE_POINTS, endpoint=False).astype(int)
     across = np.linspace(0, 1, _WAVE_POINTS)
+    audio = audio / max(np.abs(audio).max(), _LEAST_PEAK)  # So that a flat top shows at any level.
     top, bottom = np.maximum.reduceat(audio, starts), np.minimum.reduceat(audio, starts)
     points = zip([*across, *across[::-1]], [*-top, *-bottom[::-1]], strict=True)
     return " ".join(f"{x:.3f},{y:.2f}" for x, y in points)

@@ -1,14 +1,12 @@
 """What building the dataset left out or warned of."""
 
-import io
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from shardtts.corpus.utterance import EXCLUDED, LeftOut
-from shardtts.errors import DamageError, MissingFileError
+from shardtts.build.rejects import read_rejects
+from shardtts.corpus.utterance import EXCLUDED
+from shardtts.errors import MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
 from shardtts.loading.packed import Packed
@@ -47,7 +45,7 @@ def find_losses(packed: Packed) -> Losses:
                 warnings.append(Loss(kind, layer, tally))
         name = names.in_layer(layer, names.REJECTED)
         try:
-            for entry in _entries(packed, name) if part.rejected.keys() & {_UNKNOWN, EXCLUDED} else ():
+            for entry in read_rejects(packed.store, name) if part.rejected.keys() & {_UNKNOWN, EXCLUDED} else ():
                 if entry.kind == EXCLUDED:
                     excluded.append(entry.id)
                 elif entry.kind == _UNKNOWN:
@@ -58,11 +56,3 @@ def find_losses(packed: Packed) -> Losses:
     for losses in (rejected, warnings):
         losses.sort(key=lambda loss: -loss.tally.count)
     return Losses(rejected, warnings, unknown.most_common(), excluded, missing)
-
-
-def _entries(packed: Packed, name: str) -> Iterator[LeftOut]:
-    for line in io.BytesIO(packed.store.read(name)):
-        try:
-            yield LeftOut(**json.loads(line))
-        except (ValueError, TypeError):
-            raise DamageError(f"{packed.store.url(name)} was edited; restore it or delete it") from None

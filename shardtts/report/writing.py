@@ -20,17 +20,21 @@ from shardtts.report.losses import find_losses
 from shardtts.report.rendering import render
 from shardtts.report.sampling import read_stored, take_sample
 from shardtts.storage import Location
+from shardtts.storage.files import is_url
 from shardtts.storage.local import explain_os_errors
 
 CLIPS_PER_CHECK = 6
 
 
-def write_report(dataset: Location, out: Path, sample_size: int, max_seconds: float, *, progress: bool) -> list[str]:
+def write_report(
+    dataset: Location, page_name: str, sample_size: int, max_seconds: float, *, progress: bool
+) -> list[str]:
     """Returns what to tell the user."""
     require(sample_size >= 0, "sample", sample_size, "0 or more")
     require(0 < max_seconds <= 1e6, "max_seconds", max_seconds, "above 0, and at most 1e6")
-    require(out.suffix in (".html", ".htm"), "out", str(out), "a local file whose name ends in .html")
-    packed, list_path = Packed(dataset), out.with_suffix(".suspects.txt")
+    require(page_name.endswith(".html") and not is_url(page_name), "out", page_name, "a local .html file")
+    packed, out = Packed(dataset), Path(page_name)
+    list_path = out.with_suffix(".suspects.txt")
     with explain_os_errors("write", out):  # Before the work, which may be long.
         out.parent.mkdir(parents=True, exist_ok=True)
 
