@@ -127,9 +127,9 @@ def _sound(columns: Columns, sample: Sample) -> list[Finding]:
 
 def _pace(columns: Columns) -> list[Finding]:
     titles = "Too fast for its text", "Too slow for its text"
-    if not (examined := _count_known(columns.rate)):
-        return [Finding(title, "There are no transcripts.") for title in titles]
     seconds, speed = columns.seconds, columns.rate / columns.usual_rate
+    if not (examined := _count_known(speed)):
+        return [Finding(title, "There are too few transcripts.") for title in titles]
     fast = _worst_first(speed, speed > _TOO_FAST)
     slow = _worst_first(-speed, seconds > _TOO_SLOW * speed * seconds + _SLACK_SECONDS)
 

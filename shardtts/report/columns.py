@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from shardtts.build.assign import TRAIN
 from shardtts.fields.tokens import Tokens
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.packed import Packed
 
-TRAIN = "train"
+_LEAST_FOR_MEDIAN = 5
 
 
 class Columns:
@@ -41,10 +42,10 @@ class Columns:
 
     @cached_property
     def usual_rate(self) -> Array:
-        """The median `rate` of each row's language."""
+        """The median `rate` of each row's language. NaN if it has too few transcripts to tell."""
         languages, has_text = self.packed.table["language"], ~np.isnan(self.rate)
         medians = np.full(languages.max() + 1, np.nan, np.float32)
-        for language in np.flatnonzero(np.bincount(languages[has_text])):
+        for language in np.flatnonzero(np.bincount(languages[has_text]) >= _LEAST_FOR_MEDIAN):
             medians[language] = np.median(self.rate[has_text & (languages == language)])
         return np.asarray(medians[languages])
 

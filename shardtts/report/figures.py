@@ -11,7 +11,7 @@ from shardtts.loading.plan import Batching, plan_batches
 from shardtts.report.columns import Columns
 from shardtts.report.sampling import Sample
 
-_GROUPS_SHOWN, _SYMBOLS_SHOWN = 8, 300
+_GROUPS_SHOWN, _SYMBOLS_SHOWN = 200, 300
 _MOST_TICKS, _BINS_PER_TICK = 7, 8
 _OUTLYING_SHARE = 0.001
 
@@ -59,12 +59,12 @@ class Coverage(NamedTuple):
 
 def breakdowns(columns: Columns) -> list[Breakdown]:
     packed, rate = columns.packed, columns.packed.manifest.sample_rate
-    groups = {"Split": [Group(name, s.utterances, s.samples / rate) for name, s in packed.manifest.splits.items()]}
+    groups = {"split": [Group(name, s.utterances, s.samples / rate) for name, s in packed.manifest.splits.items()]}
     for column, names in (("speaker", packed.speaker_names), ("language", packed.language_names)):
         ids, counts = np.unique(packed.table[column], return_counts=True)
         seconds = np.bincount(ids.searchsorted(packed.table[column]), columns.seconds)
         named = (names[number] for number in ids.tolist())
-        groups[column.capitalize()] = list(map(Group, named, counts.tolist(), seconds.tolist()))
+        groups[column] = list(map(Group, named, counts.tolist(), seconds.tolist()))
     ranked = {title: sorted(found, key=lambda group: -group.seconds) for title, found in groups.items()}
     return [Breakdown(title, found[:_GROUPS_SHOWN], found[_GROUPS_SHOWN:]) for title, found in ranked.items()]
 

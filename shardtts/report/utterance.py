@@ -56,9 +56,9 @@ def draw(data: Dataset, item: Item) -> Any:
     if mel is not None:
         label = "mel band" if "mel" in item else "mel band (not stored)"
         panels.append((label, 2.2, lambda axes: _matrix(axes, mel, hop_seconds)))
-    if "durations" in item and "phones" in item:
-        phones = [data.vocabularies["phones"][number] for number in item["phones"]]
-        panels.append(("durations", 0.8, lambda axes: _spans(axes, item["durations"] * hop_seconds, phones)))
+    if "durations" in item:
+        labels = _timed_symbols(data, item)
+        panels.append(("durations", 0.8, lambda axes: _spans(axes, item["durations"] * hop_seconds, labels)))
     if "f0" in item:
         panels.append(("F0 (Hz)", 1.3, lambda axes: _pitch(axes, item["f0"], hop_seconds)))
     if "prior" in item:
@@ -81,6 +81,15 @@ def draw(data: Dataset, item: Item) -> Any:
     return figure
 
 
+def _timed_symbols(data: Dataset, item: Item) -> list[str]:
+    """What the durations are of."""
+    for name in ("phones", "tokens"):
+        if name in item and len(item[name]) == len(item["durations"]):
+            symbols = data.vocabularies[name]
+            return [symbols[number] for number in item[name]]
+    return [""] * len(item["durations"])
+
+
 def _waveform(axes: Axes, audio: Any, sample_rate: int) -> None:
     axes.plot(np.arange(len(audio)) / sample_rate, audio, color=_INK, linewidth=0.4)
     axes.set_ylim(-1, 1)
@@ -88,7 +97,9 @@ def _waveform(axes: Axes, audio: Any, sample_rate: int) -> None:
 
 def _matrix(axes: Axes, values: Any, hop_seconds: float) -> None:
     extent = (0, values.shape[1] * hop_seconds, 0, len(values))
-    axes.imshow(values.astype(np.float32), origin="lower", aspect="auto", extent=extent, cmap="magma")
+    values = values.astype(np.float32)
+    brightest = np.quantile(values, 0.999)  # The prior's corners would outshine its diagonal.
+    axes.imshow(values, origin="lower", aspect="auto", extent=extent, cmap="magma", vmax=brightest)
 
 
 def _pitch(axes: Axes, f0: Any, hop_seconds: float) -> None:
