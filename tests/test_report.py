@@ -213,7 +213,7 @@ def test_a_remote_dataset_is_read_only_for_the_sample_and_the_clips_shown(flawed
 
 def test_the_page_does_not_grow_with_the_dataset(tmp_path):
     sizes = []
-    for count in (20, 200):
+    for count in (210, 630):
         names = [str(number) for number in range(count)]
         pack(copies(tmp_path, names, speaker=names), tmp_path / str(count), fields=["audio"])
         page, listed = report(tmp_path / str(count), tmp_path, "--sample=5")
