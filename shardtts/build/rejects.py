@@ -1,14 +1,16 @@
 """Utterances that were left out: written down, counted, and held against the limit."""
 
 import dataclasses
+import io
 import json
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from shardtts.build.destination import Destination
-from shardtts.corpus.utterance import LeftOut
+from shardtts.corpus.utterance import EXCLUDED, LeftOut
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
+from shardtts.storage import Store
 
 # A layer leaves these out on purpose, or because an earlier one did, so the limit does not count them.
 OTHER_LANGUAGE, MISSING_INPUT = "other language", "missing input"
@@ -24,14 +26,20 @@ def commonest_first(tallies: Mapping[str, Tally]) -> dict[str, Tally]:
     return dict(sorted(tallies.items(), key=lambda item: (-item[1].count, item[0])))
 
 
+def read_rejects(store: Store, name: str) -> Iterator[LeftOut]:
+    for line in io.BytesIO(store.read(name)):
+        try:
+            yield LeftOut(**json.loads(line))
+        except (ValueError, TypeError):
+            raise DamageError(f"{store.url(name)} was edited; restore it or delete it") from None
+
+
 def earlier_rejects(destination: Destination, listed: Container[str], left_out: Sequence[LeftOut]) -> list[LeftOut]:
     """The lines of rejected.jsonl that this run does not settle anew."""
     try:
-        entries = [LeftOut(**json.loads(line)) for line in destination.store.read(names.REJECTED).splitlines()]
+        entries = list(read_rejects(destination.store, names.REJECTED))
     except MissingFileError:
         return []
-    except (ValueError, TypeError):
-        raise DamageError(f"{destination.store.url(names.REJECTED)} was edited; restore it or delete it") from None
     again = set(left_out)
     return [entry for entry in entries if entry.id not in listed and entry not in again]
 
@@ -51,7 +59,8 @@ def record_rejects(
     for entry in left_out:
         first.setdefault(_count(tallies, entry), entry)
     tallies = commonest_first(tallies)
-    exempt = sum(tallies[kind].count for kind in (OTHER_LANGUAGE, MISSING_INPUT) if layer and kind in tallies)
+    intended = (EXCLUDED, OTHER_LANGUAGE, MISSING_INPUT) if layer else (EXCLUDED,)
+    exempt = sum(tallies[kind].count for kind in intended if kind in tallies)
     fails = len(left_out) == total or (len(left_out) - exempt) / (total - exempt) > max_rejected
     is_published = destination.previous is not None and (layer is None or layer in destination.previous.layers)
     name = names.in_layer(layer, names.REJECTED_UNPUBLISHED if fails and is_published else names.REJECTED)
@@ -77,6 +86,5 @@ def record_rejects(
 
 def _count(tallies: dict[str, Tally], entry: LeftOut) -> str:
     """Returns the kind of its reason."""
-    kind = entry.reason.partition(":")[0]
-    add_to_tally(tallies, kind, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
-    return kind
+    add_to_tally(tallies, entry.kind, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
+    return entry.kind
