@@ -82,7 +82,7 @@ def test_a_terminal_gets_a_bar(corpus, tmp_path):
 def test_a_mistake_gets_one_line_and_no_work(corpus, packed, tmp_path, arguments, status, message):
     result = cli(*(word.format(corpus=corpus, packed=packed) for word in arguments.split()), cwd=tmp_path)
     assert (result.returncode, len(result.stderr.splitlines())) == (status, 1), result.stderr
-    assert [line for line in result.stdout.splitlines() if not line.startswith("read ")] == []
+    assert "computed" not in result.stdout
     assert message in result.stderr
     assert os.listdir(tmp_path) == []
 

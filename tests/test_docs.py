@@ -1,6 +1,7 @@
 """The manual's commands and snippets run as they are written, page by page, in a folder that has what they name.
 
-A block that needs a cluster, a GPU or another program is marked `untested`. Its syntax and flags are still checked.
+A block that needs a cluster, another program or minutes of training is marked `untested`. Its syntax and flags are
+still checked, and the examples have tests of their own.
 """
 
 import json

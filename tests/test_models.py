@@ -27,9 +27,12 @@ from tests.models import (
 @pytest.mark.parametrize("kind", SPEECH_KINDS)
 def test_ssl_equals_the_clip_alone(clips, model, kind, layer, device):
     add("ssl", clips, device=device, model=model(kind), layer=layer)
+    outputs = outputs_alone(model(kind), clips)
+    if layer == 3 and "stable" in kind and outputs["u0"].hidden_states[3].equal(outputs["u0"].last_hidden_state):
+        pytest.skip("this transformers normalises the last of the hidden states")
     expected = {
         name: (output.last_hidden_state if layer is None else output.hidden_states[layer])[0].T
-        for name, output in outputs_alone(model(kind), clips).items()
+        for name, output in outputs.items()
     }
     assert largest_difference(values_of(clips, "ssl"), expected) < 1e-3
 
@@ -198,6 +201,7 @@ def test_a_model_without_its_input_settings_warns(clips, model, tmp_path):
     assert read_rows(clips / "layers/ssl/rejected.jsonl") == []
 
 
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="torch has one kind of switch")
 @pytest.mark.parametrize("switch", ["allow_tf32 = True", "fp32_precision = 'tf32'"])
 def test_tf32_is_off_for_a_while_however_it_was_turned_on(switch):
     script = f"""
