@@ -227,7 +227,10 @@ def test_editing_a_table_of_an_own_cleaner_recomputes_the_tokens(tmp_path):
     write_wav(tmp_path / "a.wav")
     for animal in ("dog", "horse"):
         (tmp_path / "swap.py").write_text(f"table = {{'cat': '{animal}'}}\ndef swap(text):\n    return table[text]")
-        cli("pack", tmp_path, tmp_path / "out", "--recipe", tmp_path / "mine.toml", "--workers", 0)
+        assert (
+            "tokens x 1"
+            in cli("pack", tmp_path, tmp_path / "out", "--recipe", tmp_path / "mine.toml", "--workers", 0).stdout
+        )
         assert Tokenizer.from_recipe("coqui_vits").decode(shardtts.Dataset(tmp_path / "out")["a"]["tokens"]) == animal
 
 
