@@ -16,6 +16,7 @@ _OPTIONAL = {
     "pyarrow.parquet": ("pyarrow", "parquet"),
     "pyloudnorm": ("pyloudnorm", "cleanup"),
     "pyrnnoise.rnnoise": ("pyrnnoise", "cleanup"),
+    "rapidfuzz.distance": ("rapidfuzz", "models"),
     "safetensors.torch": ("safetensors", "models"),
     "sklearn.cluster": ("scikit-learn", "models"),
     "transformers": ("transformers", "models"),

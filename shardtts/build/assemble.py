@@ -10,7 +10,7 @@ from shardtts.build.destination import Destination
 from shardtts.build.jobs import Job, Part, Written
 from shardtts.format import names, tar
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import Index, Record, by_length, content_hash
+from shardtts.format.index import FIELDS_IN_TABLE, Index, Record, by_length, content_hash
 from shardtts.format.manifest import FORMAT_VERSION
 from shardtts.format.moments import combine
 from shardtts.storage.local import explain_os_errors
@@ -40,9 +40,15 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     rejects = sorted((reject for part in parts for reject in part.rejects), key=lambda reject: reject.id)
     by_id = {utterance_id: moments for part in parts for utterance_id, moments in part.moments.items()}
     moments = combine(by_id[record.id] for record in records)  # In tar order, so that sums always round the same.
-    index = Index(FORMAT_VERSION, name, size, shard.plan, records, rejects, moments)
+    values = {name: _values(name, records, parts) for name in FIELDS_IN_TABLE if name in job.members}
+    index = Index(FORMAT_VERSION, name, size, shard.plan, records, rejects, moments, values)
     destination.write(names.index_name(name), index.to_bytes())  # Last: its presence means "finished".
     return names.index_name(name)
+
+
+def _values(name: str, records: list[Record], parts: Sequence[Part]) -> list[float]:
+    by_id = {utterance_id: value for part in parts for utterance_id, value in part.values.get(name, {}).items()}
+    return [by_id[record.id] for record in records]
 
 
 def _in_shuffled_stretches(records: list[Record], stretch_samples: int) -> list[Record]:

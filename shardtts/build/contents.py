@@ -49,6 +49,10 @@ class MemberColumns:
                 if column != "length" or name not in COMMON_SUFFIXES:
                     values = np.array([getattr(member, column) for member in members], dtype)
                     self._chunks.setdefault(f"{name}.{column}", []).append(values)
+        for name, numbers in index.values.items():
+            by_id = {record.id: number for record, number in zip(index.records, numbers, strict=True)}
+            values = np.array([by_id[record.id] if record else np.nan for record in rows], np.float64)
+            self._chunks.setdefault(f"{name}.value", []).append(values)
         for record in index.records:
             for member in record.members.values():
                 for warning in member.warnings:

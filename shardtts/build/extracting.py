@@ -20,6 +20,7 @@ from shardtts.corpus.source import CorpusSource
 from shardtts.errors import Error, UsageError
 from shardtts.fields.base import AUDIO, Field
 from shardtts.fields.graph import FieldGraph, resolve_fields, weights_notices
+from shardtts.fields.kinds import companion_of
 from shardtts.fields.learning import with_stored_vocabularies, with_vocabularies
 from shardtts.fields.own_model import FromFactory
 from shardtts.fields.pretrained import FromPretrained
@@ -94,18 +95,25 @@ def add_field(
     options = RunOptions(workers, device, max_rejected, retry_rejected, progress, cluster, part)
     store = open_store(dataset)
     notify = Notices(options)
-    if field == "durations":  # They mean nothing without the phones that they are of.
-        phones = add_field("phones", dataset, recipe, overrides=overrides, **vars(options))
-        listed = store.url(names.in_layer("phones", names.REJECTED))
-        notify(*(f"phones: rejected {count:,} x {kind} (see {listed})" for kind, count in phones.rejected.items()))
     manifest = read_manifest(store)
     loaded = load_recipe(recipe, fields=[field], overrides=overrides, dataset_tables=manifest.recipe)
+    computed_first: dict[str, int] = {}
+    if source := _source_to_add(field, loaded, manifest):
+        first = add_field(source, dataset, recipe, overrides=overrides, **vars(options))
+        if part and field == "cer":  # It takes no time, and the last run has all that was heard.
+            return first
+        computed_first = first.computed
+        listed = store.url(names.in_layer(source, names.REJECTED))
+        notify(*(f"{source}: rejected {count:,} x {kind} (see {listed})" for kind, count in first.rejected.items()))
+        manifest = read_manifest(store)
+        loaded = load_recipe(recipe, fields=[field], overrides=overrides, dataset_tables=manifest.recipe)
     graph = _graph_over(manifest, field, loaded)
     graph = _graph_over(manifest, field, with_vocabularies(graph, lambda: _packed_rows(store, manifest), manifest))
     notify(*loaded.notices, *weights_notices(graph))
 
     with open_destination(store) as destination:
         runner = Runner(destination, options, notify)
+        runner.computed.update(computed_first)
         graph = with_codebook(runner, graph, manifest, None)
         entry = FieldEntry.of_graph(graph, field)
         if field in manifest.fields and manifest.fields[field].suffix and field not in manifest.layers:
@@ -139,6 +147,14 @@ def add_field(
     notify(*(f"dropped the layer {name}: it was made from the earlier {field}" for name in stale))
     notify(*leftovers_notice(store, committed))
     return runner.result(sum(tar.utterances for tar in layer.tars), layer.rejected)
+
+
+def _source_to_add(field: str, recipe: Recipe, manifest: Manifest) -> str | None:
+    """The field's companion, if it is made from that. Tokens that the dataset has are never changed in passing."""
+    companion = companion_of(field, recipe.to_tables().get(field))
+    if companion is None or companion not in recipe.field(field).inputs():
+        return None
+    return None if companion == "tokens" and companion in manifest.fields else companion
 
 
 def _is_outdated_by(spec: FieldSpec, entry: FieldEntry) -> bool:

@@ -75,6 +75,7 @@ class Part:
     records: list[Record] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     moments: dict[str, dict[str, Array]] = field(default_factory=dict)  # By id, then by field.
+    values: dict[str, dict[str, float]] = field(default_factory=dict)  # By field, then by id.
     computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.
 
     def done(self) -> Done:

@@ -8,7 +8,7 @@ from shardtts.build.batches import Batch, Evaluator
 from shardtts.build.jobs import Job, Part, Task
 from shardtts.errors import Rejected
 from shardtts.format import names, tar
-from shardtts.format.index import Record, Reject, member_fingerprint
+from shardtts.format.index import FIELDS_IN_TABLE, Record, Reject, member_fingerprint
 from shardtts.format.members import Array, decode_array
 from shardtts.format.moments import FIELDS_WITH_STATISTICS, moments_of
 from shardtts.storage.local import explain_os_errors
@@ -28,6 +28,8 @@ def write_part(evaluator: Evaluator, batches: list[Batch], path: Path) -> Part:
                 _append(file, job, record, contents)
             part.records.append(record)
             part.moments[record.id] = _moments(job, contents)
+            for name in contents.keys() & FIELDS_IN_TABLE:
+                part.values.setdefault(name, {})[record.id] = decode_array(job.suffix_of(name), contents[name]).item()
     return part
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shardtts.cli import building, inspecting, layers, packing
+from shardtts.cli import building, inspecting, layers, packing, transcripts
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 from shardtts.version import __version__
@@ -30,6 +30,8 @@ _TOOL_FIELDS = (
     "ssl",
     "codes",
     "dvector",
+    "heard",
+    "word_times",
 )
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -45,6 +47,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "clean": building.clean,
     "demo": building.demo,
     "extract_latents": layers.extract_latents,
+    "extract_cer": transcripts.extract_cer,
     "extract_field": packing.extract,
     **{f"extract_{field}": functools.partial(packing.extract, field) for field in _TOOL_FIELDS},
 }

@@ -1,6 +1,30 @@
 """Each field's inputs, settings and fingerprint, and the recipes that choose them."""
 
-from shardtts.fields import alignment, pretrained, prior, prosody, quantized, spectra, tokens, units, words
+from shardtts.fields import (
+    alignment,
+    forced,
+    heard,
+    pretrained,
+    prior,
+    prosody,
+    quantized,
+    spectra,
+    tokens,
+    units,
+    words,
+)
 
 # Importing them registers the built-in fields.
-__all__ = ["alignment", "pretrained", "prior", "prosody", "quantized", "spectra", "tokens", "units", "words"]
+__all__ = [
+    "alignment",
+    "forced",
+    "heard",
+    "pretrained",
+    "prior",
+    "prosody",
+    "quantized",
+    "spectra",
+    "tokens",
+    "units",
+    "words",
+]

@@ -6,6 +6,7 @@ from typing import Any
 from shardtts.errors import UsageError
 from shardtts.fields.base import FIELDS, Field, check_field_name
 from shardtts.fields.batched import Latent
+from shardtts.fields.forced import TokenDurations
 from shardtts.fields.own_model import FromFactory
 from shardtts.fields.units import Units
 from shardtts.fields.vector_file import VectorFile
@@ -14,6 +15,9 @@ _KINDS: dict[str, dict[str, type[Field]]] = {
     "ssl": {},
     "codes": {"clusters": Units, "codebook_file": Units},
     "dvector": {"file": VectorFile},
+    "heard": {},
+    "word_times": {},
+    "durations": {"model": TokenDurations},
 }
 
 
@@ -21,7 +25,7 @@ def source_key(name: str, table: Any) -> str | None:
     """`factory`, `model` or the like; None for a table that names no source."""
     if not isinstance(table, Mapping) or (name in FIELDS and name not in _KINDS):
         return None
-    keys = ["factory", *(["model", *_KINDS[name]] if name in _KINDS else [])]
+    keys = dict.fromkeys(["factory", *(["model", *_KINDS[name]] if name in _KINDS else [])])
     given = [key for key in keys if table.get(key) not in (None, "")]
     if len(given) > 1:
         raise UsageError(f"the recipe sets both {name}.{given[0]} and {name}.{given[1]}; keep one")
@@ -35,6 +39,13 @@ def field_class(name: str, table: Any) -> type[Field] | None:
     if name not in _KINDS:
         check_field_name(name)
     return FromFactory
+
+
+def companion_of(name: str, table: Any) -> str | None:
+    """The field that is stored with this one, as it means little alone."""
+    if name == "durations":
+        return {None: "phones", "model": "tokens"}.get(source_key(name, table))
+    return {"f0": "voiced", "cer": "heard"}.get(name)
 
 
 def is_latent(field: Field | None) -> bool:

@@ -19,19 +19,20 @@ from shardtts.models.files import Pretrained
 if TYPE_CHECKING:
     from shardtts.models.running import Model
 
-_SPEECH_MODELS = ("wav2vec2", "hubert", "wavlm", "unispeech", "unispeech-sat")
+SPEECH_MODELS = ("wav2vec2", "hubert", "wavlm", "unispeech", "unispeech-sat")
 _SPEECH_RATE = 16000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FromPretrained(Latent):
     not_fingerprinted: ClassVar[tuple[str, ...]] = ("batch_seconds", "model")
+    with_text: ClassVar[bool] = False  # Whether it needs the model's tokenizer.
 
     model: str = ""
 
     @cached_property
     def files(self) -> Pretrained:
-        return Pretrained.find(self.model)
+        return Pretrained.find(self.model, with_text=self.with_text)
 
     def environment(self) -> str:
         return self.files.fingerprint
@@ -43,20 +44,24 @@ class FromPretrained(Latent):
             raise UsageError(f"{name}.model, {self.model}, is of the type {kind!r}; it must be {', '.join(kinds)}")
 
 
-class _FromSpeechModel(FromPretrained):
+class FromSpeechModel(FromPretrained):
+    @property
+    def rate(self) -> int:
+        return int((self.files.preprocessor or {}).get("sampling_rate", _SPEECH_RATE))
+
     def waveform(self, audio: Samples, sample_rate: int, warn: Callable[[str], None]) -> Samples:
         """As the model's own feature extractor gives it."""
         settings = self.files.preprocessor
         if settings is None:
             warn(f"the model has no preprocessor_config.json, so it gets normalised audio at {_SPEECH_RATE} Hz")
-        audio = resample(audio, sample_rate, (settings or {}).get("sampling_rate", _SPEECH_RATE))
+        audio = resample(audio, sample_rate, self.rate)
         if (settings or {}).get("do_normalize", True):
             return np.asarray((audio - audio.mean()) / np.sqrt(audio.var() + 1e-7), np.float32)
         return audio
 
 
 @register_field("ssl")
-class Ssl(_FromSpeechModel):
+class Ssl(FromSpeechModel):
     """(dims, frames)."""
 
     layer: int | None = None  # Of `hidden_states`. None: `last_hidden_state`.
@@ -64,7 +69,7 @@ class Ssl(_FromSpeechModel):
     dtype: Literal["float32", "float16"] = "float32"
 
     def check(self, sample_rate: int, stft: Stft) -> None:
-        self.check_model("ssl", _SPEECH_MODELS)
+        self.check_model("ssl", SPEECH_MODELS)
         count = self.files.config.get("num_hidden_layers", 12)
         require(self.layer is None or 0 <= self.layer <= count, "ssl.layer", self.layer, f"from 0 to {count}")
 
@@ -84,13 +89,13 @@ class Ssl(_FromSpeechModel):
 
 
 @register_field("dvector")
-class XVector(_FromSpeechModel):
+class XVector(FromSpeechModel):
     """(dims,) float32."""
 
     normalize: bool = False  # To length 1.
 
     def check(self, sample_rate: int, stft: Stft) -> None:
-        self.check_model("dvector", _SPEECH_MODELS, "; or dvector.file")
+        self.check_model("dvector", SPEECH_MODELS, "; or dvector.file")
 
     def load(self, device: str) -> "Model":
         from shardtts.models import speech

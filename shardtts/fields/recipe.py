@@ -15,7 +15,7 @@ from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.configs import CONFIG_SUFFIXES, read_config
-from shardtts.fields.kinds import field_class, source_key
+from shardtts.fields.kinds import companion_of, field_class, source_key
 from shardtts.fields.recipe_files import with_files
 from shardtts.fields.settings import Limits, LoaderDefaults, as_table, parse_settings
 from shardtts.text.imported import UNTRUSTED, is_import_path
@@ -27,8 +27,6 @@ DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("recipes")
 _SHARED_TABLES = (AUDIO, "stft", "limits", "loader")
-# Listing a field lists its companion too.
-_COMES_WITH = {"f0": "voiced", "durations": "phones"}
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def _parse(tables: Tables) -> Recipe:
     for name in names:
         if name != AUDIO and name not in classes:
             raise unknown_name("field", name, [AUDIO, *classes])
-    names += [companion for name, companion in _COMES_WITH.items() if name in names]
+    names += [companion for name in names if (companion := companion_of(name, tables.get(name)))]
     return Recipe(
         fields=tuple(sorted(set(names))),
         audio=parse_settings(AudioSettings, tables.get(AUDIO, {}), AUDIO),
@@ -191,6 +189,8 @@ def _merge_recipes(base: Tables, changes: Tables) -> dict[str, Any]:
     """A table that makes its field in another way starts afresh, as the old keys would mean nothing."""
     sources = {name: (source_key(name, base.get(name)), source_key(name, table)) for name, table in changes.items()}
     replaced = {name for name, (old, new) in sources.items() if old and new and new != old}
+    if isinstance(phones := changes.get("phones"), dict) and phones.get("textgrids"):
+        replaced.add("durations")  # Their other way is named in this table.
     return _merge({name: table for name, table in base.items() if name not in replaced}, changes)
 
 

@@ -13,6 +13,8 @@ from shardtts.format.members import Label
 from shardtts.format.moments import Moments
 from shardtts.storage import Store
 
+FIELDS_IN_TABLE = ("cer",)  # Each is one number, which the table repeats so that loaders can filter by it.
+
 
 class Member(Struct, array_like=True, gc=False):
     offset: int  # Of its data, from the start of the tar.
@@ -44,7 +46,7 @@ class Reject(Struct, array_like=True, gc=False):
     fingerprint: str = ""  # In a layer: what the member's would have been.
 
 
-class Index(Struct):
+class Index(Struct, omit_defaults=True):
     format_version: int
     tar: TarPath
     tar_bytes: int  # 0: every utterance was rejected, and there is no tar.
@@ -52,6 +54,7 @@ class Index(Struct):
     records: list[Record]  # In tar order.
     rejects: list[Reject]
     moments: dict[str, Moments]
+    values: dict[str, list[float]] = {}  # For each of `FIELDS_IN_TABLE` that the tar has, in tar order.
 
     def to_bytes(self) -> bytes:
         body = msgpack.packb(msgspec.to_builtins(self))

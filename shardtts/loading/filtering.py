@@ -1,5 +1,6 @@
 """Choosing utterances by what the table says of them."""
 
+import numbers
 import os
 import warnings
 from collections.abc import Collection, Iterable, Mapping
@@ -23,13 +24,15 @@ class Filter:
     """Keeps the utterances that meet every condition. Bounds are inclusive.
 
     `ids` and `exclude_ids` are collections, or the path of a file with an id on each line. `labels` maps a label's
-    name to a list of values to keep, or to a tuple `(lowest, highest)` where None is no bound.
+    name to a list of values to keep, or to a tuple `(lowest, highest)` where None is no bound. An utterance without
+    a `cer` does not pass `max_cer`.
     """
 
     min_seconds: float | None = None
     max_seconds: float | None = None
     min_tokens: int | None = None
     max_tokens: int | None = None
+    max_cer: float | None = None
     speakers: Collection[str] | None = None
     languages: Collection[str] | None = None
     ids: Ids | None = None
@@ -37,6 +40,8 @@ class Filter:
     labels: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        is_rate = self.max_cer is None or (isinstance(self.max_cer, numbers.Real) and self.max_cer >= 0)
+        require(is_rate, "max_cer", self.max_cer, "0 or more, such as 0.2 for one character in five")
         for name in ("speakers", "languages", "ids", "exclude_ids"):
             value = getattr(self, name)
             if value is not None and not (name.endswith("ids") and isinstance(value, str | os.PathLike)):
@@ -64,6 +69,10 @@ def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
             packed.request(["tokens"])
             counts = packed.table_of("tokens")["tokens.length"]
             mask &= packed.has("tokens") & _within(counts, conditions.min_tokens, conditions.max_tokens)
+        if conditions.max_cer is not None:
+            packed.request(["cer"])
+            # Rounded as the rates were, or one error in ten would be above 0.1.
+            mask &= packed.table_of("cer")["cer.value"] <= np.float32(conditions.max_cer)
         named = {
             "speaker": (conditions.speakers, sources.speakers),
             "language": (conditions.languages, sources.languages),

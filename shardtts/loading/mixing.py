@@ -10,7 +10,7 @@ import numpy as np
 from shardtts.corpus.utterance import DEFAULT_SPEAKER
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
-from shardtts.fields.batched import Latent
+from shardtts.fields.kinds import source_key
 from shardtts.fields.settings import as_table
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.packed import LABELS, Packed
@@ -114,9 +114,9 @@ def _append_names(ids: dict[str, int], names: list[str]) -> None:
 
 def _require_alike(first: Packed, other: Packed, fields: list[str]) -> None:
     ours, theirs = _meaning(first, fields), _meaning(other, fields)
-    for key, value in ours.items():
-        if theirs[key] != value:
-            values = "" if isinstance(value, list) else f" ({value!r} and {theirs[key]!r})"
+    for key in ours | theirs:
+        if (value := ours.get(key)) != theirs.get(key):
+            values = "" if isinstance(value, list) else f" ({value!r} and {theirs.get(key)!r})"
             raise UsageError(
                 f"{first.store.url()} and {other.store.url()} cannot be mixed: they differ in {key}{values}; "
                 "pack them with the same recipe"
@@ -128,8 +128,9 @@ def _meaning(packed: Packed, fields: list[str]) -> dict[str, Any]:
     meaning: dict[str, Any] = {"audio.sample_rate": packed.manifest.sample_rate}
     tables = {"stft": as_table(packed.stft)} if _ON_THE_FRAME_GRID.intersection(fields) else {}
     for name in [*fields, *(["codes"] if _FROM_CODES.intersection(fields) else [])]:
-        if name in FIELDS and is_built_in(FIELDS[name]) and not issubclass(FIELDS[name], Latent):
-            tables[name] = as_table(packed.settings(FIELDS[name], name))
+        cls = FIELDS.get(name)
+        if cls and is_built_in(cls) and not source_key(name, packed.manifest.recipe.get(name)):
+            tables[name] = as_table(packed.settings(cls, name))
         elif name not in (AUDIO, TEXT, LABELS):
             meaning[f"the code, settings or weights of {name}"] = packed.manifest.fields[name].fingerprint
     if "mel" in tables and tables["mel"]["fmax"] is None:

@@ -17,6 +17,11 @@ from shardtts.storage.local import explain_os_errors, map_file
 
 _CONFIG, _PREPROCESSOR = "config.json", "preprocessor_config.json"
 _WEIGHT_PATTERNS = ("model*.safetensors*", "pytorch_model*.bin*")  # In transformers' order of preference.
+_PROCESSOR = "processor_config.json"  # Where a processor that is saved whole keeps its preprocessor.
+_TEXT_FILES = (
+    *("added_tokens.json", "merges.txt", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"),
+    *("vocab.json", "generation_config.json", _PROCESSOR),
+)
 _HUB_NAME = re.compile(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(.+))?")
 
 
@@ -80,45 +85,48 @@ class Pretrained:
     fingerprint: str
     config: dict[str, Any]
     preprocessor: dict[str, Any] | None
+    with_text: bool = False  # Whether the files that turn its output into text count too.
 
     @staticmethod
-    def find(name: str) -> "Pretrained":
+    def find(name: str, *, with_text: bool = False) -> "Pretrained":
         """`name` is a folder, or a hub name that may end in `@revision`."""
-        return _find(name)[0]
+        return _find(name, with_text)[0]
 
     def unchanged_folder(self) -> Path:
-        found, folder = _find(self.source)
+        found, folder = _find(self.source, self.with_text)
         if found.fingerprint != self.fingerprint:
             raise Error(f"the model {self.source} changed after the work began; run the command again")
         return folder
 
 
-def _find(name: str) -> tuple[Pretrained, Path]:
+def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
     optional_version("transformers")
     folder = Path(os.path.expanduser(name)).absolute()
     source = str(folder)
     if not folder.is_dir():
         if not (match := _HUB_NAME.fullmatch(name)):
             raise UsageError(f"no model at {name}: it is neither a folder nor a hub name")
-        folder = _download(match[1], match[2])
+        folder = _download(match[1], match[2], _TEXT_FILES if with_text else ())
         source = f"{match[1]}@{folder.name}"
     weights = next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHT_PATTERNS)), None)
     if not weights or not (folder / _CONFIG).is_file():
         raise UsageError(f"no model in {name}: it needs a {_CONFIG} and weights, as `save_pretrained` writes them")
     config = _read_json(folder / _CONFIG)
     preprocessor = _read_json(folder / _PREPROCESSOR) if (folder / _PREPROCESSOR).is_file() else None
+    texts = [folder / file for file in _TEXT_FILES if with_text and (folder / file).is_file()]
+    if folder / _PROCESSOR in texts:
+        preprocessor = _read_json(folder / _PROCESSOR).get("feature_extractor", preprocessor)
     settings = json.dumps([{**config, "transformers_version": None}, preprocessor], sort_keys=True)
-    checksums = [File.at(path).checksum for path in weights]
-    return Pretrained(source, fingerprint(settings, checksums), config, preprocessor), folder
+    checksums = [File.at(path).checksum for path in (*weights, *texts)]
+    return Pretrained(source, fingerprint(settings, checksums), config, preprocessor, with_text), folder
 
 
-def _download(name: str, revision: str | None) -> Path:
+def _download(name: str, revision: str | None, others: tuple[str, ...]) -> Path:
     hub = optional_import("huggingface_hub")
     try:
         for pattern in _WEIGHT_PATTERNS:
-            folder = Path(
-                hub.snapshot_download(name, revision=revision, allow_patterns=[_CONFIG, _PREPROCESSOR, pattern])
-            )
+            wanted = [_CONFIG, _PREPROCESSOR, pattern, *others]
+            folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=wanted))
             if any(folder.glob(pattern)):
                 break
     except Exception as error:  # noqa: BLE001 - its HTTP library, and so its errors, differ between versions

@@ -1,5 +1,7 @@
 """Loading a model with transformers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,26 +11,52 @@ from shardtts.extras import optional_import
 from shardtts.models.files import Pretrained
 
 _ONLY_FOR_TRAINING = ("masked_spec_embed",)
+_VOCABULARIES = ("vocab.json", "tokenizer.json")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Every worker would list the heads that it has no use for, and give advice that users cannot follow."""
+    logging = optional_import("transformers").utils.logging
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
 
 
 def load_pretrained(files: Pretrained, auto_class: str = "AutoModel") -> Any:
     """In float32 whatever it was saved in, and never with code from its folder."""
     transformers = optional_import("transformers")
-    logging, folder = transformers.utils.logging, files.unchanged_folder()
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # Every worker would list the heads that it has no use for.
-    logging.disable_progress_bar()
+    folder = files.unchanged_folder()
     try:
-        model, found = getattr(transformers, auto_class).from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, weights_only=True
-        )
+        with quietly():
+            model, found = getattr(transformers, auto_class).from_pretrained(
+                folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, weights_only=True
+            )
     except Exception as error:  # noqa: BLE001 - each format of weights has errors of its own
-        raise UsageError(f"cannot load the model {files.source}: {' '.join(str(error).split())[:300]}") from None
-    finally:
-        logging.set_verbosity(verbosity)
+        raise UsageError(f"cannot load the model {files.source}: {_brief(error)}") from None
     if missing := sorted(key for key in found["missing_keys"] if not key.endswith(_ONLY_FOR_TRAINING)):
         raise UsageError(
             f"the model {files.source} is no {type(model).__name__}: {len(missing)} weights, such as {missing[0]}, "
             "are not in it and would be random"
         )
     return model
+
+
+def load_companion(files: Pretrained, auto_class: str) -> Any:
+    """The model's `AutoTokenizer` or `AutoFeatureExtractor`."""
+    transformers, folder = optional_import("transformers"), files.unchanged_folder()
+    if auto_class == "AutoTokenizer" and not any((folder / name).is_file() for name in _VOCABULARIES):
+        # transformers may make up an empty one, and every clip would be heard as silence.
+        raise UsageError(f"the model {files.source} has no tokenizer: it needs a {' or a '.join(_VOCABULARIES)}")
+    try:
+        return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # noqa: BLE001 - each of its files has errors of its own
+        raise UsageError(f"cannot load the {auto_class} of {files.source}: {_brief(error)}") from None
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]

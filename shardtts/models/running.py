@@ -41,6 +41,11 @@ class Model(nn.Module):
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
 
 
+def utf8_tensor(text: str) -> Tensor:
+    """Text as a model's output, with single spaces."""
+    return torch.tensor(list(" ".join(text.split()).encode()), dtype=torch.uint8)
+
+
 class Output(NamedTuple):
     value: Array
     warnings: tuple[str, ...] = ()

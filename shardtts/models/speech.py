@@ -1,4 +1,4 @@
-"""wav2vec2, HuBERT and WavLM, and x-vector heads on them.
+"""wav2vec2, HuBERT and WavLM, and x-vector and CTC heads on them.
 
 Their first convolution may normalise over the whole input, padding included, whatever the mask says. So the
 convolutions see each clip alone, and only the transformer sees the batch.
@@ -90,3 +90,16 @@ class XVector(_SpeechModel):
 
     def results(self, output: Any) -> list[Tensor]:
         return list(output.embeddings)
+
+
+class Emissions(_SpeechModel):
+    """(frames, labels): a CTC head's log probabilities."""
+
+    def __init__(self, files: Pretrained) -> None:
+        super().__init__(load_pretrained(files, "AutoModelForCTC"), min_frames=1)
+
+    def results(self, output: Any) -> list[Tensor]:
+        rows = output.logits.float().log_softmax(-1)
+        if len(rows) == 1:  # An adapter, which runs only so, leaves fewer frames than the convolutions.
+            return list(rows)
+        return [row[:count] for row, count in zip(rows, self.front.num_frames, strict=True)]

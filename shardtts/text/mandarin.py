@@ -32,6 +32,13 @@ def mandarin_words(text: str) -> list[Word]:
     return words
 
 
+def toneless_syllables(text: str) -> list[str]:
+    """One for each character. What is not Chinese stays itself."""
+    from pypinyin import lazy_pinyin
+
+    return list(lazy_pinyin(text, errors=_each_character))
+
+
 def _each_character(unread: str) -> Any:
     """Characters without a reading stay themselves, one by one, to be reported as unknown."""
     return list(unread)

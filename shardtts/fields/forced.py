@@ -1,0 +1,110 @@
+"""`word_times`, and `durations` of tokens, from a CTC model that is forced to follow the transcript."""
+
+import dataclasses
+from collections.abc import Generator
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.stft import Stft
+from shardtts.audio.timing import frame_counts, letter_times, token_bounds
+from shardtts.errors import Rejected, UsageError
+from shardtts.fields.base import register_field
+from shardtts.fields.batched import Steps
+from shardtts.fields.pretrained import SPEECH_MODELS, FromSpeechModel
+from shardtts.fields.tokens import Tokens
+from shardtts.format.members import Array
+from shardtts.text.front_end import Warn
+from shardtts.text.spoken import language_of, spoken_words
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+_LEAST_LIKELY = 0.5  # The mean over a clip's letters.
+
+
+class _Forced(FromSpeechModel):
+    with_text: ClassVar[bool] = True
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.ctc import Aligner
+
+        return Aligner(self.files, self.rate)
+
+    def align(self, words: list[str], audio: Samples, sample_rate: int, warn: Warn) -> Generator[Any, Array, Array]:
+        """(2, letters): where each letter of the words starts and ends, in seconds."""
+        if not words:
+            raise Rejected("nothing to align: the transcript has no letter")
+        found = yield self.waveform(audio, sample_rate, warn), words
+        if not np.isfinite(found).all():
+            raise Rejected("non-finite alignment: the model gave NaN or infinite values")
+        if found[2].mean() < _LEAST_LIKELY:
+            warn("the aligner hardly hears the transcript in the audio, so its times mean little")
+        return letter_times(found[:2], list(map(len, words)), len(audio) / sample_rate)
+
+
+@register_field("word_times")
+class WordTimes(_Forced):
+    """(2, words) float32: the start and end in seconds of each of `text.split()`. A lone mark has no length."""
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model("word_times", SPEECH_MODELS)
+
+    def steps(self, audio: Samples, sample_rate: int, text: str, language: str, warn: Warn) -> Steps:
+        language = language_of(text, language)
+        spoken = [spoken_words(written, language) for written in text.split()]  # "21" is two words, and "-" none.
+        starts, ends = yield from self.align([word for own in spoken for word in own], audio, sample_rate, warn)
+        counts = np.array([sum(map(len, own)) for own in spoken])
+        word_ends = np.append(starts[0], ends)[counts.cumsum()]
+        word_starts = np.where(counts > 0, starts.take(counts.cumsum() - counts, mode="clip"), word_ends)
+        return np.array([word_starts, word_ends], np.float32)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TokenDurations(_Forced):
+    """(tokens,) int32: frames of each token, blanks included. They sum to the mel's frames."""
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model("durations", SPEECH_MODELS)
+
+    def steps(
+        self,
+        tokens: Array,
+        tokens_field: Tokens,
+        audio: Samples,
+        language: str,
+        num_frames: int,
+        sample_rate: int,
+        stft: Stft,
+        warn: Warn,
+    ) -> Steps:
+        if tokens_field.phonemizer != "none" or tokens_field.phonemized is True:
+            raise UsageError(
+                "durations.model aligns letters, and these tokens are phonemes; "
+                "use a recipe of characters, such as coqui_vits, or phones.textgrids"
+            )
+        symbols = [tokens_field.table.symbols[token] for token in tokens]
+        is_blank = np.array([tokens_field.blanks != "none" and symbol == tokens_field.blank for symbol in symbols])
+        special = {tokens_field.pad, tokens_field.bos, tokens_field.eos, tokens_field.unk}
+        characters = [" " if symbol in special else symbol for symbol in np.array(symbols, object)[~is_blank]]
+        if longer := [symbol for symbol in characters if len(symbol) > 1]:
+            raise Rejected(f"not a letter: the token {longer[0]!r} cannot be aligned")
+        counts = np.zeros(len(tokens), int)
+        words, counts[~is_blank] = _spoken(characters, language_of("".join(characters), language))
+        times = yield from self.align(words, audio, sample_rate, warn)
+        bounds = token_bounds(times, counts, is_blank, len(audio) / sample_rate)
+        return frame_counts(bounds * sample_rate / stft.hop_samples, num_frames)
+
+
+def _spoken(characters: list[str], language: str) -> tuple[list[str], list[int]]:
+    """The words, and how many of their letters each character stands for. A number's digits share its letters."""
+    text, counts = "", []
+    for is_number, group in groupby(characters, str.isdigit):
+        for piece in ["".join(group)] if is_number else group:
+            words = spoken_words(piece, language)
+            is_word = len(words) > 0 and not piece.isalpha() and piece.isascii()  # A number, or a sign such as &.
+            text += f" {' '.join(words)} " if is_word else "".join(words) or ("" if piece in "'’" else " ")
+            counts += [len(share) for share in np.array_split(range(sum(map(len, words))), len(piece))]
+    return text.split(), counts

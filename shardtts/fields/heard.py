@@ -1,0 +1,63 @@
+"""What a speech recogniser `heard`, and the `cer` of the transcript against that."""
+
+import importlib.metadata
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.steps import resample
+from shardtts.audio.stft import Stft
+from shardtts.extras import optional_version
+from shardtts.fields.base import Field, register_field
+from shardtts.fields.batched import Steps
+from shardtts.fields.pretrained import SPEECH_MODELS, FromSpeechModel
+from shardtts.format.members import Array
+from shardtts.text.front_end import Warn, looks_like_ipa
+from shardtts.text.spoken import base_language, character_error_rate
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+
+@register_field("heard")
+class Heard(FromSpeechModel):
+    """(bytes,) uint8: UTF-8. It does not rest on the transcript."""
+
+    with_text: ClassVar[bool] = True
+
+    @property
+    def is_whisper(self) -> bool:
+        return self.files.config.get("model_type") == "whisper"
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model("heard", ("whisper", *SPEECH_MODELS), ", such as openai/whisper-small")
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models import ctc, whisper
+
+        if self.is_whisper:
+            return whisper.Whisper(self.files, self.batch_seconds)
+        return ctc.Recogniser(self.files, self.rate)
+
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn, language: str) -> Steps:
+        if self.is_whisper:
+            return (yield resample(audio, sample_rate, self.rate), base_language(language))
+        return (yield self.waveform(audio, sample_rate, warn))
+
+
+@register_field("cer")
+class Cer(Field):
+    """(1,) float32: the character error rate. It is above 1 if far more was heard than is written."""
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        optional_version("rapidfuzz.distance")
+
+    def environment(self) -> str:
+        return importlib.metadata.version("pypinyin")
+
+    def compute(self, heard: Array, text: str, language: str, warn: Warn) -> Array:
+        if looks_like_ipa(text, base_language(language) == "en"):
+            warn("the transcript is phonemes, and a recogniser writes letters, so its cer means little")
+        said = heard.astype(np.uint8).tobytes().decode(errors="replace")
+        return np.array([character_error_rate(text, said, language)], np.float32)

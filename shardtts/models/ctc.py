@@ -1,0 +1,115 @@
+"""A CTC model as a recogniser, and as a forced aligner."""
+
+import math
+import unicodedata
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.pieces import quiet_cuts
+from shardtts.errors import Rejected, UsageError
+from shardtts.models.files import Pretrained
+from shardtts.models.pretrained import load_companion
+from shardtts.models.running import Model, utf8_tensor
+from shardtts.models.speech import Emissions
+from shardtts.text.symbols import describe_symbol
+
+_PIECE_SECONDS = 30  # They are trained on less, and attention costs the square of the length.
+
+
+class _Ctc(Model):
+    def __init__(self, files: Pretrained, rate: int) -> None:
+        super().__init__()
+        self.emissions, self.rate = Emissions(files), rate
+        self.tokenizer = load_companion(files, "AutoTokenizer")
+        self.hop_samples = math.prod(self.emissions.model.config.conv_stride)
+
+    def log_probabilities(self, clips: list[Samples]) -> list[Tensor]:
+        """(frames, labels) for each. Only clips that are of one piece share a pass."""
+        self.emissions.device = self.device
+        pieces = list(map(self._pieces, clips))
+        whole = [own[0] for own in pieces if len(own) == 1]
+        batched = iter(self.emissions(whole) if whole else ())
+        return [
+            next(batched) if len(own) == 1 else torch.cat([self.emissions([piece])[0] for piece in own])
+            for own in pieces
+        ]
+
+    def _pieces(self, clip: Samples) -> list[Samples]:
+        """They overlap as frames do, so that together they have the frames of the whole."""
+        overlap = self.emissions.min_samples - self.hop_samples
+        cuts = quiet_cuts(clip, _PIECE_SECONDS * self.rate, self.hop_samples)
+        return [clip[start : end + overlap] for start, end in pairwise(cuts)]
+
+
+class Recogniser(_Ctc):
+    """UTF-8, from the likeliest label of each frame. No language model mends what was said."""
+
+    hides_overflow = True
+
+    def forward(self, clips: list[Samples]) -> list[Tensor]:
+        labels = [frames.argmax(-1).tolist() for frames in self.log_probabilities(clips)]
+        return [utf8_tensor(self._text(row)) for row in labels]
+
+    def _text(self, labels: list[int]) -> str:
+        # Asked to skip special tokens, the tokenizer may drop the blank between double letters too early.
+        text: str = self.tokenizer.decode(labels)
+        for special in filter(None, (self.tokenizer.unk_token, self.tokenizer.bos_token, self.tokenizer.eos_token)):
+            text = text.replace(special, "")
+        return text
+
+
+class Aligner(_Ctc):
+    """(3, letters): where each letter of a clip's words starts and ends, in seconds, and how likely it is there."""
+
+    def __init__(self, files: Pretrained, rate: int) -> None:
+        super().__init__(files, rate)
+        config = self.emissions.model.config
+        if getattr(config, "add_adapter", False):
+            raise UsageError(f"{files.source} has an adapter, whose frames are too long to align letters")
+        self.blank = self.tokenizer.pad_token_id
+        self.labels = {
+            symbol: label
+            for symbol, label in self.tokenizer.get_vocab().items()
+            if label != self.blank and label < config.vocab_size
+        }
+        delimiter = self.labels.get(getattr(self.tokenizer, "word_delimiter_token", None))
+        self.between_words = [] if delimiter is None else [delimiter]
+
+    def forward(self, inputs: list[tuple[Samples, list[str]]]) -> list[Tensor]:
+        scripts = [self._script(words) for _, words in inputs]
+        emissions = self.log_probabilities([clip for clip, _ in inputs])
+        return [self._align(frames.cpu(), *script) for frames, script in zip(emissions, scripts, strict=True)]
+
+    def _script(self, words: list[str]) -> tuple[list[int], list[range]]:
+        """The labels, and each letter's among them."""
+        labels: list[int] = []
+        letters = []
+        for word in words:
+            labels += self.between_words if labels else []
+            for own in map(self._labels_of, word):
+                letters.append(range(len(labels), len(labels) + len(own)))
+                labels += own
+        return labels, letters
+
+    def _labels_of(self, letter: str) -> list[int]:
+        bare = unicodedata.normalize("NFD", letter)[0]
+        for spelling in (letter, letter.upper(), letter.casefold(), bare, bare.upper()):
+            if all(symbol in self.labels for symbol in spelling):
+                return [self.labels[symbol] for symbol in spelling]
+        raise Rejected(f"unknown letter: the aligner's model has no {describe_symbol(letter)}")
+
+    def _align(self, frames: Tensor, labels: list[int], letters: list[range]) -> Tensor:
+        from torchaudio.functional import forced_align, merge_tokens
+
+        needed = len(labels) + sum(a == b for a, b in pairwise(labels))  # A blank must part a double letter.
+        if needed > len(frames):
+            raise Rejected(f"more letters than frames: the text needs {needed}, and the aligner has {len(frames)}")
+        if not frames.isfinite().all():
+            return torch.full((3, len(letters)), torch.nan)
+        path, scores = forced_align(frames[None], torch.tensor([labels], dtype=torch.int32), blank=self.blank)
+        spans, seconds = merge_tokens(path[0], scores[0].exp(), self.blank), self.hop_samples / self.rate
+        found = [(spans[own[0]].start * seconds, spans[own[-1]].end * seconds, spans[own[0]].score) for own in letters]
+        return torch.tensor(found, dtype=torch.float64).T

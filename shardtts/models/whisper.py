@@ -1,0 +1,74 @@
+"""Whisper as a recogniser. Every window is padded to 30 s, in a batch as alone, so no clip sees another."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from shardtts.audio.pcm import Samples
+from shardtts.audio.pieces import quiet_cuts
+from shardtts.errors import Rejected, UsageError
+from shardtts.models.files import Pretrained
+from shardtts.models.pretrained import load_companion, load_pretrained, quietly
+from shardtts.models.running import Model, utf8_tensor
+from shardtts.text.spoken import UNDETERMINED
+
+_OWN_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he"}
+
+
+class Whisper(Model):
+    """UTF-8, from a clip and its base language. Decoding is greedy, and each window starts afresh."""
+
+    hides_overflow = True
+
+    def __init__(self, files: Pretrained, batch_seconds: float) -> None:
+        super().__init__()
+        self.model = load_pretrained(files, "AutoModelForSpeechSeq2Seq")
+        self.tokenizer = load_companion(files, "AutoTokenizer")
+        self.extractor = load_companion(files, "AutoFeatureExtractor")
+        self.windows_per_pass = max(1, int(batch_seconds // self.extractor.chunk_length))
+        generation = self.model.generation_config
+        if not hasattr(generation, "is_multilingual"):
+            raise UsageError(f"{files.source} needs the generation_config.json of the Whisper that it was made from")
+        generation.forced_decoder_ids = generation.language = None  # The utterance says which language.
+
+    def forward(self, inputs: list[tuple[Samples, str]]) -> list[Tensor]:
+        by_language: dict[str | None, list[tuple[int, Samples]]] = defaultdict(list)
+        for position, (clip, language) in enumerate(inputs):
+            cuts = quiet_cuts(clip, self.extractor.n_samples, 2 * self.extractor.hop_length)
+            by_language[self._token(language)] += [(position, clip[start:end]) for start, end in pairwise(cuts)]
+        texts: list[list[str]] = [[] for _ in inputs]
+        for token, windows in by_language.items():
+            for start in range(0, len(windows), self.windows_per_pass):
+                positions, audio = zip(*windows[start : start + self.windows_per_pass], strict=True)
+                for position, text in zip(positions, self._transcribe(audio, token), strict=True):
+                    texts[position].append(text)
+        return [utf8_tensor(" ".join(own)) for own in texts]
+
+    def _token(self, language: str) -> str | None:
+        """None leaves it to the model."""
+        from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+        generation = self.model.generation_config
+        if language == UNDETERMINED or (language == "en" and not generation.is_multilingual):
+            return None
+        token = f"<|{(TO_LANGUAGE_CODE | _OWN_CODES).get(language, language)}|>"
+        if not generation.is_multilingual or token not in generation.lang_to_id:
+            raise Rejected(f"unknown language: this Whisper has no {language!r}; heard.languages can skip it")
+        return token
+
+    def _transcribe(self, windows: tuple[Samples, ...], language: str | None) -> list[str]:
+        with torch.autocast("cpu", enabled=False):  # The spectrogram is not the model's to round.
+            features = [self.extractor(each, sampling_rate=self.extractor.sampling_rate) for each in windows]
+        with quietly():
+            ids = self.model.generate(
+                self.padded([each.input_features[0] for each in features]),
+                language=language,
+                task="transcribe" if self.model.generation_config.is_multilingual else None,
+                return_timestamps=False,
+                force_unique_generate_call=True,
+                do_sample=False,
+                num_beams=1,
+            )
+        return list(self.tokenizer.batch_decode(ids, skip_special_tokens=True))

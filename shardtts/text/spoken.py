@@ -1,0 +1,61 @@
+"""A text as the letters that are spoken, so that a transcript and a recogniser can be compared."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+
+from unidecode import unidecode
+
+from shardtts.errors import Rejected
+from shardtts.extras import optional_import
+from shardtts.text.cleaners import clean
+from shardtts.text.mandarin import toneless_syllables
+from shardtts.text.numbers import spell_numbers
+
+UNDETERMINED = "und"
+
+_OTHER_NAMES = {"eng": "en", "english": "en", "cmn": "zh", "zho": "zh", "chinese": "zh", "": UNDETERMINED}
+_ENGLISH_SIGNS = str.maketrans({"&": " and ", "%": " percent "})
+# Stress accents, and the vowel points of Hebrew and Arabic: aids to the reader, which recognisers do not write.
+_READING_AIDS = re.compile("[\u0300\u0301\u0591-\u05c7\u064b-\u0652\u0640\u02bc]")
+
+
+def base_language(language: str) -> str:
+    """`zh` for `zh-CN`."""
+    base = re.split("[-_]", language.lower())[0]
+    return _OTHER_NAMES.get(base, base)
+
+
+def language_of(text: str, language: str) -> str:
+    """The base language. If none is named, a text whose letters are all ASCII is taken for English."""
+    base = base_language(language)
+    return "en" if base == UNDETERMINED and all(c.isascii() for c in text if c.isalpha()) else base
+
+
+def spoken_words(text: str, language: str) -> list[str]:
+    """In lower case and without punctuation. English has its numbers and abbreviations spelt out."""
+    text = unicodedata.normalize("NFKC", text).replace("İ", "i")
+    if language == "en":
+        with suppress(Rejected):  # A recogniser may write digits without end. They then count as they are.
+            text = spell_numbers(text)
+        text = clean(text.translate(_ENGLISH_SIGNS), ["english_abbreviations"], language)
+        text = text.replace("misess", "missus")  # Tacotron's spelling, and that of recognisers.
+    text = re.sub("['’]", "", _READING_AIDS.sub("", text.lower()))
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split()
+
+
+def character_error_rate(transcript: str, heard: str, language: str) -> float:
+    """Edits over the transcript's spoken characters, or over 1 if it has none."""
+    language = language_of(transcript, language)
+    expected, found = _characters(transcript, language), _characters(heard, language)
+    edits: int = optional_import("rapidfuzz.distance").Levenshtein.distance(expected, found)
+    return edits / max(1, len(expected))
+
+
+def _characters(text: str, language: str) -> Sequence[str]:
+    """Spaces do not count: they cannot be heard, and many languages have none."""
+    letters = "".join(spoken_words(text, language)).casefold()
+    if language == "zh":  # Whisper writes simplified or traditional characters as it pleases.
+        return toneless_syllables(letters)
+    return unidecode(letters).lower().replace(" ", "") if language == "en" else letters

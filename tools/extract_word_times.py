@@ -1,0 +1,6 @@
+"""Where each word starts and ends, for a packed dataset or ahead of pack. See --help."""
+
+from shardtts.cli.main import main
+
+if __name__ == "__main__":
+    main("extract_word_times")
