@@ -101,6 +101,14 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def recogniser(tmp_path_factory):
+    """The folder of a small random `ctc` or `whisper`. Do not change it."""
+    from tests.models import save_recogniser
+
+    return functools.cache(lambda kind: save_recogniser(kind, tmp_path_factory.mktemp(kind)))
+
+
+@pytest.fixture(scope="session")
 def hub_model():
     """The name of a pretrained model, once it is known to download."""
     from shardtts.models.files import Pretrained

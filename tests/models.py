@@ -1,5 +1,8 @@
 """The real model classes with small random weights, and what transformers itself gives for a clip alone."""
 
+import json
+import string
+
 import numpy as np
 import soxr
 import torch
@@ -61,6 +64,47 @@ def save_model(kind, folder, seed=0):
     for name, values in model.named_buffers():
         if name.endswith("running_mean"):
             values.normal_()
+    model.save_pretrained(folder)
+    return folder
+
+
+@torch.no_grad()
+def save_recogniser(kind, folder):
+    """With its tokenizer. The Whisper has windows of 2 s, and knows English and Chinese."""
+    torch.manual_seed(0)
+    if kind == "ctc":
+        symbols = ["<pad>", "<s>", "</s>", "<unk>", "|", "'", *string.ascii_uppercase]
+        (folder / "vocab.json").write_text(json.dumps({symbol: label for label, symbol in enumerate(symbols)}))
+        tokenizer = hf.Wav2Vec2CTCTokenizer(folder / "vocab.json")
+        hf.Wav2Vec2Processor(hf.Wav2Vec2FeatureExtractor(), tokenizer).save_pretrained(folder)
+        hf.Wav2Vec2ForCTC(hf.Wav2Vec2Config(**_SPEECH)).save_pretrained(folder)
+        return folder
+    special = ["<|endoftext|>", "<|startoftranscript|>", "<|en|>", "<|zh|>", "<|transcribe|>", "<|notimestamps|>"]
+    ids = {symbol: label for label, symbol in enumerate([*string.ascii_letters, *special])}
+    end, start, english, chinese, transcribe, no_times = map(ids.get, special)
+    hf.WhisperTokenizer(vocab=ids, merges=[], additional_special_tokens=special[1:]).save_pretrained(folder)
+    hf.WhisperFeatureExtractor(chunk_length=2).save_pretrained(folder)
+    marks = {"pad_token_id": end, "bos_token_id": end, "eos_token_id": end, "decoder_start_token_id": start}
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
+    config = hf.WhisperConfig(
+        **{f"{half}_{key}": size for half in ("encoder", "decoder") for key, size in sizes.items()},
+        **marks,
+        vocab_size=len(ids),
+        d_model=32,
+        max_source_positions=100,
+        init_std=0.5,
+        begin_suppress_tokens=None,
+    )
+    model = hf.WhisperForConditionalGeneration(config)
+    model.generation_config = hf.GenerationConfig(
+        **marks,
+        max_length=8,
+        is_multilingual=True,
+        lang_to_id={"<|en|>": english, "<|zh|>": chinese},
+        task_to_id={"transcribe": transcribe},
+        no_timestamps_token_id=no_times,
+        suppress_tokens=[start, english, chinese, transcribe, no_times],
+    )
     model.save_pretrained(folder)
     return folder
 

@@ -61,9 +61,11 @@ class Whisper(Model):
     def _transcribe(self, windows: tuple[Samples, ...], language: str | None) -> list[str]:
         with torch.autocast("cpu", enabled=False):  # The spectrogram is not the model's to round.
             features = [self.extractor(each, sampling_rate=self.extractor.sampling_rate) for each in windows]
+        # Encoded here, or detecting the language would do it a second time.
+        encoded = self.model.get_encoder()(self.padded([each.input_features[0] for each in features]))
         with quietly():
             ids = self.model.generate(
-                self.padded([each.input_features[0] for each in features]),
+                encoder_outputs=encoded,
                 language=language,
                 task="transcribe" if self.model.generation_config.is_multilingual else None,
                 return_timestamps=False,
@@ -71,4 +73,4 @@ class Whisper(Model):
                 do_sample=False,
                 num_beams=1,
             )
-        return list(self.tokenizer.batch_decode(ids, skip_special_tokens=True))
+        return list(self.tokenizer.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
