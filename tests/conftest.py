@@ -113,9 +113,9 @@ def hub_model():
     """The name of a pretrained model, once it is known to download."""
     from shardtts.models.files import Pretrained
 
-    def available(name):
+    def available(name, with_text=False):
         try:
-            Pretrained.find(name)
+            Pretrained.find(name, with_text=with_text)
         except shardtts.Error as error:
             pytest.skip(str(error))
         return name

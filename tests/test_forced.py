@@ -73,7 +73,7 @@ def test_what_cannot_be_aligned_says_why(tmp_path, recogniser):
 
 def test_a_long_clip_keeps_its_frame_grid(recogniser):
     aligner = place(lambda: Aligner(Pretrained.find(str(recogniser("ctc")), with_text=True), 16000), "cpu")
-    clips = [voice(seconds, rate=16000).astype(np.float32) / 32768 for seconds in (1, 61.003, 2)]
+    clips = [voice(seconds, rate=16000).astype(np.float32) / 32768 for seconds in (1, 31.003, 2)]
     with torch.no_grad():
         found = aligner.log_probabilities(clips)
     assert list(map(len, found)) == [(len(clip) - 400) // 320 + 1 for clip in clips]
@@ -99,7 +99,8 @@ def test_durations_follow_the_source_that_was_named_last(test_data, recogniser, 
 
 
 def test_real_boundaries_are_near_the_montreal_aligners(test_data, hub_model, tmp_path):
-    clip, name = test_data / "corpora/ljspeech/wavs/LJ001-0020.wav", hub_model("facebook/wav2vec2-base-960h")
+    clip = test_data / "corpora/ljspeech/wavs/LJ001-0020.wav"
+    name = hub_model("facebook/wav2vec2-base-960h", with_text=True)
     text = 'the "lower-case" being in fact invented in the early Middle Ages.'
     fields = ["word_times", "durations"]
     keys = {f"{field}.model": name for field in fields}

@@ -106,6 +106,13 @@ def test_whisper_hears_each_window_in_the_clips_language_as_alone(clips, recogni
     assert len(heard["u1"].split()) >= 5  # 10 s, in windows of 2 s.
 
 
+@pytest.mark.parametrize("kind", ["ctc", "whisper"])
+def test_half_precision_hears_too(tmp_path, recogniser, kind):
+    keys = {"heard.model": recogniser(kind), "heard.precision": "bfloat16"}
+    pack(utterances(tmp_path, "ab"), tmp_path / "out", fields=["heard"], overrides=keys)
+    assert [bool(text) for text in heard_in(tmp_path / "out").values()] == [True, True]
+
+
 def test_a_language_that_whisper_lacks_is_rejected_and_none_is_detected(tmp_path, recogniser):
     english, swedish, unnamed = utterances(tmp_path, "abc")
     corpus = [english, dataclasses.replace(swedish, language="sv"), dataclasses.replace(unnamed, language="und")]
@@ -180,7 +187,7 @@ def test_what_is_no_recogniser_is_refused(clips, model):
 
 
 @pytest.mark.parametrize("name", ["facebook/wav2vec2-base-960h", "openai/whisper-tiny"])
-def test_swapped_transcripts_rank_worst(test_data, hub_model, tmp_path, name):
+def test_a_real_model_tells_a_wrong_transcript_from_a_right_one(test_data, hub_model, tmp_path, name):
     folder = test_data / "corpora/ljspeech"
     texts = {row[0]: row[2] for row in (line.split("|") for line in (folder / "metadata.csv").read_text().splitlines())}
     sources = {"LJ001-0002": "LJ001-0002", "LJ001-0008": "LJ001-0013"}
@@ -188,6 +195,6 @@ def test_swapped_transcripts_rank_worst(test_data, hub_model, tmp_path, name):
         shardtts.Utterance(id=clip, audio=folder / f"wavs/{clip}.wav", text=texts[source], language="en")
         for clip, source in sources.items()
     ]
-    pack(corpus, tmp_path, fields=["cer"], overrides={"heard.model": hub_model(name)})
+    pack(corpus, tmp_path, fields=["cer"], overrides={"heard.model": hub_model(name, with_text=True)})
     rates = column_of(tmp_path)
     assert rates["LJ001-0002"] < 0.2 < 0.6 < rates["LJ001-0008"]
