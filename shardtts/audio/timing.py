@@ -18,7 +18,7 @@ def letter_times(marks: Array, word_lengths: Sequence[int], seconds: float) -> A
     ends_word = np.isin(np.arange(1, len(starts)), np.cumsum(word_lengths))
     touching = np.flatnonzero(~ends_word | (starts[1:] - ends[:-1] < 1e-6))  # Frames are inexact in binary.
     ends[touching] = starts[touching + 1] = (marks[1, touching] + marks[0, touching + 1]) / 2
-    return np.clip([starts, ends], 0, seconds)
+    return np.asarray(np.clip([starts, ends], 0, seconds))
 
 
 def token_bounds(times: Array, letter_counts: Array, is_blank: Array, seconds: float) -> Array:
@@ -46,4 +46,4 @@ def frame_counts(bounds: Array, num_frames: int) -> Array:
     spare = (np.maximum.accumulate(spare) + np.minimum.accumulate(spare[::-1])[::-1]) / 2
     whole = np.floor(spare + 0.5).clip(0, num_frames - least[-1]) + least
     whole[0], whole[-1] = 0, num_frames
-    return np.diff(whole).astype(np.int32)
+    return np.asarray(np.diff(whole), np.int32)

@@ -7,6 +7,7 @@ from shardtts.text.words import Word, lone
 
 _SYLLABLE = re.compile(r"(zh|ch|sh|[bpmfdtnlgkhjqxrzcsyw]?)([aeiouv][a-z]*)([1-5])")
 _WITHOUT_VOWEL = {"n": "en", "ng": "en", "m": "mu", "hm": "hen", "hng": "heng"}  # As in 嗯 and 呣.
+_DIGITS = str.maketrans("0123456789", "零一二三四五六七八九")
 _MARKS = {
     **dict.fromkeys("，、；：;:·", ","), **dict.fromkeys("—～~", "-"), "。": ".", "！": "!", "？": "?",
     **dict.fromkeys("“”‘’\"'（）()《》【】「」[]", ""),
@@ -30,6 +31,20 @@ def mandarin_words(text: str) -> list[Word]:
             pieces = (_MARKS.get(piece, piece) for piece in re.findall(r"[A-Za-z0-9]+|\S", stretch.replace("...", "…")))
             words += [lone(f"<{piece}>" if piece.isalnum() else piece) for piece in pieces if piece]
     return words
+
+
+def spell_mandarin_numbers(text: str) -> str:
+    """Whole numbers below 10,000 as they are counted; years, decimals and the rest digit by digit."""
+    text = re.sub(r"([0-9]+(?:\.[0-9]+)?)%", r"百分之\1", text)
+    text = re.sub(r"(?<=[0-9])\.([0-9]+)", lambda match: "点" + match[1].translate(_DIGITS), text)
+    text = re.sub(r"(?<![0-9])(?![0-9]{4}年)[1-9][0-9]{0,3}(?![0-9])", lambda match: _counted(match[0]), text)
+    return text.translate(_DIGITS)
+
+
+def _counted(digits: str) -> str:
+    units = ("千", "百", "十", "")[-len(digits) :]
+    spelt = "".join(digit + unit * (digit != "0") for digit, unit in zip(digits, units, strict=True))
+    return re.sub("^1十", "十", re.sub("0+", "0", spelt).rstrip("0"))
 
 
 def toneless_syllables(text: str) -> list[str]:

@@ -10,7 +10,7 @@ from unidecode import unidecode
 from shardtts.errors import Rejected
 from shardtts.extras import optional_import
 from shardtts.text.cleaners import clean
-from shardtts.text.mandarin import toneless_syllables
+from shardtts.text.mandarin import spell_mandarin_numbers, toneless_syllables
 from shardtts.text.numbers import spell_numbers
 
 UNDETERMINED = "und"
@@ -34,13 +34,15 @@ def language_of(text: str, language: str) -> str:
 
 
 def spoken_words(text: str, language: str) -> list[str]:
-    """In lower case and without punctuation. English has its numbers and abbreviations spelt out."""
+    """In lower case and without punctuation. Numbers are spelt out in English and Mandarin."""
     text = unicodedata.normalize("NFKC", text).replace("İ", "i")
     if language == "en":
         with suppress(Rejected):  # A recogniser may write digits without end. They then count as they are.
             text = spell_numbers(text)
         text = clean(text.translate(_ENGLISH_SIGNS), ["english_abbreviations"], language)
         text = text.replace("misess", "missus")  # Tacotron's spelling, and that of recognisers.
+    elif language == "zh":
+        text = spell_mandarin_numbers(text)
     text = re.sub("['’]", "", _READING_AIDS.sub("", text.lower()))
     return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text).split()
 
