@@ -8,6 +8,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import fire
@@ -124,11 +125,11 @@ def beside_a_trainer(dataset: str) -> None:
             for _ in range(calls):
                 torch.relu(small @ small)
 
-    trial = statistics.median(in_turn({"trial": lambda: train(in_memory, 3000)}, 30)["trial"])
-    calls = round(3000 * _STEPS_A_TURN / _BATCHES_A_SECOND / trial)
-    turns = min(50, len(shardtts.Loader(dataset)) // _STEPS_A_TURN - 3)
-    seconds = in_turn({"in memory": lambda: train(in_memory, calls), "fed": lambda: train(batches, calls)}, turns)
-    alone, fed = map(sum, seconds.values())
+    turns, calls, alone, fed = min(100, len(shardtts.Loader(dataset)) // _STEPS_A_TURN - 3), 20_000, 0.0, 0.0
+    for _ in range(turns):
+        seconds = in_turn({"alone": partial(train, in_memory, calls), "fed": partial(train, batches, calls)}, 1)
+        alone, fed = alone + seconds["alone"][0], fed + seconds["fed"][0]
+        calls = round(calls * (_STEPS_A_TURN / _BATCHES_A_SECOND / seconds["alone"][0]) ** 0.5)  # Holds the rate.
     rate = turns * _STEPS_A_TURN / alone
     print(f"  a trainer of small calls at {rate:.1f} batches a second is {fed / alone - 1:.1%} slower when fed")
 

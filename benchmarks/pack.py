@@ -16,6 +16,12 @@ from shardtts.build.pool import available_cores
 _USUAL = ("--recipe=coqui_vits", "--fields=audio,mel,tokens")
 
 
+def _into_memory(corpus: Path) -> None:
+    """So that no contender finds the page cache colder than another."""
+    for path in corpus.glob("wavs/*"):
+        path.read_bytes()
+
+
 def beside_peers(folder: Path, hours: float, repeats: int) -> None:
     corpus, out, cores = folder / "corpus", folder / "out", available_cores()
     print(f"{grow_corpus(corpus, hours)}; {cores} cores; median of {repeats} (fastest to slowest)")
@@ -23,9 +29,11 @@ def beside_peers(folder: Path, hours: float, repeats: int) -> None:
     results: dict[str, list[Measurement]] = {name: [] for name in (*peers, "shardtts", "shardtts, run again")}
     for _ in range(repeats):
         for name, module in peers.items():
+            _into_memory(corpus)
             run = run_module(f"benchmarks.peers.{module}", corpus, out, cores)
             results[name].append(run._replace(seconds=float(run.output)) if name == "floor" else run)
             shutil.rmtree(out)
+        _into_memory(corpus)
         results["shardtts"].append(run_module("shardtts.pack", corpus, out, *_USUAL))
         results["shardtts, run again"].append(run_module("shardtts.pack", corpus, out, *_USUAL))
         shutil.rmtree(out)
