@@ -13,6 +13,13 @@ from tests.corpora import ALL_FIELDS, make_corpus, pack, write_wav
 from tests.servers import moto_server, s3_environment, seaweedfs_server
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests run side by side.
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "hub_model" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -63,7 +70,7 @@ def use_s3(monkeypatch, own_node):
     return use
 
 
-@pytest.fixture(scope="session", params=["moto", "seaweedfs"])
+@pytest.fixture(scope="session", params=["moto", pytest.param("seaweedfs", marks=pytest.mark.slow)])
 def s3_endpoint(request, tmp_path_factory):
     program = shutil.which("weed")
     if request.param == "seaweedfs" and not program:

@@ -86,3 +86,16 @@ def time_first():
 def dropout_in_a_closure():
     dropout = torch.nn.Dropout(0.5)
     return lambda batch: (dropout(batch["audio"]), batch["audio_lengths"])
+
+
+def mishears():
+    """A recogniser that is right, but for a little of u4 and all of u7, and that gives up on u2."""
+
+    def run(batch):
+        if "u2" in batch["id"]:
+            raise shardtts.Rejected("no speech: it is a cough")
+        wrong = {"u4": "A <i>ed", "u7": "<i>süß"}
+        heard = (wrong.get(name, text) for name, text in zip(batch["id"], batch["text"], strict=True))
+        return [torch.tensor(list(text.encode()), dtype=torch.uint8) for text in heard]
+
+    return run

@@ -50,6 +50,7 @@ def test_a_worker_that_is_killed_in_the_middle_changes_nothing(corpus, client, t
     assert contents(tmp_path / "cluster") == contents(tmp_path / "alone")
 
 
+@pytest.mark.slow
 def test_workers_write_straight_to_object_storage(corpus, packed, s3_url, tmp_path):
     with local_cluster() as cluster:  # Its workers must inherit the server's address.
         pack(corpus, s3_url, **AS_PACKED, cluster=cluster.scheduler_address, workers=None)

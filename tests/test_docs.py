@@ -22,11 +22,13 @@ from tests.corpora import ROOT, add, make_corpus, pack, read_rows, write_rows, w
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)( untested)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"(?:shardtts |python -m shardtts[. ]|python tools/)(\w+)(?:\.py)?(.*)")
-HUB_MODELS = {"facebook/wav2vec2-base-960h": "wav2vec2"}
+HUB_MODELS = {"facebook/wav2vec2-base-960h": "ctc", "openai/whisper-tiny": "whisper"}
+# For small random models, and to stay quick and on this machine.
+STAND_INS = {"s3://": "", "/scratch/": "scratch/", "range(100)": "range(2)", "layer 9": "layer 2", "cer=0.2": "cer=99"}
 
 
 @pytest.fixture(scope="module")
-def furnished(tmp_path_factory, model):
+def furnished(tmp_path_factory, model, recogniser):
     folder = tmp_path_factory.mktemp("manual")
     corpus = make_corpus(folder / "CORPUS", 8)
     rows = read_rows(corpus / "metadata.jsonl")
@@ -34,7 +36,8 @@ def furnished(tmp_path_factory, model):
         row |= {"id": f"LJ001-000{number}", "speaker": ["p225", "p226", "ana"][number % 3], "language": "en"}
         row |= {"snr": 30, "mood": "calm"}
     write_rows(corpus / "metadata.jsonl", rows)
-    pack(corpus, folder / "out", "vits", fields=["audio", "tokens", "mel"])
+    pack(corpus, folder / "out", fields=["audio", "tokens", "mel"])
+    add("cer", folder / "out", **{"heard.model": recogniser("ctc")})
     for name in ("DATASET", "one", "two", "small", "bucket/large", "bucket/dataset", "data/demo-shards"):
         shutil.copytree(folder / "out", folder / name)
     add("codes", folder / "DATASET", model=model("dac"))
@@ -59,16 +62,15 @@ def commands_in(block):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
-def test_a_pages_blocks_run(page, furnished, model, tmp_path, monkeypatch, register_field):
+def test_a_pages_blocks_run(page, furnished, recogniser, tmp_path, monkeypatch, register_field):
     monkeypatch.chdir(shutil.copytree(furnished, tmp_path / "here"))
     monkeypatch.setattr(machine, "available_cores", lambda: 0)  # Starting workers would take most of the time.
     monkeypatch.setattr(sys, "path", [*sys.path])
     urls = [str(path) for path in furnished.glob("out/*.tar")]
     names = {"shardtts": shardtts, "DATASET": "DATASET", "urls": urls, "__name__": "manual"}
     for language, untested, block in BLOCK.findall(page.read_text()):
-        block = block.replace("s3://", "").replace("/scratch/", "scratch/").replace("range(100)", "range(2)")
-        for name, kind in HUB_MODELS.items():
-            block = block.replace(name, str(model(kind))).replace("layer 9", "layer 2")
+        for old, new in (STAND_INS | {name: str(recogniser(kind)) for name, kind in HUB_MODELS.items()}).items():
+            block = block.replace(old, new)
         if language == "sh":
             for command in commands_in(block):
                 assert untested or command, f"a line of this block cannot be run:\n{block}"

@@ -122,6 +122,7 @@ def test_the_newest_checkpoint_is_beyond_doubt(tmp_path, names, newest):
         assert newest_checkpoint(f"{tmp_path}/*").path.name == newest
 
 
+@pytest.mark.slow
 def test_editing_a_module_that_the_factory_imports_makes_the_layer_stale(clips, tmp_path):
     (tmp_path / "thin.py").write_text("import net\ndef load():\n    return lambda b: [[net.VALUE]] * len(b['id'])\n")
     (tmp_path / "my.toml").write_text('[mark]\nfactory = "thin:load"\nneeds = ["id"]\n')
@@ -319,6 +320,7 @@ def test_the_language_model_collate_interleaves_codebooks_after_the_text(clips, 
         assert labels[labels != -100].tolist() == [*(text if text_loss else []), *speech, end]
 
 
+@pytest.mark.slow
 def test_the_magvits_example_gives_one_code_for_each_token(model, tmp_path):
     example, out = shutil.copytree(ROOT / "examples/magvits", tmp_path / "example"), tmp_path / "out"
     rows = [("你好，世界。", "zh", 1.2), ("今天天气很好。", "zh", 2.5), ("谢谢。", "zh", 0.8), ("早上好。", "yue", 1)]

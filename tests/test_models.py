@@ -203,6 +203,7 @@ def test_a_model_without_its_input_settings_warns(clips, model, tmp_path):
 
 @pytest.mark.skipif(torch.__version__ < "2.9", reason="torch has one kind of switch")
 @pytest.mark.parametrize("switch", ["allow_tf32 = True", "fp32_precision = 'tf32'"])
+@pytest.mark.slow
 def test_tf32_is_off_for_a_while_however_it_was_turned_on(switch):
     script = f"""
 import contextlib, torch

@@ -288,31 +288,11 @@ def test_hostile_ids_and_transcripts_stay_text(browser, tmp_path):
     assert "\u202e" not in page.read_text()
 
 
-def test_a_recognisers_worst_come_first_with_what_it_heard(browser, clips, tmp_path, register_field):
-    @register_field("heard")
-    class Heard(shardtts.Field):
-        def compute(self, id):
-            return np.frombuffer(f"<i>süß {id}".encode(), np.uint8)
-
-    @register_field("cer")
-    class Cer(shardtts.Field):
-        def compute(self):
-            return np.zeros(1, np.float32)
-
-    add("heard", clips)
-    add("cer", clips)
-    rates = [{"u4": 0.5, "u7": 0.9, "u2": np.nan}.get(name, 0.05) for name in shardtts.Dataset(clips).ids]
-    manifest = read_manifest(store := open_store(clips))
-    old = Table(store, manifest.layers["cer"].table)
-    columns = {name: old[name] for name in old.column_names} | {"cer.value": np.array(rates)}
-    table = write_table(tmp_path / "table", columns, "cer")
-    (tmp_path / "table").rename(clips / table.path)
-    manifest.layers["cer"] = msgspec.structs.replace(manifest.layers["cer"], table=table)
-    (clips / "manifest.json").write_bytes(manifest.to_bytes())
-
+def test_a_recognisers_worst_come_first_with_what_it_heard(browser, clips, tmp_path):
+    add("cer", clips, **{"heard.factory": "tests.factories:mishears", "heard.needs": ["id", "text"]})
     visit(browser, report(clips, tmp_path)[0])
     assert (tmp_path / "report.suspects.txt").read_text().split()[:2] == ["u7", "u4"]
-    assert texts(browser, ".check:first-child .heard") == ["<i>süß u7", "<i>süß u4"]
+    assert texts(browser, ".check:first-child .heard") == ["<i>süß", "A <i>ed"]
     assert texts(browser, "figure .head > *")[-2:] == ["Character error rate", "all 9"]
 
 

@@ -82,6 +82,7 @@ def kill_on_two_processes_and_resume_on_three(framework, dataset, folder):
     return len(steps)
 
 
+@pytest.mark.slow
 def test_torchrun_from_s3_killed_on_two_processes_and_resumed_on_three(dataset, tmp_path, use_s3):
     with moto_server() as endpoint:
         use_s3(endpoint)
@@ -156,6 +157,7 @@ def test_the_language_model_learns(example, packed, model, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("where", "workers", "breaks", "epochs"), [("local", 0, 50, 30), ("http", 0, 50, 3), ("http", 2, 8, 2)]
 )
+@pytest.mark.slow
 def test_breaks_and_epochs_leave_nothing_behind(packed, own_node, where, workers, breaks, epochs):
     with FaultyServer(packed) as server:
         url = packed if where == "local" else f"{server.endpoint}/bucket"
