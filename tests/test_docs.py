@@ -28,7 +28,7 @@ STAND_INS = {"s3://": "", "/scratch/": "scratch/", "range(100)": "range(2)", "la
 
 
 @pytest.fixture(scope="module")
-def furnished(tmp_path_factory, model, recogniser):
+def furnished(tmp_path_factory, model):
     folder = tmp_path_factory.mktemp("manual")
     corpus = make_corpus(folder / "CORPUS", 8)
     rows = read_rows(corpus / "metadata.jsonl")
@@ -37,7 +37,6 @@ def furnished(tmp_path_factory, model, recogniser):
         row |= {"snr": 30, "mood": "calm"}
     write_rows(corpus / "metadata.jsonl", rows)
     pack(corpus, folder / "out", fields=["audio", "tokens", "mel"])
-    add("cer", folder / "out", **{"heard.model": recogniser("ctc")})
     for name in ("DATASET", "one", "two", "small", "bucket/large", "bucket/dataset", "data/demo-shards"):
         shutil.copytree(folder / "out", folder / name)
     add("codes", folder / "DATASET", model=model("dac"))
@@ -66,6 +65,8 @@ def test_a_pages_blocks_run(page, furnished, recogniser, tmp_path, monkeypatch, 
     monkeypatch.chdir(shutil.copytree(furnished, tmp_path / "here"))
     monkeypatch.setattr(machine, "available_cores", lambda: 0)  # Starting workers would take most of the time.
     monkeypatch.setattr(sys, "path", [*sys.path])
+    if page.stem == "loading":  # It filters on this. In a report, a random model's rates would make every clip suspect.
+        add("cer", "DATASET", **{"heard.model": recogniser("ctc")})
     urls = [str(path) for path in furnished.glob("out/*.tar")]
     names = {"shardtts": shardtts, "DATASET": "DATASET", "urls": urls, "__name__": "manual"}
     for language, untested, block in BLOCK.findall(page.read_text()):

@@ -12,8 +12,6 @@ import shardtts
 from shardtts.cli.arguments import bind
 from shardtts.cli.main import COMMANDS
 from shardtts.corpus.id_lists import read_ids
-from shardtts.format.manifest import read_manifest
-from shardtts.format.table import Table, write_table
 from shardtts.loading.packed import Packed
 from shardtts.report.checks import run_checks
 from shardtts.report.columns import Columns
@@ -21,7 +19,6 @@ from shardtts.report.figures import histograms, padding_at
 from shardtts.report.sampling import take_sample
 from shardtts.report.signal import measure
 from shardtts.report.utterance import draw
-from shardtts.storage import open_store
 from tests.corpora import RATE, add, all_ids, make_corpus, pack, rejects, voice, write_wav
 from tests.flawed import flawed_corpus
 from tests.servers import FaultyServer
