@@ -66,7 +66,7 @@ def test_a_pages_blocks_run(page, furnished, recogniser, tmp_path, monkeypatch, 
     monkeypatch.setattr(machine, "available_cores", lambda: 0)  # Starting workers would take most of the time.
     monkeypatch.setattr(sys, "path", [*sys.path])
     if page.stem == "loading":  # It filters on this. In a report, a random model's rates would make every clip suspect.
-        add("cer", "DATASET", **{"heard.model": recogniser("ctc")})
+        add("cer", "out", **{"heard.model": recogniser("ctc")})
     urls = [str(path) for path in furnished.glob("out/*.tar")]
     names = {"shardtts": shardtts, "DATASET": "DATASET", "urls": urls, "__name__": "manual"}
     for language, untested, block in BLOCK.findall(page.read_text()):
