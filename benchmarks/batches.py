@@ -26,7 +26,7 @@ def our_epochs(seconds: np.ndarray) -> tuple[np.ndarray, list[list[np.ndarray]]]
     shards = np.array_split(np.random.default_rng(0).permutation(seconds), round(seconds.sum() / 4 / 3600))
     seconds = np.concatenate([np.sort(shard) for shard in shards])
     lengths, starts = (seconds * SAMPLE_RATE).astype(np.uint32), np.cumsum([0, *map(len, shards[:-1])])
-    selection = Selection(np.arange(len(lengths)), lengths, starts, None)
+    selection = Selection(np.arange(len(lengths), dtype=np.uint32), lengths, starts, None)
     schedule = Schedule(selection, Batching(MAX_SECONDS * SAMPLE_RATE), seed=0, longest_first=False)
     epochs = []
     for epoch in range(2):
@@ -57,7 +57,10 @@ def batch_quality(seconds: np.ndarray, epochs: list[list[np.ndarray]]) -> str:
 
 
 def main() -> None:
-    for name, (lists, count) in DURATION_LISTS.items() if TEST_DATA.is_dir() else ():
+    if not TEST_DATA.is_dir():
+        print(f"Batches are left out: they need the lists of durations in {TEST_DATA}")
+        return
+    for name, (lists, count) in DURATION_LISTS.items():
         seconds = np.concatenate([np.loadtxt(TEST_DATA / f"corpora/durations/{file}.txt") for file in lists])[:count]
         print(f"{name}, {MAX_SECONDS} s a batch")
         print(f"  shardtts  {batch_quality(*our_epochs(seconds))}")

@@ -1,0 +1,20 @@
+"""The benchmarks that reach inside the package still run, at a small size. Nothing is timed."""
+
+import numpy as np
+import pytest
+
+import shardtts
+from benchmarks import batches, scale
+from benchmarks.corpus import ljspeech_durations
+
+
+@pytest.mark.parametrize("epochs_of", [batches.our_epochs, batches.lhotse_epochs])
+def test_both_samplers_are_judged_on_whole_epochs(epochs_of):
+    seconds, epochs = epochs_of(ljspeech_durations()[:1500])
+    assert [sorted(np.concatenate(epoch)) for epoch in epochs] == [list(range(len(seconds)))] * 2
+
+
+def test_the_synthetic_dataset_loads(tmp_path):
+    scale.synthetic_dataset(tmp_path, 4400)
+    assert len(shardtts.Dataset(tmp_path / "out")) == 4400
+    assert next(iter(shardtts.Loader(tmp_path / "out", rank=1, world_size=4)))["mel"].shape[1] == 80
