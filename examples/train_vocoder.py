@@ -43,7 +43,8 @@ def train(url: str, checkpoint: str, epochs: int = 30, device: str = "cpu") -> N
     crops = shardtts.Collate("wavernn", seq_len=hop_samples, pad=CONTEXT_FRAMES)
     # Every crop has one length, so a fixed count takes the place of max_seconds.
     loader = shardtts.Loader(url, collate=crops, batch_size=16, device=device)
-    model = WaveRnn(data.recipe["mel"]["bands"], hop_samples, 2 ** data.recipe["mulaw"]["bits"]).to(device)
+    bits = data.recipe.get("mulaw", {}).get("bits", 10)  # A dataset without the field derives it with the default.
+    model = WaveRnn(len(data[0]["mel"]), hop_samples, 2**bits).to(device)
     optimizer = torch.optim.Adam(model.parameters(), 3e-3)
 
     for epoch in range(epochs):  # Each pass takes a new crop of every utterance.

@@ -19,7 +19,7 @@ from shardtts.report.figures import histograms, padding_at
 from shardtts.report.sampling import take_sample
 from shardtts.report.signal import measure
 from shardtts.report.utterance import draw
-from tests.corpora import RATE, add, all_ids, make_corpus, pack, rejects, voice, write_wav
+from tests.corpora import RATE, add, all_ids, make_corpus, manifest, pack, rejects, voice, write_wav
 from tests.flawed import flawed_corpus
 from tests.servers import FaultyServer
 from tests.test_prosody import write_textgrid
@@ -169,6 +169,44 @@ def test_exclusions_use_the_datasets_ids_and_hide_no_rejects(tmp_path):
     listed.unlink()
     with pytest.raises(shardtts.Error, match=r"cannot read .*ids\.txt"):
         pack(corpora, tmp_path / "none")
+
+
+def test_appending_counts_an_excluded_id_once(tmp_path):
+    corpus = make_corpus(tmp_path / "corpus", 4)
+    for name, append in (("first.txt", False), ("second.txt", True)):
+        (tmp_path / name).write_text("u000\n")
+        pack(shardtts.Corpus(corpus, exclude=tmp_path / name), tmp_path / "out", append=append)
+    assert manifest(tmp_path / "out")["rejected"]["excluded"]["count"] == 1
+
+
+def test_a_list_in_a_code_page_says_how_to_save_it(tmp_path):
+    (tmp_path / "ids.txt").write_text("a\ncafé\n", encoding="cp1252")
+    with pytest.raises(shardtts.Error, match=r"ids\.txt:2: .* save it as UTF-8"):
+        read_ids(tmp_path / "ids.txt")
+
+
+def test_an_edited_list_is_kept(flawed, tmp_path):
+    _, listed = report(flawed[1], tmp_path, "--sample=0")
+    for edit in ("mine\n", None, "mine too\n"):
+        if edit:
+            (tmp_path / "report.suspects.txt").write_text(edit)
+        assert report(flawed[1], tmp_path, "--sample=0")[1] == listed
+    kept = {path.name: path.read_text() for path in tmp_path.glob("report.suspects.*.txt")}
+    assert kept == {"report.suspects.1.txt": "mine\n", "report.suspects.2.txt": "mine too\n"}
+
+
+@pytest.mark.parametrize("wrong", ["a", "z"])
+def test_of_two_copies_the_one_with_the_right_transcript_is_kept(tmp_path, wrong):
+    corpus = [
+        shardtts.Utterance(
+            id=f"m{number}", audio=write_wav(tmp_path / f"{number}.wav", 1 + number / 50), text="A red fox."
+        )
+        for number in range(6)
+    ]
+    corpus.append(shardtts.Utterance(id=wrong, audio=corpus[0].audio, text="Far too many words for a second."))
+    pack(corpus, tmp_path / "out")
+    actual = found(tmp_path / "out")
+    assert actual["Too fast for its text"] == actual["Duplicate audio"] == [wrong]
 
 
 def test_a_trait_of_the_whole_corpus_is_shown_but_not_listed(tmp_path):

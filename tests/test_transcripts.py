@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -51,6 +52,7 @@ def utterances(folder, texts, language="en"):
     [
         ('"Don’t," said Mrs. Müller & Dr. Lee.', "DON'T SAID MISSUS MULLER AND DOCTOR LEE", "en-GB", 0),
         ("In fourteen fifty-five, ten percent", "in 1455 10%", "und", 0),
+        ("said Mr Rafferty to Dr Who", "said Mr. Rafferty to doctor who", "en", 0),
         ("wood-cutters", "wood cutters", "en", 0),
         ("Dr. Weiß, 3", "dr weiss 3", "de", 0),
         ("schön", "schon", "de", 1 / 5),
@@ -136,6 +138,23 @@ def test_the_table_has_the_rates_and_nan_where_there_is_none(clips, recogniser, 
     assert passing(clips, rates[ranked[2]]) == sorted(ranked[:3])
     assert passing(clips, float("inf")) == sorted(ranked)
     assert f"worst are:\n  {rates[ranked[-1]]:.3f}  '{ranked[-1]}'" in capsys.readouterr().out
+
+
+def test_ipa_is_warned_of_and_no_transcript_gets_no_rate(tmp_path, recogniser, capsys):
+    texts = {"ipa": "ðə kwˈɪk bɹˈaʊn fˈɑːks", "none": "", "plain": "A fox."}
+    audio = write_wav(tmp_path / "a.wav")
+    corpus = [shardtts.Utterance(id=name, audio=audio, text=text, language="en") for name, text in texts.items()]
+    pack(corpus, out := tmp_path / "out", fields=["audio"])
+    extract_cer(str(out), overrides={"heard.model": recogniser("ctc")}, workers=0, max_rejected=0.5)
+    printed = capsys.readouterr().out
+    assert "rejected 1 x no transcript" in printed
+    assert "warning 1 x the transcript is phonemes" in printed
+    assert sorted(stored_rates(out)) == ["ipa", "plain"]
+
+    with pytest.warns(UserWarning, match="1 utterances .* are left out, since they have no cer"):
+        assert all_ids(shardtts.Loader(out)) == ["ipa", "plain"]
+    with warnings.catch_warnings(action="error"):
+        assert all_ids(shardtts.Loader(out, fields=["audio"])) == sorted(texts)
 
 
 def test_a_mended_transcript_needs_no_new_recognition(tmp_path, recogniser):

@@ -40,8 +40,8 @@ def earlier_rejects(destination: Destination, listed: Container[str], left_out: 
         entries = list(read_rejects(destination.store, names.REJECTED))
     except MissingFileError:
         return []
-    again = set(left_out)
-    return [entry for entry in entries if entry.id not in listed and entry not in again]
+    again, excluded = set(left_out), {entry.id for entry in left_out if entry.kind == EXCLUDED}
+    return [entry for entry in entries if entry.id not in listed and entry.id not in excluded and entry not in again]
 
 
 def record_rejects(

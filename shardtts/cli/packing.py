@@ -136,4 +136,4 @@ def extract(
             raise NotADatasetError(f"{error}. If this is a corpus, give OUT too") from None
     report_work(result, started)
     if not part:
-        report_layer(result, field, out or source[0], ", ready for pack" if out else "")
+        report_layer(result, field, out or source[0], is_ahead_of_pack=bool(out))

@@ -12,11 +12,16 @@ def report_work(result: "BuildResult", started: float) -> None:
     print(f"computed {work} ({time.monotonic() - started:.1f} s)")
 
 
-def report_layer(result: "BuildResult", field: str, dataset: str, remark: str = "") -> None:
+def report_layer(result: "BuildResult", field: str, dataset: str, *, is_ahead_of_pack: bool = False) -> None:
+    from shardtts.cli.summary import describe_tallies
     from shardtts.format import names
+    from shardtts.format.manifest import read_manifest
     from shardtts.storage import open_store
 
     store = open_store(dataset)
-    print(f"{field} of {result.utterances:,} utterances is in {store.url()}{remark}")
+    print(f"{field} of {result.utterances:,} utterances is in {store.url()}{', ready for pack' * is_ahead_of_pack}")
     for kind, count in result.rejected.items():
         print(f"  rejected {count:,} x {kind} (see {store.url(names.in_layer(field, names.REJECTED))})")
+    if not is_ahead_of_pack and (layer := read_manifest(store).layers.get(field)):
+        for line in describe_tallies(layer.warnings):
+            print(f"  warning {line}")

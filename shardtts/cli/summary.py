@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shardtts.fields.heard import heard_text
 from shardtts.fields.recipe import Recipe
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, Tally
@@ -33,8 +34,8 @@ def summarise(store: Store, manifest: Manifest) -> str:
         part = manifest if layer is None else manifest.layers[layer]
         if count := sum(tally.count for tally in part.rejected.values()):
             rows.append(("rejected", f"{count:,}, listed in {store.url(names.in_layer(layer, names.REJECTED))}"))
-            rows += [("", line) for line in _tallies(part.rejected)]
-        rows += [("warning", line) for line in _tallies(part.warnings)]
+            rows += [("", line) for line in describe_tallies(part.rejected)]
+        rows += [("warning", line) for line in describe_tallies(part.warnings)]
     return f"{store.url()}: {size}, {manifest.sample_rate} Hz, format {manifest.format_version}\n{_aligned(rows)}"
 
 
@@ -43,7 +44,11 @@ def describe_utterance(data: Dataset, item: Item) -> str:
     rows += [(name, f"{item[name]} (id {item[f'{name}_id']})") for name in ("speaker", "language")]
     rows += [(f"label {name}", str(label)) for name, label in item["labels"].items()]
     for name, value in item.items():
-        if isinstance(value, np.ndarray):
+        if name == "heard":
+            rows.append((name, heard_text(value)))
+        elif isinstance(value, np.ndarray) and value.size == 1 and name not in data.vocabularies:
+            rows.append((name, f"{value.dtype} {value.shape}, {value.item():.4g}"))
+        elif isinstance(value, np.ndarray):
             span = f", from {value.min():.4g} to {value.max():.4g}" if value.size else ""
             length = f", {len(value) / data.sample_rate:.2f} s" if name == "audio" else ""
             rows.append((name, f"{value.dtype} {value.shape}{span}{length}"))
@@ -80,9 +85,9 @@ def _some(values: list[str]) -> str:
     return f"{len(values):,}: {', '.join(values[:_NAMES_SHOWN])}{', ...' * (len(values) > _NAMES_SHOWN)}"
 
 
-def _tallies(tallies: Mapping[str, Tally]) -> Iterator[str]:
+def describe_tallies(tallies: Mapping[str, Tally]) -> Iterator[str]:
     for kind, tally in list(tallies.items())[:_NAMES_SHOWN]:
-        yield f"{tally.count:,} x {kind}" + (f", such as {tally.example}" if tally.example else "")
+        yield _printable(f"{tally.count:,} x {kind}" + (f", such as {tally.example}" if tally.example else ""))
     if len(tallies) > _NAMES_SHOWN:
         yield f"and {len(tallies) - _NAMES_SHOWN:,} more kinds, all in {names.MANIFEST}"
 

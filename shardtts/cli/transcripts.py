@@ -51,6 +51,7 @@ def extract_cer(
 def _report_worst(dataset: str) -> None:
     import numpy as np
 
+    from shardtts.fields.heard import heard_text
     from shardtts.loading.dataset import Dataset
     from shardtts.loading.packed import Packed
 
@@ -61,7 +62,7 @@ def _report_worst(dataset: str) -> None:
     print(f"the median is {np.median(rates[rows]):.3f}, and the worst are:")
     for rate, utterance_id in zip(rates[worst], packed.ids(worst), strict=True):
         item = data[utterance_id]
-        heard = item["heard"].astype(np.uint8).tobytes().decode(errors="replace")
+        heard = heard_text(item["heard"])
         print(f"  {rate:.3f}  {utterance_id!r}\n    text:  {_shown(item['text'])}\n    heard: {_shown(heard)}")
 
 

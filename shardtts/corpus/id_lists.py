@@ -9,7 +9,7 @@ from shardtts.corpus.listing import Listing
 
 
 def read_ids(path: str | os.PathLike[str]) -> set[str]:
-    return {_id_of(line) for _, line in Listing(Path(path)).lines()}
+    return {_id_of(line) for _, line in Listing(Path(path), takes_encoding=False).lines()}
 
 
 def id_line(utterance_id: str) -> str:

@@ -28,6 +28,7 @@ class Listing:
     path: Path
     encoding: str | None = None  # None: by its byte order mark, else UTF-8.
     max_line_chars: int = MAX_LINE_CHARS
+    takes_encoding: bool = True  # Whether --encoding applies to it.
 
     def source(self, line_number: int) -> str:
         return f"{self.path}:{line_number}"
@@ -58,7 +59,10 @@ class Listing:
                         yield number, piece.removeprefix("\ufeff")  # Joining files leaves marks in the middle.
                         number += piece[-1] == "\n"
         except UnicodeError:
-            raise CorpusError(f"{self.source(number)}: {wrong_encoding(encoding)}") from None
+            cause = (
+                wrong_encoding(encoding) if self.takes_encoding else f"this is not {encoding} text; save it as UTF-8"
+            )
+            raise CorpusError(f"{self.source(number)}: {cause}") from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise CorpusError(f"{self.source(number)}: the gzip file is damaged or cut short: {error}") from None
         except OSError as error:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shardtts.audio.stft import Stft
 from shardtts.corpus.textgrids import Interval, TextGrids
-from shardtts.errors import Rejected
+from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.symbolic import Row, Symbolic
 from shardtts.format.members import Array
@@ -19,11 +19,16 @@ _MAX_MISMATCH_SECONDS = 0.05
 class Phones(Symbolic):
     """(phones,) int32: one for each interval of the tier, silences included."""
 
-    textgrids: str
+    textgrids: str = ""
     tier: str = "phones"
     silence: str = "sil"  # For intervals without a label.
 
     def check(self, sample_rate: int, stft: Stft) -> None:
+        if not self.textgrids:
+            raise UsageError(
+                "the recipe must set phones.textgrids, a folder of TextGrids; or, for the durations of tokens that "
+                "are characters, durations.model"
+            )
         self.check_source("phones")
         self.check_symbols("phones", {})
 

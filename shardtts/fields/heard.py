@@ -8,6 +8,7 @@ import numpy as np
 from shardtts.audio.pcm import Samples
 from shardtts.audio.steps import resample
 from shardtts.audio.stft import Stft
+from shardtts.errors import Rejected
 from shardtts.extras import optional_version
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.batched import Steps
@@ -18,6 +19,10 @@ from shardtts.text.spoken import base_language, character_error_rate
 
 if TYPE_CHECKING:
     from shardtts.models.running import Model
+
+
+def heard_text(heard: Array) -> str:
+    return heard.astype(np.uint8).tobytes().decode(errors="replace")
 
 
 @register_field("heard")
@@ -57,7 +62,8 @@ class Cer(Field):
         return importlib.metadata.version("pypinyin")
 
     def compute(self, heard: Array, text: str, language: str, warn: Warn) -> Array:
+        if not text.strip():
+            raise Rejected("no transcript: there is nothing to compare with what was heard")
         if looks_like_ipa(text, base_language(language) == "en"):
             warn("the transcript is phonemes, and a recogniser writes letters, so its cer means little")
-        said = heard.astype(np.uint8).tobytes().decode(errors="replace")
-        return np.array([character_error_rate(text, said, language)], np.float32)
+        return np.array([character_error_rate(text, heard_text(heard), language)], np.float32)

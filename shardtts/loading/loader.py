@@ -110,6 +110,8 @@ class Loader:
         balances = [weights] if isinstance(weights, Balance) else list(weights)
         require(all(isinstance(balance, Balance) for balance in balances), "weights", weights, "a shardtts.Balance")
         selection = select(sources, mix, split, filters, balances)
+        if fields is None:
+            _warn_of_partial_layers(sources, split)
         rate = sources.sample_rate
         batching = Batching(
             max_samples=None if max_seconds is None else int(max_seconds * rate),
@@ -278,6 +280,18 @@ class Loader:
             rank = torch.distributed.get_rank() if joined and world_size > 1 else 0
         require(0 <= rank < world_size, "rank", rank, f"from 0 to below world_size, {world_size}")
         return operator.index(rank), operator.index(world_size)
+
+
+def _warn_of_partial_layers(sources: Sources, split: str | None) -> None:
+    """Or adding a layer would shrink the training of someone who never asked for it."""
+    for packed in sources.packs:
+        for layer in filter(packed.layer_of, sources.fields):
+            if lacking := int((packed.in_split(split) & ~packed.has(layer)).sum()):
+                warnings.warn(
+                    f"{lacking:,} utterances of {packed.store.url()} are left out, since they have no {layer} and "
+                    "every field is read by default; name the ones that you need in fields=",
+                    stacklevel=3,
+                )
 
 
 def _require_room_for_longest(sources: Sources, selection: Selection, batching: Batching) -> None:

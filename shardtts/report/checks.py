@@ -43,13 +43,9 @@ class Finding:
 
 
 def run_checks(columns: Columns, sample: Sample) -> list[Finding]:
-    return [
-        *([] if columns.cer is None else [_misheard(columns.cer)]),
-        *_sound(columns, sample),
-        *_pace(columns),
-        *_repeated_audio(columns),
-        _shared_text(columns),
-    ]
+    alone = [*([] if columns.cer is None else [_misheard(columns.cer)]), *_sound(columns, sample), *_pace(columns)]
+    suspects = suspect_rows(alone)
+    return [*alone, *_repeated_audio(columns, suspects), _shared_text(columns, suspects)]
 
 
 def suspect_rows(findings: list[Finding]) -> Array:
@@ -144,12 +140,12 @@ def _pace(columns: Columns) -> list[Finding]:
     ]
 
 
-def _repeated_audio(columns: Columns) -> list[Finding]:
+def _repeated_audio(columns: Columns, suspects: Array) -> list[Finding]:
     titles = "Duplicate audio", "Audio in two splits"
     member = next(filter(columns.packed.suffix_of, (AUDIO, "mel", "linear", "mulaw", "quantized")), None)
     if member is None:
         return [Finding(title, "There is no audio or spectrogram.") for title in titles]
-    rows, twins = _repeats(columns, member)
+    rows, twins = _repeats(columns, member, suspects)
     within = columns.splits_of(rows) == columns.splits_of(twins)
     examined = int(np.count_nonzero(columns.packed.has(member)))
 
@@ -157,21 +153,22 @@ def _repeated_audio(columns: Columns) -> list[Finding]:
         return Finding(title, rule, examined, rows[chosen], lambda at: f"the same {member} as", twins[chosen])
 
     return [
-        finding(titles[0], f"Its {member} is exactly that of another clip, which is kept.", within),
+        finding(titles[0], f"Its {member} is exactly that of another clip, which this check keeps.", within),
         finding(titles[1], f"It is held out, and another split has exactly its {member}.", ~within)
         if len(columns.split_names) > 1
         else Finding(titles[1], "There is only one split."),
     ]
 
 
-def _shared_text(columns: Columns) -> Finding:
+def _shared_text(columns: Columns, suspects: Array) -> Finding:
     title, packed = "Text in two splits", columns.packed
     if len(columns.split_names) == 1:
         return Finding(title, "There is only one split.")
     if not packed.table[f"{TEXT}.size"].any():
         return Finding(title, "There are no transcripts.")
     # Tokens also match where the cleaners removed a difference, such as case.
-    rows, twins = np.hstack([_repeats(columns, member) for member in (TEXT, "tokens") if packed.suffix_of(member)])
+    members = filter(packed.suffix_of, (TEXT, "tokens"))
+    rows, twins = np.hstack([_repeats(columns, member, suspects) for member in members])
     across = columns.splits_of(rows) != columns.splits_of(twins)
     rows, first = np.unique(rows[across], return_index=True)
     return Finding(
@@ -185,15 +182,18 @@ def _shared_text(columns: Columns) -> Finding:
     )
 
 
-def _repeats(columns: Columns, member: str) -> tuple[Array, Array]:
-    """The rows whose member an earlier row has too, and the first row that has it. Training rows count as earliest."""
+def _repeats(columns: Columns, member: str, suspects: Array) -> tuple[Array, Array]:
+    """The rows whose member an earlier row has too, and the first row that has it.
+
+    Training rows count as earliest. In a split `suspects` count as last, so that the copy to keep is a sound one.
+    """
     _, sizes, checksums = columns.packed.member_columns(member)
     ordered = np.sort(checksums)  # Far quicker than sorting the rows, of which few repeat.
     repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     if len(repeated) == 0:
         return _no_rows(), _no_rows()
     rows = np.flatnonzero((repeated.take(repeated.searchsorted(checksums), mode="clip") == checksums) & (sizes > 0))
-    rows = rows[np.argsort(columns.splits_of(rows), kind="stable")]
+    rows = rows[np.lexsort((np.isin(rows, suspects), columns.splits_of(rows)))]
     _, first, group = np.unique(checksums[rows], return_index=True, return_inverse=True)
     twins = rows[first[group]]
     return rows[rows != twins], twins[rows != twins]

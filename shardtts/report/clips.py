@@ -13,6 +13,7 @@ from shardtts.audio.mel import Filterbank, mel_spectrogram
 from shardtts.audio.pcm import Samples, to_float
 from shardtts.audio.stft import Stft
 from shardtts.fields.base import AUDIO
+from shardtts.fields.heard import heard_text
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.decode import Item
 from shardtts.loading.packed import Packed
@@ -65,7 +66,7 @@ def _clip(packed: Packed, item: Item, split: str) -> Clip:
     return Clip(
         id=item["id"],
         text=item[TEXT],
-        heard=item["heard"].tobytes().decode(errors="replace") if "heard" in item else None,
+        heard=heard_text(item["heard"]) if "heard" in item else None,
         speaker=item["speaker"],
         split=split,
         seconds=item["num_samples"] / rate,

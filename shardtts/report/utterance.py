@@ -33,6 +33,7 @@ def save_audio(data: Dataset, item: Item, path: Path) -> None:
     if AUDIO not in item:
         raise UsageError(f"{item['id']!r} has no audio to save; the dataset has {', '.join(data.fields)}")
     with explain_os_errors("write", path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(encode_audio(path.suffix[1:], to_pcm(item[AUDIO]), data.sample_rate))
 
 
@@ -41,6 +42,7 @@ def save_picture(data: Dataset, item: Item, path: Path) -> None:
     figure = draw(data, item)
     with explain_os_errors("write", path), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # It shows as a box, and `show` prints the text.
+        path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, dpi=110)
 
 

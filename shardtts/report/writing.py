@@ -1,7 +1,9 @@
 """A dataset becomes a page and a list of suspect ids."""
 
+import filecmp
+import itertools
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -66,10 +68,9 @@ def write_report(
     ).encode()
     with explain_os_errors("write", out):
         out.write_bytes(page)
-    with explain_os_errors("write", list_path), open(list_path, "w", encoding="utf-8") as file:
-        file.writelines(map(id_line, _ids(packed, suspects)))
-        # Or packing again with the new list would bring back what the last one left out.
-        file.writelines(map(id_line, losses.excluded_ids))
+    with explain_os_errors("write", list_path):
+        # With the excluded ids, or packing again with the new list would bring back what the last one left out.
+        kept = _write_list(list_path, itertools.chain(_ids(packed, suspects), losses.excluded_ids))
 
     earlier = f", and the {len(losses.excluded_ids):,} that pack excluded" * bool(losses.excluded_ids)
     return [
@@ -80,7 +81,20 @@ def write_report(
         ),
         f"wrote {out} ({format_bytes(len(page))})",
         f"wrote {list_path}: the ids of {len(suspects):,} suspects{earlier}",
+        *([f"the list that was there differs, and is now {kept}"] if kept else []),
     ]
+
+
+def _write_list(path: Path, ids: Iterable[str]) -> Path | None:
+    """Returns where a different list that was there has gone. It may hold hours of someone's listening."""
+    fresh, kept = path.with_suffix(".new"), None
+    with open(fresh, "w", encoding="utf-8") as file:
+        file.writelines(map(id_line, ids))
+    if path.is_file() and not filecmp.cmp(path, fresh, shallow=False):
+        numbered = (path.with_suffix(f".{number}.txt") for number in itertools.count(1))
+        kept = path.rename(next(name for name in numbered if not name.exists()))
+    fresh.replace(path)
+    return kept
 
 
 def _twins(columns: Columns, findings: list[Finding]) -> dict[int, dict[str, str]]:

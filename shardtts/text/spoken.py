@@ -17,6 +17,8 @@ UNDETERMINED = "und"
 
 _OTHER_NAMES = {"eng": "en", "english": "en", "cmn": "zh", "zho": "zh", "chinese": "zh", "": UNDETERMINED}
 _ENGLISH_SIGNS = str.maketrans({"&": " and ", "%": " percent "})
+# As the British and some recognisers write them. Others, such as "gen" and "rev", are words too.
+_UNDOTTED_TITLE = re.compile(r"\b(mrs?|drs?|st|jr|sgt|capt|esq|ltd)\b(?![.'’])", re.IGNORECASE)
 # Stress accents, and the vowel points of Hebrew and Arabic: aids to the reader, which recognisers do not write.
 _READING_AIDS = re.compile("[\u0300\u0301\u0591-\u05c7\u064b-\u0652\u0640\u02bc]")
 
@@ -39,7 +41,8 @@ def spoken_words(text: str, language: str) -> list[str]:
     if language == "en":
         with suppress(Rejected):  # A recogniser may write digits without end. They then count as they are.
             text = spell_numbers(text)
-        text = clean(text.translate(_ENGLISH_SIGNS), ["english_abbreviations"], language)
+        text = _UNDOTTED_TITLE.sub(r"\1.", text.translate(_ENGLISH_SIGNS))
+        text = clean(text, ["english_abbreviations"], language)
         text = text.replace("misess", "missus")  # Tacotron's spelling, and that of recognisers.
     elif language == "zh":
         text = spell_mandarin_numbers(text)
