@@ -113,3 +113,8 @@ def test_real_boundaries_are_near_the_montreal_aligners(test_data, hub_model, tm
         assert len(errors) >= 10
         assert errors.mean() < 50
     assert manifest(tmp_path)["warnings"] == {}
+
+
+def test_durations_without_a_source_name_both(clips):
+    with pytest.raises(shardtts.UsageError, match=r"phones\.textgrids.*durations\.model"):
+        add("durations", clips)

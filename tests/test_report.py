@@ -345,9 +345,9 @@ def test_show_saves_the_audio_and_draws_every_field(tmp_path, variant):
     keys = {"phones.textgrids": tmp_path / "grids", "prior.variant": variant, "tokens.phonemizer": "none"}
     fields = ["audio", "tokens", "mel", "f0", "prior", "phones", "durations"]
     pack(copies(tmp_path, "a", text=["A $^$ fox."]), out := tmp_path / "out", fields=fields, overrides=keys)
-    run("show", out, "a", "--audio", tmp_path / "a.flac", "--picture", tmp_path / "a.png")
-    assert np.array_equal(soundfile.read(tmp_path / "a.flac", dtype="int16")[0], voice(1))
-    assert Image.open(tmp_path / "a.png").format == "PNG"
+    run("show", out, "a", "--audio", tmp_path / "new/a.flac", "--picture", tmp_path / "other/a.png")
+    assert np.array_equal(soundfile.read(tmp_path / "new/a.flac", dtype="int16")[0], voice(1))
+    assert Image.open(tmp_path / "other/a.png").format == "PNG"
 
     data = shardtts.Dataset(out)
     _, mel, durations, f0, prior = draw(data, item := data["a"]).axes
@@ -355,6 +355,14 @@ def test_show_saves_the_audio_and_draws_every_field(tmp_path, variant):
     assert [bar.get_width() for bar in durations.patches] == pytest.approx([0.25, 0.75], abs=0.02)
     assert np.nanmax(f0.lines[0].get_ydata()) == item["f0"].max()
     assert prior.images[0].get_array().shape == (len(item["tokens"]), item["mel"].shape[1])
+
+
+def test_show_spells_out_what_was_heard_and_its_rate(clips, capsys):
+    add("cer", clips, **{"heard.factory": "tests.factories:mishears", "heard.needs": ["id", "text"]})
+    run("show", clips, "u7")
+    lines = [line.split(None, 1) for line in capsys.readouterr().out.splitlines()]
+    assert ["heard", "<i>süß"] in lines
+    assert ["cer", f"float32 (1,), {shardtts.Dataset(clips)['u7']['cer'].item():.4g}"] in lines
 
 
 def test_show_says_what_it_cannot_save(tmp_path):

@@ -144,6 +144,14 @@ def test_the_vocoder_learns(example, packed, tmp_path, capsys):
     module.WaveRnn(80, 256, 1024).load_state_dict(torch.load(tmp_path / "checkpoint", weights_only=True))
 
 
+def test_the_vocoder_derives_the_classes_that_a_dataset_lacks(example, clips, tmp_path):
+    module = example("train_vocoder")
+    add("mel", clips)
+    assert "mulaw" not in shardtts.Dataset(clips).recipe
+    module.train(clips, tmp_path / "checkpoint", epochs=1)
+    module.WaveRnn(80, 256, 1024).load_state_dict(torch.load(tmp_path / "checkpoint", weights_only=True))
+
+
 def test_the_language_model_learns(example, packed, model, tmp_path, capsys):
     dataset = shutil.copytree(packed, tmp_path / "dataset")
     add("codes", dataset, model=str(model("mimi")))

@@ -10,6 +10,7 @@ from shardtts.fields.heard import heard_text
 from shardtts.fields.recipe import Recipe
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, Tally
+from shardtts.format.members import Array
 from shardtts.loading.dataset import Dataset
 from shardtts.loading.decode import Item
 from shardtts.progress import format_bytes, format_duration
@@ -46,12 +47,9 @@ def describe_utterance(data: Dataset, item: Item) -> str:
     for name, value in item.items():
         if name == "heard":
             rows.append((name, heard_text(value)))
-        elif isinstance(value, np.ndarray) and value.size == 1 and name not in data.vocabularies:
-            rows.append((name, f"{value.dtype} {value.shape}, {value.item():.4g}"))
         elif isinstance(value, np.ndarray):
-            span = f", from {value.min():.4g} to {value.max():.4g}" if value.size else ""
             length = f", {len(value) / data.sample_rate:.2f} s" if name == "audio" else ""
-            rows.append((name, f"{value.dtype} {value.shape}{span}{length}"))
+            rows.append((name, f"{value.dtype} {value.shape}{_span(value)}{length}"))
             if symbols := data.vocabularies.get(name):
                 spelt = [symbols[symbol_id] for symbol_id in value]
                 rows.append(("", ("" if max(map(len, spelt), default=1) == 1 else " ").join(spelt)))
@@ -73,6 +71,12 @@ def recipe_as_toml(recipe: Recipe) -> str:
 
     add("", recipe.to_tables())
     return "\n".join(lines) + "\n"
+
+
+def _span(value: Array) -> str:
+    if value.size == 1:
+        return f", {value.item():.4g}"
+    return f", from {value.min():.4g} to {value.max():.4g}" if value.size else ""
 
 
 def _field(manifest: Manifest, name: str) -> str:
