@@ -2,12 +2,14 @@
 
 import asyncio
 import itertools
+import multiprocessing
 import os
 import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from benchmarks.measure import in_turn, own_megabytes, run_function, run_module,
 from benchmarks.peers import plain, shar
 from shardtts.build.copying import copy_dataset
 from shardtts.build.pool import available_cores
-from tests.servers import s3_environment, seaweedfs_server
+from tests.servers import FaultyServer, s3_environment, seaweedfs_server
 
 MAX_SECONDS = 200
 _BATCHES_A_SECOND, _STEPS_A_TURN = 10, 2
@@ -88,6 +90,35 @@ def from_s3(out: Path, repeats: int) -> None:
     print(f"  shardtts has {min(others) / own:.0%} of the faster bare rate")
 
 
+def _serve(folder: Path, latency_seconds: float, connection) -> None:
+    with FaultyServer(folder, latency_seconds) as server:
+        connection.send(f"{server.endpoint}/bucket")
+        connection.recv()
+
+
+@contextmanager
+def served(folder: Path, latency_seconds: float) -> Iterator[str]:
+    """The URL of a server in a process of its own."""
+    ours, theirs = multiprocessing.Pipe()
+    server = multiprocessing.get_context("spawn").Process(target=_serve, args=(folder, latency_seconds, theirs))
+    server.start()
+    try:
+        yield ours.recv()
+    finally:
+        ours.send("stop")
+        server.join()
+
+
+def with_latency(out: Path, repeats: int) -> None:
+    count, size = len(shardtts.Dataset(out)), sum(path.stat().st_size for path in out.glob("*.tar"))
+    with served(out, 0) as near, served(out, 0.03) as far:
+        loaders = {"no latency": shardtts.Loader(near), "30 ms a request": shardtts.Loader(far)}
+        seconds = in_turn({name: epoch_of(loader, count) for name, loader in loaders.items()}, repeats)
+    print("One epoch from HTTP on loopback")
+    for name, loader in loaders.items():
+        print(f"  {name:<20} {spread(seconds[name])}  {loader.stats.bytes_read / repeats / size:.3f} of the tars")
+
+
 def first_batches(dataset: str) -> None:
     make_loader, state = shardtts.Loader, None
     for label in ("first batch", "first batch after a resume"):
@@ -141,6 +172,7 @@ def main(hours: float = 12, repeats: int = 5) -> None:
         shardtts.pack_corpus(corpus, out, "coqui_vits", val=0)
         beside_peers(corpus, out, repeats)
         from_s3(out, repeats)
+        with_latency(out, repeats)
         print("In a new process, after its imports")
         for job in (
             (first_batches,),
