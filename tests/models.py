@@ -1,6 +1,7 @@
 """The real model classes with small random weights, and what transformers itself gives for a clip alone."""
 
 import json
+import math
 import string
 
 import numpy as np
@@ -47,9 +48,11 @@ KINDS = {
     "encodec-chunks": (hf.EncodecModel, _ENCODEC | {"chunk_length_s": 1.0, "overlap": 0.01}),
     "mimi": (hf.MimiModel, _MIMI),
     "dac": (hf.DacModel, _DAC),
+    "dac-wrong-hop": (hf.DacModel, _DAC | {"sampling_rate": 24000, "hop_length": 512}),  # As the published one.
+    "mimi-slow": (hf.MimiModel, _MIMI | {"frame_rate": 6.25}),
 }
 SPEECH_KINDS = [kind for kind in KINDS if kind.startswith(("wav", "hubert"))]
-CODEC_KINDS = ["encodec", "encodec-group-norm", "mimi", "dac"]
+CODEC_KINDS = ["encodec", "encodec-group-norm", "mimi", "mimi-slow", "dac", "dac-wrong-hop"]
 
 
 @torch.no_grad()
@@ -65,6 +68,10 @@ def save_model(kind, folder, seed=0):
         if name.endswith("running_mean"):
             values.normal_()
     model.save_pretrained(folder)
+    if "frame_rate" in settings:  # Published configs have this key, which transformers reads but does not write.
+        config = json.loads((folder / "config.json").read_text())
+        config.pop("_frame_rate", None)
+        (folder / "config.json").write_text(json.dumps(config | {"frame_rate": settings["frame_rate"]}))
     return folder
 
 
@@ -141,7 +148,8 @@ def codes_alone(folder, dataset):
     config = model.config
     for name, audio in _audio_at(shardtts.Dataset(dataset, fields=["audio"]), config.sampling_rate):
         if config.model_type == "dac":
-            extractor = hf.DacFeatureExtractor(sampling_rate=config.sampling_rate, hop_length=config.hop_length)
+            hop_samples = math.prod(config.downsampling_ratios)
+            extractor = hf.DacFeatureExtractor(sampling_rate=config.sampling_rate, hop_length=hop_samples)
             audio = extractor(audio, sampling_rate=config.sampling_rate).input_values[0].ravel()
         options = {"bandwidth": config.target_bandwidths[-1]} if config.model_type == "encodec" else {}
         found = model.encode(torch.tensor(audio)[None, None], **options).audio_codes

@@ -10,6 +10,10 @@ import torch
 import transformers
 
 import shardtts
+from shardtts.fields.pretrained import Codec
+from shardtts.models import codecs, speech
+from shardtts.models.files import Pretrained
+from shardtts.models.running import place, run_batch
 from tests.corpora import add, manifest, pack, python, read_rows, write_wav
 from tests.models import (
     CODEC_KINDS,
@@ -72,7 +76,7 @@ def test_codes_equal_the_clip_alone_to_the_last_frame(clips, model, kind, device
     }
 
 
-@pytest.mark.parametrize("kind", ["encodec", "mimi", "dac"])
+@pytest.mark.parametrize("kind", ["encodec", "mimi", "dac", "dac-wrong-hop"])
 def test_clips_of_a_few_frames_equal_themselves_alone(model, kind, tmp_path):
     lengths = [0.026, 0.05, 0.09, 0.11, 0.13, 0.17, 0.2, 0.5]
     corpus = [shardtts.Utterance(id=str(s), audio=write_wav(tmp_path / f"{s}.wav", s)) for s in lengths]
@@ -81,7 +85,7 @@ def test_clips_of_a_few_frames_equal_themselves_alone(model, kind, tmp_path):
     assert share_equal(values_of(tmp_path / "out", "codes"), codes_alone(model(kind), tmp_path / "out")) == 1
 
 
-@pytest.mark.parametrize("kind", ["encodec", "mimi", "dac"])
+@pytest.mark.parametrize("kind", ["encodec", "mimi", "dac", "dac-wrong-hop"])
 def test_fewer_codebooks_decode_as_in_transformers(clips, model, kind, tmp_path):
     add("codes", clips, model=model(kind), codebooks=3)
     data, codec = shardtts.Dataset(clips), transformers.AutoModel.from_pretrained(model(kind))
@@ -98,10 +102,69 @@ def test_fewer_codebooks_decode_as_in_transformers(clips, model, kind, tmp_path)
 
     with pytest.raises(shardtts.UsageError, match="give the codec as model="):
         data.to_audio("codes", codes)
-    with pytest.raises(shardtts.UsageError, match="is not the codec that"):
+    with pytest.raises(shardtts.UsageError, match=r"is not the codec that|from another codec"):
         data.to_audio("codes", codes, model=save_model(kind, tmp_path / "other", seed=1))
     with pytest.raises(shardtts.UsageError, match="a code is 5000"):
         data.to_audio("codes", [[5000]], model=model(kind))
+
+
+@pytest.mark.parametrize("kind", CODEC_KINDS)
+def test_only_a_codec_that_misstates_its_hop_has_a_fingerprint_beyond_its_files(model, kind):
+    codec = Codec(model=str(model(kind)))
+    assert (codec.environment() != codec.files.fingerprint) == (kind in ("dac-wrong-hop", "mimi-slow"))
+
+
+def test_codes_cut_to_a_wrong_hop_are_refused_until_extracted_again(model, tmp_path, monkeypatch):
+    folder, out = model("dac-wrong-hop"), tmp_path / "out"
+    first, second = ([shardtts.Utterance(id=str(s), audio=write_wav(tmp_path / f"{s}.wav", s))] for s in (1.89, 1))
+    pack(first, out, fields=["audio"])
+    with monkeypatch.context() as patch:  # Write the layer as a version that believes the config does.
+        patch.setattr(Codec, "misstates_hop", False)
+        patch.setattr(codecs, "_hop_samples", lambda codec: codec.config.hop_length)
+        patch.setattr(codecs, "require_frames", lambda *counts: None)
+        add("codes", out, model=folder)
+    cut = values_of(out, "codes")["1.89"]
+    assert cut.shape == (4, 89)
+
+    with pytest.raises(shardtts.UsageError, match="extract them again"):
+        shardtts.Dataset(out).to_audio("codes", cut, model=folder)
+    with pytest.raises(shardtts.UsageError, match="codes"):
+        shardtts.pack_corpus(second, out, append=True, workers=0, device="cpu")
+
+    assert add("codes", out).computed == {"codes": 1}
+    shardtts.pack_corpus(second, out, append=True, workers=0, device="cpu")
+    data, whole = shardtts.Dataset(out), values_of(out, "codes")
+    assert whole["1.89"].shape == (4, 142)
+    assert share_equal(whole, codes_alone(folder, out)) == 1
+    seconds = len(data.to_audio("codes", whole["1.89"], model=folder)) / data.sample_rate
+    assert seconds == pytest.approx(142 * 320 / 24000, abs=1e-4)
+
+
+@pytest.mark.parametrize("extra_frames", [-1, 1])
+@pytest.mark.parametrize("batch_size", [1, 2])
+@pytest.mark.parametrize(
+    ("kind", "load", "layer", "time_axis"),
+    [
+        ("dac", lambda files: codecs.Encoder(files, None), "encoder", 2),
+        ("encodec", lambda files: codecs.Encoder(files, None), "encoder", 2),
+        ("mimi", lambda files: codecs.Encoder(files, None), "downsample", 2),
+        ("dac", codecs.Decoder, "decoder.conv1", 2),
+        ("hubert", lambda files: speech.Features(files, None), "feature_extractor.convolutions", 2),
+        ("hubert", lambda files: speech.Features(files, None), "feature_projection", 1),
+        ("wav2vec2", speech.Emissions, "lm_head", 1),
+        ("xvector", speech.XVector, "projector", 1),
+    ],
+)
+def test_an_unexpected_number_of_frames_is_an_error(model, kind, load, layer, time_axis, batch_size, extra_frames):
+    def change_length(module, inputs, output):
+        frames = torch.arange(output.shape[time_axis] + extra_frames).clamp(max=output.shape[time_axis] - 1)
+        return output.index_select(time_axis, frames)
+
+    loaded = place(lambda: load(Pretrained.find(str(model(kind)))), "cpu")
+    loaded.model.get_submodule(layer).register_forward_hook(change_length)
+    clip = np.zeros((4, 10), np.int16) if load is codecs.Decoder else np.ones(16000, np.float32)
+    with pytest.raises(shardtts.Error, match=r"returned \d+ frames where its strides give \d+"):
+        run_batch(loaded, [clip] * batch_size)
 
 
 def test_the_real_mimi_gives_its_own_codes_and_speech_back(test_data, hub_model, tmp_path, device):

@@ -1,6 +1,7 @@
 """Fields from a model that transformers loads: `ssl`, `dvector`, and the `codes` of a neural codec."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal
@@ -14,6 +15,7 @@ from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO, register_field
 from shardtts.fields.batched import Latent, Steps
+from shardtts.format.hashing import fingerprint
 from shardtts.models.files import Pretrained
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 SPEECH_MODELS = ("wav2vec2", "hubert", "wavlm", "unispeech", "unispeech-sat")
 _SPEECH_RATE = 16000
+_DAC_RATIOS, _MIMI_RATIOS = (2, 4, 8, 8), (8, 6, 5, 4)  # transformers' defaults.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -116,6 +119,25 @@ class Codec(FromPretrained):
     @property
     def rate(self) -> int:
         return int(self.files.config["sampling_rate"])
+
+    @property
+    def misstates_hop(self) -> bool:
+        """Whether transformers' config gives another frame length than the layers have. No model is loaded."""
+        config = self.files.config
+        if config.get("model_type") == "dac" and "hop_length" in config:
+            return bool(config["hop_length"] != math.prod(config.get("downsampling_ratios", _DAC_RATIOS)))
+        if config.get("model_type") == "mimi" and config.get("frame_rate"):
+            # Its `frame_size` takes the last stride to be 2, whatever the frame rate makes it.
+            inner_rate = math.ceil(self.rate / math.prod(config.get("upsampling_ratios") or _MIMI_RATIOS))
+            return int(inner_rate / config["frame_rate"]) != 2
+        return False
+
+    def environment(self) -> str:
+        # Codes that were cut to the config's frame length carry the plain fingerprint, and must count as stale.
+        # Those of every other codec are sound, and raising `version` would have them computed again too.
+        if self.misstates_hop:
+            return fingerprint(self.files.fingerprint, "hop from strides")
+        return self.files.fingerprint
 
     def check(self, sample_rate: int, stft: Stft) -> None:
         self.check_model(

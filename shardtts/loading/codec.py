@@ -43,8 +43,13 @@ def _open_codec(packed: Packed, model: str) -> tuple[Codec, "Model"]:
 
     recipe = load_recipe(fields=["codes"], overrides={"codes.model": model}, dataset_tables=packed.manifest.recipe)
     graph = resolve_fields(recipe, ["codes"])
-    if graph.specs["codes"].fingerprint != packed.manifest.fields["codes"].fingerprint:
-        raise UsageError(f"{model} is not the codec that the codes of {packed.store.url()} were made with")
     codec = graph.code["codes"]
     assert isinstance(codec, Codec)
+    if graph.specs["codes"].fingerprint != packed.manifest.fields["codes"].fingerprint:
+        if codec.misstates_hop:
+            raise UsageError(
+                f"the codes of {packed.store.url()} are either from another codec than {model}, or were cut to "
+                "the wrong length by an earlier shardtts; extract them again with extract_latents"
+            )
+        raise UsageError(f"{model} is not the codec that the codes of {packed.store.url()} were made with")
     return codec, place(lambda: Decoder(codec.files), "cpu")

@@ -17,7 +17,7 @@ from shardtts.errors import require
 from shardtts.format.members import Array
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_pretrained
-from shardtts.models.running import Model
+from shardtts.models.running import Model, require_frames
 
 
 class Encoder(Model):
@@ -27,14 +27,14 @@ class Encoder(Model):
 
     def __init__(self, files: Pretrained, codebooks: int | None) -> None:
         super().__init__()
-        self.model = load_pretrained(files)
+        self.model, self.source = load_pretrained(files), files.source
         self.model.decoder = None
         config = self.model.config
         self.is_dac = config.model_type == "dac"
         available = config.n_codebooks if self.is_dac else config.num_quantizers
         self.codebooks = codebooks or available
         require(self.codebooks <= available, "codes.codebooks", codebooks, f"at most the model's {available}")
-        self.hop = _hop_samples(config)
+        self.hop = _hop_samples(self.model)
         self.lengths: list[int] = []
         self.padded_length = 0
 
@@ -46,11 +46,12 @@ class Encoder(Model):
         lengths = list(map(len, clips))
         if len(clips) > 1 and min(lengths) < self.min_batched_samples:
             return [codes for clip in clips for codes in self.forward([clip])]
-        is_padded = self.is_dac or len(clips) > 1  # DAC's own feature extractor pads to whole frames.
+        is_padded = self.is_dac or len(clips) > 1  # DAC would drop a last frame that is not whole.
         audio = self.padded(clips, multiple=self.hop if is_padded else 1)
         self.lengths = [count + -count % self.hop for count in lengths] if self.is_dac else lengths
         self.padded_length = audio.shape[-1]
         codes = self._encode(audio[:, None].expand(-1, getattr(self.model.config, "audio_channels", 1), -1))
+        require_frames(self.source, codes.shape[-1], math.ceil(self.padded_length / self.hop))
         return [row[: self.codebooks, : math.ceil(count / self.hop)] for row, count in zip(codes, lengths, strict=True)]
 
     def _encode(self, audio: Tensor) -> Any:
@@ -103,8 +104,12 @@ class Encoder(Model):
         return self.hop * (max(reflected, default=1) + 1)
 
 
-def _hop_samples(config: Any) -> int:
-    return int(config.frame_size if config.model_type == "mimi" else config.hop_length)
+def _hop_samples(codec: nn.Module) -> int:
+    """The samples in a frame, from the layers that downsample.
+
+    The config is not asked: that of the published 24 kHz DAC says 512, and its strides give 320.
+    """
+    return math.prod(layer.stride[0] for layer in codec.modules() if isinstance(layer, nn.Conv1d))
 
 
 def _in_float32(quantize: Callable[..., Any]) -> Callable[..., Any]:
@@ -122,7 +127,8 @@ class Decoder(Model):
 
     def __init__(self, files: Pretrained) -> None:
         super().__init__()
-        self.model = load_pretrained(files)
+        self.model, self.source = load_pretrained(files), files.source
+        self.hop = _hop_samples(self.model)
 
     def forward(self, clips: list[Array]) -> list[Tensor]:
         return [self._decode(self.moved(codes.astype(np.int64))[None]) for codes in clips]
@@ -133,4 +139,6 @@ class Decoder(Model):
         else:
             audio = self.model.decode(audio_codes=codes).audio_values
         mono: Tensor = audio.reshape(-1, audio.shape[-1]).mean(dim=0)
-        return nn.functional.pad(mono, (0, codes.shape[-1] * _hop_samples(self.model.config) - len(mono)))
+        # A DAC with an odd stride leaves its last frame a few samples short.
+        require_frames(self.source, math.ceil(len(mono) / self.hop), codes.shape[-1])
+        return nn.functional.pad(mono, (0, codes.shape[-1] * self.hop - len(mono)))

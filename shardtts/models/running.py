@@ -41,6 +41,15 @@ class Model(nn.Module):
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
 
 
+def require_frames(model_name: str, returned: int, expected: int) -> None:
+    """Call this before cutting padding off an output: a slice of the wrong length would not fail by itself."""
+    if returned != expected:
+        raise Error(
+            f"the model {model_name} returned {returned} frames where its strides give {expected}, "
+            "so shardtts cannot tell where a clip ends; check its configuration, or use another model"
+        )
+
+
 def utf8_tensor(text: str) -> Tensor:
     """Text as a model's output, with single spaces."""
     return torch.tensor(list(" ".join(text.split()).encode()), dtype=torch.uint8)

@@ -24,4 +24,6 @@ class Spectra(Model):
         values = (spectra.real.square() + spectra.imag.square() + stft.epsilon).sqrt()
         if filterbank:
             values = self.moved(filterbank.weights()).to(dtype) @ values
-        return [row[:, : stft.num_frames(len(audio))] for row, (audio, _, _) in zip(values, clips, strict=True)]
+        num_frames = [stft.num_frames(len(audio)) for audio, _, _ in clips]
+        assert values.shape[-1] == max(num_frames)
+        return [row[:, :count] for row, count in zip(values, num_frames, strict=True)]

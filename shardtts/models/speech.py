@@ -15,7 +15,7 @@ from shardtts.audio.pcm import Samples
 from shardtts.errors import Rejected
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_pretrained
-from shardtts.models.running import Model
+from shardtts.models.running import Model, require_frames
 
 warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")  # Of WavLM, which users cannot mend.
 
@@ -34,8 +34,9 @@ class _ClipByClip(nn.Module):
 
 
 class _SpeechModel(Model):
-    def __init__(self, model: Any, min_frames: int) -> None:
+    def __init__(self, model: Any, source: str, min_frames: int) -> None:
         super().__init__()
+        self.source = source
         self.model, config = model, model.config
         self.front = model.base_model.feature_extractor = _ClipByClip(model.base_model.feature_extractor)
         self.min_samples = min_frames
@@ -52,7 +53,24 @@ class _SpeechModel(Model):
         audio, mask = self.padded(clips), None
         if min(lengths) < max(lengths):
             mask = torch.arange(max(lengths), device=self.device) < self.moved(np.array(lengths))[:, None]
-        return self.results(self.model(audio, attention_mask=mask, return_dict=True))
+        output = self.model(audio, attention_mask=mask, return_dict=True)
+        for num_samples, num_frames in zip(lengths, self.front.num_frames, strict=True):
+            require_frames(self.source, num_frames, self._frames_of(num_samples))
+        return self.results(output)
+
+    def _frames_of(self, num_samples: int) -> int:
+        """By the config's kernels and strides, from which the aligner also takes its times."""
+        length = num_samples
+        for kernel, stride in zip(self.model.config.conv_kernel, self.model.config.conv_stride, strict=True):
+            length = (length - kernel) // stride + 1
+        return length
+
+    def without_padding(self, rows: Tensor) -> list[Tensor]:
+        """(batch, longest, dims) -> (frames, dims) for each clip."""
+        if getattr(self.model.base_model, "adapter", None) is not None:
+            return list(rows)  # An adapter has a frame rate of its own, and runs on one clip at a time.
+        require_frames(self.source, rows.shape[1], max(self.front.num_frames))
+        return [row[:count] for row, count in zip(rows, self.front.num_frames, strict=True)]
 
     def results(self, output: Any) -> list[Tensor]:
         raise NotImplementedError
@@ -68,11 +86,10 @@ class Features(_SpeechModel):
             model.adapter, model.config.add_adapter = None, False
             if model.config.do_stable_layer_norm:  # These normalise after the last layer, not before the first.
                 model.encoder.layer_norm = nn.Identity()
-        super().__init__(model, min_frames=1)
+        super().__init__(model, files.source, min_frames=1)
 
     def results(self, output: Any) -> list[Tensor]:
-        pairs = zip(output.last_hidden_state, self.front.num_frames, strict=True)
-        return [features[:count].T for features, count in pairs]
+        return [features.T for features in self.without_padding(output.last_hidden_state)]
 
 
 class XVector(_SpeechModel):
@@ -86,7 +103,13 @@ class XVector(_SpeechModel):
         )
         # transformers forgets the dilations when it pools under a mask, and would take in some padding.
         model._get_tdnn_output_lengths = lambda num_frames: num_frames - lost_frames
-        super().__init__(model, min_frames=lost_frames + 2)  # A standard deviation needs two.
+        super().__init__(model, files.source, min_frames=lost_frames + 2)  # A standard deviation needs two.
+
+        def check_pooled_frames(layer: nn.Module, inputs: object, frames: Tensor) -> None:
+            if getattr(model.base_model, "adapter", None) is None:
+                require_frames(self.source, frames.shape[1], max(self.front.num_frames) - lost_frames)
+
+        model.tdnn[-1].register_forward_hook(check_pooled_frames)
 
     def results(self, output: Any) -> list[Tensor]:
         return list(output.embeddings)
@@ -96,10 +119,7 @@ class Emissions(_SpeechModel):
     """(frames, labels): a CTC head's log probabilities."""
 
     def __init__(self, files: Pretrained) -> None:
-        super().__init__(load_pretrained(files, "AutoModelForCTC"), min_frames=1)
+        super().__init__(load_pretrained(files, "AutoModelForCTC"), files.source, min_frames=1)
 
     def results(self, output: Any) -> list[Tensor]:
-        rows = output.logits.float().log_softmax(-1)
-        if len(rows) == 1:  # An adapter, which runs only so, leaves fewer frames than the convolutions.
-            return list(rows)
-        return [row[:count] for row, count in zip(rows, self.front.num_frames, strict=True)]
+        return self.without_padding(output.logits.float().log_softmax(-1))
