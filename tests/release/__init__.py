@@ -1,0 +1,1 @@
+"""What release cecd72c wrote and offered, held against today's code through the public surface alone."""

@@ -1,0 +1,28 @@
+"""The release's own code and today's, on the same files."""
+
+from tests.release.pinned import computed, run_commands, tar_identities
+
+
+def commands(out):
+    return [
+        f"pack corpora/first {out} --recipe recipes/built_in.toml --val 3 --shard_hours 0.001 --workers 0",
+        f"extract_mulaw {out} --mulaw.bits 8 --workers 0",
+        f"pack corpora/second {out} --append --val 2 --shard_hours 0.001 --workers 0",
+    ]
+
+
+def tars_and_tables(dataset):
+    """Their names, which hold the hashes of their contents."""
+    paths = [*dataset.rglob("*.tar"), *dataset.rglob("table-*")]
+    return sorted(str(path.relative_to(dataset)) for path in paths)
+
+
+def test_an_upgrade_computes_nothing_and_packs_the_same_files_afresh(released, copied):
+    released(commands("old"), cwd=copied)
+    names, tars = tars_and_tables(copied / "old"), tar_identities(copied / "old")
+
+    outputs = run_commands([*commands("old"), *commands("new")], cwd=copied)
+
+    assert [computed(output) for output in outputs[:3]] == [{}, {}, {}]
+    assert tar_identities(copied / "old") == tars
+    assert tars_and_tables(copied / "new") == names
