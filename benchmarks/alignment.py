@@ -1,7 +1,7 @@
 """Word boundaries beside the Montreal Forced Aligner's: python -m benchmarks.alignment CORPUS TEXTGRIDS [--model M]
 
 A word counts if both have it at the same place in the same spelling. The first half of the ids is reported apart from
-the second, because the margins in `shardtts.audio.timing` were fitted to the first 16 clips of LJSpeech.
+the second, because the margins in `shardtts.audio.dsp.timing` were fitted to the first 16 clips of LJSpeech.
 """
 
 import difflib

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 import shardtts
-from shardtts.audio.decode import Clip, decode
+from shardtts.audio.io.decode import Clip, decode
 from shardtts.audio.settings import AudioSettings
 from tests.corpora import RATE, manifest, pack, rejects, voice, write_rows, write_wav
 

@@ -6,7 +6,7 @@ import torch
 
 import shardtts
 from benchmarks import alignment
-from shardtts.audio.timing import frame_counts, letter_times, token_bounds
+from shardtts.audio.dsp.timing import frame_counts, letter_times, token_bounds
 from shardtts.corpus.textgrids import TextGrids
 from shardtts.models.ctc import Aligner
 from shardtts.models.files import Pretrained

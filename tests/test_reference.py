@@ -7,8 +7,8 @@ import pytest
 import soundfile
 
 import shardtts
-from shardtts.audio.prior import alignment_prior
-from shardtts.audio.quantize import linear_classes, mulaw_classes
+from shardtts.audio.dsp.prior import alignment_prior
+from shardtts.audio.dsp.quantize import linear_classes, mulaw_classes
 from shardtts.fields.recipe import load_recipe
 from shardtts.text.cleaners import clean
 from shardtts.text.espeak import espeak_version

@@ -6,11 +6,11 @@ import pytest
 import scipy.stats
 import torch
 
-from shardtts.audio.mel import Filterbank, mel_spectrogram
+from shardtts.audio.dsp.mel import Filterbank, mel_spectrogram
+from shardtts.audio.dsp.prior import alignment_prior
+from shardtts.audio.dsp.quantize import linear_classes, mulaw_classes, quantize_16_bit
+from shardtts.audio.dsp.stft import Stft, linear_spectrogram
 from shardtts.audio.pcm import to_float, to_pcm
-from shardtts.audio.prior import alignment_prior
-from shardtts.audio.quantize import linear_classes, mulaw_classes, quantize_16_bit
-from shardtts.audio.stft import Stft, linear_spectrogram
 from tests.corpora import voice
 
 EVERY_SAMPLE = np.arange(-32768, 32768).astype(np.int16)

@@ -9,8 +9,8 @@ import soundfile
 
 import shardtts
 from shardtts import Tokenizer
-from shardtts.audio.quantize import classes_to_audio, linear_classes, mulaw_classes
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.quantize import classes_to_audio, linear_classes, mulaw_classes
+from shardtts.audio.dsp.stft import Stft
 from shardtts.fields.recipe import load_recipe
 from shardtts.fields.settings import LoaderDefaults
 from shardtts.loading.collates import vocoders

@@ -11,7 +11,7 @@ import torch
 import transformers as hf
 
 import shardtts
-from shardtts.audio.pieces import quiet_cuts
+from shardtts.audio.dsp.pieces import quiet_cuts
 from shardtts.cli.layers import merge
 from shardtts.cli.transcripts import extract_cer
 from shardtts.loading.packed import Packed

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from shardtts.audio.steps import Denoise, Loudness, Peak, ShortenSilences, Step, Trim
+from shardtts.audio.dsp.steps import Denoise, Loudness, Peak, ShortenSilences, Step, Trim
 from shardtts.errors import require
 
 StepName = Literal["trim", "shorten_silences", "peak", "loudness", "denoise"]

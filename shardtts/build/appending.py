@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from shardtts.audio.decode import decode
+from shardtts.audio.io.decode import decode
 from shardtts.build.assign import TRAIN, VAL, Assignment, Sharding, assign, clip_of
 from shardtts.build.codebooks import with_codebook
 from shardtts.build.contents import shard_members

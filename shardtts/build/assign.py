@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shardtts.audio.decode import Clip, declared_seconds
-from shardtts.audio.fetch import is_at_hand
+from shardtts.audio.io.decode import Clip, declared_seconds
+from shardtts.audio.io.fetch import is_at_hand
 from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Rejected, UsageError, require
 from shardtts.format.hashing import hash_text

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from shardtts.audio.decode import declared_seconds
+from shardtts.audio.io.decode import declared_seconds
 from shardtts.build.evaluate import Evaluated, Evaluation, Waiting
 from shardtts.build.jobs import Job, Task
 from shardtts.errors import Rejected

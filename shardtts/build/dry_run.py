@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shardtts.audio.decode import declared_seconds
+from shardtts.audio.io.decode import declared_seconds
 from shardtts.build.assign import clip_of, sample_of
 from shardtts.build.intake import take_in
 from shardtts.build.packing import pack_corpus

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from shardtts.audio.decode import decode
+from shardtts.audio.io.decode import decode
 from shardtts.audio.pcm import Pcm, to_float
 from shardtts.build.jobs import Job, Task
 from shardtts.build.rejects import MISSING_INPUT, OTHER_LANGUAGE

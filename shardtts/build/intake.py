@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from shardtts.audio.decode import DECODER_VERSION
+from shardtts.audio.io.decode import DECODER_VERSION
 from shardtts.build.assign import Assignment, clip_of
 from shardtts.build.cache import Cache
 from shardtts.build.jobs import Job, ShardJob, Task

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from shardtts.audio.decode import Clip
+from shardtts.audio.io.decode import Clip
 from shardtts.build.destination import Destination
 from shardtts.fields.batched import Batching, batching_of
 from shardtts.fields.graph import FieldGraph

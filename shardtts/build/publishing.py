@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from shardtts.audio.decode import Clip
+from shardtts.audio.io.decode import Clip
 from shardtts.build.contents import ShardContents, extend_numbering
 from shardtts.build.intake import Intake
 from shardtts.build.jobs import Job, ShardJob

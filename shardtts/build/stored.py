@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import msgspec
 
-from shardtts.audio.decode import Clip
+from shardtts.audio.io.decode import Clip
 from shardtts.build.jobs import Stored, Task
 from shardtts.build.runner import Runner
 from shardtts.errors import DamageError, MissingFileError

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from shardtts.corpus.id_lists import read_ids
-from shardtts.corpus.layouts import find_parts
+from shardtts.corpus.layouts.detection import find_parts
 from shardtts.corpus.names import split_of_folder
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.source import Corpus, CorpusSource

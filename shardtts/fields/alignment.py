@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.stft import Stft
 from shardtts.corpus.textgrids import Interval, TextGrids
 from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import Field, register_field

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, require
 from shardtts.format.manifest import Vocabulary
 from shardtts.format.names import FIELD_PATTERN

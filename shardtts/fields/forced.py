@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from shardtts.audio.dsp.stft import Stft
+from shardtts.audio.dsp.timing import frame_counts, letter_times, token_bounds
 from shardtts.audio.pcm import Samples
-from shardtts.audio.stft import Stft
-from shardtts.audio.timing import frame_counts, letter_times, token_bounds
 from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import register_field
 from shardtts.fields.batched import Steps

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from shardtts.audio.dsp.steps import resample
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples
-from shardtts.audio.steps import resample
-from shardtts.audio.stft import Stft
 from shardtts.errors import Rejected
 from shardtts.extras import optional_version
 from shardtts.fields.base import Field, register_field

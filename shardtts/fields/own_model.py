@@ -5,8 +5,8 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from shardtts.audio.quantize import class_dtype
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.quantize import class_dtype
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import FIELDS, SETTINGS_SUFFIX
 from shardtts.fields.batched import Latent, Steps

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
+from shardtts.audio.dsp.quantize import class_dtype
+from shardtts.audio.dsp.steps import resample
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples
-from shardtts.audio.quantize import class_dtype
-from shardtts.audio.steps import resample
-from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO, register_field
 from shardtts.fields.batched import Latent, Steps

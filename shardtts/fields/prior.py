@@ -2,7 +2,7 @@
 
 import math
 
-from shardtts.audio.prior import PriorVariant, alignment_prior
+from shardtts.audio.dsp.prior import PriorVariant, alignment_prior
 from shardtts.errors import require
 from shardtts.fields.base import Derivable, register_field
 from shardtts.format.members import Array

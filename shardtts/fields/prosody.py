@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from shardtts.audio.dsp.pitch import track_pitch
+from shardtts.audio.dsp.stft import Stft, linear_spectrogram
 from shardtts.audio.pcm import Samples
-from shardtts.audio.pitch import track_pitch
-from shardtts.audio.stft import Stft, linear_spectrogram
 from shardtts.errors import require
 from shardtts.extras import optional_version
 from shardtts.fields.base import Derivable, Field, register_field

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from shardtts.audio.dsp.quantize import MAX_BITS, Classes, linear_classes, mulaw_classes, quantize_16_bit
 from shardtts.audio.pcm import Samples
-from shardtts.audio.quantize import MAX_BITS, Classes, linear_classes, mulaw_classes, quantize_16_bit
 from shardtts.errors import require
 from shardtts.fields.base import Derivable, register_field
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.settings import AudioSettings
-from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.configs import CONFIG_SUFFIXES, read_config

@@ -3,10 +3,10 @@
 import dataclasses
 from typing import TYPE_CHECKING, ClassVar
 
-from shardtts.audio.compression import Compression, Log
-from shardtts.audio.mel import Filterbank, MelScale, mel_spectrogram
+from shardtts.audio.dsp.compression import Compression, Log
+from shardtts.audio.dsp.mel import Filterbank, MelScale, mel_spectrogram
+from shardtts.audio.dsp.stft import Stft, linear_spectrogram
 from shardtts.audio.pcm import Samples
-from shardtts.audio.stft import Stft, linear_spectrogram
 from shardtts.errors import require
 from shardtts.fields.base import Derivable, register_field
 from shardtts.fields.batched import Batched, Batching, Steps

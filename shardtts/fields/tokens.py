@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import Rejected, require
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.code import describe_function

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from shardtts.audio.quantize import class_dtype
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.quantize import class_dtype
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import Derivable, register_field
 from shardtts.fields.batched import Latent, Steps

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import Field
 from shardtts.format.members import Array

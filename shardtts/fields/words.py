@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import Rejected
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.symbolic import Row, Symbolic

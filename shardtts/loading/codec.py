@@ -4,7 +4,7 @@ import functools
 import os
 from typing import TYPE_CHECKING
 
-from shardtts.audio.steps import resample
+from shardtts.audio.dsp.steps import resample
 from shardtts.errors import UsageError, require
 from shardtts.fields.graph import resolve_fields
 from shardtts.fields.kinds import source_key

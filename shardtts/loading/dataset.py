@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from shardtts.audio.quantize import classes_to_audio
+from shardtts.audio.dsp.quantize import classes_to_audio
 from shardtts.errors import UnknownIdError, UsageError, require
 from shardtts.fields.quantized import Mulaw
 from shardtts.format.codebook import read_codebook

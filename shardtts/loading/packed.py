@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shardtts.audio.stft import Stft
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import FIELDS, Derivable
 from shardtts.fields.graph import stored_inputs

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from shardtts.audio.mel import Filterbank
+from shardtts.audio.dsp.mel import Filterbank
+from shardtts.audio.dsp.stft import Stft, padded_signal
 from shardtts.audio.pcm import Samples
-from shardtts.audio.stft import Stft, padded_signal
 from shardtts.models.running import Model
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from shardtts.audio.dsp.pieces import quiet_cuts
 from shardtts.audio.pcm import Samples
-from shardtts.audio.pieces import quiet_cuts
 from shardtts.errors import Rejected, UsageError
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_companion, load_pretrained, quietly

@@ -9,9 +9,9 @@ import soundfile
 import soxr
 from PIL import Image
 
-from shardtts.audio.mel import Filterbank, mel_spectrogram
+from shardtts.audio.dsp.mel import Filterbank, mel_spectrogram
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples, to_float
-from shardtts.audio.stft import Stft
 from shardtts.fields.base import AUDIO
 from shardtts.fields.heard import heard_text
 from shardtts.format.members import TEXT, Array

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import to_pcm
-from shardtts.audio.stft import Stft
 from shardtts.errors import UsageError, require
 from shardtts.extras import optional_import
 from shardtts.fields.base import AUDIO

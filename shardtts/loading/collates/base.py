@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples, to_float
-from shardtts.audio.stft import Stft
 from shardtts.errors import require
 from shardtts.fields.base import AUDIO
 from shardtts.fields.settings import LoaderDefaults

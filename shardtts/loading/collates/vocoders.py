@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from shardtts.audio.quantize import linear_classes, mulaw_classes
-from shardtts.audio.steps import Peak
+from shardtts.audio.dsp.quantize import linear_classes, mulaw_classes
+from shardtts.audio.dsp.steps import Peak
 from shardtts.errors import require
 from shardtts.fields.base import AUDIO
 from shardtts.format.members import Array

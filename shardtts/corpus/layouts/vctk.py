@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from shardtts.corpus.layouts.sidecars import read_text
 from shardtts.corpus.names import has_audio_suffix, stem_of
 from shardtts.corpus.rows import Found, Reading
-from shardtts.corpus.sidecars import read_text
-from shardtts.corpus.table import typed
+from shardtts.corpus.tables.table import typed
 from shardtts.corpus.tree import Folder, walk
 from shardtts.corpus.utterance import LeftOut, Row
 

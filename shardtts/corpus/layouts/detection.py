@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from shardtts.corpus import aishell3, archives, kaldi, lhotse, listings, sidecars, vctk
+from shardtts.corpus.layouts import aishell3, archives, kaldi, lhotse, listings, sidecars, vctk
 from shardtts.corpus.names import has_audio_suffix, split_of_folder
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tree import Folder, walk

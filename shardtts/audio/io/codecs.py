@@ -10,7 +10,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from shardtts.audio.containers import mp3_near, whole_audio
+from shardtts.audio.io.containers import mp3_near, whole_audio
 from shardtts.audio.pcm import to_float
 from shardtts.errors import Error, Rejected, StorageError
 from shardtts.extras import optional_import

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from shardtts.corpus.cells import SEPARATORS, SPACE, filled, split_cells, split_rows
-from shardtts.corpus.guess import NORMALIZED, PLAIN, guess_columns, is_respelt, needed_normalizing
 from shardtts.corpus.listing import Listing
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.names import Roles, has_audio_suffix
 from shardtts.corpus.rows import Reading
+from shardtts.corpus.tables.cells import SEPARATORS, SPACE, filled, split_cells, split_rows
+from shardtts.corpus.tables.guess import NORMALIZED, PLAIN, guess_columns, is_respelt, needed_normalizing
 from shardtts.corpus.utterance import LeftOut, Row
 from shardtts.errors import CorpusError, UsageError
 

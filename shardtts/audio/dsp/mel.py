@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from shardtts.audio.dsp.stft import Filters, Stft, filtered_spectrogram
 from shardtts.audio.pcm import Samples
-from shardtts.audio.stft import Filters, Stft, filtered_spectrogram
 
 MelScale = Literal["slaney", "htk"]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shardtts.audio.codecs import Sound, open_sound
-from shardtts.audio.fetch import open_origin
+from shardtts.audio.dsp.steps import resample
+from shardtts.audio.io.codecs import Sound, open_sound
+from shardtts.audio.io.fetch import open_origin
 from shardtts.audio.pcm import Pcm, Samples, to_pcm
 from shardtts.audio.settings import AudioSettings
-from shardtts.audio.steps import resample
 from shardtts.errors import Rejected
 from shardtts.storage.origins import Origin, shown
 

@@ -11,7 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from shardtts.audio.lanes import LANES, gather, load, sqrt, store
+from shardtts.audio.dsp.lanes import LANES, gather, load, sqrt, store
 from shardtts.audio.pcm import Samples
 from shardtts.format.members import Array
 

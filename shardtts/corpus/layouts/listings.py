@@ -6,9 +6,10 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from shardtts.corpus import aishell3, jsonl, lhotse, table
+from shardtts.corpus.layouts import aishell3, lhotse
 from shardtts.corpus.names import SPLIT_NAMES, has_audio_suffix, split_of_file, stem_of, words_of
 from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.tables import jsonl, table
 from shardtts.corpus.tree import Folder
 from shardtts.errors import CorpusError
 

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import soundfile
 
-from shardtts.audio import mp3
+from shardtts.audio.io import mp3
 from shardtts.errors import Rejected
 from shardtts.storage.files import ReadAt, as_file
 

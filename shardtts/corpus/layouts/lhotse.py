@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
-from shardtts.corpus import jsonl, kaldi
+from shardtts.corpus.layouts import kaldi
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.names import split_of_file
 from shardtts.corpus.rows import Found, Reading, as_label
+from shardtts.corpus.tables import jsonl
 from shardtts.corpus.tree import Folder
 from shardtts.corpus.utterance import LeftOut, Row
 from shardtts.errors import CorpusError, Rejected

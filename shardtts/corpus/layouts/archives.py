@@ -4,9 +4,10 @@ import functools
 import os
 import re
 
-from shardtts.corpus import parquet, tars
+from shardtts.corpus.layouts import tars
 from shardtts.corpus.names import is_litter, split_of_file
 from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.tables import parquet
 from shardtts.corpus.tree import Folder
 from shardtts.errors import CorpusError
 from shardtts.storage import open_store

@@ -8,7 +8,7 @@ from typing import Any
 from shardtts.corpus.listing import Listing
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.rows import Found, Reading, as_number
-from shardtts.corpus.table import typed
+from shardtts.corpus.tables.table import typed
 from shardtts.corpus.tree import Folder
 from shardtts.corpus.utterance import LeftOut, Row
 from shardtts.errors import CorpusError, Rejected

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples
-from shardtts.audio.stft import Stft
 from shardtts.extras import optional_import
 
 _PERIODS_PER_WINDOW = 3

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from shardtts.corpus.jsonl import parse_object
 from shardtts.corpus.listing import encoding_of, wrong_encoding
 from shardtts.corpus.names import has_audio_suffix, is_litter, stem_of
 from shardtts.corpus.rows import Reading
+from shardtts.corpus.tables.jsonl import parse_object
 from shardtts.corpus.utterance import LeftOut, Row
 from shardtts.errors import CorpusError, Rejected
 from shardtts.format.hashing import checksum

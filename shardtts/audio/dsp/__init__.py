@@ -1,0 +1,1 @@
+"""Signal processing: plain functions on arrays."""

@@ -1,0 +1,1 @@
+"""Reading audio files, wherever they are and whatever holds them."""

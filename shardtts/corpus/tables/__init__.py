@@ -1,0 +1,1 @@
+"""Readers of listings that are tables: delimited text, JSON and Parquet."""
