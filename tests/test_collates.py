@@ -6,7 +6,7 @@ import torch
 
 import shardtts
 from shardtts import Collate
-from shardtts.fields.recipe import load_recipe
+from shardtts.recipes.recipe import load_recipe
 from tests.corpora import digest, pack, write_wav
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import shardtts
-from shardtts.fields.recipe import load_recipe
+from shardtts.recipes.recipe import load_recipe
 from tests.corpora import ROOT, cli, pack, pack_lengths
 
 BUILT_IN = ["vits", "coqui_vits", "magvits", "hifigan", "tacotron2", "parakeet", "natspeech", "wavernn", "vocos", "f5"]
@@ -14,7 +14,7 @@ COQUI_AUDIO |= {"mel_fmin": 0, "mel_fmax": None}
 
 
 def test_the_built_in_recipes_are_these():
-    assert {path.stem for path in (ROOT / "shardtts/fields/recipes").iterdir()} == set(BUILT_IN)
+    assert {path.stem for path in (ROOT / "shardtts/recipes/builtin").iterdir()} == set(BUILT_IN)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -16,7 +16,7 @@ import shardtts
 from shardtts.build import machine
 from shardtts.cli.arguments import bind
 from shardtts.cli.main import COMMANDS
-from shardtts.fields.recipe import load_recipe
+from shardtts.recipes.recipe import load_recipe
 from tests.corpora import ROOT, add, make_corpus, pack, read_rows, write_rows, write_wav
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

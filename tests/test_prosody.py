@@ -11,7 +11,7 @@ import soundfile
 
 import shardtts
 from shardtts.demo.speech import synthesiser
-from shardtts.fields.recipe import load_recipe
+from shardtts.recipes.recipe import load_recipe
 from tests.corpora import RATE, cli, make_corpus, pack, rejects, voice, write_wav
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shardtts
-from shardtts.fields.recipe import load_recipe
+from shardtts.recipes.recipe import load_recipe
 from tests.corpora import make_corpus, pack, python, rejects
 
 SCRIPT_WITHOUT_A_MAIN_GUARD = """

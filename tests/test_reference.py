@@ -9,7 +9,7 @@ import soundfile
 import shardtts
 from shardtts.audio.dsp.prior import alignment_prior
 from shardtts.audio.dsp.quantize import linear_classes, mulaw_classes
-from shardtts.fields.recipe import load_recipe
+from shardtts.recipes.recipe import load_recipe
 from shardtts.text.cleaners import clean
 from shardtts.text.espeak import espeak_version
 from shardtts.text.symbols import SymbolTable, with_blanks

@@ -1,7 +1,7 @@
 import pytest
 
 import shardtts
-from shardtts.fields.recipe import load_recipe
+from shardtts.recipes.recipe import load_recipe
 from tests.corpora import manifest, pack, rejects, write_wav
 
 

@@ -25,15 +25,15 @@ from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, EXCLUDED, LeftOut, Utterance, source_of
 from shardtts.errors import Error, Rejected, UsageError
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
-from shardtts.fields.graph import decoding_fingerprint, resolve_fields
 from shardtts.fields.kinds import source_key
-from shardtts.fields.learning import with_stored_vocabularies, with_vocabularies
-from shardtts.fields.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.format import names
 from shardtts.format.index import Record
 from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
 from shardtts.format.table import Table
 from shardtts.loading.packed import shard_starts_of
+from shardtts.recipes.graph import decoding_fingerprint, resolve_fields
+from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.recipes.vocabularies import with_stored_vocabularies, with_vocabularies
 from shardtts.storage import Store
 
 

@@ -11,8 +11,7 @@ from shardtts.build.jobs import Job, ShardJob, Written
 from shardtts.build.runner import Runner
 from shardtts.build.stored import ClipsOf, stored_tasks
 from shardtts.errors import UsageError
-from shardtts.fields.graph import FieldGraph, resolve_fields
-from shardtts.fields.units import Units
+from shardtts.fields.builtin.units import Units
 from shardtts.format import names
 from shardtts.format.codebook import read_codebook
 from shardtts.format.hashing import fingerprint, hex_checksum
@@ -21,6 +20,7 @@ from shardtts.format.members import Array, decode_array, encode_array
 from shardtts.format.table import Table
 from shardtts.loading.packed import shard_starts_of
 from shardtts.models.kmeans import fit_codebook
+from shardtts.recipes.graph import FieldGraph, resolve_fields
 from shardtts.storage.local import map_file
 
 _CODES, _SSL = "codes", "ssl"

@@ -16,10 +16,10 @@ from shardtts.build.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import EXCLUDED, LeftOut, Utterance, source_of
 from shardtts.errors import Rejected
-from shardtts.fields.graph import resolve_fields
-from shardtts.fields.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.format.manifest import read_manifest
 from shardtts.progress import format_bytes, format_duration
+from shardtts.recipes.graph import resolve_fields
+from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.storage import open_store
 
 _HEADERS_TO_READ, _CLIPS_TO_PACK = 20_000, 24

@@ -9,14 +9,14 @@ from typing import Any
 from shardtts.audio.pcm import to_pcm
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
 from shardtts.errors import Rejected, StorageError, UsageError, unknown_name
-from shardtts.fields.recipe import RecipeSource, load_recipe
-from shardtts.fields.tokens import Tokens
-from shardtts.fields.words import framed_words
+from shardtts.fields.builtin.tokens import Tokens
+from shardtts.fields.builtin.words import framed_words
 from shardtts.format.members import encode_audio
 from shardtts.format.names import key_for
 from shardtts.loading.dataset import Dataset
 from shardtts.loading.decode import Item
 from shardtts.progress import Progress
+from shardtts.recipes.recipe import RecipeSource, load_recipe
 from shardtts.storage import Location
 from shardtts.storage.local import explain_os_errors
 from shardtts.text.cleaners import clean

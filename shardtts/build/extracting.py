@@ -19,17 +19,17 @@ from shardtts.build.suitability import suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import Error, UsageError
 from shardtts.fields.base import AUDIO, Field
-from shardtts.fields.graph import FieldGraph, resolve_fields, weights_notices
+from shardtts.fields.builtin.own_model import FromFactory
+from shardtts.fields.builtin.pretrained import FromPretrained
+from shardtts.fields.builtin.units import Units
 from shardtts.fields.kinds import companion_of
-from shardtts.fields.learning import with_stored_vocabularies, with_vocabularies
-from shardtts.fields.own_model import FromFactory
-from shardtts.fields.pretrained import FromPretrained
-from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
 from shardtts.fields.symbolic import Row
-from shardtts.fields.units import Units
 from shardtts.format import names
 from shardtts.format.index import read_index
 from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
+from shardtts.recipes.graph import FieldGraph, resolve_fields, weights_notices
+from shardtts.recipes.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
+from shardtts.recipes.vocabularies import with_stored_vocabularies, with_vocabularies
 from shardtts.storage import Location, Store, open_store
 from shardtts.text.imported import UNTRUSTED
 

@@ -14,12 +14,12 @@ from shardtts.corpus.combine import read_rows
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, source_of, with_plain_types
 from shardtts.errors import CorpusError, UsageError
-from shardtts.fields.graph import decoding_fingerprint
 from shardtts.fields.settings import as_table
 from shardtts.fields.symbolic import Row
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, Reject
 from shardtts.format.manifest import FORMAT_VERSION
+from shardtts.recipes.graph import decoding_fingerprint
 from shardtts.storage.origins import identity_of
 
 

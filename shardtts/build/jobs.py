@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeVar
 from shardtts.audio.io.decode import Clip
 from shardtts.build.destination import Destination
 from shardtts.fields.batched import Batching, batching_of
-from shardtts.fields.graph import FieldGraph
 from shardtts.format.index import Member, Record, Reject
 from shardtts.format.members import COMMON_SUFFIXES, Array
+from shardtts.recipes.graph import FieldGraph
 from shardtts.storage import Store
 
 

@@ -14,7 +14,6 @@ from shardtts.build.runner import Runner
 from shardtts.build.stored import ClipsOf, read_shard_index, stored_tasks
 from shardtts.corpus.utterance import LeftOut
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
-from shardtts.fields.graph import FieldGraph, shared_fingerprints, stored_inputs
 from shardtts.fields.kinds import is_latent, source_key
 from shardtts.fields.settings import as_table, parse_settings
 from shardtts.fields.symbolic import FROM_CORPUS
@@ -22,6 +21,7 @@ from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import by_length, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Layer, Manifest, Vocabulary
+from shardtts.recipes.graph import FieldGraph, shared_fingerprints, stored_inputs
 
 
 class FieldEntry(NamedTuple):

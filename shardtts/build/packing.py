@@ -23,16 +23,16 @@ from shardtts.build.runner import Runner
 from shardtts.build.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError, unknown_name
-from shardtts.fields.graph import (
+from shardtts.format.manifest import Manifest
+from shardtts.recipes.graph import (
     decoding_fingerprint,
     fields_for_layers,
     fields_to_store,
     resolve_fields,
     weights_notices,
 )
-from shardtts.fields.learning import with_vocabularies
-from shardtts.fields.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
-from shardtts.format.manifest import Manifest
+from shardtts.recipes.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
+from shardtts.recipes.vocabularies import with_vocabularies
 from shardtts.storage import Location, open_store
 
 

@@ -13,10 +13,10 @@ from shardtts.build.rejects import commonest_first, earlier_rejects, record_reje
 from shardtts.build.runner import Runner
 from shardtts.build.stored import ClipsOf, read_shard_index
 from shardtts.fields.base import AUDIO
-from shardtts.fields.graph import FieldGraph, resolve_fields
-from shardtts.fields.recipe import Recipe
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, Shard, Split
+from shardtts.recipes.graph import FieldGraph, resolve_fields
+from shardtts.recipes.recipe import Recipe
 
 
 def build_shards(

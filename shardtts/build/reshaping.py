@@ -16,11 +16,11 @@ from shardtts.build.runner import Runner
 from shardtts.build.stored import stored_tasks
 from shardtts.errors import Error, UsageError, unknown_name
 from shardtts.fields.base import AUDIO
-from shardtts.fields.graph import FieldGraph
-from shardtts.fields.recipe import load_recipe
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.manifest import Manifest, read_manifest
+from shardtts.recipes.graph import FieldGraph
+from shardtts.recipes.recipe import load_recipe
 from shardtts.storage import Location, Store, open_store
 
 

@@ -8,10 +8,10 @@ from shardtts.audio.io.decode import Clip
 from shardtts.build.jobs import Stored, Task
 from shardtts.build.runner import Runner
 from shardtts.errors import DamageError, MissingFileError
-from shardtts.fields.graph import FieldGraph
 from shardtts.format import names
 from shardtts.format.index import Index, member_fingerprint, read_index
 from shardtts.format.manifest import Manifest, Shard, TarFile
+from shardtts.recipes.graph import FieldGraph
 
 # During `pack`, a shard's source clips by id, for a layer that needs audio which the shards do not hold.
 ClipsOf = Callable[[Shard], Mapping[str, Clip | None]]

@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE, Utterance, source_of
 from shardtts.errors import CorpusError, Rejected
-from shardtts.fields.graph import FieldGraph, resolve_fields
-from shardtts.fields.recipe import DEFAULT_RECIPE, RecipeSource
+from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import FROM_CORPUS
-from shardtts.fields.tokens import Tokens
 from shardtts.format.hashing import hash_text
+from shardtts.recipes.graph import FieldGraph, resolve_fields
+from shardtts.recipes.recipe import DEFAULT_RECIPE, RecipeSource
 from shardtts.text.front_end import looks_like_ipa
 
 _UTTERANCES_TO_JUDGE_BY = 100

@@ -32,8 +32,8 @@ def recipe(name: str = "vits", *, fields: list[str] | None = None, overrides: di
         overrides: Any recipe key, as in pack.
     """
     from shardtts.cli.summary import recipe_as_toml
-    from shardtts.fields.graph import resolve_fields
-    from shardtts.fields.recipe import load_recipe
+    from shardtts.recipes.graph import resolve_fields
+    from shardtts.recipes.recipe import load_recipe
 
     loaded = load_recipe(name, fields=fields, overrides=overrides)
     resolve_fields(loaded, loaded.fields)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from shardtts.fields.heard import heard_text
-from shardtts.fields.recipe import Recipe
+from shardtts.fields.builtin.heard import heard_text
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, Tally
 from shardtts.format.members import Array
 from shardtts.loading.dataset import Dataset
 from shardtts.loading.decode import Item
 from shardtts.progress import format_bytes, format_duration
+from shardtts.recipes.recipe import Recipe
 from shardtts.storage import Store
 
 _NAMES_SHOWN = 8

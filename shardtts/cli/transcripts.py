@@ -51,7 +51,7 @@ def extract_cer(
 def _report_worst(dataset: str) -> None:
     import numpy as np
 
-    from shardtts.fields.heard import heard_text
+    from shardtts.fields.builtin.heard import heard_text
     from shardtts.loading.dataset import Dataset
     from shardtts.loading.packed import Packed
 

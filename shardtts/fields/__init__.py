@@ -1,6 +1,6 @@
-"""Each field's inputs, settings and fingerprint, and the recipes that choose them."""
+"""What a field is: its inputs, settings and axis."""
 
-from shardtts.fields import (
+from shardtts.fields.builtin import (
     alignment,
     forced,
     heard,

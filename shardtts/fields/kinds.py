@@ -6,10 +6,10 @@ from typing import Any
 from shardtts.errors import UsageError
 from shardtts.fields.base import FIELDS, Field, check_field_name
 from shardtts.fields.batched import Latent
-from shardtts.fields.forced import TokenDurations
-from shardtts.fields.own_model import FromFactory
-from shardtts.fields.units import Units
-from shardtts.fields.vector_file import VectorFile
+from shardtts.fields.builtin.forced import TokenDurations
+from shardtts.fields.builtin.own_model import FromFactory
+from shardtts.fields.builtin.units import Units
+from shardtts.fields.builtin.vector_file import VectorFile
 
 _KINDS: dict[str, dict[str, type[Field]]] = {
     "ssl": {},

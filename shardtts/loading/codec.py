@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from shardtts.audio.dsp.steps import resample
 from shardtts.errors import UsageError, require
-from shardtts.fields.graph import resolve_fields
+from shardtts.fields.builtin.pretrained import Codec
 from shardtts.fields.kinds import source_key
-from shardtts.fields.pretrained import Codec
-from shardtts.fields.recipe import load_recipe
 from shardtts.format.members import Array
 from shardtts.loading.packed import Packed
+from shardtts.recipes.graph import resolve_fields
+from shardtts.recipes.recipe import load_recipe
 
 if TYPE_CHECKING:
     from shardtts.models.running import Model

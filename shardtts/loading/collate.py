@@ -8,9 +8,9 @@ import numpy as np
 
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO
-from shardtts.fields.quantized import Mulaw, Quantized
+from shardtts.fields.builtin.quantized import Mulaw, Quantized
+from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import parse_settings
-from shardtts.fields.spectra import Mel
 from shardtts.loading.collates.acoustic import TransformerTts, Vits
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context
 from shardtts.loading.collates.general import Crop, Pad

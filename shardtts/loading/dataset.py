@@ -13,7 +13,7 @@ import numpy as np
 
 from shardtts.audio.dsp.quantize import classes_to_audio
 from shardtts.errors import UnknownIdError, UsageError, require
-from shardtts.fields.quantized import Mulaw
+from shardtts.fields.builtin.quantized import Mulaw
 from shardtts.format.codebook import read_codebook
 from shardtts.format.members import TEXT, Array, decode_array
 from shardtts.loading.codec import decode_codes

@@ -10,13 +10,13 @@ import numpy as np
 from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import FIELDS, Derivable
-from shardtts.fields.graph import stored_inputs
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
 from shardtts.format.hashing import hash_text
 from shardtts.format.manifest import Manifest, Shard, read_manifest
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array
 from shardtts.format.table import Table
 from shardtts.loading.cache import MemberCache
+from shardtts.recipes.graph import stored_inputs
 from shardtts.storage import Location, StorageOptions, open_store
 
 LABELS = "labels"

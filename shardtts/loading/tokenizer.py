@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
 from shardtts.errors import UsageError, require
-from shardtts.fields.graph import resolve_fields
-from shardtts.fields.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import FROM_CORPUS
-from shardtts.fields.tokens import Tokens
 from shardtts.format.manifest import read_manifest
+from shardtts.recipes.graph import resolve_fields
+from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.storage import Location, StorageOptions, open_store
 
 

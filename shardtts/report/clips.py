@@ -13,7 +13,7 @@ from shardtts.audio.dsp.mel import Filterbank, mel_spectrogram
 from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples, to_float
 from shardtts.fields.base import AUDIO
-from shardtts.fields.heard import heard_text
+from shardtts.fields.builtin.heard import heard_text
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.decode import Item
 from shardtts.loading.packed import Packed

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from shardtts.build.assign import TRAIN
-from shardtts.fields.tokens import Tokens
+from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.packed import Packed
 

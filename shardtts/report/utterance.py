@@ -13,7 +13,7 @@ from shardtts.audio.pcm import to_pcm
 from shardtts.errors import UsageError, require
 from shardtts.extras import optional_import
 from shardtts.fields.base import AUDIO
-from shardtts.fields.prior import Prior
+from shardtts.fields.builtin.prior import Prior
 from shardtts.fields.settings import parse_settings
 from shardtts.format.members import encode_audio
 from shardtts.loading.dataset import Dataset

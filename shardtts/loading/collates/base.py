@@ -10,8 +10,8 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples, to_float
 from shardtts.errors import require
 from shardtts.fields.base import AUDIO
+from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import LoaderDefaults
-from shardtts.fields.spectra import Mel
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.decode import Item
 from shardtts.loading.packed import LABELS

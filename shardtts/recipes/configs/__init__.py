@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shardtts.errors import UsageError
-from shardtts.fields.configs.base import Config, Translation
-from shardtts.fields.configs.coqui import from_coqui
-from shardtts.fields.configs.others import from_fastspeech2, from_hifigan, from_piper, from_vits
+from shardtts.recipes.configs.base import Config, Translation
+from shardtts.recipes.configs.coqui import from_coqui
+from shardtts.recipes.configs.others import from_fastspeech2, from_hifigan, from_piper, from_vits
 
 CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
 

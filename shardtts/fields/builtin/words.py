@@ -7,8 +7,8 @@ import numpy as np
 from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import Rejected
 from shardtts.fields.base import Field, register_field
+from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import Row, Symbolic
-from shardtts.fields.tokens import Tokens
 from shardtts.format.members import Array, Label
 from shardtts.text.front_end import Warn
 from shardtts.text.words import Word, lone

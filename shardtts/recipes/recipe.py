@@ -14,10 +14,10 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
-from shardtts.fields.configs import CONFIG_SUFFIXES, read_config
 from shardtts.fields.kinds import companion_of, field_class, source_key
-from shardtts.fields.recipe_files import with_files
 from shardtts.fields.settings import Limits, LoaderDefaults, as_table, parse_settings
+from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
+from shardtts.recipes.files import with_files
 from shardtts.text.imported import UNTRUSTED, is_import_path
 
 Tables = Mapping[str, Any]
@@ -25,7 +25,7 @@ RecipeSource = str | os.PathLike[str]
 
 DEFAULT_RECIPE = "vits"
 
-_BUILT_IN = Path(__file__).with_name("recipes")
+_BUILT_IN = Path(__file__).with_name("builtin")
 _SHARED_TABLES = (AUDIO, "stft", "limits", "loader")
 
 

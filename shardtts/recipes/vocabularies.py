@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Callable, Container, Iterable
 
-from shardtts.fields.graph import FieldGraph
-from shardtts.fields.recipe import Recipe
 from shardtts.fields.symbolic import FROM_CORPUS, Row, Symbolic
 from shardtts.format.manifest import Manifest
+from shardtts.recipes.graph import FieldGraph
+from shardtts.recipes.recipe import Recipe
 
 
 def with_vocabularies(graph: FieldGraph, rows: Callable[[], Iterable[Row]], previous: Manifest | None) -> Recipe:

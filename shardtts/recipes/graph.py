@@ -9,12 +9,12 @@ from shardtts.errors import UsageError, unknown_name
 from shardtts.extras import optional_version
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, SETTINGS_SUFFIX, Derivable, Field, is_built_in
 from shardtts.fields.batched import Latent
+from shardtts.fields.builtin.units import Units
 from shardtts.fields.code import describe_class
-from shardtts.fields.recipe import Recipe
 from shardtts.fields.settings import as_table, changed_settings
-from shardtts.fields.units import Units
 from shardtts.format.hashing import fingerprint
 from shardtts.format.manifest import FieldSpec
+from shardtts.recipes.recipe import Recipe
 
 
 @dataclass(frozen=True)

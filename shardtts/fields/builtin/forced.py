@@ -13,8 +13,8 @@ from shardtts.audio.pcm import Samples
 from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import register_field
 from shardtts.fields.batched import Steps
-from shardtts.fields.pretrained import SPEECH_MODELS, FromSpeechModel
-from shardtts.fields.tokens import Tokens
+from shardtts.fields.builtin.pretrained import SPEECH_MODELS, FromSpeechModel
+from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import Array
 from shardtts.text.front_end import Warn
 from shardtts.text.spoken import language_of, spoken_words

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shardtts.errors import UsageError
-from shardtts.fields.configs.base import Config, Translation, spectral_tables, unusual
+from shardtts.recipes.configs.base import Config, Translation, spectral_tables, unusual
 
 _COQUI_ENDING = ["remove_brackets_and_quotes", "collapse_whitespace", "strip"]
 _COQUI_CLEANERS = {

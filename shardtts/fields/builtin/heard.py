@@ -12,7 +12,7 @@ from shardtts.errors import Rejected
 from shardtts.extras import optional_version
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.batched import Steps
-from shardtts.fields.pretrained import SPEECH_MODELS, FromSpeechModel
+from shardtts.fields.builtin.pretrained import SPEECH_MODELS, FromSpeechModel
 from shardtts.format.members import Array
 from shardtts.text.front_end import Warn, looks_like_ipa
 from shardtts.text.spoken import base_language, character_error_rate

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shardtts.fields.configs.base import Config, Translation, spectral_tables, unusual
+from shardtts.recipes.configs.base import Config, Translation, spectral_tables, unusual
 
 _VITS_CLEANERS: dict[str, dict[str, Any]] = {
     "english_cleaners2": {},
