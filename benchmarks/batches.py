@@ -9,10 +9,10 @@ from lhotse import CutSet, MonoCut
 from lhotse.dataset import DynamicBucketingSampler
 
 from benchmarks.corpus import SAMPLE_RATE, TEST_DATA
-from shardtts.loading.plan import Batching
-from shardtts.loading.schedule import Schedule
-from shardtts.loading.selection import Selection
-from shardtts.loading.state import Position
+from shardtts.epoch.plan import Batching
+from shardtts.epoch.schedule import Schedule
+from shardtts.epoch.selection import Selection
+from shardtts.epoch.state import Position
 
 MAX_SECONDS = 200
 DURATION_LISTS = {

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from shardtts.loading.balancing import Balance
     from shardtts.loading.collate import Collate
     from shardtts.loading.dataset import Dataset
-    from shardtts.loading.filtering import Filter
     from shardtts.loading.loader import Loader
-    from shardtts.loading.mixing import Mix
-    from shardtts.loading.tokenizer import Tokenizer
+    from shardtts.reading.filtering import Filter
+    from shardtts.reading.mixing import Mix
+    from shardtts.reading.tokenizer import Tokenizer
     from shardtts.storage import StorageOptions
 
 
@@ -52,11 +52,11 @@ _HOMES = {
     "Corpus": "corpus.source",
     "Dataset": "loading.dataset",
     "Field": "fields.base",
-    "Filter": "loading.filtering",
+    "Filter": "reading.filtering",
     "Loader": "loading.loader",
-    "Mix": "loading.mixing",
+    "Mix": "reading.mixing",
     "StorageOptions": "storage",
-    "Tokenizer": "loading.tokenizer",
+    "Tokenizer": "reading.tokenizer",
     "Utterance": "corpus.utterance",
     "add_field": "build.extracting",
     "pack_corpus": "build.packing",

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import shardtts
-from shardtts.loading import plan
-from shardtts.loading.plan import Batching, deal, plan_batches
+from shardtts.epoch import plan
+from shardtts.epoch.plan import Batching, deal, plan_batches
 
 
 def random_shards(random):

@@ -12,7 +12,7 @@ import shardtts
 from shardtts.cli.arguments import bind
 from shardtts.cli.main import COMMANDS
 from shardtts.corpus.id_lists import read_ids
-from shardtts.loading.packed import Packed
+from shardtts.reading.packed import Packed
 from shardtts.report.checks import run_checks
 from shardtts.report.columns import Columns
 from shardtts.report.figures import histograms, padding_at

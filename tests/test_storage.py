@@ -12,7 +12,7 @@ import pytest
 
 import shardtts
 from shardtts import StorageOptions
-from shardtts.loading.packed import Packed
+from shardtts.reading.packed import Packed
 from tests.corpora import all_ids, batch_ids, digest, flip_byte, pack, pack_lengths, python, tar_paths
 from tests.servers import FaultyServer
 

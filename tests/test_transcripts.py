@@ -14,8 +14,8 @@ import shardtts
 from shardtts.audio.dsp.pieces import quiet_cuts
 from shardtts.cli.layers import merge
 from shardtts.cli.transcripts import extract_cer
-from shardtts.loading.packed import Packed
 from shardtts.models.files import Pretrained
+from shardtts.reading.packed import Packed
 from shardtts.text.spoken import character_error_rate
 from tests.corpora import add, all_ids, manifest, pack, read_rows, write_wav
 from tests.models import values_of

@@ -30,7 +30,7 @@ from shardtts.format import names
 from shardtts.format.index import Record
 from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
 from shardtts.format.table import Table
-from shardtts.loading.packed import shard_starts_of
+from shardtts.reading.packed import shard_starts_of
 from shardtts.recipes.graph import decoding_fingerprint, resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.recipes.vocabularies import with_stored_vocabularies, with_vocabularies

@@ -18,8 +18,8 @@ from shardtts.format.hashing import fingerprint, hex_checksum
 from shardtts.format.manifest import CodebookFile, FieldSpec, Manifest
 from shardtts.format.members import Array, decode_array, encode_array
 from shardtts.format.table import Table
-from shardtts.loading.packed import shard_starts_of
 from shardtts.models.kmeans import fit_codebook
+from shardtts.reading.packed import shard_starts_of
 from shardtts.recipes.graph import FieldGraph, resolve_fields
 from shardtts.storage.local import map_file
 

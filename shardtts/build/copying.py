@@ -15,9 +15,9 @@ from shardtts.format.codebook import read_codebook
 from shardtts.format.index import read_index
 from shardtts.format.manifest import TarFile
 from shardtts.format.table import Table
-from shardtts.loading.packed import Packed
-from shardtts.loading.verify import tar_damage
+from shardtts.maintenance.verify import tar_damage
 from shardtts.progress import Progress, format_bytes
+from shardtts.reading.packed import Packed
 from shardtts.storage import Location, Range, Store, open_store
 from shardtts.storage.local import explain_os_errors
 from shardtts.storage.store import stream

@@ -14,8 +14,8 @@ from shardtts.fields.builtin.words import framed_words
 from shardtts.format.members import encode_audio
 from shardtts.format.names import key_for
 from shardtts.loading.dataset import Dataset
-from shardtts.loading.decode import Item
 from shardtts.progress import Progress
+from shardtts.reading.decode import Item
 from shardtts.recipes.recipe import RecipeSource, load_recipe
 from shardtts.storage import Location
 from shardtts.storage.local import explain_os_errors

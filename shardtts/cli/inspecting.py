@@ -14,7 +14,7 @@ def info(dataset: str, *, urls: str | None = None) -> None:
         urls: Print only the current tars of this split, one per line, for a stock WebDataset reader.
     """
     from shardtts.cli.summary import summarise
-    from shardtts.loading.packed import Packed
+    from shardtts.reading.packed import Packed
 
     packed = Packed(dataset)
     if urls is None:
@@ -82,9 +82,9 @@ def verify(dataset: str) -> None:
     Args:
         dataset: A folder or URL.
     """
-    from shardtts.loading.packed import Packed
-    from shardtts.loading.verify import find_damage
+    from shardtts.maintenance.verify import find_damage
     from shardtts.progress import format_bytes
+    from shardtts.reading.packed import Packed
 
     packed = Packed(dataset)
     faults = list(find_damage(packed, progress=True))

@@ -11,8 +11,8 @@ from shardtts.format import names
 from shardtts.format.manifest import Manifest, Tally
 from shardtts.format.members import Array
 from shardtts.loading.dataset import Dataset
-from shardtts.loading.decode import Item
 from shardtts.progress import format_bytes, format_duration
+from shardtts.reading.decode import Item
 from shardtts.recipes.recipe import Recipe
 from shardtts.storage import Store
 

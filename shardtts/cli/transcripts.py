@@ -53,7 +53,7 @@ def _report_worst(dataset: str) -> None:
 
     from shardtts.fields.builtin.heard import heard_text
     from shardtts.loading.dataset import Dataset
-    from shardtts.loading.packed import Packed
+    from shardtts.reading.packed import Packed
 
     packed, data = Packed(dataset), Dataset(dataset, fields=["heard"])
     rates = packed.table_of("cer")["cer.value"]

@@ -9,8 +9,8 @@ import numpy as np
 
 from shardtts.errors import UsageError, require
 from shardtts.format.members import Array
-from shardtts.loading.filtering import require_known, require_label
-from shardtts.loading.mixing import Mix, Sources, Unit, check_unit
+from shardtts.reading.filtering import require_known, require_label
+from shardtts.reading.mixing import Mix, Sources, Unit, check_unit
 
 _BUILT_IN = ("speaker", "language", "length")
 _MANY_COPIES = 100

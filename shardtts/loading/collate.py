@@ -16,8 +16,8 @@ from shardtts.loading.collates.base import Batch, BuiltInCollate, Context
 from shardtts.loading.collates.general import Crop, Pad
 from shardtts.loading.collates.language_model import LanguageModel
 from shardtts.loading.collates.vocoders import Gan, ParakeetVocoder, WaveRnn
-from shardtts.loading.decode import Item
-from shardtts.loading.packed import Packed
+from shardtts.reading.decode import Item
+from shardtts.reading.packed import Packed
 
 _COLLATES: dict[str, type[BuiltInCollate]] = {
     "pad": Pad,

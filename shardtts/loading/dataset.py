@@ -1,38 +1,15 @@
-"""Random access to a packed dataset."""
+"""The public `Dataset`: random access, with collates for torch's own `DataLoader`."""
 
-import copy
-import operator
-import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
 
-import msgspec
-import numpy as np
-
-from shardtts.audio.dsp.quantize import classes_to_audio
-from shardtts.errors import UnknownIdError, UsageError, require
-from shardtts.fields.builtin.quantized import Mulaw
-from shardtts.format.codebook import read_codebook
-from shardtts.format.members import TEXT, Array, decode_array
-from shardtts.loading.codec import decode_codes
+from shardtts.format.members import TEXT
 from shardtts.loading.collate import Collate, bind_collate, built_in_collate
 from shardtts.loading.collates.base import Batch
-from shardtts.loading.decode import Item, decode_items, for_users
-from shardtts.loading.fetch import fetch_members
-from shardtts.loading.packed import LABELS, Packed
-from shardtts.storage import Location, StorageOptions
-
-_ROWS_PER_READ, _VECTORS_PER_READ = 32, 1024
+from shardtts.reading.dataset import DatasetReader
+from shardtts.reading.decode import Item
 
 
-def field_list(fields: Sequence[str]) -> list[str]:
-    require(not isinstance(fields, str), "fields", fields, "a list of names")
-    return list(fields)
-
-
-class Dataset:
+class Dataset(DatasetReader):
     """Utterances by id or position, as dicts of names and NumPy arrays.
 
     Args:
@@ -43,139 +20,6 @@ class Dataset:
         storage: Time-outs, retries and the cache.
     """
 
-    def __init__(
-        self,
-        url: Location,
-        split: str | None = None,
-        fields: Sequence[str] | None = None,
-        *,
-        storage: StorageOptions | None = None,
-    ) -> None:
-        self._packed = Packed(url, storage)
-        self.fields = list(self._packed.manifest.fields) if fields is None else field_list(fields)
-        self._request = self._packed.request([TEXT, LABELS, *self.fields])
-        self._included = self._packed.in_split(split)
-        if fields is not None:
-            self._included &= self._packed.complete(self._request)
-
-    @property
-    def sample_rate(self) -> int:
-        return self._packed.manifest.sample_rate
-
-    @property
-    def recipe(self) -> dict[str, Any]:
-        """Every setting that the fields were computed with, as the recipe's tables."""
-        return copy.deepcopy(self._packed.manifest.recipe)
-
-    @property
-    def speakers(self) -> dict[str, int]:
-        """Each speaker's id. Ids never move, so a speaker that has left the corpus is still here."""
-        return dict(self._packed.manifest.speakers)
-
-    @property
-    def languages(self) -> dict[str, int]:
-        return dict(self._packed.manifest.languages)
-
-    @property
-    def vocabularies(self) -> dict[str, list[str]]:
-        """For each field of symbol ids, such as `tokens`, the symbol of each id."""
-        return self._packed.vocabularies
-
-    @property
-    def num_classes(self) -> dict[str, int]:
-        """For each field of codes, how many there are in a codebook."""
-        return self._packed.num_classes
-
-    @property
-    def statistics(self) -> dict[str, dict[str, Any]]:
-        """For `mel`, `f0` and `energy`: `frames`, and the `mean`, `std`, `min` and `max` of each band."""
-        manifest = self._packed.manifest
-        parts = [manifest.statistics, *(layer.statistics for layer in manifest.layers.values())]
-        return {name: msgspec.to_builtins(found) for part in parts for name, found in part.items()}
-
-    @cached_property
-    def ids(self) -> list[str]:
-        """In the order of iteration: shard by shard, shortest first."""
-        return self._packed.ids(self._rows)
-
-    @cached_property
-    def _rows(self) -> Array:
-        return np.flatnonzero(self._included)
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __contains__(self, utterance_id: object) -> bool:
-        return isinstance(utterance_id, str) and self._row_of(utterance_id) is not None
-
-    def __getitem__(self, key: str | int) -> Item:
-        return self.__getitems__([key])[0]
-
-    def _find(self, key: str | int) -> int:
-        row = self._row_of(key) if isinstance(key, str) else self._rows[operator.index(key)]
-        if row is None:
-            raise UnknownIdError(f"{self._packed.store.url()} has no utterance {key!r} in the chosen split and fields")
-        return int(row)
-
-    def __iter__(self) -> Iterator[Item]:
-        for start in range(0, len(self), _ROWS_PER_READ):
-            yield from self._read(self._rows[start : start + _ROWS_PER_READ])
-
-    def __getitems__(self, keys: Sequence[str | int]) -> list[Item]:
-        """Lets torch's `DataLoader` fetch a batch's utterances together."""
-        return self._read(np.array([self._find(key) for key in keys]))
-
     def collate(self, collate: str | Collate = "pad") -> Callable[[Sequence[Item]], Batch]:
         """A built-in collate as a `collate_fn` for torch's `DataLoader`."""
         return bind_collate(built_in_collate(collate), self._packed, [TEXT, *self.fields])
-
-    def to_audio(self, field: str, values: Any, *, model: str | os.PathLike[str] | None = None) -> Array:
-        """Classes of `mulaw` or `quantized`, or a codec's `codes`, as float32 audio at the dataset's rate.
-
-        `model` is the codec's hub name or folder, as nothing that a dataset names is run. Its weights must be the same.
-        """
-        require(field in ("mulaw", "quantized", "codes"), "field", field, "mulaw, quantized or codes")
-        values = np.asarray(values.cpu() if hasattr(values, "cpu") else values)
-        if field == "codes":
-            return decode_codes(self._packed, values, model)
-        return classes_to_audio(values, self._packed.settings(Mulaw, field).bits, mulaw=field == "mulaw")
-
-    def codebook(self, field: str = "codes") -> Array:
-        """The (clusters, dims) centroids of semantic units."""
-        spec = self._packed.manifest.fields.get(field)
-        if spec is None or spec.codebook is None:
-            raise UsageError(f"{self._packed.store.url()} has no semantic units named {field}")
-        return decode_array("npy", read_codebook(self._packed.store, spec.codebook.path)).copy()
-
-    def speaker_means(self, field: str = "dvector") -> dict[str, Array]:
-        """For each speaker, the mean of a vector over the utterances that have it. It reads only that field."""
-        request = self._packed.request([field])
-        rows = np.flatnonzero(self._included & self._packed.complete(request))
-        sums: dict[str, Array] = {}
-        counts: Counter[str] = Counter()
-        for some in np.split(rows, range(_VECTORS_PER_READ, len(rows), _VECTORS_PER_READ)) if len(rows) else ():
-            for item in decode_items(
-                self._packed, some, request, fetch_members(self._packed, some, request.members).whole()
-            ):
-                total = sums.setdefault(item["speaker"], np.zeros(item[field].shape))
-                require(total.shape == item[field].shape, "field", field, "of one shape in every utterance")
-                total += item[field]
-                counts[item["speaker"]] += 1
-        return {speaker: (sums[speaker] / counts[speaker]).astype(np.float32) for speaker in sorted(sums)}
-
-    def to_webdataset(self, *, shardshuffle: bool = False) -> Any:
-        """A stock `webdataset` pipeline of undecoded samples, split by shard between ranks and workers.
-
-        Unlike one made from the URLs, it checks checksums, joins layers and reads from any storage. Derived fields
-        are not in it.
-        """
-        from shardtts.loading.stock import stock_pipeline
-
-        return stock_pipeline(self._packed, self._included, self._request.members, shardshuffle)
-
-    def _row_of(self, utterance_id: str) -> int | None:
-        return next((int(row) for row in self._packed.with_ids([utterance_id]) if self._included[row]), None)
-
-    def _read(self, rows: Array) -> list[Item]:
-        fetched = fetch_members(self._packed, rows, self._request.members).whole()
-        return [for_users(item) for item in decode_items(self._packed, rows, self._request, fetched)]

@@ -12,22 +12,23 @@ from typing import Any, Self
 import numpy as np
 import torch.distributed
 
+from shardtts.epoch.plan import Batching
+from shardtts.epoch.schedule import Schedule
+from shardtts.epoch.selection import Selection
+from shardtts.epoch.state import Position, State, describe_setting, parse_state
 from shardtts.errors import UsageError, require
 from shardtts.format.members import Array
 from shardtts.loading import prefetch
 from shardtts.loading.balancing import Balance
 from shardtts.loading.collate import Collate, bind_collate, built_in_collate
-from shardtts.loading.dataset import field_list
-from shardtts.loading.decode import Item
 from shardtts.loading.device import parse_device, to_device
-from shardtts.loading.filtering import Filter
 from shardtts.loading.maker import BatchMaker, Made, Order
-from shardtts.loading.mixing import Mix, Sources
-from shardtts.loading.plan import Batching
-from shardtts.loading.schedule import Schedule
-from shardtts.loading.selection import Selection, select
-from shardtts.loading.state import Position, State, describe_setting, parse_state
+from shardtts.loading.selecting import select
 from shardtts.loading.stats import Stats
+from shardtts.reading.dataset import field_list
+from shardtts.reading.decode import Item
+from shardtts.reading.filtering import Filter
+from shardtts.reading.mixing import Mix, Sources
 from shardtts.storage import Location, StorageOptions
 
 _DEFAULT_MAX_SECONDS = 200

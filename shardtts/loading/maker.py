@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shardtts.epoch.plan import Key
 from shardtts.format.members import Array
-from shardtts.loading.decode import Item, decode_items, for_users
-from shardtts.loading.fetch import Fetched, fetch_members, stored_bytes
-from shardtts.loading.mixing import Sources
-from shardtts.loading.plan import Key
+from shardtts.reading.decode import Item, decode_items, for_users
+from shardtts.reading.fetch import Fetched, fetch_members, stored_bytes
+from shardtts.reading.mixing import Sources
 from shardtts.storage import Store
 
 

@@ -12,8 +12,8 @@ from typing import Any, cast
 import torch.utils.data
 
 from shardtts.loading.device import pinner
-from shardtts.loading.fetch import Fetched
 from shardtts.loading.maker import BatchMaker, Made, Order
+from shardtts.reading.fetch import Fetched
 
 _THREAD_NAME = "shardtts"
 _LOCAL_FETCHES, _REMOTE_FETCHES = 2, 12  # Batches at a time. Over a network, most of a fetch is waiting.

@@ -15,8 +15,8 @@ from shardtts.audio.pcm import Samples, to_float
 from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.heard import heard_text
 from shardtts.format.members import TEXT, Array
-from shardtts.loading.decode import Item
-from shardtts.loading.packed import Packed
+from shardtts.reading.decode import Item
+from shardtts.reading.packed import Packed
 from shardtts.report.sampling import read_stored
 
 SECONDS_SHOWN = 30

@@ -7,7 +7,7 @@ import numpy as np
 from shardtts.build.assign import TRAIN
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import TEXT, Array
-from shardtts.loading.packed import Packed
+from shardtts.reading.packed import Packed
 
 _LEAST_FOR_MEDIAN = 5
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shardtts.epoch.plan import Batching, plan_batches
 from shardtts.format.members import Array
-from shardtts.loading.packed import Packed
-from shardtts.loading.plan import Batching, plan_batches
+from shardtts.reading.packed import Packed
 from shardtts.report.columns import Columns
 from shardtts.report.sampling import Sample
 

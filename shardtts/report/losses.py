@@ -9,7 +9,7 @@ from shardtts.corpus.utterance import EXCLUDED
 from shardtts.errors import MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
-from shardtts.loading.packed import Packed
+from shardtts.reading.packed import Packed
 
 _UNKNOWN = "unknown symbol"
 _UNKNOWN_WARNING = re.compile(rf"{_UNKNOWN} (.*) was (dropped|mapped to .*)")

@@ -8,10 +8,10 @@ import numpy as np
 from shardtts.audio.pcm import to_float
 from shardtts.fields.base import AUDIO
 from shardtts.format.members import Array
-from shardtts.loading.decode import Item, decode_items
-from shardtts.loading.fetch import fetch_members
-from shardtts.loading.packed import Packed
 from shardtts.progress import Progress
+from shardtts.reading.decode import Item, decode_items
+from shardtts.reading.fetch import fetch_members
+from shardtts.reading.packed import Packed
 from shardtts.report.signal import Measures, measure
 
 _SYMBOL_FIELDS = ("tokens", "phones")

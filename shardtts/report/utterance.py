@@ -17,7 +17,7 @@ from shardtts.fields.builtin.prior import Prior
 from shardtts.fields.settings import parse_settings
 from shardtts.format.members import encode_audio
 from shardtts.loading.dataset import Dataset
-from shardtts.loading.decode import Item
+from shardtts.reading.decode import Item
 from shardtts.report.clips import log_mel
 from shardtts.storage.local import explain_os_errors
 

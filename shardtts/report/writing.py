@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from shardtts.corpus.id_lists import id_line
+from shardtts.epoch.plan import pieces
 from shardtts.errors import require
 from shardtts.format.members import TEXT, Array
-from shardtts.loading.packed import Packed
-from shardtts.loading.plan import pieces
 from shardtts.progress import format_bytes
+from shardtts.reading.packed import Packed
 from shardtts.report import figures
 from shardtts.report.checks import Finding, run_checks, suspect_rows
 from shardtts.report.clips import SECONDS_SHOWN, read_clips

@@ -8,7 +8,7 @@ import numpy as np
 from shardtts.fields.base import AUDIO
 from shardtts.format.members import Array
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, identities, lengths, pad_arrays, pad_fields
-from shardtts.loading.decode import Item
+from shardtts.reading.decode import Item
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,8 @@ from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import LoaderDefaults
 from shardtts.format.members import TEXT, Array
-from shardtts.loading.decode import Item
-from shardtts.loading.packed import LABELS
+from shardtts.reading.decode import Item
+from shardtts.reading.packed import LABELS
 
 Batch = dict[str, Any]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shardtts.errors import require
 from shardtts.fields.base import AUDIO
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, pad_fields, random_start
-from shardtts.loading.decode import Item
+from shardtts.reading.decode import Item
 
 _PER_SAMPLE, _PER_FRAME = (AUDIO, "mulaw", "quantized"), ("mel", "linear", "f0", "voiced", "energy")
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from shardtts.errors import UsageError, require
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, lengths, pad_arrays, pad_fields
-from shardtts.loading.decode import Item
-from shardtts.loading.packed import LABELS
+from shardtts.reading.decode import Item
+from shardtts.reading.packed import LABELS
 
 _NO_LOSS = -100  # What torch's cross entropy ignores.
 

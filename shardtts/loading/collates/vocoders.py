@@ -23,7 +23,7 @@ from shardtts.loading.collates.base import (
     pad_arrays,
     random_start,
 )
-from shardtts.loading.decode import Item
+from shardtts.reading.decode import Item
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,8 @@ import numpy as np
 from shardtts.corpus.id_lists import read_ids
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.format.members import Array
-from shardtts.loading.mixing import Sources
-from shardtts.loading.packed import Packed
+from shardtts.reading.mixing import Sources
+from shardtts.reading.packed import Packed
 
 Ids = Collection[str] | str | os.PathLike[str]
 

@@ -13,7 +13,7 @@ from shardtts.fields.base import AUDIO, FIELDS, is_built_in
 from shardtts.fields.kinds import source_key
 from shardtts.fields.settings import as_table
 from shardtts.format.members import TEXT, Array
-from shardtts.loading.packed import LABELS, Packed
+from shardtts.reading.packed import LABELS, Packed
 from shardtts.storage import Location, StorageOptions
 
 Unit = Literal["seconds", "utterances"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shardtts.errors import DamageError
 from shardtts.format.hashing import checksum
 from shardtts.format.members import Array
-from shardtts.loading.packed import Packed
+from shardtts.reading.packed import Packed
 from shardtts.storage import Range, Store
 
 Members = dict[str, memoryview]

@@ -9,7 +9,7 @@ from shardtts.errors import UsageError, require
 from shardtts.fields.builtin.pretrained import Codec
 from shardtts.fields.kinds import source_key
 from shardtts.format.members import Array
-from shardtts.loading.packed import Packed
+from shardtts.reading.packed import Packed
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import load_recipe
 

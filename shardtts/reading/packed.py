@@ -15,7 +15,7 @@ from shardtts.format.hashing import hash_text
 from shardtts.format.manifest import Manifest, Shard, read_manifest
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array
 from shardtts.format.table import Table
-from shardtts.loading.cache import MemberCache
+from shardtts.reading.cache import MemberCache
 from shardtts.recipes.graph import stored_inputs
 from shardtts.storage import Location, StorageOptions, open_store
 

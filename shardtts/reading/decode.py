@@ -5,8 +5,8 @@ from typing import Any
 from shardtts.audio.pcm import to_float
 from shardtts.fields.base import AUDIO, Derivable
 from shardtts.format.members import META, TEXT, Array, decode_array, decode_meta
-from shardtts.loading.fetch import Members
-from shardtts.loading.packed import LABELS, Packed, Request
+from shardtts.reading.fetch import Members
+from shardtts.reading.packed import LABELS, Packed, Request
 from shardtts.recipes.graph import stored_inputs
 
 Item = dict[str, Any]

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from shardtts.epoch.plan import Batching, Key, Stream, deal, pieces, plan_batches
+from shardtts.epoch.selection import Selection, is_unbroken
+from shardtts.epoch.state import Position
 from shardtts.format.hashing import fingerprint, hex_checksum, hex_checksum_of_pieces
 from shardtts.format.members import Array
-from shardtts.loading.plan import Batching, Key, Stream, deal, pieces, plan_batches
-from shardtts.loading.selection import Selection, is_unbroken
-from shardtts.loading.state import Position
 
 # The number of batches varies a little with the draw. The most among a few draws, plus a margin that covers the
 # variation of a large dataset, is taken for all. A plan with fewer has batches split; one with more is drawn again.

@@ -12,8 +12,8 @@ from shardtts.format.hashing import checksum
 from shardtts.format.index import read_index
 from shardtts.format.manifest import Split
 from shardtts.format.members import Array
-from shardtts.loading.packed import Packed
 from shardtts.progress import Progress
+from shardtts.reading.packed import Packed
 from shardtts.storage import Range
 from shardtts.storage.store import stream
 

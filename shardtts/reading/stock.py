@@ -9,8 +9,8 @@ import webdataset
 
 from shardtts.format.members import META, Array
 from shardtts.format.names import key_for
-from shardtts.loading.fetch import fetch_members
-from shardtts.loading.packed import Packed
+from shardtts.reading.fetch import fetch_members
+from shardtts.reading.packed import Packed
 
 _ROWS_PER_READ = 32
 

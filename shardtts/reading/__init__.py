@@ -1,0 +1,1 @@
+"""Utterances from a packed dataset: choosing, fetching, checking and decoding them."""
