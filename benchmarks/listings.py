@@ -11,7 +11,7 @@ from pathlib import Path
 import fire
 
 from benchmarks.measure import run_function
-from shardtts.build.intake import take_in
+from shardtts.building.plan.intake import take_in
 
 TEXT = "Printing, in the only sense with which we are at present concerned, differs from most arts, number {}."
 _FILES_TO_LINK_TO = 100  # A file system limits the links to one.

@@ -21,8 +21,8 @@ import shardtts
 from benchmarks.corpus import grow_corpus
 from benchmarks.measure import in_turn, own_megabytes, run_function, run_module, spread, watching_own_memory
 from benchmarks.peers import plain, shar
-from shardtts.build.copying import copy_dataset
-from shardtts.build.pool import available_cores
+from shardtts.building.executors.pool import available_cores
+from shardtts.maintenance.copy import copy_dataset
 from tests.servers import FaultyServer, s3_environment, seaweedfs_server
 
 MAX_SECONDS = 200

@@ -11,7 +11,7 @@ import soxr
 
 from benchmarks.corpus import grow_corpus
 from benchmarks.measure import Measurement, run_module, spread
-from shardtts.build.pool import available_cores
+from shardtts.building.executors.pool import available_cores
 
 _USUAL = ("--recipe=coqui_vits", "--fields=audio,mel,tokens")
 

@@ -7,8 +7,8 @@ from shardtts.errors import DamageError, Error, Rejected, StorageError, UsageErr
 from shardtts.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from shardtts.build.extracting import add_field, precompute_field
-    from shardtts.build.packing import pack_corpus
+    from shardtts.building.commands.add_field import add_field, precompute_field
+    from shardtts.building.commands.pack import pack_corpus
     from shardtts.corpus.source import Corpus
     from shardtts.corpus.utterance import Utterance
     from shardtts.fields.base import Field, register_field
@@ -58,9 +58,9 @@ _HOMES = {
     "StorageOptions": "storage",
     "Tokenizer": "reading.tokenizer",
     "Utterance": "corpus.utterance",
-    "add_field": "build.extracting",
-    "pack_corpus": "build.packing",
-    "precompute_field": "build.extracting",
+    "add_field": "building.commands.add_field",
+    "pack_corpus": "building.commands.pack",
+    "precompute_field": "building.commands.add_field",
     "register_field": "fields.base",
 }
 

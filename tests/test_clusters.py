@@ -8,7 +8,7 @@ import distributed
 import pytest
 
 import shardtts
-from shardtts.build import scratch
+from shardtts.building.output import scratch
 from tests.corpora import ALL_FIELDS, add, cli, manifest, pack, read_rows, tar_bytes
 from tests.models import values_of
 

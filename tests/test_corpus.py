@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import shardtts
-from shardtts.build.intake import take_in
+from shardtts.building.plan.intake import take_in
 from shardtts.cli import packing
 from shardtts.cli.arguments import bind
 from tests.corpora import cli, manifest, pack, read_rows, rejects, write_rows, write_wav

@@ -8,7 +8,7 @@ import pytest
 import webdataset
 
 import shardtts
-from shardtts.build.copying import copy_dataset, export_plain
+from shardtts.maintenance.copy import copy_dataset, export_plain
 from tests.corpora import (
     ALL_FIELDS,
     ROOT,

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import shardtts
-from shardtts.build.copying import copy_dataset
+from shardtts.maintenance.copy import copy_dataset
 from tests.corpora import ROOT, add, make_corpus, pack, python, read_rows, write_rows
 from tests.servers import FaultyServer, moto_server
 

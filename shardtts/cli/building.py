@@ -15,7 +15,7 @@ def copy(dataset: str, out: str, *, plain: bool = False) -> None:
         out: A folder or URL that is new, empty or an earlier copy.
         plain: Export only the tars, named train-000000.tar and so on, for stock WebDataset readers.
     """
-    from shardtts.build.copying import copy_dataset, export_plain
+    from shardtts.maintenance.copy import copy_dataset, export_plain
 
     print("\n".join((export_plain if plain else copy_dataset)(dataset, out, progress=True)))
 
@@ -29,7 +29,7 @@ def export(kind: str, dataset: str, out: str, *, recipe: str | None = None) -> N
         out: A new or empty folder.
         recipe: Whose words and phones to use. By default the dataset's if it knows words, else natspeech.
     """
-    from shardtts.build.exporting import export
+    from shardtts.exporting.aligners import export
 
     print("\n".join(export(kind, dataset, Path(out), recipe, progress=True)))
 
@@ -43,7 +43,7 @@ def clean(dataset: str, *, delete: bool = False) -> None:
         dataset: A folder or URL.
         delete: Delete them instead of only listing them.
     """
-    from shardtts.build.leftovers import delete_leftovers, find_leftovers
+    from shardtts.building.leftovers import delete_leftovers, find_leftovers
     from shardtts.format.manifest import read_manifest
     from shardtts.progress import format_bytes
     from shardtts.storage import open_store

@@ -35,9 +35,9 @@ def extract_latents(
         max_rejected: Fail if more than this share of the utterances is left out.
         retry_rejected: Try rejected utterances again although nothing about them has changed.
     """
-    from shardtts.build.extracting import add_field
-    from shardtts.build.latents import latent_fields
-    from shardtts.build.options import RunOptions
+    from shardtts.building.commands.add_field import add_field
+    from shardtts.building.commands.latents import latent_fields
+    from shardtts.building.options import RunOptions
 
     options = RunOptions(workers, device, max_rejected, retry_rejected, progress=True, cluster=cluster, part=part)
     for field in fields or latent_fields(dataset, recipe, overrides):
@@ -58,8 +58,8 @@ def merge(dataset: str, *, fields: list[str] | None = None, workers: int | None 
         fields: The layers to merge. By default each that has every utterance.
         workers: Processes to use, by default one per core.
     """
-    from shardtts.build.options import RunOptions
-    from shardtts.build.reshaping import merge_layers
+    from shardtts.building.commands.rewrite import merge_layers
+    from shardtts.building.options import RunOptions
 
     print("\n".join(merge_layers(dataset, fields, RunOptions(workers, progress=True))))
 
@@ -74,7 +74,7 @@ def drop(dataset: str, field: str, *, workers: int | None = None) -> None:
         field: A layer, or a field of the shards.
         workers: Processes to use, by default one per core.
     """
-    from shardtts.build.options import RunOptions
-    from shardtts.build.reshaping import drop_field
+    from shardtts.building.commands.rewrite import drop_field
+    from shardtts.building.options import RunOptions
 
     print("\n".join(drop_field(dataset, field, RunOptions(workers, progress=True))))

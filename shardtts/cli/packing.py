@@ -56,8 +56,8 @@ def pack(
         dry_run: Check the listing and the audio's headers and estimate the size, and write nothing to OUT.
     """
     arguments = {name: value for name, value in locals().items() if name not in ("corpus", "dry_run", "described")}
-    from shardtts.build.dry_run import forecast
-    from shardtts.build.packing import pack_corpus
+    from shardtts.building.commands.dry_run import forecast
+    from shardtts.building.commands.pack import pack_corpus
     from shardtts.cli.summary import summarise
     from shardtts.format.manifest import read_manifest
     from shardtts.storage import open_store
@@ -110,7 +110,7 @@ def extract(
         max_rejected: Fail if more than this share of the utterances is left out.
         retry_rejected: Try rejected utterances again although their row and audio file are unchanged.
     """
-    from shardtts.build.extracting import add_field, precompute_field
+    from shardtts.building.commands.add_field import add_field, precompute_field
     from shardtts.format.manifest import NotADatasetError
 
     started = time.monotonic()

@@ -4,7 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from shardtts.build.options import BuildResult
+    from shardtts.building.options import BuildResult
 
 
 def report_work(result: "BuildResult", started: float) -> None:

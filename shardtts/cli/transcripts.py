@@ -36,8 +36,8 @@ def extract_cer(
         max_rejected: Fail if more than this share of the utterances is left out.
         retry_rejected: Try rejected utterances again although nothing about them has changed.
     """
-    from shardtts.build.extracting import add_field
-    from shardtts.build.options import RunOptions
+    from shardtts.building.commands.add_field import add_field
+    from shardtts.building.options import RunOptions
 
     options = RunOptions(workers, device, max_rejected, retry_rejected, progress=True, cluster=cluster, part=part)
     started = time.monotonic()

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from shardtts.build.rejects import read_rejects
+from shardtts.building.output.rejects import read_rejects
 from shardtts.corpus.utterance import EXCLUDED
 from shardtts.errors import MissingFileError
 from shardtts.format import names

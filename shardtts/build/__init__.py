@@ -1,1 +1,0 @@
-"""Building a dataset: assign utterances to shards, compute their fields on all cores, commit."""

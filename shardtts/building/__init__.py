@@ -1,0 +1,1 @@
+"""The build engine: every change to a dataset is one transaction."""

@@ -1,0 +1,1 @@
+"""The commands that change a dataset, each a short list of steps."""

@@ -1,0 +1,1 @@
+"""Where a job's shards are built: on this machine, on Dask, or in a job array."""

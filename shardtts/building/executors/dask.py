@@ -1,0 +1,164 @@
+"""Shards on a Dask cluster. A task is a whole shard, which its worker publishes: no audio passes through here."""
+
+import dataclasses
+import functools
+import itertools
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from shardtts.building.jobs import Done, Finish, Job, Result, ShardJob, Task, Written
+from shardtts.building.options import RunOptions
+from shardtts.building.output.destination import Destination, open_scratch
+from shardtts.building.worker.batches import Evaluator, cut_batches
+from shardtts.building.worker.part import write_part
+from shardtts.errors import Error, require
+from shardtts.extras import optional_import
+from shardtts.models.devices import CPU, choose_devices
+from shardtts.storage import LocalStore
+from shardtts.version import __version__
+
+_GPU = "GPU"  # The resource that Dask's own manual has workers declare.
+_SHARDS_AHEAD_PER_WORKER, _MIN_SHARDS_AHEAD = 2, 32  # An adaptive cluster grows by the tasks that wait.
+
+
+class _Order(NamedTuple):
+    """The same for every shard of a job."""
+
+    token: str
+    version: str
+    module_folders: list[str]
+    job: bytes  # Unpacked only once the modules that a recipe names can be found.
+    device: str
+
+
+def run_on_cluster(
+    job: Job,
+    shards: Sequence[ShardJob],
+    finish: Finish[Result],
+    destination: Destination,
+    options: RunOptions,
+    count: Callable[[Done], None],
+    notify: Callable[[str], None],
+) -> list[Result]:
+    dask = optional_import("distributed")
+    own_folders = [folder for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))]
+    packed_job = optional_import("cloudpickle").dumps(job)
+    order = _Order(uuid.uuid4().hex, __version__, own_folders, packed_job, options.device)
+    results: dict[int, Result] = {}
+    with _connected(dask, options.cluster) as client:
+        resources = _resources_for(job, client, notify)
+        positions: dict[Any, int] = {}
+        waiting, running = enumerate(shards), dask.as_completed(loop=client.loop)
+
+        def top_up() -> None:
+            most = max(_MIN_SHARDS_AHEAD, _SHARDS_AHEAD_PER_WORKER * len(client.nthreads()))
+            for position, shard in itertools.islice(waiting, max(0, most - len(positions))):
+                shard = dataclasses.replace(shard, tasks=functools.partial(list, shard.tasks()))
+                # As one function, or Dask would search the arguments for tasks of its own.
+                work = functools.partial(_build_shard, order, shard, finish)
+                future = client.submit(work, key=f"shard-{order.token}-{position}", resources=resources)
+                positions[future] = position
+                running.add(future)
+
+        try:
+            top_up()
+            for future in running:
+                results[positions.pop(future)], done, notices = future.result()
+                count(done)
+                for notice in notices:
+                    notify(notice)
+                top_up()
+        except dask.KilledWorker as error:
+            raise Error(
+                f"one shard killed several workers, as by lack of memory; finished ones are kept: {error}"
+            ) from None
+        except (dask.client.FutureCancelledError, dask.comm.CommClosedError):
+            raise Error("the cluster went away; finished shards are kept, so run the command again") from None
+        finally:
+            with suppress(OSError, RuntimeError):
+                client.cancel(list(positions))
+                client.run(_leave, order.token, on_error="ignore")
+    return [results[position] for position in range(len(shards))]
+
+
+@contextmanager
+def _connected(dask: Any, cluster: Any) -> Iterator[Any]:
+    if isinstance(cluster, dask.Client):
+        yield cluster
+        return
+    require(isinstance(cluster, str) and bool(cluster), "cluster", cluster, "a scheduler's address or a Dask client")
+    try:
+        client = dask.Client(cluster, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
+    with client:
+        yield client
+
+
+def _resources_for(job: Job, client: Any, notify: Callable[[str], None]) -> dict[str, int] | None:
+    """Models go to the workers that declare a GPU, if any does."""
+    if any(threads > 1 for threads in client.nthreads().values()):
+        notify("a Dask worker builds one shard at a time, whatever its threads; start one for each core instead")
+    if not job.batching:
+        return None
+    client.wait_for_workers(1)
+    declared = client.run(lambda dask_worker: _GPU in dask_worker.state.total_resources)
+    return {_GPU: 1} if any(declared.values()) else None
+
+
+# The rest runs on the workers.
+
+
+class _Session:
+    """What a worker keeps from shard to shard: its models, and its scratch folder."""
+
+    def __init__(self, order: _Order) -> None:
+        if order.version != __version__:
+            raise Error(f"a worker has shardtts {__version__}, and this machine has {order.version}; install the same")
+        sys.path += [folder for folder in order.module_folders if folder not in sys.path]
+        job: Job = optional_import("cloudpickle").loads(order.job)
+        if isinstance(job.store, LocalStore) and not job.store.root.is_dir():
+            raise Error(f"a worker does not see {job.store.root}; write to a shared file system or to a URL")
+        self.notices: list[str] = []
+        self.evaluator = Evaluator(job, choose_devices(order.device, self.notices.append)[0] if job.batching else CPU)
+        self.resources = ExitStack()
+        self.destination = Destination(job.store, self.resources.enter_context(open_scratch(job.store)), None)
+        self._spool = str(self.destination.new_scratch_file())
+
+    def with_own_spool(self, task: Task) -> Task:
+        """Beside a remote dataset, the coordinator's is on its own disk."""
+        if task.clip is None or not self.destination.store.is_remote:
+            return task
+        return task._replace(clip=dataclasses.replace(task.clip, spool=self._spool))
+
+
+_sessions: dict[str, _Session] = {}
+_turn = threading.Lock()  # Fields and decoders need not be thread-safe.
+
+
+def _build_shard(order: _Order, shard: ShardJob, finish: Finish[Result]) -> tuple[Result, Done, list[str]]:
+    from threadpoolctl import threadpool_limits
+
+    with _turn, threadpool_limits(1):
+        if order.token not in _sessions:
+            while _sessions:  # Of a coordinator that was killed.
+                _sessions.popitem()[1].resources.close()
+            _sessions[order.token] = _Session(order)
+        session = _sessions[order.token]
+        job, tasks = session.evaluator.job, list(map(session.with_own_spool, shard.tasks()))
+        part = write_part(session.evaluator, cut_batches(job, tasks), session.destination.new_scratch_file())
+        written = Written(shard, [task.record.id for task in tasks], [part])
+        return finish(job, written, session.destination), part.done(), session.notices
+
+
+def _leave(token: str) -> None:
+    if _turn.acquire(blocking=False):  # This is the worker's event loop, which must not wait.
+        try:
+            if token in _sessions:
+                _sessions.pop(token).resources.close()
+        finally:
+            _turn.release()

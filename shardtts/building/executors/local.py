@@ -1,0 +1,69 @@
+"""Shards on one machine: its workers share each shard's parts, while threads finish the shards that are complete."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from shardtts.building.executors.pool import Submit, available_cores, part_writers
+from shardtts.building.jobs import Done, Finish, Job, Part, Result, ShardJob, Written
+from shardtts.building.options import RunOptions
+from shardtts.building.output.destination import Destination
+from shardtts.building.worker.batches import cut_batches
+from shardtts.models.devices import CPU, choose_devices
+
+_MIN_PART_UTTERANCES, _MAX_PART_UTTERANCES = 4, 64
+_MAX_PART_BATCHES = 16  # For models. A worker's pipeline runs dry at the end of each part.
+_PARTS_PER_WORKER = 4  # Queued ahead, and the least that a small job is cut into.
+_WORKERS_PER_GPU = 2  # One feeds it while the other copies results back or starts a part.
+_WORKERS_PER_FINISHER = 8
+
+
+def run_on_this_machine(
+    job: Job,
+    shards: Sequence[ShardJob],
+    finish: Finish[Result],
+    destination: Destination,
+    options: RunOptions,
+    count: Callable[[Done], None],
+    notify: Callable[[str], None],
+) -> list[Result]:
+    total = sum(shard.size for shard in shards)
+    devices = choose_devices(options.device, notify) if job.batching else [CPU]
+    workers = min(_count_workers(options, devices), math.ceil(total / _MIN_PART_UTTERANCES))
+    queue_length, finishers = _PARTS_PER_WORKER * workers or 1, 1 + math.ceil(workers / _WORKERS_PER_FINISHER)
+    finished: list[Future[Result]] = []
+    with ThreadPoolExecutor(finishers) as threads, part_writers(job, workers, devices) as submit:
+        started = _start_parts(submit, job, shards, destination, total // queue_length)
+        queue = deque(itertools.islice(started, queue_length))
+        while queue:
+            written, future, is_last = queue.popleft()
+            written.parts.append(part := future.result())
+            queue.extend(itertools.islice(started, 1))
+            count(part.done())
+            if is_last:
+                if len(finished) >= finishers:
+                    finished[-finishers].result()  # Slow storage holds the workers back, so scratch stays bounded.
+                finished.append(threads.submit(finish, job, written, destination))
+    return [future.result() for future in finished]
+
+
+def _count_workers(options: RunOptions, devices: Sequence[str]) -> int:
+    if options.workers is not None:
+        return options.workers
+    return available_cores() if CPU in devices else _WORKERS_PER_GPU * len(devices)
+
+
+def _start_parts(
+    submit: Submit, job: Job, shards: Sequence[ShardJob], destination: Destination, even_share: int
+) -> Iterator[tuple[Written, Future[Part], bool]]:
+    for shard in shards:
+        tasks = shard.tasks()
+        written, batches = Written(shard, [task.record.id for task in tasks], []), cut_batches(job, tasks)
+        batch_size = len(tasks) / len(batches)
+        most = _MAX_PART_BATCHES * batch_size if job.batching else _MAX_PART_UTTERANCES
+        step = max(1, round(min(max(even_share, _MIN_PART_UTTERANCES), most) / batch_size))
+        for start in range(0, len(batches), step):
+            future = submit(batches[start : start + step], destination.new_scratch_file())
+            yield written, future, start + step >= len(batches)

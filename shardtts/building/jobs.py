@@ -1,0 +1,95 @@
+"""The descriptions of work that pass between the coordinator and its workers."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from shardtts.audio.io.decode import Clip
+from shardtts.building.output.destination import Destination
+from shardtts.fields.batched import Batching, batching_of
+from shardtts.format.index import Member, Record, Reject
+from shardtts.format.members import COMMON_SUFFIXES, Array
+from shardtts.recipes.graph import FieldGraph
+from shardtts.storage import Store
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to write for every utterance, and where earlier work may be found."""
+
+    store: Store
+    graph: FieldGraph
+    members: tuple[str, ...]  # In tar order.
+    layer: str | None = None
+
+    @cached_property
+    def batching(self) -> dict[str, Batching]:
+        """For each field that a model computes."""
+        return {name: batching for name, code in self.graph.code.items() if (batching := batching_of(code))}
+
+    def suffix_of(self, member: str) -> str:
+        return COMMON_SUFFIXES.get(member) or str(self.graph.specs[member].suffix)
+
+
+class Stored(NamedTuple):
+    tar: str
+    member: Member
+
+
+class Task(NamedTuple):
+    """One utterance of a job."""
+
+    record: Record  # Without members. Its `audio` is empty if the source has not been decoded before.
+    clip: Clip | None  # None: the utterance is already packed, and its audio is among the stored members.
+    stored: dict[str, Stored]  # By fingerprint.
+    rejected: str | None = None  # Why a layer that is only being rearranged left it out.
+
+
+@dataclass(frozen=True)
+class ShardJob:
+    split: str
+    number: int
+    size: int
+    plan: str
+    tasks: Callable[[], list[Task]]  # Called only if the shard has to be built.
+    keep_order: bool = False  # A layer follows its shard; otherwise utterances are arranged by length.
+
+
+class Done(NamedTuple):
+    """What a piece of work adds to the totals."""
+
+    utterances: int
+    rejected: int
+    samples: int
+    computed: Counter[str]
+
+
+@dataclass
+class Part:
+    """A worker's output: whole tar entries in a scratch file. Offsets count from that file's start."""
+
+    path: Path
+    records: list[Record] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    moments: dict[str, dict[str, Array]] = field(default_factory=dict)  # By id, then by field.
+    values: dict[str, dict[str, float]] = field(default_factory=dict)  # By field, then by id.
+    computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.
+
+    def done(self) -> Done:
+        samples = sum(record.num_samples for record in self.records)
+        return Done(len(self.records) + len(self.rejects), len(self.rejects), samples, self.computed)
+
+
+class Written(NamedTuple):
+    """A shard whose parts are all in scratch files."""
+
+    shard: ShardJob
+    ids: list[str]  # In the order of its tasks.
+    parts: list[Part]
+
+
+Result = TypeVar("Result")
+Finish = Callable[[Job, Written, Destination], Result]  # It removes the scratch files.

@@ -1,0 +1,1 @@
+"""What a build writes besides tars: tables and rejects, and the place that they go to."""

@@ -1,0 +1,115 @@
+"""A shard's parts become its tar and its index."""
+
+import errno
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from shardtts.building.jobs import Job, Part, Written
+from shardtts.building.output.destination import Destination
+from shardtts.format import names, tar
+from shardtts.format.hashing import hash_text
+from shardtts.format.index import FIELDS_IN_TABLE, Index, Record, by_length, content_hash
+from shardtts.format.manifest import FORMAT_VERSION
+from shardtts.format.moments import combine
+from shardtts.storage.local import explain_os_errors
+
+# Long enough that a loader's runs seldom cross an end, short enough that a shuffle buffer holds many.
+_STRETCH_SECONDS = 400
+_FLUSH_BYTES = 32 << 20
+
+
+def assemble(job: Job, written: Written, destination: Destination) -> str:
+    """Publish the tar, then its index, whose name is returned."""
+    shard, ids, parts = written
+    records = [record for part in parts for record in part.records]
+    if shard.keep_order:
+        positions = {utterance_id: position for position, utterance_id in enumerate(ids)}
+        records.sort(key=lambda record: positions[record.id])
+    else:
+        records = _in_shuffled_stretches(records, _STRETCH_SECONDS * job.graph.recipe.audio.sample_rate)
+    name = names.tar_name(job.layer, shard.split, shard.number, content_hash(records))
+    path = destination.new_scratch_file()
+    with explain_os_errors("write", destination.store.url(name)):
+        size = _write_tar(path, records, parts, flush=not destination.store.is_remote)
+    if records or job.layer:
+        destination.store.publish(path, name)
+    else:
+        size = 0  # Stock readers stumble over an empty shard.
+    rejects = sorted((reject for part in parts for reject in part.rejects), key=lambda reject: reject.id)
+    by_id = {utterance_id: moments for part in parts for utterance_id, moments in part.moments.items()}
+    moments = combine(by_id[record.id] for record in records)  # In tar order, so that sums always round the same.
+    values = {name: _values(name, records, parts) for name in FIELDS_IN_TABLE if name in job.members}
+    index = Index(FORMAT_VERSION, name, size, shard.plan, records, rejects, moments, values)
+    destination.write(names.index_name(name), index.to_bytes())  # Last: its presence means "finished".
+    return names.index_name(name)
+
+
+def _values(name: str, records: list[Record], parts: Sequence[Part]) -> list[float]:
+    by_id = {utterance_id: value for part in parts for utterance_id, value in part.values.get(name, {}).items()}
+    return [by_id[record.id] for record in records]
+
+
+def _in_shuffled_stretches(records: list[Record], stretch_samples: int) -> list[Record]:
+    """Similar lengths are neighbours, yet a reader that goes front to back soon meets all lengths."""
+    stretches: dict[int, list[Record]] = {}
+    samples_before = 0
+    for record in by_length(records):
+        stretches.setdefault(samples_before // stretch_samples, []).append(record)
+        samples_before += record.num_samples
+    shuffled = sorted(stretches.values(), key=lambda stretch: hash_text(stretch[0].id))
+    return [record for stretch in shuffled for record in stretch]
+
+
+def _write_tar(path: Path, records: list[Record], parts: Sequence[Part], *, flush: bool) -> int:
+    """Move the records out of their parts into this order, and update their offsets. Returns the tar's size.
+
+    With `flush` the disk starts on it meanwhile, so that publishing has less to wait for.
+    """
+    homes = {record.id: part.path for part in parts for record in part.records}
+    size = 0
+    flushes: list[Future[None]] = []
+    with open(path, "wb", buffering=0) as target, ThreadPoolExecutor(1) as background:
+        for record in records:
+            span = _span(record)
+            with open(homes[record.id], "rb", buffering=0) as source:
+                _copy(source.fileno(), span, target.fileno(), size)
+            for member in record.members.values():
+                member.offset += size - span.start
+            size += len(span)
+            if flush and size > (len(flushes) + 1) * _FLUSH_BYTES and all(each.done() for each in flushes[-1:]):
+                flushes.append(background.submit(os.fsync, target.fileno()))
+        target.truncate(size := size + len(tar.END_OF_ARCHIVE))
+        for part in parts:
+            part.path.unlink()
+        for each in flushes:
+            each.result()  # The system reports a failed write only once.
+    return size
+
+
+def _span(record: Record) -> range:
+    """The bytes of a record's tar entries."""
+    members = list(record.members.values())
+    first, last = members[0], members[-1]
+    return range(first.offset - tar.BLOCK_BYTES, last.offset + last.size + len(tar.padding(last.size)))
+
+
+def _copy(source: int, span: range, target: int, position: int) -> None:
+    done = 0
+    while done < len(span):
+        copied = _copy_some(source, target, len(span) - done, span.start + done, position + done)
+        if copied == 0:
+            raise OSError(errno.EIO, "a scratch file was cut short")
+        done += copied
+
+
+def _copy_some(source: int, target: int, count: int, source_offset: int, target_offset: int) -> int:
+    """Inside the kernel where it can, which saves a copy."""
+    if hasattr(os, "copy_file_range"):
+        try:
+            return os.copy_file_range(source, target, count, source_offset, target_offset)
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.EXDEV, errno.EINVAL, errno.EOPNOTSUPP, errno.EPERM):
+                raise
+    return os.pwrite(target, os.pread(source, count, source_offset), target_offset)

@@ -1,0 +1,105 @@
+"""Utterances are evaluated in batches, so that a model sees several at once and a server gets their reads together."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from shardtts.audio.io.decode import declared_seconds
+from shardtts.building.jobs import Job, Task
+from shardtts.building.worker.evaluate import Evaluated, Evaluation, Waiting
+from shardtts.errors import Rejected
+from shardtts.fields.batched import Batched
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model, Output
+
+Batch = list[Task]
+Outcome = Evaluated | Rejected
+
+_REMOTE_BATCH_UTTERANCES = 16
+_BATCHES_IN_FLIGHT = 3  # One is read, one is decoded or encoded, and one is in the model.
+
+
+def cut_batches(job: Job, tasks: list[Task]) -> list[Batch]:
+    """For models, by length under their cap. It depends on the shard alone, as neighbours can change a last bit."""
+    if not job.batching:
+        size = _REMOTE_BATCH_UTTERANCES if job.store.is_remote and any(task.stored for task in tasks) else 1
+        return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+    cap = min(batching.seconds for batching in job.batching.values())
+    seconds = {task.record.id: _expected_seconds(job, task) for task in tasks}
+    batches: list[Batch] = []
+    for task in sorted(tasks, key=lambda task: (-seconds[task.record.id], task.record.id)):
+        if batches and (len(batches[-1]) + 1) * seconds[batches[-1][0].record.id] <= cap:
+            batches[-1].append(task)
+        else:
+            batches.append([task])
+    return batches
+
+
+def _expected_seconds(job: Job, task: Task) -> float:
+    if task.clip is None:
+        return task.record.num_samples / job.graph.recipe.audio.sample_rate
+    with suppress(Rejected):  # Decoding will say why.
+        if seconds := declared_seconds(task.clip):
+            return seconds
+    return job.graph.recipe.limits.max_seconds
+
+
+class Evaluator:
+    """Lives as long as its worker, and so do its models."""
+
+    def __init__(self, job: Job, device: str) -> None:
+        self.job = job
+        self._device = device
+        self._models: dict[str, Model] = {}
+        self._cpu_turn = threading.Lock()  # Fields and decoders need not be thread-safe.
+        self._device_turn = threading.Lock()
+
+    def outcomes(self, batches: Sequence[Batch], computed: Counter[str]) -> Iterator[tuple[Task, Outcome]]:
+        """In order. With models, the next batches are under way while the caller writes this one."""
+        if not self.job.batching:
+            for batch in batches:
+                yield from self._evaluate(batch, computed)
+            return
+        with ThreadPoolExecutor(_BATCHES_IN_FLIGHT) as threads:
+            started = (threads.submit(self._evaluate, batch, computed) for batch in batches)
+            queue = deque(islice(started, _BATCHES_IN_FLIGHT))
+            while queue:
+                done = queue.popleft().result()
+                queue.extend(islice(started, 1))
+                yield from done
+
+    def _evaluate(self, batch: Batch, computed: Counter[str]) -> list[tuple[Task, Outcome]]:
+        pending = evaluations = [Evaluation(self.job, task, computed) for task in batch]
+        if self.job.store.is_remote:
+            Evaluation.read_ahead(self.job, evaluations)
+        outcomes: dict[Evaluation, Outcome] = {}
+        while pending:
+            waiting: dict[str, dict[Evaluation, Any]] = {}
+            with self._cpu_turn:
+                for evaluation in pending:
+                    try:
+                        outcomes[evaluation] = evaluation.run()
+                    except Rejected as reason:
+                        outcomes[evaluation] = Rejected(str(reason))  # Its traceback would keep the audio alive.
+                    except Waiting as wait:
+                        waiting.setdefault(wait.field, {})[evaluation] = wait.model_input
+            for name, inputs in waiting.items():
+                for evaluation, output in zip(inputs, self._run_model(name, list(inputs.values())), strict=True):
+                    evaluation.outputs[name] = output
+            pending = [evaluation for evaluation in pending if evaluation not in outcomes]
+        return [(task, outcomes[evaluation]) for task, evaluation in zip(batch, evaluations, strict=True)]
+
+    def _run_model(self, name: str, inputs: list[Any]) -> "list[Output | Rejected]":
+        with self._device_turn:
+            from shardtts.models.running import place, run_batch
+
+            if name not in self._models:
+                field = self.job.graph.code[name]
+                assert isinstance(field, Batched)
+                self._models[name] = place(lambda: field.load(self._device), self._device)
+            return run_batch(self._models[name], inputs, self.job.batching[name].precision)

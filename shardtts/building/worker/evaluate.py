@@ -1,0 +1,240 @@
+"""One utterance's members: taken from earlier work where the fingerprint matches, computed otherwise."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from shardtts.audio.io.decode import decode
+from shardtts.audio.pcm import Pcm, to_float
+from shardtts.building.jobs import Job, Task
+from shardtts.building.output.rejects import MISSING_INPUT, OTHER_LANGUAGE
+from shardtts.errors import DamageError, Error, MissingFileError, Rejected
+from shardtts.fields.base import AUDIO, BASIC_INPUTS, SETTINGS_SUFFIX, Field
+from shardtts.fields.batched import Batched, Latent, Steps
+from shardtts.format import members
+from shardtts.format.hashing import checksum, fingerprint
+from shardtts.format.index import Member, Record, member_fingerprint
+from shardtts.format.members import Array
+from shardtts.storage import Range
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Output
+
+
+Evaluated = tuple[Record, dict[str, bytes]]  # The record, with offsets still to be set, and its members' bytes.
+
+
+def audio_fingerprint(pcm: Pcm, sample_rate: int) -> str:
+    return fingerprint(sample_rate, checksum(pcm.data))
+
+
+class Waiting(Exception):
+    """An evaluation needs a model's output. Run it again once that is in its `outputs`."""
+
+    def __init__(self, field: str, model_input: Any) -> None:
+        self.field, self.model_input = field, model_input
+
+
+class Evaluation:
+    def __init__(self, job: Job, task: Task, computed: Counter[str]) -> None:
+        self.outputs: dict[str, Output | Rejected] = {}
+        self._job = job
+        self._recipe = job.graph.recipe
+        self._task = task
+        self._record = task.record
+        self._computed = computed
+        self._known_audio = task.record.audio
+        self._decoded: Pcm | None = None
+        self._members: dict[str, tuple[bytes, Member]] = {}
+        self._inputs: dict[str, Any] = {}
+        self._paused: dict[str, tuple[Steps, list[str]]] = {}  # With the warnings so far.
+        self._read_early: dict[str, bytes] = {}  # By fingerprint.
+
+    @staticmethod
+    def read_ahead(job: Job, evaluations: Sequence["Evaluation"]) -> None:
+        """Fetch together the stored members that each would ask for one by one."""
+        wanted = [(each, key, each._task.stored[key]) for each in evaluations for key in each._reusable(job.members)]
+        with suppress(MissingFileError):  # It may not matter, if the member can be made again.
+            blocks = job.store.read_ranges([Range(tar, member.offset, member.size) for *_, (tar, member) in wanted])
+            for (evaluation, key, _), data in zip(wanted, blocks, strict=True):
+                evaluation._read_early[key] = data
+
+    def _reusable(self, names: Iterable[str]) -> set[str]:
+        graph, found = self._job.graph, set()
+        for name in graph.specs.keys() & names:
+            if (wanted := member_fingerprint(graph.specs[name], self._record)) in self._task.stored:
+                found.add(wanted)
+            elif name in graph.code and self._is_covered(graph.code[name]):
+                found |= self._reusable(graph.code[name].inputs())
+        return found
+
+    def run(self) -> Evaluated:
+        """Raises `Rejected` or `Waiting`."""
+        try:
+            made = self._make_members()
+            if self._known_audio and self._record.audio != self._known_audio:
+                # An unchanged file now decodes differently, as after a codec's upgrade: what was reused is stale.
+                self._known_audio = self._record.audio
+                for derived in (self._members, self._inputs, self._paused, self.outputs):
+                    derived.clear()
+                made = self._make_members()
+        except (Error, Waiting):
+            raise
+        except Exception as bug:
+            bug.add_note(f"while working on the utterance {self._record.id!r}")
+            raise
+        self._record.members = {name: member for name, (_, member) in made.items()}
+        return self._record, {name: data for name, (data, _) in made.items()}
+
+    def _make_members(self) -> dict[str, tuple[bytes, Member]]:
+        if self._task.rejected:
+            raise Rejected(self._task.rejected)
+        if self._task.clip is not None:  # What is already packed has passed this.
+            self._check_duration()
+        if self._recipe.limits.frame_per_token and "tokens" in self._job.graph.code:
+            self._check_alignment()
+        return {name: self._member(name) for name in self._job.members}
+
+    def _check_duration(self) -> None:
+        if not self._record.audio:
+            self._decode()
+        limits, stft, num_samples = self._recipe.limits, self._recipe.stft, self._record.num_samples
+        seconds = num_samples / self._recipe.audio.sample_rate
+        if seconds < limits.min_seconds:
+            raise Rejected(f"too short: {seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
+        if num_samples < stft.min_samples:
+            raise Rejected(f"too short: {num_samples} samples, and a spectrogram needs {stft.min_samples}")
+        if seconds > limits.max_seconds:
+            raise Rejected(f"too long: {seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
+
+    def _check_alignment(self) -> None:
+        num_tokens, num_frames = self._member("tokens")[1].length, self._input("num_frames")
+        if num_tokens > num_frames:
+            raise Rejected(f"more tokens than frames: {num_tokens} tokens cannot be aligned to {num_frames} frames")
+
+    def _member(self, name: str) -> tuple[bytes, Member]:
+        if name not in self._members:
+            self._members[name] = self._common(name) if name in members.COMMON_SUFFIXES else self._field(name)
+        return self._members[name]
+
+    def _common(self, name: str) -> tuple[bytes, Member]:
+        record, rate = self._record, self._recipe.audio.sample_rate
+        if name == members.TEXT:
+            data = record.text.encode()
+        else:
+            data = members.encode_meta(
+                record.id, record.speaker, record.language, rate, record.num_samples, record.labels
+            )
+        return data, Member(0, len(data), checksum(data))
+
+    def _field(self, name: str) -> tuple[bytes, Member]:
+        wanted = member_fingerprint(self._job.graph.specs[name], self._record)
+        can_make = self._task.clip is not None if name == AUDIO else name in self._job.graph.code
+        if wanted in self._task.stored:
+            try:
+                return self._read_stored(name, wanted)
+            except (DamageError, MissingFileError):
+                if not can_make:
+                    raise
+        if not can_make:
+            raise Rejected(f"{MISSING_INPUT}: the utterance has no {name}")
+        warnings: list[str] = []
+        if name == AUDIO:
+            value: Array = self._decode()
+            data = members.encode_audio(self._job.suffix_of(AUDIO), value, self._recipe.audio.sample_rate)
+        else:
+            value = self._compute(name, warnings)
+            data = members.encode_array(value)
+        return data, Member(0, len(data), checksum(data), value.shape[-1], wanted, tuple(dict.fromkeys(warnings)))
+
+    def _read_stored(self, name: str, wanted: str) -> tuple[bytes, Member]:
+        tar, member = self._task.stored[wanted]
+        data = (
+            self._read_early.pop(wanted, None)
+            or self._job.store.read_ranges([Range(tar, member.offset, member.size)])[0]
+        )
+        if checksum(data) != member.checksum:
+            url = self._job.store.url(tar)
+            raise DamageError(f"{url} is damaged: the {name} of {self._record.id!r} fails its checksum")
+        return data, Member(0, member.size, member.checksum, member.length, wanted, member.warnings)
+
+    def _compute(self, name: str, warnings: list[str]) -> Array:
+        field = self._job.graph.code[name]
+        if name in self._job.batching:
+            assert isinstance(field, Batched)
+            result = self._finish_steps(name, warnings) if name in self.outputs else self._start_steps(name, field)
+        else:
+            result = field.compute(**self._arguments(field.inputs(), warnings))
+        value = np.atleast_1d(np.asarray(result))
+        if value.dtype.kind not in "biuf" or value.itemsize > 8:
+            raise TypeError(f"the field {name} must return an array of real numbers or booleans, not {result!r:.80}")
+        if value.dtype.kind == "f" and not np.isfinite(value).all():
+            raise Rejected(f"non-finite {name}: some values are NaN or infinite")
+        self._computed[name] += 1
+        return value
+
+    def _is_covered(self, field: Field) -> bool:
+        return not isinstance(field, Latent) or field.covers(self._record.language)
+
+    def _start_steps(self, name: str, field: Batched) -> NoReturn:
+        if not self._is_covered(field):
+            raise Rejected(f"{OTHER_LANGUAGE}: {self._record.language} is not among {name}.languages")
+        warnings: list[str] = []
+        steps = field.steps(**self._arguments(field.step_inputs(), warnings))
+        self._paused[name] = steps, warnings
+        raise Waiting(name, next(steps))
+
+    def _finish_steps(self, name: str, warnings: list[str]) -> Any:
+        (steps, earlier_warnings), output = self._paused.pop(name), self.outputs.pop(name)
+        if isinstance(output, Rejected):
+            raise output
+        try:
+            steps.send(output.value)
+        except StopIteration as end:
+            warnings += [*earlier_warnings, *output.warnings]
+            return end.value
+        raise AssertionError(f"{name} yields more than once")
+
+    def _arguments(self, names: Iterable[str], warnings: list[str]) -> dict[str, Any]:
+        return {name: warnings.append if name == "warn" else self._input(name) for name in names}
+
+    def _input(self, name: str) -> Any:
+        """Always by way of the stored form, so that it makes no difference whether the input was reused."""
+        if name not in self._inputs:
+            if name == AUDIO:
+                value: Any = to_float(self._array(AUDIO) if self._decoded is None else self._decoded)
+                value.flags.writeable = False  # The next field gets the same array.
+            elif name.endswith(SETTINGS_SUFFIX):
+                value = self._recipe.field(name.removesuffix(SETTINGS_SUFFIX))
+            elif name not in BASIC_INPUTS:
+                value = self._array(name)
+            elif name == "num_frames":
+                value = self._recipe.stft.num_frames(self._record.num_samples)
+            elif name == "sample_rate":
+                value = self._recipe.audio.sample_rate
+            elif name == "stft":
+                value = self._recipe.stft
+            else:
+                value = dict(self._record.labels) if name == "labels" else getattr(self._record, name)
+            self._inputs[name] = value
+        return self._inputs[name]
+
+    def _array(self, name: str) -> Array:
+        return members.decode_array(self._job.suffix_of(name), self._member(name)[0])
+
+    def _decode(self) -> Pcm:
+        if self._decoded is None:
+            assert self._task.clip is not None
+            warnings: list[str] = []
+            rate, max_seconds = self._recipe.audio.sample_rate, self._recipe.limits.max_seconds
+            self._decoded = np.ascontiguousarray(
+                decode(self._task.clip, self._recipe.audio, max_seconds, warnings.append)
+            )
+            self._computed[AUDIO] += 1
+            self._record.audio = audio_fingerprint(self._decoded, rate)
+            self._record.num_samples = len(self._decoded)
+            self._record.audio_warnings = tuple(warnings)
+        return self._decoded

@@ -1,0 +1,59 @@
+"""A worker's unit of work: a few utterances, written one at a time to a scratch file."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from shardtts.building.jobs import Job, Part, Task
+from shardtts.building.worker.batches import Batch, Evaluator
+from shardtts.errors import Rejected
+from shardtts.format import names, tar
+from shardtts.format.index import FIELDS_IN_TABLE, Record, Reject, member_fingerprint
+from shardtts.format.members import Array, decode_array
+from shardtts.format.moments import FIELDS_WITH_STATISTICS, moments_of
+from shardtts.storage.local import explain_os_errors
+
+
+def write_part(evaluator: Evaluator, batches: list[Batch], path: Path) -> Part:
+    job, part = evaluator.job, Part(path)
+    with explain_os_errors("write", path):
+        file = open(path, "wb", buffering=0)  # noqa: SIM115 - a field's own OSError must not pass for a full disk
+    with file:
+        for task, outcome in evaluator.outcomes(batches, part.computed):
+            if isinstance(outcome, Rejected):
+                part.rejects.append(_reject(job, task, str(outcome)))
+                continue
+            record, contents = outcome
+            with explain_os_errors("write", path):
+                _append(file, job, record, contents)
+            part.records.append(record)
+            part.moments[record.id] = _moments(job, contents)
+            for name in contents.keys() & FIELDS_IN_TABLE:
+                part.values.setdefault(name, {})[record.id] = decode_array(job.suffix_of(name), contents[name]).item()
+    return part
+
+
+def _moments(job: Job, contents: dict[str, bytes]) -> dict[str, Array]:
+    arrays = {
+        name: decode_array(job.suffix_of(name), contents[name]) for name in FIELDS_WITH_STATISTICS if name in contents
+    }
+    return {name: moments for name, array in arrays.items() if (moments := moments_of(name, array)) is not None}
+
+
+def _reject(job: Job, task: Task, reason: str) -> Reject:
+    reason = reason.encode(errors="backslashreplace").decode()  # It may quote a file name that is not UTF-8.
+    if job.layer is None or not task.record.audio:
+        return Reject(task.record.id, reason)
+    return Reject(task.record.id, reason, member_fingerprint(job.graph.specs[job.layer], task.record))
+
+
+def _append(file: BinaryIO, job: Job, record: Record, contents: dict[str, bytes]) -> None:
+    key, position = names.key_for(record.id), file.tell()
+    pieces = []
+    for name, data in contents.items():
+        pieces += [tar.header(f"{key}.{job.suffix_of(name)}", len(data)), data, tar.padding(len(data))]
+        record.members[name].offset = position + tar.BLOCK_BYTES
+        position += tar.BLOCK_BYTES + len(data) + len(pieces[-1])
+    written = os.writev(file.fileno(), pieces)
+    while written < sum(map(len, pieces)):  # The disk is nearly full, which the next write will say.
+        written += file.write(b"".join(pieces)[written:])
