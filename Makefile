@@ -48,7 +48,7 @@ bench: $(INSTALLED)-dev
 
 cuda:
 	@$(PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU" or 0)'
-	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest -m cuda tests/test_models.py tests/test_latents.py tests/test_loader.py
+	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest -m cuda tests/models tests/fields tests/building/test_latents.py tests/loading/test_loader.py
 	$(PYTHON) -m benchmarks.latents
 	$(PYTHON) -m benchmarks.latents --precision bfloat16
 

@@ -101,8 +101,8 @@ def register_field():
 
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
-    """The folder of a small random model of a kind in `tests.models`. Do not change it."""
-    from tests.models import save_model
+    """The folder of a small random model of a kind in `tests.small_models`. Do not change it."""
+    from tests.small_models import save_model
 
     return functools.cache(lambda kind: save_model(kind, tmp_path_factory.mktemp(kind)))
 
@@ -110,7 +110,7 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def recogniser(tmp_path_factory):
     """The folder of a small random `ctc` or `whisper`. Do not change it."""
-    from tests.models import save_recogniser
+    from tests.small_models import save_recogniser
 
     return functools.cache(lambda kind: save_recogniser(kind, tmp_path_factory.mktemp(kind)))
 

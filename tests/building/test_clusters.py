@@ -10,7 +10,7 @@ import pytest
 import shardtts
 from shardtts.building.output import scratch
 from tests.corpora import ALL_FIELDS, add, cli, manifest, pack, read_rows, tar_bytes
-from tests.models import values_of
+from tests.small_models import values_of
 
 AS_PACKED = {"fields": ALL_FIELDS, "val": 6, "shard_hours": 20 / 3600}
 FLAGS = ["--recipe=coqui_vits", f"--fields={','.join(ALL_FIELDS)}", "--val=6", f"--shard_hours={20 / 3600}"]

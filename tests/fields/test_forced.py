@@ -12,7 +12,7 @@ from shardtts.models.ctc import Aligner
 from shardtts.models.files import Pretrained
 from shardtts.models.running import place
 from tests.corpora import add, manifest, pack, rejects, voice, write_wav
-from tests.models import largest_difference, values_of
+from tests.small_models import largest_difference, values_of
 
 
 def corpus_of(folder, texts):

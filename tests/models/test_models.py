@@ -15,7 +15,7 @@ from shardtts.models import codecs, speech
 from shardtts.models.files import Pretrained
 from shardtts.models.running import place, run_batch
 from tests.corpora import add, manifest, pack, python, read_rows, write_wav
-from tests.models import (
+from tests.small_models import (
     CODEC_KINDS,
     SPEECH_KINDS,
     codes_alone,

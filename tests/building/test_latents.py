@@ -15,7 +15,7 @@ import shardtts
 from shardtts.models.files import newest_checkpoint
 from shardtts.storage import lock, open_store
 from tests.corpora import ROOT, add, cli, manifest, pack, python, read_rows, snapshot, tar_bytes, write_wav
-from tests.models import largest_difference, save_model, values_of
+from tests.small_models import largest_difference, save_model, values_of
 
 
 def own(factory, *needs, **keys):

@@ -20,9 +20,9 @@ from shardtts.report.sampling import take_sample
 from shardtts.report.signal import measure
 from shardtts.report.utterance import draw
 from tests.corpora import RATE, add, all_ids, make_corpus, manifest, pack, rejects, voice, write_wav
+from tests.fields.test_prosody import write_textgrid
 from tests.flawed import flawed_corpus
 from tests.servers import FaultyServer
-from tests.test_prosody import write_textgrid
 
 HOSTILE = [
     "</script><script>document.title='hacked'</script>",

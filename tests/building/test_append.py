@@ -7,7 +7,7 @@ import pytest
 
 import shardtts
 from tests.corpora import add, all_ids, cli, manifest, pack, read_rows, rejects, snapshot, write_wav
-from tests.models import largest_difference, values_of
+from tests.small_models import largest_difference, values_of
 
 
 @pytest.fixture

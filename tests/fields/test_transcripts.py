@@ -18,7 +18,7 @@ from shardtts.models.files import Pretrained
 from shardtts.reading.packed import Packed
 from shardtts.text.spoken import character_error_rate
 from tests.corpora import add, all_ids, manifest, pack, read_rows, write_wav
-from tests.models import values_of
+from tests.small_models import values_of
 
 
 def heard_in(dataset):
