@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from shardtts.audio.io.decode import Clip
 from shardtts.building.output.destination import Destination
-from shardtts.fields.batched import Batching, batching_of
+from shardtts.fields.batched import ModelBatching, batching_of
 from shardtts.format.index import Member, Record, Reject
 from shardtts.format.members import COMMON_SUFFIXES, Array
 from shardtts.recipes.graph import FieldGraph
@@ -26,7 +26,7 @@ class Job:
     layer: str | None = None
 
     @cached_property
-    def batching(self) -> dict[str, Batching]:
+    def batching(self) -> dict[str, ModelBatching]:
         """For each field that a model computes."""
         return {name: batching for name, code in self.graph.code.items() if (batching := batching_of(code))}
 

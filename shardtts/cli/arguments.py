@@ -21,7 +21,7 @@ OVERRIDES = "overrides"  # A command with this parameter takes recipe keys as fl
 
 _FLAG = re.compile(r"--([^=]+)(?:=(.*))?", re.DOTALL)
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Function = TypeVar("Function", bound=Callable[..., None])
 
 
 class _NoMembers:
@@ -31,10 +31,10 @@ class _NoMembers:
         return []
 
 
-def with_flags_of(settings: type) -> Callable[[Command], Command]:
+def with_flags_of(settings: type) -> Callable[[Function], Function]:
     """Decorator: the keyword arguments of `settings`, with their docstrings, become the command's `**` flags."""
 
-    def extend(command: Command) -> Command:
+    def extend(command: Function) -> Function:
         signature = inspect.signature(command)
         own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
         added = [each for each in inspect.signature(settings).parameters.values() if each.kind is each.KEYWORD_ONLY]

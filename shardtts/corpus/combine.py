@@ -21,7 +21,7 @@ _ONE_CORPUS = (str, os.PathLike, Corpus)
 _PLACES_SHOWN = 3
 
 
-class _Part(NamedTuple):
+class _PlacedFiles(NamedTuple):
     found: Found
     reading: Reading
     home: str  # Parts with one home are one corpus: the listings in a folder, or the folders of its splits.
@@ -64,7 +64,7 @@ def read_rows(
 
 def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None], has_train: bool) -> Iterator[Row]:
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
-    homes: dict[tuple[str | None, str], list[_Part]] = {}
+    homes: dict[tuple[str | None, str], list[_PlacedFiles]] = {}
     for corpus in corpora:
         reading = Reading(corpus, notify)
         for found in find_parts(reading):
@@ -84,15 +84,15 @@ def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None], has_trai
         notify(str(exclusion))
 
 
-def _placed(found: Found, reading: Reading) -> _Part:
+def _placed(found: Found, reading: Reading) -> _PlacedFiles:
     folder = found.folder if is_url(found.folder) else os.path.abspath(found.folder)
     above, name = os.path.split(folder)
     if split := split_of_folder(name):
-        return _Part(found, reading, above, f"{name}/", found.split or split)
-    return _Part(found, reading, folder, "", found.split)
+        return _PlacedFiles(found, reading, above, f"{name}/", found.split or split)
+    return _PlacedFiles(found, reading, folder, "", found.split)
 
 
-def _read_parts(parts: list[_Part], has_train: bool) -> Iterator[Row]:
+def _read_parts(parts: list[_PlacedFiles], has_train: bool) -> Iterator[Row]:
     # Without a split for training, such as in LibriSpeech's dev-clean alone, it is all meant to be trained on.
     has_splits = has_train or any(part.split == "train" for part in parts)
     has_subfolders = len({part.subfolder for part in parts}) > 1

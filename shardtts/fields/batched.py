@@ -19,13 +19,13 @@ Precision = Literal["float32", "float16", "bfloat16"]
 DEFAULT_BATCH_SECONDS = 120.0
 
 
-class Batching(NamedTuple):
+class ModelBatching(NamedTuple):
     seconds: float = DEFAULT_BATCH_SECONDS
     precision: Precision = "float32"
 
 
 class Batched(Field):
-    def batching(self) -> Batching | None:
+    def batching(self) -> ModelBatching | None:
         """None if the settings leave it to `compute` after all."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ class Batched(Field):
         return parameters_of(type(self).steps)
 
 
-def batching_of(field: Field) -> Batching | None:
+def batching_of(field: Field) -> ModelBatching | None:
     return field.batching() if isinstance(field, Batched) else None
 
 
@@ -57,8 +57,8 @@ class Latent(Batched):
     def __post_init__(self) -> None:
         require(0 < self.batch_seconds < math.inf, "batch_seconds", self.batch_seconds, "above 0")
 
-    def batching(self) -> Batching | None:
-        return Batching(self.batch_seconds, self.precision)
+    def batching(self) -> ModelBatching | None:
+        return ModelBatching(self.batch_seconds, self.precision)
 
     def inputs(self) -> tuple[str, ...]:
         return (*self.step_inputs(), *(["language"] if self.languages else []))

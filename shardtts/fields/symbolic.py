@@ -16,7 +16,7 @@ from shardtts.text.symbols import SymbolTable, describe_symbol
 FROM_CORPUS = "corpus"
 
 
-class Row(NamedTuple):
+class Transcript(NamedTuple):
     """An utterance before its audio is read."""
 
     id: str
@@ -34,7 +34,7 @@ class Symbolic(Field):
     unk: str = ""
     unknown: Literal["reject", "drop", "map"] = "reject"
 
-    def symbols_of(self, row: Row, other: Callable[[str], Field]) -> Iterable[str]:
+    def symbols_of(self, row: Transcript, other: Callable[[str], Field]) -> Iterable[str]:
         """What `learn` counts. `other` gives another field's settings by name."""
         raise NotImplementedError
 
@@ -46,7 +46,7 @@ class Symbolic(Field):
         """Those that a learnt vocabulary always has, sorted among the rest."""
         return []
 
-    def learn(self, rows: Iterable[Row], earlier: Sequence[str], other: Callable[[str], Field]) -> Self:
+    def learn(self, rows: Iterable[Transcript], earlier: Sequence[str], other: Callable[[str], Field]) -> Self:
         """With the `earlier` vocabulary, and after it the corpus's new symbols in sorted order."""
         counts: Counter[str] = Counter()
         for row in rows:

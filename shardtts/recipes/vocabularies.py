@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Callable, Container, Iterable
 
-from shardtts.fields.symbolic import FROM_CORPUS, Row, Symbolic
+from shardtts.fields.symbolic import FROM_CORPUS, Symbolic, Transcript
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.graph import FieldGraph
 from shardtts.recipes.recipe import Recipe
 
 
-def with_vocabularies(graph: FieldGraph, rows: Callable[[], Iterable[Row]], previous: Manifest | None) -> Recipe:
+def with_vocabularies(graph: FieldGraph, rows: Callable[[], Iterable[Transcript]], previous: Manifest | None) -> Recipe:
     """The graph's recipe with each such vocabulary spelt out. It extends the dataset's own, so no id moves."""
     configured = dict(graph.recipe.configured)
     for name, field in graph.code.items():

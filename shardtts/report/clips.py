@@ -28,7 +28,7 @@ _COLOURS = np.array([(8, 6, 22), (70, 18, 110), (170, 48, 122), (248, 128, 92), 
 
 
 @dataclass(frozen=True)
-class Clip:
+class ClipView:
     id: str
     text: str
     heard: str | None
@@ -40,7 +40,7 @@ class Clip:
     waveform: str | None  # A polygon's points, from 0 to 1 across and -1 to 1 down.
 
 
-def read_clips(packed: Packed, rows: Array) -> dict[int, Clip]:
+def read_clips(packed: Packed, rows: Array) -> dict[int, ClipView]:
     items = read_stored(packed, rows, [TEXT, AUDIO, "mel", "heard"])
     splits = [packed.manifest.shards[number].split for number in packed.shards_of(rows)]
     return {row: _clip(packed, item, split) for row, item, split in zip(rows.tolist(), items, splits, strict=True)}
@@ -59,11 +59,11 @@ def log_mel(item: Item, audio: Samples | None, sample_rate: int, stft: Stft, is_
     return np.asarray(mel if is_log else np.log(np.maximum(mel, 1e-5)))
 
 
-def _clip(packed: Packed, item: Item, split: str) -> Clip:
+def _clip(packed: Packed, item: Item, split: str) -> ClipView:
     rate, stft = packed.manifest.sample_rate, packed.stft
     audio = to_float(item[AUDIO][: SECONDS_SHOWN * rate]) if AUDIO in item else None
     mel = log_mel(item, audio, rate, stft, packed.manifest.recipe.get("mel", {}).get("log") != "none")
-    return Clip(
+    return ClipView(
         id=item["id"],
         text=item[TEXT],
         heard=heard_text(item["heard"]) if "heard" in item else None,

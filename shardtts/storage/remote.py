@@ -17,7 +17,7 @@ from shardtts.storage.client import Client, Refused
 from shardtts.storage.node_share import shared_download
 from shardtts.storage.store import Range, StorageOptions, stream
 
-Result = TypeVar("Result")
+Reply = TypeVar("Reply")
 
 _CONCURRENT_READS = 16
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 20.0
@@ -120,8 +120,8 @@ class RemoteStore:
         return self._clients[os.getpid()]
 
     def _attempt(
-        self, action: str, name: str, request: Callable[[Client], Result], on_retry: Callable[[], None] = lambda: None
-    ) -> Result:
+        self, action: str, name: str, request: Callable[[Client], Reply], on_retry: Callable[[], None] = lambda: None
+    ) -> Reply:
         def failure(cause: str, kind: type[StorageError] = StorageError) -> StorageError:
             return kind(f"cannot {action} {self.url(name)}: {_without_credentials(' '.join(cause.split()))}")
 

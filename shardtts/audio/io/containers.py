@@ -29,7 +29,7 @@ _MAX_OGG_PAGE_BYTES = 27 + 255 + 255 * 255
 _OGG_END_OF_STREAM = 4
 _RECORDINGS_TO_REMEMBER = 1024
 
-Finding = TypeVar("Finding")
+Known = TypeVar("Known")
 
 
 def whole_audio(file: BinaryIO, warn: Callable[[str], None]) -> BinaryIO:
@@ -88,12 +88,12 @@ def _with_head(file: BinaryIO, head: bytes, rest: int) -> BinaryIO:
     return as_file(read_at, len(head) + file.seek(0, os.SEEK_END) - rest)
 
 
-def _once(file: BinaryIO, what: str, find: Callable[[], Finding]) -> Finding:
+def _once(file: BinaryIO, what: str, find: Callable[[], Known]) -> Known:
     """What takes a pass over a recording is remembered for its other segments."""
     if not isinstance(file, io.FileIO):
         return find()
     stat = os.fstat(file.fileno())
-    known: dict[str, Finding] = _known_of(stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+    known: dict[str, Known] = _known_of(stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns)
     if what not in known:
         known[what] = find()
     return known[what]
@@ -104,7 +104,7 @@ def _known_of(*identity: int) -> dict[str, Any]:
     return {}
 
 
-class _Stream(soundfile.SoundFile):  # type: ignore[misc]
+class _FlacStream(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         """Or soundfile would seek after each read, which fails at the end of a file of unknown length."""
         return False
@@ -112,7 +112,7 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
 
 def _count_frames(file: BinaryIO) -> int:
     total = 0
-    with _Stream(file) as stream:
+    with _FlacStream(file) as stream:
         while total < _MAX_COUNTED_FRAMES and (count := len(stream.read(1 << 16, dtype="int16"))):
             total += count
     if total == 0:

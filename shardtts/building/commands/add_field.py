@@ -23,7 +23,7 @@ from shardtts.fields.builtin.own_model import FromFactory
 from shardtts.fields.builtin.pretrained import FromPretrained
 from shardtts.fields.builtin.units import Units
 from shardtts.fields.kinds import companion_of
-from shardtts.fields.symbolic import Row
+from shardtts.fields.symbolic import Transcript
 from shardtts.format import names
 from shardtts.format.index import read_index
 from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
@@ -161,10 +161,10 @@ def _is_outdated_by(spec: FieldSpec, entry: FieldEntry) -> bool:
     return spec.recipe_inputs.get(entry.name, entry.spec.fingerprint) != entry.spec.fingerprint
 
 
-def _packed_rows(store: Store, manifest: Manifest) -> Iterator[Row]:
+def _packed_rows(store: Store, manifest: Manifest) -> Iterator[Transcript]:
     for shard in manifest.shards:
         for record in read_index(store, names.index_name(shard.path)).records:
-            yield Row(record.id, record.text, record.language, record.labels)
+            yield Transcript(record.id, record.text, record.language, record.labels)
 
 
 def _can_check_weights(field: Field | None, packed: Mapping[str, Any]) -> bool:

@@ -25,7 +25,7 @@ _GPU = "GPU"  # The resource that Dask's own manual has workers declare.
 _SHARDS_AHEAD_PER_WORKER, _MIN_SHARDS_AHEAD = 2, 32  # An adaptive cluster grows by the tasks that wait.
 
 
-class _Order(NamedTuple):
+class _Briefing(NamedTuple):
     """The same for every shard of a job."""
 
     token: str
@@ -47,7 +47,7 @@ def run_on_cluster(
     dask = optional_import("distributed")
     own_folders = [folder for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))]
     packed_job = optional_import("cloudpickle").dumps(job)
-    order = _Order(uuid.uuid4().hex, __version__, own_folders, packed_job, options.device)
+    briefing = _Briefing(uuid.uuid4().hex, __version__, own_folders, packed_job, options.device)
     results: dict[int, Result] = {}
     with _connected(dask, options.cluster) as client:
         resources = _resources_for(job, client, notify)
@@ -59,8 +59,8 @@ def run_on_cluster(
             for position, shard in itertools.islice(waiting, max(0, most - len(positions))):
                 shard = dataclasses.replace(shard, tasks=functools.partial(list, shard.tasks()))
                 # As one function, or Dask would search the arguments for tasks of its own.
-                work = functools.partial(_build_shard, order, shard, finish)
-                future = client.submit(work, key=f"shard-{order.token}-{position}", resources=resources)
+                work = functools.partial(_build_shard, briefing, shard, finish)
+                future = client.submit(work, key=f"shard-{briefing.token}-{position}", resources=resources)
                 positions[future] = position
                 running.add(future)
 
@@ -81,7 +81,7 @@ def run_on_cluster(
         finally:
             with suppress(OSError, RuntimeError):
                 client.cancel(list(positions))
-                client.run(_leave, order.token, on_error="ignore")
+                client.run(_leave, briefing.token, on_error="ignore")
     return [results[position] for position in range(len(shards))]
 
 
@@ -116,15 +116,19 @@ def _resources_for(job: Job, client: Any, notify: Callable[[str], None]) -> dict
 class _Session:
     """What a worker keeps from shard to shard: its models, and its scratch folder."""
 
-    def __init__(self, order: _Order) -> None:
-        if order.version != __version__:
-            raise Error(f"a worker has shardtts {__version__}, and this machine has {order.version}; install the same")
-        sys.path += [folder for folder in order.module_folders if folder not in sys.path]
-        job: Job = optional_import("cloudpickle").loads(order.job)
+    def __init__(self, briefing: _Briefing) -> None:
+        if briefing.version != __version__:
+            raise Error(
+                f"a worker has shardtts {__version__}, and this machine has {briefing.version}; install the same"
+            )
+        sys.path += [folder for folder in briefing.module_folders if folder not in sys.path]
+        job: Job = optional_import("cloudpickle").loads(briefing.job)
         if isinstance(job.store, LocalStore) and not job.store.root.is_dir():
             raise Error(f"a worker does not see {job.store.root}; write to a shared file system or to a URL")
         self.notices: list[str] = []
-        self.evaluator = Evaluator(job, choose_devices(order.device, self.notices.append)[0] if job.batching else CPU)
+        self.evaluator = Evaluator(
+            job, choose_devices(briefing.device, self.notices.append)[0] if job.batching else CPU
+        )
         self.resources = ExitStack()
         self.destination = Destination(job.store, self.resources.enter_context(open_scratch(job.store)), None)
         self._spool = str(self.destination.new_scratch_file())
@@ -140,15 +144,15 @@ _sessions: dict[str, _Session] = {}
 _turn = threading.Lock()  # Fields and decoders need not be thread-safe.
 
 
-def _build_shard(order: _Order, shard: ShardJob, finish: Finish[Result]) -> tuple[Result, Done, list[str]]:
+def _build_shard(briefing: _Briefing, shard: ShardJob, finish: Finish[Result]) -> tuple[Result, Done, list[str]]:
     from threadpoolctl import threadpool_limits
 
     with _turn, threadpool_limits(1):
-        if order.token not in _sessions:
+        if briefing.token not in _sessions:
             while _sessions:  # Of a coordinator that was killed.
                 _sessions.popitem()[1].resources.close()
-            _sessions[order.token] = _Session(order)
-        session = _sessions[order.token]
+            _sessions[briefing.token] = _Session(briefing)
+        session = _sessions[briefing.token]
         job, tasks = session.evaluator.job, list(map(session.with_own_spool, shard.tasks()))
         part = write_part(session.evaluator, cut_batches(job, tasks), session.destination.new_scratch_file())
         written = Written(shard, [task.record.id for task in tasks], [part])

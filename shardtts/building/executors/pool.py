@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from shardtts.building.jobs import Job, Part
-from shardtts.building.worker.batches import Batch, Evaluator
+from shardtts.building.worker.batches import Evaluator, TaskBatch
 from shardtts.building.worker.part import write_part
 from shardtts.errors import Error
 
-Submit = Callable[[list[Batch], Path], Future[Part]]
+Submit = Callable[[list[TaskBatch], Path], Future[Part]]
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -56,7 +56,7 @@ def _in_processes(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Su
         start = {"initializer": _start_worker, "initargs": (job, device, os.getpid())}
         unfinished[loky.ProcessPoolExecutor(share, env=environment, **start)] = set()
 
-    def submit(batches: list[Batch], path: Path) -> Future[Part]:
+    def submit(batches: list[TaskBatch], path: Path) -> Future[Part]:
         pool = min(unfinished, key=lambda pool: len(unfinished[pool]))
         future: Future[Part] = pool.submit(_write_part, batches, path)
         unfinished[pool].add(future)
@@ -83,7 +83,7 @@ def _in_this_process(job: Job, device: str) -> Iterator[Submit]:
 
     evaluator = Evaluator(job, device)
 
-    def submit(batches: list[Batch], path: Path) -> Future[Part]:
+    def submit(batches: list[TaskBatch], path: Path) -> Future[Part]:
         future: Future[Part] = Future()
         future.set_result(write_part(evaluator, batches, path))
         return future
@@ -105,5 +105,5 @@ def _exit_when_orphaned(coordinator: int) -> None:
     os._exit(1)
 
 
-def _write_part(batches: list[Batch], path: Path) -> Part:
+def _write_part(batches: list[TaskBatch], path: Path) -> Part:
     return write_part(_evaluator, batches, path)

@@ -15,7 +15,7 @@ from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, source_of, with_plain_types
 from shardtts.errors import CorpusError, UsageError
 from shardtts.fields.settings import as_table
-from shardtts.fields.symbolic import Row
+from shardtts.fields.symbolic import Transcript
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, Reject
 from shardtts.format.manifest import FORMAT_VERSION
@@ -35,8 +35,8 @@ class Intake:
     def total(self) -> int:
         return len(self.utterances) + len(self.left_out) + self.known
 
-    def rows(self) -> Iterator[Row]:
-        return (Row(u.id, u.text, u.language, u.labels) for u in self.utterances.values())
+    def rows(self) -> Iterator[Transcript]:
+        return (Transcript(u.id, u.text, u.language, u.labels) for u in self.utterances.values())
 
     def with_rejects(self, rejects: Iterable[Reject]) -> list[LeftOut]:
         """The bad rows, then the utterances that the workers rejected, in listing order."""

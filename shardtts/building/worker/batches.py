@@ -17,21 +17,21 @@ from shardtts.fields.batched import Batched
 if TYPE_CHECKING:
     from shardtts.models.running import Model, Output
 
-Batch = list[Task]
+TaskBatch = list[Task]
 Outcome = Evaluated | Rejected
 
 _REMOTE_BATCH_UTTERANCES = 16
 _BATCHES_IN_FLIGHT = 3  # One is read, one is decoded or encoded, and one is in the model.
 
 
-def cut_batches(job: Job, tasks: list[Task]) -> list[Batch]:
+def cut_batches(job: Job, tasks: list[Task]) -> list[TaskBatch]:
     """For models, by length under their cap. It depends on the shard alone, as neighbours can change a last bit."""
     if not job.batching:
         size = _REMOTE_BATCH_UTTERANCES if job.store.is_remote and any(task.stored for task in tasks) else 1
         return [tasks[start : start + size] for start in range(0, len(tasks), size)]
     cap = min(batching.seconds for batching in job.batching.values())
     seconds = {task.record.id: _expected_seconds(job, task) for task in tasks}
-    batches: list[Batch] = []
+    batches: list[TaskBatch] = []
     for task in sorted(tasks, key=lambda task: (-seconds[task.record.id], task.record.id)):
         if batches and (len(batches[-1]) + 1) * seconds[batches[-1][0].record.id] <= cap:
             batches[-1].append(task)
@@ -59,7 +59,7 @@ class Evaluator:
         self._cpu_turn = threading.Lock()  # Fields and decoders need not be thread-safe.
         self._device_turn = threading.Lock()
 
-    def outcomes(self, batches: Sequence[Batch], computed: Counter[str]) -> Iterator[tuple[Task, Outcome]]:
+    def outcomes(self, batches: Sequence[TaskBatch], computed: Counter[str]) -> Iterator[tuple[Task, Outcome]]:
         """In order. With models, the next batches are under way while the caller writes this one."""
         if not self.job.batching:
             for batch in batches:
@@ -73,7 +73,7 @@ class Evaluator:
                 queue.extend(islice(started, 1))
                 yield from done
 
-    def _evaluate(self, batch: Batch, computed: Counter[str]) -> list[tuple[Task, Outcome]]:
+    def _evaluate(self, batch: TaskBatch, computed: Counter[str]) -> list[tuple[Task, Outcome]]:
         pending = evaluations = [Evaluation(self.job, task, computed) for task in batch]
         if self.job.store.is_remote:
             Evaluation.read_ahead(self.job, evaluations)

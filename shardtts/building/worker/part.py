@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from shardtts.building.jobs import Job, Part, Task
-from shardtts.building.worker.batches import Batch, Evaluator
+from shardtts.building.worker.batches import Evaluator, TaskBatch
 from shardtts.errors import Rejected
 from shardtts.format import names, tar
 from shardtts.format.index import FIELDS_IN_TABLE, Record, Reject, member_fingerprint
@@ -14,7 +14,7 @@ from shardtts.format.moments import FIELDS_WITH_STATISTICS, moments_of
 from shardtts.storage.local import explain_os_errors
 
 
-def write_part(evaluator: Evaluator, batches: list[Batch], path: Path) -> Part:
+def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Part:
     job, part = evaluator.job, Part(path)
     with explain_os_errors("write", path):
         file = open(path, "wb", buffering=0)  # noqa: SIM115 - a field's own OSError must not pass for a full disk

@@ -26,7 +26,7 @@ _ANY_SIZE = 1 << 62
 
 
 @dataclass(slots=True)
-class _Group:
+class _KeyMembers:
     """The members that share a key, wherever in the tar they are."""
 
     audio: list[TarMember] = field(default_factory=list)
@@ -52,8 +52,8 @@ def read(location: str, reading: Reading) -> Iterator[Row]:
             yield LeftOut(key, source, str(reason))
 
 
-def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _Group]:
-    groups: dict[str, _Group] = {}
+def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _KeyMembers]:
+    groups: dict[str, _KeyMembers] = {}
     ignored: Counter[str] = Counter()
     file = stored.open(_ANY_SIZE, _REMOTE_BUFFER_BYTES if stored.store.is_remote else io.DEFAULT_BUFFER_SIZE)
     for member in _members(file, stored):
@@ -64,7 +64,7 @@ def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _G
         if suffix is None and not has_audio_suffix(name):
             ignored[name.rpartition("/")[2].partition(".")[2]] += 1
             continue
-        group = groups.setdefault(name[: -len(suffix)] if suffix else stem_of(name), _Group())
+        group = groups.setdefault(name[: -len(suffix)] if suffix else stem_of(name), _KeyMembers())
         flag = "max_line_chars" if suffix else "max_member_bytes"
         file.seek(member.offset_data)
         if not member.isreg() or member.issparse():
@@ -86,12 +86,12 @@ def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _G
     return groups if is_paired or not any(group.texts for group in groups.values()) else _by_first_dot(groups)
 
 
-def _by_first_dot(groups: dict[str, _Group]) -> dict[str, _Group]:
+def _by_first_dot(groups: dict[str, _KeyMembers]) -> dict[str, _KeyMembers]:
     """WebDataset's own rule, for a.audio.wav with a.meta.json. It comes second, as it merges ids that hold a dot."""
-    merged: dict[str, _Group] = {}
+    merged: dict[str, _KeyMembers] = {}
     for key, group in groups.items():
         folder, slash, name = key.rpartition("/")
-        joint = merged.setdefault(folder + slash + name.partition(".")[0], _Group())
+        joint = merged.setdefault(folder + slash + name.partition(".")[0], _KeyMembers())
         twice = [
             f"ambiguous text: the tar has several {suffix} files" for suffix in group.texts if suffix in joint.texts
         ]
@@ -136,7 +136,7 @@ def _members(file: BinaryIO, stored: StoredFile) -> Iterator[tarfile.TarInfo]:
         raise CorpusError(f"{stored} is damaged or cut short after {after}: {error}") from None
 
 
-def _row(group: _Group, reading: Reading) -> dict[str, Any]:
+def _row(group: _KeyMembers, reading: Reading) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for suffix, role in _TEXT_SUFFIXES.items():
         if (data := group.texts.get(suffix)) is not None:

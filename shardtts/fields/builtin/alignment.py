@@ -9,7 +9,7 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.corpus.textgrids import Interval, TextGrids
 from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import Field, register_field
-from shardtts.fields.symbolic import Row, Symbolic
+from shardtts.fields.symbolic import Symbolic, Transcript
 from shardtts.format.members import Array
 
 _MAX_MISMATCH_SECONDS = 0.05
@@ -38,7 +38,7 @@ class Phones(Symbolic):
     def intervals(self, utterance_id: str) -> list[Interval]:
         return self._files.intervals(utterance_id, self.tier)
 
-    def symbols_of(self, row: Row, other: Callable[[str], Field]) -> list[str]:
+    def symbols_of(self, row: Transcript, other: Callable[[str], Field]) -> list[str]:
         return self._labels(row.id)
 
     def compute(self, id: str, warn: Callable[[str], None]) -> Array:

@@ -92,7 +92,7 @@ class Ssl(FromSpeechModel):
 
 
 @register_field("dvector")
-class XVector(FromSpeechModel):
+class DVector(FromSpeechModel):
     """(dims,) float32."""
 
     normalize: bool = False  # To length 1.

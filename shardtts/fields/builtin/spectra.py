@@ -9,7 +9,7 @@ from shardtts.audio.dsp.stft import Stft, linear_spectrogram
 from shardtts.audio.pcm import Samples
 from shardtts.errors import require
 from shardtts.fields.base import Derivable, register_field
-from shardtts.fields.batched import Batched, Batching, Steps
+from shardtts.fields.batched import Batched, ModelBatching, Steps
 from shardtts.format.members import Array
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ class _Spectrogram(Compression, Batched):
 
     on_device: bool = False  # With torch, where models run. The values differ only by rounding.
 
-    def batching(self) -> Batching | None:
-        return Batching() if self.on_device else None
+    def batching(self) -> ModelBatching | None:
+        return ModelBatching() if self.on_device else None
 
     def load(self, device: str) -> "Model":
         from shardtts.models.spectra import Spectra

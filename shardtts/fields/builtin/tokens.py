@@ -10,7 +10,7 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import Rejected, require
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.code import describe_function
-from shardtts.fields.symbolic import Row, Symbolic
+from shardtts.fields.symbolic import Symbolic, Transcript
 from shardtts.format.manifest import Vocabulary
 from shardtts.format.members import Array, Label
 from shardtts.text import espeak
@@ -70,7 +70,7 @@ class Tokens(FrontEnd, Symbolic):
     def usual_symbols(self) -> list[str]:
         return [self.bos] if self.add_bos else []
 
-    def symbols_of(self, row: Row, other: Callable[[str], Field]) -> list[str]:
+    def symbols_of(self, row: Transcript, other: Callable[[str], Field]) -> list[str]:
         return self.spell(self.text_of(row.text, row.labels), row.language, lambda message: None)
 
     def vocabulary(self) -> Vocabulary:

@@ -8,7 +8,7 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import Rejected
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.builtin.tokens import Tokens
-from shardtts.fields.symbolic import Row, Symbolic
+from shardtts.fields.symbolic import Symbolic, Transcript
 from shardtts.format.members import Array, Label
 from shardtts.text.front_end import Warn
 from shardtts.text.words import Word, lone
@@ -28,7 +28,7 @@ class Words(Symbolic):
         self.check_source("words")
         self.check_symbols("words", {})
 
-    def symbols_of(self, row: Row, other: Callable[[str], Field]) -> list[str]:
+    def symbols_of(self, row: Transcript, other: Callable[[str], Field]) -> list[str]:
         tokens = other("tokens")
         assert isinstance(tokens, Tokens)
         return [word.text for word in framed_words(tokens, row.text, row.language, row.labels)]
