@@ -10,7 +10,7 @@ import torch
 import transformers
 
 import shardtts
-from shardtts.fields.pretrained import Codec
+from shardtts.fields.builtin.pretrained import Codec
 from shardtts.models import codecs, speech
 from shardtts.models.files import Pretrained
 from shardtts.models.running import place, run_batch
