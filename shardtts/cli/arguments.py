@@ -1,16 +1,16 @@
-"""Binds command-line arguments to a function with fire, without fire's two traps.
+"""Binds a command line to a function.
 
-fire would read a folder named `2024` as a number, and report an unknown flag only after the command had run.
+fire pairs the flags with their values. It is not left to call the command, as it would report a mistake only after the
+work was done, and would choose a value's type by its looks instead of by the parameter.
 """
 
-import contextlib
 import functools
 import inspect
-import io
 import re
 import tomllib
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from inspect import Parameter
 from typing import Any, TypeVar
 
 import fire
@@ -19,63 +19,62 @@ from shardtts.errors import UsageError, unknown_name
 
 OVERRIDES = "overrides"  # A command with this parameter takes recipe keys as flags: --mel.bands 100.
 
-_FLAG = re.compile(r"--([^=]+)(?:=(.*))?", re.DOTALL)
+_SHORT_FLAG = re.compile(r"-($|[^\d.])")  # No command has one. A negative number is not one.
 
 Function = TypeVar("Function", bound=Callable[..., None])
+Parameters = Mapping[str, Parameter]
 
 
-class _NoMembers:
-    """fire looks a surplus argument up among the members of the result."""
+def with_flags_of(
+    settings: type, *, only: Collection[str] | None = None, without: Collection[str] = ()
+) -> Callable[[Function], Function]:
+    """Decorator: the keyword-only arguments of `settings`, explained under its `Args:`, become the command's flags.
 
-    def __dir__(self) -> list[str]:
-        return []
-
-
-def with_flags_of(settings: type) -> Callable[[Function], Function]:
-    """Decorator: the keyword arguments of `settings`, with their docstrings, become the command's `**` flags."""
+    Those that are given arrive in the command's `**` parameter. Where decorators are stacked, `flags_for` parts them.
+    The command's own docstring must end with its `Args:`.
+    """
+    offered = _keyword_only(settings)
+    assert {*(only or ()), *without} <= offered.keys()
+    added = [offered[name] for name in (offered if only is None else only) if name not in without]
+    explanations = _explanations(settings)
 
     def extend(command: Function) -> Function:
         signature = inspect.signature(command)
         own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
-        added = [each for each in inspect.signature(settings).parameters.values() if each.kind is each.KEYWORD_ONLY]
         command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-        command.__doc__ = str(inspect.getdoc(command)) + str(inspect.getdoc(settings)).partition("Args:")[2]
+        lines = [f"    {each.name}: {explanations[each.name]}" for each in added]
+        command.__doc__ = "\n".join([str(inspect.getdoc(command)), *lines])
         return command
 
     return extend
 
 
+def flags_for(settings: type, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's `**` flags that came from `with_flags_of(settings)`."""
+    return {name: flags[name] for name in _keyword_only(settings) if name in flags}
+
+
 def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], Any]:
     """`command` with its arguments checked, converted to their annotated types and filled in."""
-    signature = inspect.signature(command)
-    hints = {name: parameter.annotation for name, parameter in signature.parameters.items() if name != OVERRIDES}
-    plain, overrides = _sort_flags(arguments, hints, OVERRIDES in signature.parameters)
-    plain, surplus = _set_aside_surplus(plain, signature)
-    bound: dict[str, Any] = {}
-
-    def collect(*args: Any, **kwargs: Any) -> _NoMembers:
-        bound.update(signature.bind(*args, **kwargs).arguments)
-        return _NoMembers()
-
-    collect.__signature__ = signature  # type: ignore[attr-defined]
-    try:
-        with contextlib.redirect_stderr(io.StringIO()):
-            fire.Fire(fire.decorators.SetParseFn(str)(collect), plain, serialize=lambda result: None)
-    except fire.core.FireExit as stop:
-        problem = str(stop.trace.elements[-1].ErrorAsStr())
-        problem = problem.replace("The function received no value for the required argument:", "missing argument:")
-        raise UsageError(f"{problem.replace('Could not consume arg', 'unexpected argument')}; see --help") from None
-    values = {
-        name: _convert(name, text, hints[name]) if isinstance(text, str) else text for name, text in bound.items()
-    }
-    values |= {name: [values[name], *surplus] for name in values if hints[name] == Sequence[str]}
-    return functools.partial(command, **values, **({OVERRIDES: overrides} if overrides else {}))
+    parameters = inspect.signature(command).parameters
+    quoted = [_quote(argument, parameters) for argument in arguments]
+    words, flags = fire.Fire(lambda *words, **flags: (words, flags), quoted, serialize=lambda result: None)
+    values: dict[str, Any] = {}
+    for name, text in flags.items():
+        if isinstance(text, bool):  # fire reads a lone --x as True, and a lone --nox as x=False.
+            raise UsageError(f"--{name if text else 'no' + name} needs a value")
+        if name in parameters:
+            values[name] = _convert(text, parameters[name])
+        else:
+            values.setdefault(OVERRIDES, {})[name] = _toml_value(text)
+    unfilled = [each for each in parameters.values() if each.kind is not each.KEYWORD_ONLY and each.name not in values]
+    return functools.partial(command, **values, **_place(words, unfilled, parameters))
 
 
 def describe(command: Callable[..., Any], name: str) -> str:
     """The text of --help, from the command's signature and docstring."""
-    info = fire.docstrings.parse(inspect.getdoc(getattr(command, "func", command)))
-    explanations = {argument.name: argument.description for argument in info.args}
+    documented = getattr(command, "func", command)
+    info, explanations = fire.docstrings.parse(inspect.getdoc(documented)), _explanations(documented)
     usage, lines = [name], []
     for parameter in inspect.signature(command).parameters.values():
         if parameter.kind is not parameter.KEYWORD_ONLY:
@@ -90,48 +89,51 @@ def describe(command: Callable[..., Any], name: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _sort_flags(
-    arguments: Sequence[str], hints: dict[str, Any], takes_overrides: bool
-) -> tuple[list[str], dict[str, Any]]:
-    """The arguments for fire, with each flag as --name=value, and the recipe keys."""
-    plain, overrides = [], {}
-    remaining = iter(arguments)
-    for argument in remaining:
-        flag = _FLAG.fullmatch(argument)
-        if flag is None:
-            if re.fullmatch(r"-+|-[^\d.].*", argument):
-                raise unknown_name("flag", argument, [f"--{name}" for name in hints])
-            plain.append(argument)
-            continue
-        name, value = flag[1].replace("-", "_"), flag[2]
-        is_override = takes_overrides and "." in name
-        if name not in hints and not is_override:
-            raise unknown_name("flag", f"--{flag[1]}", [f"--{known}" for known in hints])
-        if value is None:
-            value = "true" if hints.get(name) is bool else next(remaining, "--")
-            if value.startswith("--"):
-                raise UsageError(f"--{name} needs a value")
-        if is_override:
-            overrides[name] = _toml_value(value)
+def _keyword_only(settings: type) -> Parameters:
+    parameters = inspect.signature(settings).parameters
+    return {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+
+
+def _explanations(documented: object) -> dict[str, str]:
+    return {each.name: each.description for each in fire.docstrings.parse(inspect.getdoc(documented)).args or ()}
+
+
+def _quote(argument: str, parameters: Parameters) -> str:
+    """With its value in quotes, or fire would take `2024` for a number, `-x` for a flag and `-` for a separator."""
+    if not argument.startswith("--"):
+        return repr(argument)
+    flag, equals, value = argument.partition("=")
+    name = flag.removeprefix("--").replace("-", "_")
+    is_recipe_key = OVERRIDES in parameters and "." in name
+    if name == OVERRIDES or not (name in parameters or is_recipe_key):
+        raise _unknown_flag(flag, parameters)
+    if equals:
+        return f"--{name}={value!r}"
+    if name in parameters and parameters[name].annotation is bool:
+        return f"--{name}='true'"  # Or fire would take the next word for its value.
+    return f"--{name}"
+
+
+def _place(words: Sequence[str], unfilled: Sequence[Parameter], parameters: Parameters) -> dict[str, Any]:
+    """The words by the parameter that they fill. As with cp, a `Sequence[str]` takes all that the others leave."""
+    for word in words:
+        if _SHORT_FLAG.match(word):
+            raise _unknown_flag(word, parameters)
+    values: dict[str, Any] = {}
+    left = list(words)
+    spare = max(0, len(words) - len(unfilled))
+    for parameter in unfilled:
+        if not left:
+            if parameter.default is parameter.empty:
+                raise UsageError(f"missing argument: {parameter.name}; see --help")
+            values[parameter.name] = parameter.default
+        elif parameter.annotation == Sequence[str]:
+            values[parameter.name], left = left[: spare + 1], left[spare + 1 :]
         else:
-            plain.append(f"--{name}={value}")
-    return plain, overrides
-
-
-def _set_aside_surplus(arguments: list[str], signature: inspect.Signature) -> tuple[list[str], list[str]]:
-    """As with cp, a parameter that is a `Sequence[str]` takes all the words that the others leave."""
-    flags = [argument for argument in arguments if argument.startswith("--")]
-    words = [argument for argument in arguments if not argument.startswith("--")]
-    unfilled = [
-        parameter.annotation
-        for name, parameter in signature.parameters.items()
-        if parameter.kind is not parameter.KEYWORD_ONLY and not any(flag.startswith(f"--{name}=") for flag in flags)
-    ]
-    if Sequence[str] not in unfilled:
-        return arguments, []
-    start = unfilled.index(Sequence[str]) + 1
-    end = start + max(0, len(words) - len(unfilled))
-    return words[:start] + words[end:] + flags, words[start:end]
+            values[parameter.name] = _convert(left.pop(0), parameter)
+    if left:
+        raise UsageError(f"unexpected argument: {left[0]}; see --help")
+    return values
 
 
 def _toml_value(text: str) -> Any:
@@ -142,9 +144,11 @@ def _toml_value(text: str) -> Any:
         return {"True": True, "False": False}.get(text, text)
 
 
-def _convert(name: str, text: str, hint: Any) -> Any:
-    kinds = (hint, *typing.get_args(hint))
-    if list[str] in kinds or Sequence[str] in typing.get_args(hint):
+def _convert(text: str, parameter: Parameter) -> Any:
+    if parameter.annotation == Sequence[str]:  # Paths, which may hold commas.
+        return [text]
+    kinds = (parameter.annotation, *typing.get_args(parameter.annotation))
+    if list[str] in kinds or Sequence[str] in kinds:
         return [item.strip() for item in text.split(",") if item.strip()]
     try:
         if bool in kinds:
@@ -152,4 +156,8 @@ def _convert(name: str, text: str, hint: Any) -> Any:
         return int(text) if int in kinds else float(text) if float in kinds else text
     except (KeyError, ValueError):
         expected = "true or false" if bool in kinds else "a whole number" if int in kinds else "a number"
-        raise UsageError(f"--{name} is {text!r}; it must be {expected}") from None
+        raise UsageError(f"--{parameter.name} is {text!r}; it must be {expected}") from None
+
+
+def _unknown_flag(flag: str, parameters: Parameters) -> UsageError:
+    return unknown_name("flag", flag, [f"--{name}" for name in parameters if name != OVERRIDES])

@@ -1,0 +1,119 @@
+import shlex
+from dataclasses import dataclass
+
+import pytest
+
+import shardtts
+from shardtts.cli.arguments import bind, describe, flags_for, with_flags_of
+from shardtts.cli.main import COMMANDS
+from tests.corpora import cli
+
+
+def bound(line):
+    command, *arguments = shlex.split(line)
+    return bind(COMMANDS[command], arguments).keywords
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        ("pack 2024 1e3", {"corpus": ["2024"], "out": "1e3"}),
+        ("pack --append a --dry-run b,c out", {"corpus": ["a", "b,c"], "out": "out", "append": True, "dry_run": True}),
+        ("pack a --out o b --append=False", {"corpus": ["a", "b"], "out": "o", "append": False}),
+        ("pack o --corpus=a,b", {"corpus": ["a,b"], "out": "o"}),
+        ("pack a o --val -1 --fields 'a, 2'", {"corpus": ["a"], "out": "o", "val": -1.0, "fields": ["a", "2"]}),
+        ("pack a o --name True --speaker -", {"corpus": ["a"], "out": "o", "name": "True", "speaker": "-"}),
+        ("extract_mel a", {"source": ["a"], "out": None}),
+        ("extract_mel a b o", {"source": ["a", "b"], "out": "o"}),
+        ("show d --id -x", {"dataset": "d", "id": "-x"}),
+        ("show d --id=--x=y", {"dataset": "d", "id": "--x=y"}),
+        ("show d -1", {"dataset": "d", "id": "-1"}),
+        ("""show "it's" '"[1]"'""", {"dataset": "it's", "id": '"[1]"'}),
+        ("show --dataset= None", {"dataset": "", "id": "None"}),
+        (
+            "recipe --mel.min-db -90 --mel.on_device True --audio.steps=trim",
+            {"name": "vits", "overrides": {"mel.min_db": -90, "mel.on_device": True, "audio.steps": "trim"}},
+        ),
+    ],
+)
+def test_a_line_binds_by_the_types_of_the_parameters(line, values):
+    assert bound(line) == values
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("pack a o --name --append", "--name needs a value"),
+        ("pack a o --notes.gain", "--notes.gain needs a value"),
+        ("pack a o --append=yes", "must be true or false"),
+        ("pack a o --noappend", "unknown flag '--noappend'"),
+        ("pack a o --overrides x", "unknown flag '--overrides'"),
+        ("pack a o -workers 2", "unknown flag '-workers'"),
+        ("pack a - o", "unknown flag '-'"),
+        ("info d -- --trace", "unknown flag '--'"),
+        ("info d --mel.bands 3", "unknown flag '--mel.bands'"),
+        ("info d e", "unexpected argument: e"),
+        ("pack --out o", "missing argument: corpus"),
+    ],
+)
+def test_a_mistake_is_refused_and_fire_says_nothing(line, message, capsys):
+    with pytest.raises(shardtts.UsageError, match=message):
+        bound(line)
+    assert capsys.readouterr() == ("", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to run.
+
+    Args:
+        workers: Processes to use,
+            by default one per core.
+        device: Such as cuda:0.
+        retry: Try again.
+    """
+
+    workers: int | None = None
+    device: str = "auto"
+    retry: bool = False
+
+
+@with_flags_of(Options, without=["device"])
+@with_flags_of(shardtts.Corpus, only=["speaker", "limit"])
+def stacked(dataset: str, *, device: str = "cpu", version: str | None = None, **flags):
+    """Do something.
+
+    At length.
+
+    Args:
+        dataset: A folder.
+        device: Its own words.
+        version: A number or a tag.
+    """
+    return version, flags_for(shardtts.Corpus, flags), Options(**flags_for(Options, flags))
+
+
+def test_a_command_takes_some_flags_of_several_classes():
+    line = ["--retry", "d", "--limit", "2", "--workers=0", "--version", "3"]
+    assert bind(stacked, line)() == ("3", {"limit": 2}, Options(workers=0, retry=True))
+    with pytest.raises(shardtts.UsageError, match="unknown flag '--layout'"):
+        bind(stacked, ["d", "--layout", "kaldi"])
+    assert describe(stacked, "do").splitlines() == [
+        "usage: do DATASET [flags]",
+        "",
+        "Do something.",
+        "",
+        "At length.",
+        "",
+        "  DATASET             A folder.",
+        "  --device            Its own words. (default: cpu)",
+        "  --version           A number or a tag.",
+        "  --speaker           For utterances that name none.",
+        "  --limit             Read only this many rows of each corpus, for a trial.",
+        "  --workers           Processes to use, by default one per core.",
+        "  --retry             Try again.",
+    ]
+
+
+def test_version_before_a_command_is_the_programs():
+    assert cli("--version").stdout == f"shardtts {shardtts.__version__}\n"
