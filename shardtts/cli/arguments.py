@@ -7,7 +7,6 @@ work was done, and would choose a value's type by its looks instead of by the pa
 import functools
 import inspect
 import re
-import tomllib
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from inspect import Parameter
@@ -16,6 +15,7 @@ from typing import Any, TypeVar
 import fire
 
 from shardtts.errors import UsageError, unknown_name
+from shardtts.recipes.overrides import TypedOverrides
 
 OVERRIDES = "overrides"  # A command with this parameter takes recipe keys as flags: --mel.bands 100.
 
@@ -59,14 +59,13 @@ def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], 
     parameters = inspect.signature(command).parameters
     quoted = [_quote(argument, parameters) for argument in arguments]
     words, flags = fire.Fire(lambda *words, **flags: (words, flags), quoted, serialize=lambda result: None)
-    values: dict[str, Any] = {}
     for name, text in flags.items():
         if isinstance(text, bool):  # fire reads a lone --x as True, and a lone --nox as x=False.
             raise UsageError(f"--{name if text else 'no' + name} needs a value")
-        if name in parameters:
-            values[name] = _convert(text, parameters[name])
-        else:
-            values.setdefault(OVERRIDES, {})[name] = _toml_value(text)
+    values = {name: _convert(text, parameters[name]) for name, text in flags.items() if name in parameters}
+    recipe_keys = {name: text for name, text in flags.items() if name not in parameters}
+    if recipe_keys:
+        values[OVERRIDES] = TypedOverrides(recipe_keys)
     unfilled = [each for each in parameters.values() if each.kind is not each.KEYWORD_ONLY and each.name not in values]
     return functools.partial(command, **values, **_place(words, unfilled, parameters))
 
@@ -134,14 +133,6 @@ def _place(words: Sequence[str], unfilled: Sequence[Parameter], parameters: Para
     if left:
         raise UsageError(f"unexpected argument: {left[0]}; see --help")
     return values
-
-
-def _toml_value(text: str) -> Any:
-    """A number, boolean or list as a recipe file spells it; anything else is a string."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return {"True": True, "False": False}.get(text, text)
 
 
 def _convert(text: str, parameter: Parameter) -> Any:

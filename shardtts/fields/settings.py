@@ -1,8 +1,9 @@
 """A recipe's tables become frozen, checked settings."""
 
 import dataclasses
+import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -73,6 +74,34 @@ def parse_settings(cls: type[Settings], table: object, section: str) -> Settings
         return cls(**values)
     except UsageError as error:
         raise UsageError(f"{section}.{error}") from None
+
+
+def wants_text(cls: type, keys: Sequence[str], value: object) -> bool:
+    """Whether the setting that `keys` lead to in the dataclass `cls` takes text, and cannot take `value`."""
+    hint: Any = cls
+    for key in keys:
+        if dataclasses.is_dataclass(hint) and key in _declared(hint):
+            hint = typing.get_type_hints(hint)[key]
+        elif typing.get_origin(hint) in (dict, Mapping):
+            hint = typing.get_args(hint)[1]
+        else:
+            return False
+    try:
+        msgspec.convert(value, hint)
+    except msgspec.ValidationError:
+        # A list that was typed is never cut at its commas: what is wrong with it is its items.
+        return not isinstance(value, str) and _is_text(hint, or_texts=not isinstance(value, list))
+    return False
+
+
+def _is_text(hint: Any, *, or_texts: bool) -> bool:
+    """`or_texts` counts a tuple of texts too, which `parse_settings` takes as one text with commas."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Literal:
+        return any(isinstance(choice, str) for choice in arguments)
+    if origin in (typing.Union, types.UnionType) or (origin is tuple and or_texts):
+        return any(_is_text(argument, or_texts=or_texts) for argument in arguments)
+    return hint is str
 
 
 def as_table(settings: object) -> dict[str, Any]:

@@ -15,9 +15,10 @@ from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.kinds import companion_of, field_class, source_key
-from shardtts.fields.settings import Limits, LoaderDefaults, as_table, parse_settings
+from shardtts.fields.settings import Limits, LoaderDefaults, as_table, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
 from shardtts.recipes.files import with_files
+from shardtts.recipes.overrides import TypedOverrides
 from shardtts.text.imported import UNTRUSTED, is_import_path
 
 Tables = Mapping[str, Any]
@@ -26,7 +27,7 @@ RecipeSource = str | os.PathLike[str]
 DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("builtin")
-_SHARED_TABLES = (AUDIO, "stft", "limits", "loader")
+_SHARED_TABLES: dict[str, type] = {AUDIO: AudioSettings, "stft": Stft, "limits": Limits, "loader": LoaderDefaults}
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,9 @@ def load_recipe(
     for section in base.keys() & tables.keys() - {"fields", *_SHARED_TABLES}:
         if field_class(section, tables[section]) is None:
             del tables[section]  # The dataset has a field whose code is not loaded, and need not be.
-    changes: dict[str, Any] = {}
-    for dotted_key, value in (overrides or {}).items():
-        require("." in dotted_key, "the recipe key", dotted_key, "a table and a key, such as mel.bands")
-        for key in reversed(dotted_key.split(".")):
-            value = {key: value}
-        changes = _merge(changes, value)
-    tables = _merge_recipes(tables, with_files(changes, Path()))
+    if isinstance(overrides, TypedOverrides):
+        overrides = _with_texts_as_typed(overrides, tables)
+    tables = _merge_recipes(tables, with_files(_as_tables(overrides or {}), Path()))
     if fields is not None:
         tables["fields"] = fields
     recipe = _parse(tables)
@@ -93,6 +90,28 @@ def load_recipe(
 def untrusted(dataset_tables: Tables) -> dict[str, Any]:
     """A manifest must never make code run, so the functions that it names are marked. Using one is then an error."""
     return _renaming_functions(dataset_tables, lambda path: UNTRUSTED + path)
+
+
+def _as_tables(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    tables: dict[str, Any] = {}
+    for dotted_key, value in overrides.items():
+        require("." in dotted_key, "the recipe key", dotted_key, "a table and a key, such as mel.bands")
+        for key in reversed(dotted_key.split(".")):
+            value = {key: value}
+        tables = _merge(tables, value)
+    return tables
+
+
+def _with_texts_as_typed(overrides: TypedOverrides, base: Tables) -> dict[str, Any]:
+    """A setting that is text gets the text, even if that looks like a number or a date."""
+    tables = _merge_recipes(base, _as_tables(overrides))  # The overrides may choose a table's class.
+    values = dict(overrides)
+    for dotted_key, value in overrides.items():
+        section, *keys = dotted_key.split(".")
+        cls = _SHARED_TABLES.get(section) or field_class(section, tables[section])
+        if cls is not None and wants_text(cls, keys, value):
+            values[dotted_key] = overrides.texts[dotted_key]
+    return values
 
 
 def _renaming_functions(tables: Tables, rename: Callable[[str], str]) -> dict[str, Any]:
