@@ -8,7 +8,9 @@ import functools
 import inspect
 import re
 import typing
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from difflib import get_close_matches
 from inspect import Parameter
 from typing import Any, TypeVar
 
@@ -63,9 +65,9 @@ def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], 
         if isinstance(text, bool):  # fire reads a lone --x as True, and a lone --nox as x=False.
             raise UsageError(f"--{name if text else 'no' + name} needs a value")
     values = {name: _convert(text, parameters[name]) for name, text in flags.items() if name in parameters}
-    recipe_keys = {name: text for name, text in flags.items() if name not in parameters}
-    if recipe_keys:
-        values[OVERRIDES] = TypedOverrides(recipe_keys)
+    dotted = {name: text for name, text in flags.items() if name not in parameters}
+    if dotted:
+        values[OVERRIDES] = TypedOverrides(dotted)
     unfilled = [each for each in parameters.values() if each.kind is not each.KEYWORD_ONLY and each.name not in values]
     return functools.partial(command, **values, **_place(words, unfilled, parameters))
 
@@ -151,4 +153,18 @@ def _convert(text: str, parameter: Parameter) -> Any:
 
 
 def _unknown_flag(flag: str, parameters: Parameters) -> UsageError:
-    return unknown_name("flag", flag, [f"--{name}" for name in parameters if name != OVERRIDES])
+    """A recipe key without its table is as likely a mistake as a misspelt flag."""
+    own = [name for name in parameters if name != OVERRIDES]
+    if OVERRIDES in parameters:
+        from shardtts.recipes.recipe import recipe_keys  # It imports NumPy, which help must not wait for.
+
+        by_last_part = defaultdict(list)
+        for name in (*own, *recipe_keys()):
+            by_last_part[name.rpartition(".")[2]].append(f"'--{name}'")
+        typed = flag.lstrip("-").replace("-", "_")
+        # Two if both are very near: --languages is a key of the models, and a letter away from --language.
+        nearest = get_close_matches(typed, by_last_part, n=2, cutoff=0.9) or get_close_matches(typed, by_last_part, n=1)
+        if nearest:
+            meant = " or ".join(name for part in nearest for name in by_last_part[part])
+            return UsageError(f"unknown flag {flag!r}; did you mean {meant}?")
+    return unknown_name("flag", flag, [f"--{name}" for name in own])

@@ -3,7 +3,7 @@
 import dataclasses
 import types
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -74,6 +74,16 @@ def parse_settings(cls: type[Settings], table: object, section: str) -> Settings
         return cls(**values)
     except UsageError as error:
         raise UsageError(f"{section}.{error}") from None
+
+
+def dotted_keys(cls: type, section: str) -> Iterator[str]:
+    """The settings of the dataclass `cls`, and of the tables within it, as `section.key`."""
+    hints = typing.get_type_hints(cls)
+    for key in _declared(cls):
+        if isinstance(hints[key], type) and dataclasses.is_dataclass(hints[key]):
+            yield from dotted_keys(hints[key], f"{section}.{key}")
+        else:
+            yield f"{section}.{key}"
 
 
 def wants_text(cls: type, keys: Sequence[str], value: object) -> bool:

@@ -15,7 +15,7 @@ from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.kinds import companion_of, field_class, source_key
-from shardtts.fields.settings import Limits, LoaderDefaults, as_table, parse_settings, wants_text
+from shardtts.fields.settings import Limits, LoaderDefaults, as_table, dotted_keys, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
 from shardtts.recipes.files import with_files
 from shardtts.recipes.overrides import TypedOverrides
@@ -28,6 +28,7 @@ DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 _SHARED_TABLES: dict[str, type] = {AUDIO: AudioSettings, "stft": Stft, "limits": Limits, "loader": LoaderDefaults}
+_SOURCE_KEYS = ("factory", "model", "clusters", "file")  # Each chooses another class for some field.
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,15 @@ def load_recipe(
         if table == AUDIO and rest and step not in recipe.audio.steps:
             notices.append(f"audio.{step}.{rest[0]} has no effect, as audio.steps does not name {step}")
     return dataclasses.replace(recipe, notices=tuple(notices))
+
+
+def recipe_keys() -> list[str]:
+    """Every dotted key of the shared tables and the registered fields, in each way that they can be made."""
+    classes = list(_SHARED_TABLES.items())
+    for name, usual in FIELDS.items():
+        ways = {field_class(name, {source: "given"}) or usual for source in _SOURCE_KEYS}
+        classes += [(name, cls) for cls in {usual, *ways}]
+    return sorted({key for name, cls in classes for key in dotted_keys(cls, name)})
 
 
 def untrusted(dataset_tables: Tables) -> dict[str, Any]:

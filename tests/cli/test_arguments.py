@@ -62,6 +62,23 @@ def test_a_mistake_is_refused_and_fire_says_nothing(line, message, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(
+    ("flag", "meant"),
+    [
+        ("--sample_rate", "'--audio.sample_rate'"),
+        ("--sample-rat", "'--audio.sample_rate'"),
+        ("--lufs", "'--audio.loudness.lufs'"),
+        ("--clusters", "'--codes.clusters' or '--cluster'"),
+        ("--bits", "'--mulaw.bits' or '--quantized.bits'"),
+        ("--worker", "'--workers'"),
+    ],
+)
+def test_a_recipe_key_without_its_table_is_told_the_table(flag, meant):
+    with pytest.raises(shardtts.UsageError) as caught:
+        bound(f"pack a o {flag} 16000")
+    assert str(caught.value) == f"unknown flag '{flag}'; did you mean {meant}?"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """How to run.
