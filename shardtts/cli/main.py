@@ -11,6 +11,7 @@ from typing import NoReturn
 from shardtts.cli import building, inspecting, layers, packing, transcripts
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
+from shardtts.terminal import printable, printable_output
 from shardtts.version import __version__
 
 _TOOL_FIELDS = (
@@ -60,10 +61,11 @@ def main(command: str | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Any transcript prints in any locale.
     try:
-        _dispatch([command, *sys.argv[1:]] if command else sys.argv[1:])
+        with printable_output():
+            _dispatch([command, *sys.argv[1:]] if command else sys.argv[1:])
         sys.stdout.flush()
     except Error as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:
         print("interrupted; finished work is kept", file=sys.stderr)
