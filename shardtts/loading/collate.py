@@ -11,6 +11,7 @@ from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.quantized import Mulaw, Quantized
 from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import parse_settings
+from shardtts.format.members import TEXT
 from shardtts.loading.collates.acoustic import TransformerTts, Vits
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context
 from shardtts.loading.collates.general import Crop, Pad
@@ -57,10 +58,23 @@ class BoundCollate:
 
         # Utterances from `Dataset` have no seed, and follow torch's, as its `DataLoader` expects.
         items = [item if "seed" in item else item | {"seed": (int(torch.randint(2**62, ())),)} for item in items]
-        batch = self.collate(self.context, [self.collate.with_noise(item) for item in items])
+        try:
+            batch = self.collate(self.context, [self.collate.with_noise(item) for item in items])
+        except KeyError as error:  # Not checked beforehand, as some collates never look at the field that is missing.
+            self._require_field(error.args[0], items)
+            raise
         return {
             name: torch.from_numpy(value) if isinstance(value, np.ndarray) else value for name, value in batch.items()
         }
+
+    def _require_field(self, name: str, items: Sequence[Item]) -> None:
+        lacking = [item["id"] for item in items if name not in item]
+        if name in self.context.fields and lacking:
+            fields = [field for field in self.context.fields if field != TEXT]
+            raise UsageError(
+                f"the utterance {lacking[0]!r} has no {name}, as a layer may leave some out; give the Dataset "
+                f"fields={fields} to include only those that have all of these, or leave {name} out of that list"
+            ) from None
 
 
 def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str]) -> BoundCollate:

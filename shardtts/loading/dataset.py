@@ -10,7 +10,7 @@ from shardtts.reading.decode import Item
 
 
 class Dataset(DatasetReader):
-    """Utterances by id or position, as dicts of names and NumPy arrays.
+    """Utterances by id or position, as dicts of names and NumPy arrays. A slice gives a list of them.
 
     Args:
         url: The dataset's folder or URL.

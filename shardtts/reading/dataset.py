@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsIndex, overload
 
 import msgspec
 import numpy as np
@@ -98,14 +98,31 @@ class DatasetReader:
     def __contains__(self, utterance_id: object) -> bool:
         return isinstance(utterance_id, str) and self._row_of(utterance_id) is not None
 
-    def __getitem__(self, key: str | int) -> Item:
-        return self.__getitems__([key])[0]
+    @overload
+    def __getitem__(self, key: str | int) -> Item: ...
+
+    @overload
+    def __getitem__(self, key: slice) -> list[Item]: ...
+
+    def __getitem__(self, key: str | int | slice) -> Item | list[Item]:
+        if not isinstance(key, slice):
+            return self.__getitems__([key])[0]
+        are_positions = all(isinstance(part, SupportsIndex | None) for part in (key.start, key.stop, key.step))
+        require(are_positions and key.step != 0, "the slice", key, "of positions, with a step other than 0")
+        return self._read(self._rows[key])
 
     def _find(self, key: str | int) -> int:
-        row = self._row_of(key) if isinstance(key, str) else self._rows[operator.index(key)]
-        if row is None:
-            raise UnknownIdError(f"{self._packed.store.url()} has no utterance {key!r} in the chosen split and fields")
-        return int(row)
+        if isinstance(key, str):
+            row = self._row_of(key)
+            if row is None:
+                url = self._packed.store.url()
+                raise UnknownIdError(f"{url} has no utterance {key!r} in the chosen split and fields")
+            return row
+        try:
+            position = operator.index(key)
+        except TypeError:
+            raise UsageError(f"the key is {key!r}; it must be an id, a position or a slice") from None
+        return int(self._rows[position])
 
     def __iter__(self) -> Iterator[Item]:
         for start in range(0, len(self), _ROWS_PER_READ):

@@ -39,6 +39,21 @@ def test_ids_positions_and_iteration_agree(packed):
     assert "audio" not in data[0]
 
 
+@pytest.mark.parametrize(
+    "part", [np.s_[:2], np.s_[-3:], np.s_[::-7], np.s_[5:5], np.s_[50:999], np.s_[np.int64(1) : 3]]
+)
+def test_a_slice_is_a_list_of_utterances(packed, part):
+    data = shardtts.Dataset(packed, "train", fields=["mel"])
+    assert isinstance(data[part], list)
+    np.testing.assert_equal(data[part], list(data)[part])
+
+
+@pytest.mark.parametrize("key", [1.5, None, [0, 1], np.arange(2), slice("u000", "u002"), slice(0, 2, 0)])
+def test_a_key_of_another_kind_is_told_what_to_be(packed, key):
+    with pytest.raises(shardtts.UsageError, match=r"must be .*position"):
+        shardtts.Dataset(packed)[key]
+
+
 def test_an_id_of_another_split_is_not_there(packed):
     train, held_out = shardtts.Dataset(packed, "train"), shardtts.Dataset(packed, "val").ids[0]
     assert (train.ids[0] in train, held_out in train, "nobody" in train) == (True, False, False)
