@@ -38,7 +38,7 @@ def test_no_command_passes_an_escape_code_on(tmp_path):
     for arguments in (
         ["pack", corpus, out, "--fields", "audio", "--dry_run"],
         ["pack", corpus, out, "--fields", "audio,mel", "--workers", 0],
-        ["drop", out, "mel", "--workers", 0],
+        ["pack", corpus, out, "--fields", "audio", "--workers", 0],
         ["show", out],
         ["clean", out],
     ):

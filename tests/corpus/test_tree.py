@@ -5,6 +5,7 @@ import pytest
 
 import shardtts
 from shardtts.corpus.tree import walk
+from shardtts.errors import CorpusError
 from tests.corpora import make_corpus, pack, write_wav
 
 
@@ -45,7 +46,7 @@ def test_a_folder_behind_too_many_links_is_named(tmp_path):
     for number in range(60):
         (tmp_path / str(number)).mkdir()
         (tmp_path / f"{number}/next").symlink_to(f"../{number + 1}")
-    with pytest.raises(shardtts.CorpusError, match=r"cannot read .*/next: Too many levels"):
+    with pytest.raises(CorpusError, match=r"cannot read .*/next: Too many levels"):
         list(walk(tmp_path / "0"))
 
 
@@ -69,11 +70,10 @@ def nest(tmp_path, monkeypatch):
 def test_a_clip_is_found_under_1200_folders(nest, tmp_path):
     corpus = nest("d", 1200)
     assert [folder.files for folder in walk(corpus)] == [[]] * 1200 + [["a.wav"]]
-    write_wav(corpus / "b.wav")
-    result = pack(corpus, tmp_path / "out", fields=["audio"], max_rejected=1)
-    assert result.utterances + sum(result.rejected.values()) == 2
+    (corpus / "metadata.csv").write_text("a|A red fox.\n")
+    assert pack(corpus, tmp_path / "out", fields=["audio"]).utterances == 1
 
 
 def test_a_path_too_long_for_the_system_is_named(nest, tmp_path):
-    with pytest.raises(shardtts.CorpusError, match=r"^cannot read .*/folder: File name too long$"):
+    with pytest.raises(CorpusError, match=r"^cannot read .*/folder: File name too long$"):
         pack(nest("folder", 1200), tmp_path / "out", fields=["audio"])
