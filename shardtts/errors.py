@@ -2,6 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+from shardtts.reasons import Reason
 
 
 class Error(Exception):
@@ -37,8 +41,36 @@ class UnknownIdError(Error, KeyError):
 class Rejected(Error):
     """One utterance is unusable: the build leaves it out, records why, and goes on.
 
-    Write the message as `"kind: details"`. Summaries count by the part before the first colon.
+    Write the message as `"kind: details"`. Summaries count by the part before the first colon. A `Reason` may be
+    given instead, which states its kind.
     """
+
+    _given: Reason | None = None  # On the class, as a subclass need not call `__init__`.
+
+    def __init__(self, *args: object) -> None:
+        if len(args) == 1 and isinstance(args[0], Reason):
+            self._given = args[0]
+            args = (self._given.message,)
+        super().__init__(*args)
+
+    @classmethod
+    def because(cls, kind: str, details: str | None = None, /, **values: Any) -> Self:
+        """With the message "kind: details"."""
+        return cls(Reason.of(kind, details, **values))
+
+    @cached_property
+    def reason(self) -> Reason:
+        return self._find_reason()
+
+    def detached(self) -> "Rejected":
+        """A plain copy without the traceback, which would keep audio and tensors alive."""
+        return Rejected(self._find_reason())  # A user's subclass may use the name `reason` for something else.
+
+    def _find_reason(self) -> Reason:
+        if self._given is not None:
+            return self._given
+        message = str(self)
+        return Reason(message.partition(":")[0], message)
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:

@@ -2,7 +2,7 @@
 
 import shardtts
 from shardtts.corpus.combine import read_rows
-from shardtts.corpus.utterance import LeftOut
+from shardtts.format.rejects import LeftOut
 from tests.corpora import write_wav
 
 
@@ -29,4 +29,4 @@ def notices(path, **described):
 
 def texts(rows):
     """By id: the transcript, or the kind of reason for which it is left out."""
-    return {row.id: f"<{row.reason.partition(':')[0]}>" if isinstance(row, LeftOut) else row.text for row in rows}
+    return {row.id: f"<{row.kind}>" if isinstance(row, LeftOut) else row.text for row in rows}

@@ -12,6 +12,7 @@ from shardtts.building.output.destination import Destination
 from shardtts.fields.batched import ModelBatching, batching_of
 from shardtts.format.index import Member, Record, Reject
 from shardtts.format.members import COMMON_SUFFIXES, Array
+from shardtts.reasons import Reason
 from shardtts.recipes.graph import FieldGraph
 from shardtts.storage import Store
 
@@ -45,7 +46,7 @@ class Task(NamedTuple):
     record: Record  # Without members. Its `audio` is empty if the source has not been decoded before.
     clip: Clip | None  # None: the utterance is already packed, and its audio is among the stored members.
     stored: dict[str, Stored]  # By fingerprint.
-    rejected: str | None = None  # Why a layer that is only being rearranged left it out.
+    rejected: Reason | None = None  # Why a layer that is only being rearranged left it out.
 
 
 @dataclass(frozen=True)

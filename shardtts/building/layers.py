@@ -12,7 +12,6 @@ from shardtts.building.output.contents import MemberColumns, publish_table
 from shardtts.building.output.rejects import commonest_first, record_rejects
 from shardtts.building.plan.cache import Cache
 from shardtts.building.plan.stored import ClipsOf, read_shard_index, stored_tasks
-from shardtts.corpus.utterance import LeftOut
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.kinds import is_latent, source_key
 from shardtts.fields.settings import as_table, parse_settings
@@ -21,6 +20,7 @@ from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import by_length, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Layer, Manifest, Vocabulary
+from shardtts.format.rejects import LeftOut
 from shardtts.recipes.graph import FieldGraph, shared_fingerprints, stored_inputs
 
 

@@ -13,8 +13,10 @@ from shardtts.corpus.layouts.detection import find_parts
 from shardtts.corpus.names import split_of_folder
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.source import Corpus, CorpusSource
-from shardtts.corpus.utterance import EXCLUDED, LeftOut, Row, source_of
+from shardtts.corpus.utterance import Row, source_of
 from shardtts.errors import UsageError
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import is_url
 
 _ONE_CORPUS = (str, os.PathLike, Corpus)
@@ -41,7 +43,7 @@ class _Exclusion:
             return row
         self._unmet.discard(row.id)
         source = row.source if isinstance(row, LeftOut) else source_of(row)
-        return LeftOut(row.id, source, f"{EXCLUDED}: it is in {self._path}")
+        return LeftOut(row.id, source, Reason.of(Kind.EXCLUDED, f"it is in {self._path}"))
 
     def __str__(self) -> str:
         met = f"excluded {len(self._ids) - len(self._unmet):,} of the {len(self._ids):,} ids in {self._path}"

@@ -9,6 +9,7 @@ from pathlib import Path
 from shardtts.corpus.names import AUDIO_FOLDERS, AUDIO_SUFFIXES, has_audio_suffix, is_litter, stem_of
 from shardtts.corpus.tree import walk
 from shardtts.errors import CorpusError, Rejected
+from shardtts.reasons import Kind
 from shardtts.storage.files import is_url
 from shardtts.storage.origins import shown
 
@@ -95,7 +96,9 @@ class Locator:
     def _search(self, file: str) -> str | None:
         paths = self._by_stem.get(unicodedata.normalize("NFC", stem_of(file)), [])
         if len(paths) > 1:
-            raise Rejected(f"ambiguous audio: both {paths[0]} and {paths[1]} fit; give --audio_root or full paths")
+            raise Rejected.because(
+                Kind.AMBIGUOUS_AUDIO, f"both {paths[0]} and {paths[1]} fit; give --audio_root or full paths"
+            )
         return paths[0] if paths else None
 
     @functools.cached_property

@@ -16,8 +16,10 @@ from shardtts.corpus.listing import Listing
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.names import SPLIT_NAMES, Roles, language_code, split_of_folder
 from shardtts.corpus.source import Corpus
-from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, LeftOut, Row, Utterance
+from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, Row, Utterance
 from shardtts.errors import Rejected, require
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 from shardtts.storage.origins import Origin
 
 _NO_LABELS: Mapping[str, Any] = {}  # Shared, since a million empty ones add up.
@@ -57,11 +59,11 @@ class Reading:
         audio = values.get("audio", values.get("id"))
         name = _as_text(audio.get("path") if isinstance(audio, dict) else audio)
         if not isinstance(name, str):
-            return LeftOut(str(values.get("id", "")), source, "malformed row: it names no audio file")
+            return LeftOut(str(values.get("id", "")), source, Reason.of(Kind.MALFORMED_ROW, "it names no audio file"))
         try:
             path = locator.locate(name)
-        except Rejected as reason:
-            return LeftOut(name, source, str(reason))
+        except Rejected as rejected:
+            return LeftOut(name, source, rejected.reason)
         if "offset" in self.roles.among(tuple(row)).values() and ("duration" in values or "end" in values):
             values.setdefault("offset", 0)
         if "file_name" in row and self.split is None:  # Hugging Face's audiofolder has its splits in its paths.

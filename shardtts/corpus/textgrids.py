@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shardtts.errors import Rejected, UsageError
 from shardtts.format.hashing import fingerprint
 from shardtts.format.names import key_for
+from shardtts.reasons import Kind
 
 
 class Interval(NamedTuple):
@@ -39,11 +40,13 @@ class TextGrids:
         try:
             grid = textgrid.openTextgrid(str(path), includeEmptyIntervals=False, reportingMode="silence")
         except (PraatioException, ValueError, LookupError, AttributeError) as error:
-            raise Rejected(f"unreadable TextGrid: {path}: {error}") from None
+            raise Rejected.because(Kind.UNREADABLE_TEXTGRID, f"{path}: {error}") from None
         # With several speakers in a file, the aligner names a tier "speaker - phones".
         names = [name for name in grid.tierNames if tier in (name, name.rpartition(" - ")[2])]
         if len(names) != 1 or not isinstance(found := grid.getTier(names[0]), textgrid.IntervalTier):
-            raise Rejected(f"no such tier: {path} has {', '.join(grid.tierNames)}, and phones.tier is {tier!r}")
+            raise Rejected.because(
+                Kind.NO_SUCH_TIER, f"{path} has {', '.join(grid.tierNames)}, and phones.tier is {tier!r}"
+            )
         intervals = [Interval(0.0, "")]
         for start, end, label in found.entries:
             intervals += [Interval(start, "")] * (start > intervals[-1].end_seconds) + [Interval(end, label)]
@@ -60,8 +63,8 @@ class TextGrids:
         names = self._by_name.get(key_for(utterance_id)) or candidates
         if len(names) > 1:
             names = [name for name in names if f"/{name}".rpartition(".")[0].endswith(f"/{utterance_id}")] or names
-        if len(names) != 1:
-            raise Rejected(
-                f"ambiguous TextGrid: {' and '.join(names[:2])}" if names else f"no TextGrid: in {self._folder}"
-            )
+        if not names:
+            raise Rejected.because(Kind.NO_TEXTGRID, f"in {self._folder}")
+        if len(names) > 1:
+            raise Rejected.because(Kind.AMBIGUOUS_TEXTGRID, " and ".join(names[:2]))
         return names[0]

@@ -14,11 +14,12 @@ import numpy as np
 
 from shardtts.format.members import Label
 from shardtts.format.names import SPLIT_PATTERN
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 from shardtts.storage.origins import Command, Indirect, shown
 
 DEFAULT_SPEAKER = "default"
 UNKNOWN_LANGUAGE = "und"  # BCP 47 for "undetermined".
-EXCLUDED = "excluded"  # The kind of reason for a row that the user asked to leave out.
 
 _SCALARS = ("id", "audio", "text", "speaker", "language", "split", "start_seconds", "seconds", "channel")
 _scalars_of = operator.attrgetter(*_SCALARS)
@@ -46,19 +47,6 @@ class Utterance:
     source: str = ""  # Where it was listed, as file:line.
 
 
-@dataclass(frozen=True, slots=True)
-class LeftOut:
-    """A row or an utterance that is not packed: one line of rejected.jsonl."""
-
-    id: str
-    source: str
-    reason: str
-
-    @property
-    def kind(self) -> str:
-        return self.reason.partition(":")[0]
-
-
 Row = Utterance | LeftOut
 
 
@@ -84,26 +72,28 @@ def _is_nan(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
 
 
-def find_fault(utterance: Utterance) -> str | None:
+def find_fault(utterance: Utterance) -> Reason | None:
     """Why an utterance cannot be stored as described, if it cannot."""
     texts = {"id": utterance.id, "text": utterance.text, "speaker": utterance.speaker, "language": utterance.language}
     for name, value in texts.items():
         if not isinstance(value, str) or (not value.isascii() and _SURROGATE.search(value)):
-            return f"bad {name}: {value!r} is not valid text"
+            return Reason.of(f"bad {name}", f"{value!r} is not valid text")
     if not utterance.id:
-        return "bad id: it is empty"
+        return Reason.of("bad id", "it is empty")
     if not isinstance(utterance.audio, _AUDIO_TYPES) or "\0" in _named_in(utterance.audio):
-        return f"bad audio path: {utterance.audio!r:.200}"
+        return Reason.of(Kind.BAD_AUDIO_PATH, f"{utterance.audio!r:.200}")
     if utterance.channel is not None and not (type(utterance.channel) is int and 0 <= utterance.channel < 2**16):
-        return f"bad channel: {utterance.channel!r}"
+        return Reason.of(Kind.BAD_CHANNEL, repr(utterance.channel))
     if utterance.split is not None and not (isinstance(utterance.split, str) and _SPLIT.fullmatch(utterance.split)):
-        return f"bad split: {utterance.split!r}; use letters, digits, - and _"
+        return Reason.of(Kind.BAD_SPLIT, f"{utterance.split!r}; use letters, digits, - and _")
     for name, label in utterance.labels.items():
         if not isinstance(name, str) or not _is_label(label) or _SURROGATE.search(f"{name}{label}"):
-            return f"bad label: {name!r} is {label!r}; use text, finite numbers and booleans"
+            return Reason.of(Kind.BAD_LABEL, f"{name!r} is {label!r}; use text, finite numbers and booleans")
     seconds = 1 if utterance.seconds is None else utterance.seconds
     if not (_is_number(utterance.start_seconds) and _is_number(seconds) and utterance.start_seconds >= 0 < seconds):
-        return f"bad segment: it starts at {utterance.start_seconds!r} s and lasts {utterance.seconds!r} s"
+        return Reason.of(
+            Kind.BAD_SEGMENT, f"it starts at {utterance.start_seconds!r} s and lasts {utterance.seconds!r} s"
+        )
     return None
 
 

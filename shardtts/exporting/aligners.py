@@ -16,6 +16,7 @@ from shardtts.format.names import key_for
 from shardtts.loading.dataset import Dataset
 from shardtts.progress import Progress
 from shardtts.reading.decode import Item
+from shardtts.reasons import Kind, Reason
 from shardtts.recipes.recipe import RecipeSource, load_recipe
 from shardtts.storage import Location
 from shardtts.storage.local import explain_os_errors
@@ -96,12 +97,12 @@ def _write_corpus(
 def _words_of(item: Item, tokens: Tokens) -> list[Word]:
     is_english = item["language"].lower().startswith(("en", UNKNOWN_LANGUAGE))
     if tokens.phonemizer == "cmudict" and not is_english:
-        raise Rejected(f"its language is {item['language']}, and CMUdict is English")
+        raise Rejected(Reason(Kind.NOT_EXPORTABLE, f"its language is {item['language']}, and CMUdict is English"))
     if looks_like_ipa(item["text"], is_english):
-        raise Rejected("its transcript is phonemes, and an export needs words")
+        raise Rejected(Reason(Kind.NOT_EXPORTABLE, "its transcript is phonemes, and an export needs words"))
     words = framed_words(tokens, item["text"], item["language"], item["labels"])
     if all(word.is_silent for word in words):
-        raise Rejected("it has no spoken word")
+        raise Rejected(Reason(Kind.NOT_EXPORTABLE, "it has no spoken word"))
     return words
 
 

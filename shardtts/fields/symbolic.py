@@ -11,6 +11,7 @@ from shardtts.errors import Rejected, require
 from shardtts.fields.base import Field
 from shardtts.format.manifest import Vocabulary
 from shardtts.format.members import Label
+from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text.symbols import SymbolTable, describe_symbol
 
 FROM_CORPUS = "corpus"
@@ -92,14 +93,15 @@ class Symbolic(Field):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.all_symbols(), self.pad_id, None)
 
-    def look_up(self, symbols: Iterable[str], warn: Callable[[str], None], ignore: tuple[str, ...] = ()) -> list[int]:
+    def look_up(self, symbols: Iterable[str], warn: Warn, ignore: tuple[str, ...] = ()) -> list[int]:
         ids, unknown = self.table.encode(symbols, self.unk if self.unknown == "map" else None, ignore)
         if unknown and self.unknown == "reject":
-            raise Rejected(f"unknown symbol: {', '.join(map(describe_symbol, unknown))}")
+            raise Rejected.because(Kind.UNKNOWN_SYMBOL, ", ".join(map(describe_symbol, unknown)), symbols=unknown)
         fate = "dropped" if self.unknown == "drop" else f"mapped to {self.unk!r}"
         if self.max_symbols is not None and unknown:  # Thousands of rare words are meant to go.
-            warn(f"symbols beyond the commonest {self.max_symbols:,} were {fate}")
+            warn(Reason(Kind.RARE_SYMBOLS, f"symbols beyond the commonest {self.max_symbols:,} were {fate}"))
         else:
             for symbol in unknown:
-                warn(f"unknown symbol {describe_symbol(symbol)} was {fate}")
+                message = f"unknown symbol {describe_symbol(symbol)} was {fate}"
+                warn(Reason(Kind.UNKNOWN_SYMBOL, message, {"symbols": [symbol], "fate": fate}))
         return ids

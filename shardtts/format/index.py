@@ -1,19 +1,29 @@
 """The .idx file beside each tar: what the tar holds and what that was made from. Only builds read it."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import msgpack
 import msgspec
 from msgspec import Struct
 
 from shardtts.errors import DamageError
+from shardtts.format import legacy
 from shardtts.format.hashing import checksum, fingerprint
-from shardtts.format.manifest import FORMAT_VERSION, FieldSpec, TarPath
+from shardtts.format.manifest import FieldSpec, TarPath
 from shardtts.format.members import Label
 from shardtts.format.moments import Moments
+from shardtts.reasons import Reason
 from shardtts.storage import Store
 
+INDEX_VERSION = 2
 FIELDS_IN_TABLE = ("cer",)  # Each is one number, which the table repeats so that loaders can filter by it.
+
+if TYPE_CHECKING:
+    StoredReason = Reason
+else:
+    # Only the decoder sees the bare messages of format 1: `read_index` replaces them before it returns.
+    StoredReason = Reason | str
 
 
 class Member(Struct, array_like=True, gc=False):
@@ -22,7 +32,7 @@ class Member(Struct, array_like=True, gc=False):
     checksum: int
     length: int = 0  # Of an array's last axis.
     fingerprint: str = ""  # Of a field's value: see `member_fingerprint`.
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[StoredReason, ...] = ()
 
 
 class Record(Struct, array_like=True, gc=False):
@@ -36,13 +46,13 @@ class Record(Struct, array_like=True, gc=False):
     source: str  # Fingerprint of the audio file's identity and of how it is decoded.
     audio: str = ""  # Fingerprint of the decoded samples.
     num_samples: int = 0
-    audio_warnings: tuple[str, ...] = ()
+    audio_warnings: tuple[StoredReason, ...] = ()
     members: dict[str, Member] = {}  # In tar order.
 
 
 class Reject(Struct, array_like=True, gc=False):
     id: str
-    reason: str
+    reason: StoredReason
     fingerprint: str = ""  # In a layer: what the member's would have been.
 
 
@@ -62,6 +72,7 @@ class Index(Struct, omit_defaults=True):
 
 
 def read_index(store: Store, name: str) -> Index:
+    """An index of format 1 is returned as if it had been written today."""
     data = store.read(name)
     try:
         expected, body = msgpack.unpackb(data)
@@ -70,7 +81,10 @@ def read_index(store: Store, name: str) -> Index:
         index = msgspec.msgpack.decode(body, type=Index)
     except (ValueError, TypeError, msgspec.DecodeError) as error:
         raise DamageError(f"{store.url(name)} is damaged: {error}") from None
-    if index.format_version != FORMAT_VERSION:
+    if index.format_version == legacy.VERSION:
+        legacy.migrate_index(index)
+        index.format_version = INDEX_VERSION
+    if index.format_version != INDEX_VERSION:
         raise DamageError(f"{store.url(name)} has format version {index.format_version}")
     return index
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from shardtts.errors import DamageError, Error, MissingFileError
-from shardtts.format import names
+from shardtts.format import legacy, names
 from shardtts.format.hashing import hex_checksum
 from shardtts.format.moments import Statistics
 from shardtts.storage import Store
@@ -78,11 +78,14 @@ class Split(Struct, frozen=True):
         return totals
 
 
-class Tally(Struct):
+class Tally(Struct, omit_defaults=True):
     """How many utterances something happened to, and one of them."""
 
     count: int
     example: str
+    # Those of a warning's `Reason`, as warnings are keyed by message. Rejects are keyed by kind, and need neither.
+    kind: str = ""
+    values: dict[str, Any] = {}
 
 
 class Layer(Struct, frozen=True):
@@ -166,4 +169,5 @@ def read_manifest(store: Store) -> Manifest:
             raise DamageError(f"{url} is refused: layer {name!r} does not match the fields and shards")
     if content.get("checksum") != _checksum(content):
         raise DamageError(f"{url} fails its checksum: it was edited or damaged")
+    legacy.migrate_manifest(manifest)
     return manifest

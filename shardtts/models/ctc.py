@@ -14,6 +14,7 @@ from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_companion
 from shardtts.models.running import Model, utf8_tensor
 from shardtts.models.speech import Emissions
+from shardtts.reasons import Kind
 from shardtts.text.symbols import describe_symbol
 
 _PIECE_SECONDS = 30  # They are trained on less, and attention costs the square of the length.
@@ -99,14 +100,16 @@ class Aligner(_Ctc):
         for spelling in (letter, letter.upper(), letter.casefold(), bare, bare.upper()):
             if all(symbol in self.labels for symbol in spelling):
                 return [self.labels[symbol] for symbol in spelling]
-        raise Rejected(f"unknown letter: the aligner's model has no {describe_symbol(letter)}")
+        raise Rejected.because(Kind.UNKNOWN_LETTER, f"the aligner's model has no {describe_symbol(letter)}")
 
     def _align(self, frames: Tensor, labels: list[int], letters: list[range]) -> Tensor:
         from torchaudio.functional import forced_align, merge_tokens
 
         needed = len(labels) + sum(a == b for a, b in pairwise(labels))  # A blank must part a double letter.
         if needed > len(frames):
-            raise Rejected(f"more letters than frames: the text needs {needed}, and the aligner has {len(frames)}")
+            raise Rejected.because(
+                Kind.MORE_LETTERS_THAN_FRAMES, f"the text needs {needed}, and the aligner has {len(frames)}"
+            )
         if not frames.isfinite().all():
             return torch.full((3, len(letters)), torch.nan)
         path, scores = forced_align(frames[None], torch.tensor([labels], dtype=torch.int32), blank=self.blank)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from shardtts.errors import UsageError, require
 
 CPU = "cpu"
-OUT_OF_MEMORY = "out of memory"  # A reason for rejecting that may not hold the next time.
 _ALL_GPUS = ("auto", "cuda")
 
 

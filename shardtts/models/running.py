@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from shardtts.errors import Error, Rejected
 from shardtts.format.members import Array
-from shardtts.models.devices import OUT_OF_MEMORY
+from shardtts.reasons import Kind, Reason
 
 FULL_PRECISION = "float32"
 
@@ -57,7 +57,7 @@ def utf8_tensor(text: str) -> Tensor:
 
 class Output(NamedTuple):
     value: Array
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Reason, ...] = ()
 
 
 def place(load: Callable[[], Model], device: str) -> Model:
@@ -81,18 +81,20 @@ def run_batch(model: Model, inputs: Sequence[Any], precision: str = FULL_PRECISI
     """An outcome for each input, in order."""
     try:
         values, overflowed = _forward(model, inputs, precision)
-    except Rejected as reason:
-        failure = Rejected(str(reason))
+    except Rejected as rejected:
+        failure = rejected.detached()
     except RuntimeError as error:
         if not _is_out_of_memory(error):
             raise
-        failure = Rejected(f"{OUT_OF_MEMORY}: even alone on {model.device}; run this again with fewer --workers")
+        failure = Rejected.because(
+            Kind.OUT_OF_MEMORY, f"even alone on {model.device}; run this again with fewer --workers"
+        )
     else:
         outputs: list[Output | Rejected] = [Output(value) for value in values]
         if precision != FULL_PRECISION and (again := _not_finite(values, overflowed)):
-            warnings = (f"{precision} gave values that were not finite, so float32 was used",)
+            warning = Reason(Kind.FLOAT32_USED, f"{precision} gave values that were not finite, so float32 was used")
             for position, output in zip(again, run_batch(model, [inputs[position] for position in again]), strict=True):
-                outputs[position] = Output(output.value, warnings) if isinstance(output, Output) else output
+                outputs[position] = Output(output.value, (warning,)) if isinstance(output, Output) else output
         return outputs
     # Only out here is the traceback gone, which held the failed pass's tensors.
     if model.device.type == "cuda":

@@ -16,6 +16,7 @@ from shardtts.errors import Rejected
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_pretrained
 from shardtts.models.running import Model, require_frames
+from shardtts.reasons import Kind
 
 warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")  # Of WavLM, which users cannot mend.
 
@@ -49,7 +50,9 @@ class _SpeechModel(Model):
             return [result for clip in clips for result in self.forward([clip])]  # Both let padding in again.
         lengths = self.front.num_samples = list(map(len, clips))
         if min(lengths) < self.min_samples:
-            raise Rejected(f"too short: {min(lengths)} samples at the model's rate, and it needs {self.min_samples}")
+            raise Rejected.because(
+                Kind.TOO_SHORT, f"{min(lengths)} samples at the model's rate, and it needs {self.min_samples}"
+            )
         audio, mask = self.padded(clips), None
         if min(lengths) < max(lengths):
             mask = torch.arange(max(lengths), device=self.device) < self.moved(np.array(lengths))[:, None]

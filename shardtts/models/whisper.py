@@ -12,6 +12,7 @@ from shardtts.errors import Rejected, UsageError
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_companion, load_pretrained, quietly
 from shardtts.models.running import Model, utf8_tensor
+from shardtts.reasons import Kind
 from shardtts.text.spoken import UNDETERMINED
 
 _OWN_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he"}
@@ -55,7 +56,9 @@ class Whisper(Model):
             return None
         token = f"<|{(TO_LANGUAGE_CODE | _OWN_CODES).get(language, language)}|>"
         if not generation.is_multilingual or token not in generation.lang_to_id:
-            raise Rejected(f"unknown language: this Whisper has no {language!r}; heard.languages can skip it")
+            raise Rejected.because(
+                Kind.UNKNOWN_LANGUAGE, f"this Whisper has no {language!r}; heard.languages can skip it"
+            )
         return token
 
     def _transcribe(self, windows: tuple[Samples, ...], language: str | None) -> list[str]:

@@ -9,6 +9,7 @@ from shardtts.errors import UsageError, require
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.format.manifest import read_manifest
+from shardtts.reasons import Reason
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.storage import Location, StorageOptions, open_store
@@ -64,10 +65,10 @@ class Tokenizer:
             is_clear = len(self._languages) == 1 or not self._field.depends_on_language
             require(is_clear, "language", language, f"one of the dataset's: {', '.join(self._languages)}")
             language = self._languages[0]
-        messages: list[str] = []
-        ids = self._field.framed(self._field.bare_ids(text, language, messages.append))
-        for message in dict.fromkeys(messages):
-            warnings.warn(message, stacklevel=2)
+        reasons: list[Reason] = []
+        ids = self._field.framed(self._field.bare_ids(text, language, reasons.append))
+        for reason in dict.fromkeys(reasons):
+            warnings.warn(reason.message, stacklevel=2)
         return ids
 
     def decode(self, ids: Iterable[int]) -> str:

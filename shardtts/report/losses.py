@@ -1,19 +1,17 @@
 """What building the dataset left out or warned of."""
 
-import re
 from collections import Counter
 from typing import NamedTuple
 
 from shardtts.building.output.rejects import read_rejects
-from shardtts.corpus.utterance import EXCLUDED
 from shardtts.errors import MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
 from shardtts.reading.packed import Packed
+from shardtts.reasons import Kind
+from shardtts.text.symbols import describe_symbol
 
-_UNKNOWN = "unknown symbol"
-_UNKNOWN_WARNING = re.compile(rf"{_UNKNOWN} (.*) was (dropped|mapped to .*)")
-_BETWEEN_SYMBOLS = re.compile(r"""(?<=[)'"]), (?=['"])""")
+_KINDS_READ_BY_LINE = {Kind.UNKNOWN_SYMBOL, Kind.EXCLUDED}
 
 
 class Loss(NamedTuple):
@@ -38,19 +36,20 @@ def find_losses(packed: Packed) -> Losses:
     for layer in [None, *packed.manifest.layers]:
         part = packed.manifest if layer is None else packed.manifest.layers[layer]
         rejected += [Loss(kind, layer, tally) for kind, tally in part.rejected.items()]
-        for kind, tally in part.warnings.items():
-            if match := _UNKNOWN_WARNING.fullmatch(kind):
-                unknown[match[1], match[2]] += tally.count
+        for message, tally in part.warnings.items():
+            if tally.kind == Kind.UNKNOWN_SYMBOL:
+                for symbol in tally.values["symbols"]:
+                    unknown[describe_symbol(symbol), tally.values["fate"]] += tally.count
             else:
-                warnings.append(Loss(kind, layer, tally))
+                warnings.append(Loss(message, layer, tally))
         name = names.in_layer(layer, names.REJECTED)
         try:
-            for entry in read_rejects(packed.store, name) if part.rejected.keys() & {_UNKNOWN, EXCLUDED} else ():
-                if entry.kind == EXCLUDED:
+            for entry in read_rejects(packed.store, name) if part.rejected.keys() & _KINDS_READ_BY_LINE else ():
+                if entry.kind == Kind.EXCLUDED:
                     excluded.append(entry.id)
-                elif entry.kind == _UNKNOWN:
-                    symbols = _BETWEEN_SYMBOLS.split(entry.reason.partition(": ")[2])
-                    unknown.update((symbol, "utterance rejected") for symbol in symbols)
+                elif entry.kind == Kind.UNKNOWN_SYMBOL:
+                    symbols = entry.reason.values.get("symbols", ())  # A user's field gives only a message.
+                    unknown.update((describe_symbol(symbol), "utterance rejected") for symbol in symbols)
         except MissingFileError:  # Readers do not need it, so a copy of the dataset may lack it.
             missing.append(name)
     for losses in (rejected, warnings):

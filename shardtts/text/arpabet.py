@@ -2,8 +2,8 @@
 
 import functools
 import re
-from collections.abc import Callable
 
+from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text import espeak
 from shardtts.text.words import Word, lone
 
@@ -21,7 +21,7 @@ _SOUND = re.compile(f"([ˈˌ]?)({'|'.join(sorted([*_VOWELS, *_CONSONANTS], key=l
 _STRESS = {"ˈ": "1", "ˌ": "2", "": "0"}
 
 
-def english_words(text: str, warn: Callable[[str], None]) -> list[Word]:
+def english_words(text: str, warn: Warn) -> list[Word]:
     """A word with several pronunciations has CMUdict's first. A mark is a word and its own phone."""
     words = []
     for word in text.split():
@@ -30,7 +30,7 @@ def english_words(text: str, warn: Callable[[str], None]) -> list[Word]:
         elif phones := _dictionary().get(word.lower()):
             words.append(Word(word, tuple(phones.split())))
         else:
-            warn("a word is not in CMUdict, and has eSpeak's pronunciation")
+            warn(Reason(Kind.GUESSED_PRONUNCIATION, "a word is not in CMUdict, and has eSpeak's pronunciation"))
             words.append(Word(word, _guess(word) or (word,)))
     return words
 

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from shardtts.errors import Rejected
+from shardtts.reasons import Kind
 
 _DIGIT = re.compile("[0-9]")
 
@@ -42,7 +43,7 @@ def _integer(digits: str) -> str:
 
 def _words(digits: str, **style: Any) -> str:
     if len(digits) > 36:
-        raise Rejected(f"unspeakable number: it has {len(digits)} digits")
+        raise Rejected.because(Kind.UNSPEAKABLE_NUMBER, f"it has {len(digits)} digits")
     return str(_engine().number_to_words(digits, **style))
 
 

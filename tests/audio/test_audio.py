@@ -126,7 +126,7 @@ def test_a_resampled_square_wave_is_clipped_and_reported(tmp_path):
     assert item["audio"][2:1100].min() > 0.7
     assert item["mulaw"][2:1100].min() > 990
     assert manifest(tmp_path / "out")["warnings"] == {
-        "samples beyond full scale were clipped": {"count": 1, "example": "a"}
+        "samples beyond full scale were clipped": {"count": 1, "example": "a", "kind": "clipped samples"}
     }
 
 

@@ -68,7 +68,7 @@ def test_a_stray_separator_is_reported_with_its_line(tmp_path):
     rows = read(
         tmp_path, "x.wav|One.\ny.wav|Two.\n\nz.wav|Three.\na.wav|yes | no\nlonely\nb|he said yes | he said no\n"
     )
-    assert [(row.source, row.reason[:13]) for row in rows[3:]] == [
+    assert [(row.source, row.kind) for row in rows[3:]] == [
         (f"{tmp_path}/metadata.csv:{line}", "malformed row") for line in (5, 6, 7)
     ]
 

@@ -1,6 +1,7 @@
 import pytest
 
 import shardtts
+from shardtts.reasons import Kind, Reason
 from shardtts.recipes.recipe import load_recipe
 from tests.corpora import manifest, pack, rejects, write_wav
 
@@ -41,7 +42,7 @@ def test_english_cleaners_spare_other_languages_or_warn():
     assert spell("schön", "de") != spell("schon", "de")
     warnings = []
     load_recipe("vits").field("tokens").compute("schön", "und", warnings.append)
-    assert warnings == ["letters were changed to ASCII, which suits English only"]
+    assert warnings == [Reason(Kind.CHANGED_TO_ASCII, "letters were changed to ASCII, which suits English only")]
 
 
 def test_blanks_surround_every_symbol():

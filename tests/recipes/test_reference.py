@@ -105,4 +105,4 @@ def test_coqui_vits_tokens_from_text(tokens):
                 field.compute(sentence, "und", warnings.append)
         else:
             assert field.compute(sentence, "und", warnings.append).tolist() == ids
-    assert "unknown symbol '&' (U+0026 AMPERSAND) was dropped" in warnings
+    assert "unknown symbol '&' (U+0026 AMPERSAND) was dropped" in map(str, warnings)

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from shardtts.audio.pcm import Samples, to_float, to_pcm
 from shardtts.errors import Rejected, require
 from shardtts.extras import optional_import
+from shardtts.reasons import Kind
 
 _VAD_RATE, _VAD_WINDOW_SECONDS, _VAD_SMOOTHING_WINDOWS = 16000, 0.03, 8
 _RNNOISE_RATE, _RNNOISE_FRAME, _RNNOISE_DELAY = 48000, 480, 960
@@ -71,7 +72,7 @@ class ShortenSilences(Step):
         is_speech = np.array([detector.is_speech(part.tobytes(), _VAD_RATE) for part in windows])
         is_speech = _around(is_speech, _VAD_SMOOTHING_WINDOWS) > _VAD_SMOOTHING_WINDOWS / 2
         if not is_speech.any():
-            raise Rejected("no speech: the voice detector found none")
+            raise Rejected.because(Kind.NO_SPEECH, "the voice detector found none")
         kept = _around(is_speech, 2 * round(self.max_seconds / 2 / _VAD_WINDOW_SECONDS) + 1) > 0
         window_of_sample = (np.arange(len(samples)) / (rate * _VAD_WINDOW_SECONDS)).astype(np.int64)
         return np.asarray(samples[kept[np.minimum(window_of_sample, len(kept) - 1)]])
@@ -109,7 +110,7 @@ class Loudness(Step):
         measured = np.resize(samples, max(len(samples), int(_LOUDNESS_BLOCK_SECONDS * rate) + 1))
         lufs = optional_import("pyloudnorm").Meter(rate).integrated_loudness(measured.astype(np.float64))
         if not np.isfinite(lufs):
-            raise Rejected("silent audio: it is below -70 LUFS")
+            raise Rejected.because(Kind.SILENT_AUDIO, "it is below -70 LUFS")
         return np.asarray(samples * np.float32(min(10 ** ((self.lufs - lufs) / 20), 1 / np.abs(samples).max())))
 
 

@@ -15,6 +15,7 @@ from shardtts.audio.pcm import to_float
 from shardtts.errors import Error, Rejected, StorageError
 from shardtts.extras import optional_import
 from shardtts.format.members import WAV_HEADER_BYTES, wav_header
+from shardtts.reasons import Kind, Warn
 from shardtts.storage.local import explain_os_errors
 
 # A lossy frame rests on those before it, so decoding starts this much ahead of a segment.
@@ -29,7 +30,7 @@ class Sound(NamedTuple):
     read: Callable[[int, int, str], NDArray[Any]]  # (frames, channels) from a start, a count and a dtype.
 
 
-def open_sound(file: BinaryIO, name: str, warn: Callable[[str], None]) -> AbstractContextManager[Sound]:
+def open_sound(file: BinaryIO, name: str, warn: Warn) -> AbstractContextManager[Sound]:
     """The format goes by content."""
     with explain_os_errors("read", name):
         head, size = file.read(WAV_HEADER_BYTES), file.seek(0, os.SEEK_END)
@@ -55,7 +56,7 @@ def _plain_wav(file: BinaryIO, name: str, rate: int, total: int) -> Sound:
 
 
 @contextmanager
-def _open_with_libsndfile(file: BinaryIO, name: str, warn: Callable[[str], None]) -> Iterator[Sound]:
+def _open_with_libsndfile(file: BinaryIO, name: str, warn: Warn) -> Iterator[Sound]:
     def read(start: int, count: int, dtype: str) -> NDArray[Any]:
         frames: NDArray[Any]
         if start and sound.format == "MP3":
@@ -75,7 +76,7 @@ def _open_with_libsndfile(file: BinaryIO, name: str, warn: Callable[[str], None]
         with soundfile.SoundFile(os.dup(content.fileno()) if isinstance(content, io.FileIO) else content) as sound:
             yield Sound(sound.samplerate, sound.channels, sound.frames, sound.subtype == "PCM_16", read)
     except soundfile.LibsndfileError as error:
-        raise Rejected(f"undecodable audio: {name}: {error.error_string}") from None
+        raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name}: {error.error_string}") from None
     except OSError as error:
         raise StorageError(f"cannot read {name}: {error.strerror}") from error
 
@@ -97,7 +98,7 @@ def _open_m4a(file: BinaryIO, name: str) -> Iterator[Sound]:
             if position is None:
                 position = round((coded.pts - first) * stream.time_base * stream.rate) - start
             if position > filled or (coded.sample_rate, coded.layout.nb_channels) != (stream.rate, stream.channels):
-                raise Rejected(f"undecodable audio: {name} does not agree with its header")
+                raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name} does not agree with its header")
             for block in to_floats.resample(coded):
                 wanted = block.to_ndarray().T[filled - position :][: count - filled]
                 frames[filled : filled + len(wanted)] = wanted
@@ -111,10 +112,10 @@ def _open_m4a(file: BinaryIO, name: str) -> Iterator[Sound]:
         with av.open(file, "r", format="mp4") as container:  # Left to probe, FFmpeg would follow playlists.
             stream: Any = next(iter(container.streams.audio), None)
             if stream is None or stream.codec_context is None or not (stream.duration and stream.rate):
-                raise Rejected(f"undecodable audio: {name} has no audio track of known length")
+                raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name} has no audio track of known length")
             stream.thread_count = 1
             yield Sound(
                 stream.rate, stream.channels, round(stream.duration * stream.time_base * stream.rate), False, read
             )
     except av.FFmpegError as error:
-        raise Rejected(f"undecodable audio: {name}: {error.strerror}") from None
+        raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name}: {error.strerror}") from None

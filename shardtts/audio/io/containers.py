@@ -13,6 +13,7 @@ import soundfile
 
 from shardtts.audio.io import mp3
 from shardtts.errors import Rejected
+from shardtts.reasons import Kind, Reason, Warn
 from shardtts.storage.files import ReadAt, as_file
 
 # Encoders that write to a pipe cannot know the size, and put in one of about 2 or 4 GiB.
@@ -22,7 +23,9 @@ _SLACK_BYTES = 64
 _MAX_TRAILING_BYTES = 2048
 _MAX_SEARCHED_BYTES = 16 << 20  # Clips, and not long recordings.
 _FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
-_JOINED = "surplus audio: the file holds several streams, of which only the first could be read; convert it"
+_JOINED = Reason.of(
+    Kind.SURPLUS_AUDIO, "the file holds several streams, of which only the first could be read; convert it"
+)
 _MAX_CHUNKS = 100
 _MAX_COUNTED_FRAMES = 1 << 31
 _MAX_OGG_PAGE_BYTES = 27 + 255 + 255 * 255
@@ -32,7 +35,7 @@ _RECORDINGS_TO_REMEMBER = 1024
 Known = TypeVar("Known")
 
 
-def whole_audio(file: BinaryIO, warn: Callable[[str], None]) -> BinaryIO:
+def whole_audio(file: BinaryIO, warn: Warn) -> BinaryIO:
     """`file`, or a view with its true length if it was streamed and states none. Rejects one that was cut short."""
     read_at = functools.partial(_read_at, file)
     head, size = read_at(0, 1024).ljust(42, b"\0"), file.seek(0, os.SEEK_END)
@@ -46,7 +49,9 @@ def whole_audio(file: BinaryIO, warn: Callable[[str], None]) -> BinaryIO:
         frames = _once(file, "length", lambda: _count_frames(as_file(read_at, size)))
         return _with_head(file, head[:22] + frames.to_bytes(4, "big"), 26)
     if head.startswith(b"NIST_1A") and b"shorten" in head:
-        raise Rejected("undecodable audio: this SPHERE file is compressed with shorten; convert it with sph2pipe")
+        raise Rejected.because(
+            Kind.UNDECODABLE_AUDIO, "this SPHERE file is compressed with shorten; convert it with sph2pipe"
+        )
     is_wav = head[:4] in (b"RIFF", b"RIFX", b"RF64") and head[8:12] == b"WAVE"
     if not is_wav and (first := mp3.find_start(read_at)) and not mp3.states_length(read_at, first):
         scanned = _once(file, "length", functools.partial(mp3.scan, read_at, first))
@@ -57,10 +62,14 @@ def whole_audio(file: BinaryIO, warn: Callable[[str], None]) -> BinaryIO:
         mended[4:8] = mended[-4:] = b"\xff" * 4
         return _with_head(file, bytes(mended), start)
     if size - start + _SLACK_BYTES < declared < _PLACEHOLDER_SIZES:
-        raise Rejected(f"truncated audio: the header promises {declared:,} bytes, and the file has {size - start:,}")
+        raise Rejected.because(
+            Kind.TRUNCATED_AUDIO, f"the header promises {declared:,} bytes, and the file has {size - start:,}"
+        )
     end = start + declared + declared % 2
     if is_wav and declared and size - end > _MAX_TRAILING_BYTES and not _is_tags(read_at(end, 64), size - end):
-        raise Rejected(f"surplus audio: the header states {declared:,} bytes, and the file has {size - start:,}")
+        raise Rejected.because(
+            Kind.SURPLUS_AUDIO, f"the header states {declared:,} bytes, and the file has {size - start:,}"
+        )
     return file
 
 
@@ -116,7 +125,7 @@ def _count_frames(file: BinaryIO) -> int:
         while total < _MAX_COUNTED_FRAMES and (count := len(stream.read(1 << 16, dtype="int16"))):
             total += count
     if total == 0:
-        raise Rejected("no samples: the FLAC stream is empty")
+        raise Rejected.because(Kind.NO_SAMPLES, "the FLAC stream is empty")
     return total
 
 
@@ -134,16 +143,16 @@ def _declared_span(head: bytes) -> tuple[int, int]:
     return 0, 0
 
 
-def _check_ogg_end(head: bytes, tail: bytes, warn: Callable[[str], None]) -> None:
+def _check_ogg_end(head: bytes, tail: bytes, warn: Warn) -> None:
     """Ogg states no length, but its last page must be whole, and should say that it is the last."""
     start = tail.rfind(b"OggS\0")
     page = tail[start:]
     if start < 0 or len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
-        raise Rejected("truncated audio: the last Ogg page is incomplete")
+        raise Rejected.because(Kind.TRUNCATED_AUDIO, "the last Ogg page is incomplete")
     if page[14:18] != head[14:18]:  # The streams' serial numbers.
         raise Rejected(_JOINED)
     if not page[5] & _OGG_END_OF_STREAM:
-        warn("Ogg stream has no end mark, and may be cut short")
+        warn(Reason(Kind.NO_END_MARK, "Ogg stream has no end mark, and may be cut short"))
 
 
 def _is_whole_chunk(chunk: bytes, bytes_left: int) -> bool:

@@ -1,6 +1,6 @@
 """An audio file becomes mono 16-bit samples at a chosen rate, or is rejected with its reason."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from shardtts.audio.io.fetch import open_origin
 from shardtts.audio.pcm import Pcm, Samples, to_pcm
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import Rejected
+from shardtts.reasons import Kind, Reason, Warn
 from shardtts.storage.origins import Origin, shown
 
 # Raise this when the samples that come out of a given file change.
@@ -41,37 +42,43 @@ def declared_seconds(clip: Clip) -> float:
         return _frame_span(sound, clip)[1] / sound.rate
 
 
-def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Callable[[str], None]) -> Pcm:
+def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) -> Pcm:
     """Mono 16-bit input at the settings' rate comes back bit for bit, unless they have steps."""
     is_part = (clip.start_seconds, clip.seconds, clip.channel) != (0, None, None)
     with _open(clip, settings.max_decoded_bytes, warn, keep=is_part) as sound:
         start, count = _frame_span(sound, clip)
         if count > max_seconds * sound.rate:  # Before decoding, to spare the memory.
-            raise Rejected(f"too long: {count / sound.rate:.1f} s, and limits.max_seconds is {max_seconds:g}")
+            raise Rejected.because(
+                Kind.TOO_LONG, f"{count / sound.rate:.1f} s, and limits.max_seconds is {max_seconds:g}"
+            )
         if (size := 4 * count * sound.channels) > settings.max_decoded_bytes:
-            raise Rejected(f"too large: {size:,} bytes, and audio.max_decoded_bytes is {settings.max_decoded_bytes:,}")
+            raise Rejected.because(
+                Kind.TOO_LARGE, f"{size:,} bytes, and audio.max_decoded_bytes is {settings.max_decoded_bytes:,}"
+            )
         exact = sound.is_pcm_16 and (sound.channels, sound.rate) == (1, settings.sample_rate) and not settings.steps
         frames = sound.read(start, count, "int16" if exact else "float32")
     if len(frames) == 0:
-        raise Rejected(f"no samples: {shown(clip.origin)}")
+        raise Rejected.because(Kind.NO_SAMPLES, shown(clip.origin))
     if count - len(frames) > _SLACK_SECONDS * sound.rate:
-        raise Rejected(f"truncated audio: {len(frames):,} of {count:,} samples could be decoded")
+        raise Rejected.because(Kind.TRUNCATED_AUDIO, f"{len(frames):,} of {count:,} samples could be decoded")
     if clip.channel is not None:
         if clip.channel >= sound.channels:
-            raise Rejected(f"no such channel: the file has {sound.channels}, and the listing wants {clip.channel}")
+            raise Rejected.because(
+                Kind.NO_SUCH_CHANNEL, f"the file has {sound.channels}, and the listing wants {clip.channel}"
+            )
         frames = np.ascontiguousarray(frames[:, clip.channel, None])
     pcm: Pcm = frames[:, 0] if exact else _convert(frames, sound.rate, settings, warn)
     if len(pcm) and not (pcm[:_FIRST_SAMPLES].any() or pcm.any()):
-        raise Rejected("silent audio: every sample is zero")
+        raise Rejected.because(Kind.SILENT_AUDIO, "every sample is zero")
     return pcm
 
 
-def _convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: Callable[[str], None]) -> Pcm:
+def _convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: Warn) -> Pcm:
     peak = float(np.abs(frames).max())
     if not np.isfinite(peak):
-        raise Rejected("non-finite audio: some samples are NaN or infinite")
+        raise Rejected.because(Kind.NON_FINITE_AUDIO, "some samples are NaN or infinite")
     if peak > _MAX_PEAK:
-        raise Rejected(f"audio out of range: the peak is {peak:g}, where full scale is 1")
+        raise Rejected.because(Kind.AUDIO_OUT_OF_RANGE, f"the peak is {peak:g}, where full scale is 1")
     channels = frames.shape[1]
     if channels == 1:
         samples = frames[:, 0]
@@ -80,28 +87,28 @@ def _convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: C
     elif settings.channel < channels:
         samples = frames[:, settings.channel].copy()
     else:
-        raise Rejected(
-            f"no such channel: the file has {channels}, counted from 0, and audio.channel is {settings.channel}"
+        raise Rejected.because(
+            Kind.NO_SUCH_CHANNEL, f"the file has {channels}, counted from 0, and audio.channel is {settings.channel}"
         )
     samples = resample(samples, source_rate, settings.sample_rate)
     for step in settings.chain:
         samples = step(samples, settings.sample_rate) if samples.any() else samples
     if np.abs(samples).max(initial=0) > 1:
-        warn("samples beyond full scale were clipped")
+        warn(Reason(Kind.CLIPPED_SAMPLES, "samples beyond full scale were clipped"))
     return to_pcm(samples)
 
 
 def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
     seconds = sound.frames / sound.rate
     if clip.start_seconds > seconds or clip.start_seconds + (clip.seconds or 0) > seconds + _SLACK_SECONDS:
-        raise Rejected(f"segment outside its file: {shown(clip.origin)} lasts {seconds:.3f} s")
+        raise Rejected.because(Kind.SEGMENT_OUTSIDE_ITS_FILE, f"{shown(clip.origin)} lasts {seconds:.3f} s")
     start = round(clip.start_seconds * sound.rate)
     available = sound.frames - start
     return start, available if clip.seconds is None else min(round(clip.seconds * sound.rate), available)
 
 
 @contextmanager
-def _open(clip: Clip, max_bytes: int, warn: Callable[[str], None], *, keep: bool) -> Iterator[Sound]:
+def _open(clip: Clip, max_bytes: int, warn: Warn, *, keep: bool) -> Iterator[Sound]:
     with (
         open_origin(clip.origin, clip.spool, max_bytes, keep=keep) as file,
         open_sound(file, shown(clip.origin), warn) as sound,

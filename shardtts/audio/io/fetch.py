@@ -17,9 +17,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
+
 from shardtts.errors import MissingFileError, Rejected, StorageError
 from shardtts.extras import optional_import
 from shardtts.format.hashing import checksum, fingerprint
+from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import StoredFile, is_url
 from shardtts.storage.local import explain_os_errors
 from shardtts.storage.origins import Command, Origin, ParquetCell, ParquetColumn, TarMember, shown
@@ -42,7 +45,7 @@ def open_origin(origin: Origin, spool: str | None, max_bytes: int, *, keep: bool
     if isinstance(origin, str) and not is_url(origin):
         return _open_path(origin)
     if isinstance(origin, Command) and not origin.is_allowed:
-        raise Rejected(f"command not run: {origin}; if you trust this listing, give --allow_commands")
+        raise Rejected.because(Kind.COMMAND_NOT_RUN, f"{origin}; if you trust this listing, give --allow_commands")
     unit, name = (origin.column, origin.row) if isinstance(origin, ParquetCell) else (origin, 0)
     with ExitStack() as stack, explain_os_errors("unpack", shown(origin)):
         folder = Path(spool or stack.enter_context(tempfile.TemporaryDirectory())) / fingerprint(repr(unit))
@@ -56,17 +59,17 @@ def open_origin(origin: Origin, spool: str | None, max_bytes: int, *, keep: bool
 
 
 def _open_path(path: str) -> BinaryIO:
-    missing = Rejected(f"missing audio: {path}; if the files are elsewhere, give --audio_root")
+    missing = Rejected.because(Kind.MISSING_AUDIO, f"{path}; if the files are elsewhere, give --audio_root")
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):  # Opening a pipe would wait for ever.
-            raise Rejected(f"unreadable audio: {path} is not a regular file")
+            raise Rejected.because(Kind.UNREADABLE_AUDIO, f"{path} is not a regular file")
         return open(path, "rb", buffering=0)
     except (FileNotFoundError, NotADirectoryError):
         raise missing from None
     except UnicodeEncodeError:
-        raise Rejected(f"unreadable audio: this locale cannot spell {path}; set PYTHONUTF8=1") from None
+        raise Rejected.because(Kind.UNREADABLE_AUDIO, f"this locale cannot spell {path}; set PYTHONUTF8=1") from None
     except PermissionError as error:
-        raise Rejected(f"unreadable audio: {path}: {error.strerror}") from None
+        raise Rejected.because(Kind.UNREADABLE_AUDIO, f"{path}: {error.strerror}") from None
     except OSError as error:
         if error.errno in (errno.ENAMETOOLONG, errno.ELOOP):
             raise missing from None
@@ -95,12 +98,12 @@ def _fill(folder: Path, unit: ParquetColumn | Command | str, max_bytes: int) -> 
             _save(folder / str(row), [data])
         return
     if (failure := folder / f"failure-{max_bytes}").exists():
-        raise Rejected(failure.read_text(encoding="utf-8"))
+        raise Rejected(msgspec.json.decode(failure.read_bytes(), type=Reason))
     try:
         with closing(_run(unit) if isinstance(unit, Command) else _download(unit)) as pieces:
             _save(folder / "0", _at_most(max_bytes, pieces, unit))
-    except Rejected as reason:  # The other segments need not try again.
-        _save(failure, [str(reason).encode(errors="backslashreplace")])
+    except Rejected as rejected:  # The other segments need not try again.
+        _save(failure, [msgspec.json.encode(rejected.reason.storable())])
         raise
 
 
@@ -118,7 +121,9 @@ def _at_most(max_bytes: int, pieces: Iterable[bytes], origin: Origin) -> Iterato
     total = 0
     for piece in pieces:
         if (total := total + len(piece)) > max_bytes:
-            raise Rejected(f"too large: {shown(origin)} gives more than audio.max_decoded_bytes, {max_bytes:,}")
+            raise Rejected.because(
+                Kind.TOO_LARGE, f"{shown(origin)} gives more than audio.max_decoded_bytes, {max_bytes:,}"
+            )
         yield piece
 
 
@@ -130,7 +135,7 @@ def _read_column(column: ParquetColumn) -> Iterator[bytes]:
             for value in batch.column(0).to_pylist():
                 yield (value["bytes"] if isinstance(value, dict) else value) or b""
     except (OSError, ValueError) as error:  # pyarrow's derive from these.
-        raise Rejected(f"undecodable audio: row group {column.row_group} of {stored}: {error}") from None
+        raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"row group {column.row_group} of {stored}: {error}") from None
 
 
 def _download(url: str) -> Generator[bytes, None, None]:
@@ -140,7 +145,7 @@ def _download(url: str) -> Generator[bytes, None, None]:
             offset += len(piece)
             yield piece
     except MissingFileError:
-        raise Rejected(f"missing audio: {stored}") from None
+        raise Rejected.because(Kind.MISSING_AUDIO, str(stored)) from None
 
 
 def _run(command: Command) -> Generator[bytes, None, None]:
@@ -164,4 +169,4 @@ def _run(command: Command) -> Generator[bytes, None, None]:
         if process.returncode:
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
             said = " ".join(errors.read().decode(errors="replace").split())
-            raise Rejected(f"command failed: {command} ended with status {process.returncode}: {said}")
+            raise Rejected.because(Kind.COMMAND_FAILED, f"{command} ended with status {process.returncode}: {said}")

@@ -22,15 +22,17 @@ from shardtts.building.plan.suitability import suit_text
 from shardtts.building.publishing import build_shards, graph_over, source_clips
 from shardtts.building.worker.evaluate import audio_fingerprint
 from shardtts.corpus.source import CorpusSource
-from shardtts.corpus.utterance import DEFAULT_SPEAKER, EXCLUDED, LeftOut, Utterance, source_of
+from shardtts.corpus.utterance import DEFAULT_SPEAKER, Utterance, source_of
 from shardtts.errors import Error, Rejected, UsageError
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
 from shardtts.fields.kinds import source_key
 from shardtts.format import names
 from shardtts.format.index import Record
 from shardtts.format.manifest import FieldSpec, Manifest, read_manifest
+from shardtts.format.rejects import LeftOut
 from shardtts.format.table import Table
 from shardtts.reading.packed import shard_starts_of
+from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import decoding_fingerprint, resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.recipes.vocabularies import with_stored_vocabularies, with_vocabularies
@@ -143,7 +145,7 @@ def _without_known(intake: Intake, old: Manifest, runner: Runner, recipe: Recipe
             return False
         return audio_fingerprint(np.ascontiguousarray(pcm), old.sample_rate) == record.audio
 
-    excluded = {entry.id for entry in left_out if entry.kind == EXCLUDED}
+    excluded = {entry.id for entry in left_out if entry.kind == Kind.EXCLUDED}
     for shard in old.shards:
         for record in read_shard_index(runner, shard).records:
             if record.id in excluded:
@@ -154,7 +156,9 @@ def _without_known(intake: Intake, old: Manifest, runner: Runner, recipe: Recipe
             differing = [part for part in parts if getattr(utterance, part) != getattr(record, part)]
             differing += ["split"] * (utterance.split not in (None, TRAIN, shard.split))
             if differing or not has_same_audio(utterance, record):
-                reason = f"duplicate id: the dataset has it with other {' and '.join(differing) or 'audio'}"
+                reason = Reason.of(
+                    Kind.DUPLICATE_ID, f"the dataset has it with other {' and '.join(differing) or 'audio'}"
+                )
                 left_out.append(LeftOut(record.id, source_of(utterance), reason))
             else:
                 known += 1

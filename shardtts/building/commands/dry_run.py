@@ -14,10 +14,12 @@ from shardtts.building.plan.assign import clip_of, sample_of
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
-from shardtts.corpus.utterance import EXCLUDED, LeftOut, Utterance, source_of
+from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.errors import Rejected
 from shardtts.format.manifest import read_manifest
+from shardtts.format.rejects import LeftOut
 from shardtts.progress import format_bytes, format_duration
+from shardtts.reasons import Kind
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.storage import open_store
@@ -42,7 +44,7 @@ class Forecast:
 
     @property
     def share_rejected(self) -> float:
-        wanted = len(self.utterances) + sum(row.kind != EXCLUDED for row in self.bad_rows)
+        wanted = len(self.utterances) + sum(row.kind != Kind.EXCLUDED for row in self.bad_rows)
         return 1 - self.good_clips / max(wanted, 1)
 
     def __str__(self) -> str:
@@ -86,8 +88,8 @@ def forecast(
             try:
                 seconds.append(_checked_seconds(utterance, loaded, spool))
                 good.append(utterance)
-            except Rejected as reason:
-                bad.append(LeftOut(utterance.id, source_of(utterance), str(reason)))
+            except Rejected as rejected:
+                bad.append(LeftOut(utterance.id, source_of(utterance), rejected.reason))
     bytes_per_second, rejects = 0.0, {}
     with tempfile.TemporaryDirectory() as out:
         if trial := good[:_CLIPS_TO_PACK]:
@@ -102,7 +104,7 @@ def forecast(
 def _checked_seconds(utterance: Utterance, recipe: Recipe, spool: str) -> float:
     seconds, limits = declared_seconds(clip_of(utterance, spool)), recipe.limits
     if seconds < limits.min_seconds:
-        raise Rejected(f"too short: {seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
+        raise Rejected.because(Kind.TOO_SHORT, f"{seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
     if seconds > limits.max_seconds:
-        raise Rejected(f"too long: {seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
+        raise Rejected.because(Kind.TOO_LONG, f"{seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
     return seconds

@@ -45,7 +45,7 @@ class Runner:
         for index in self.run(job, shards):
             kept += len(index.records)
             for reject in index.rejects:
-                add_to_tally(rejected, reject.reason.partition(":")[0], reject.id)
+                add_to_tally(rejected, reject.reason.kind, reject.id)
         self.notify(
             f"part {self.options.part} is built: {kept:,} of {sum(shard.size for shard in shards):,} utterances in "
             f"{len(shards):,} shards. When all parts are, run this once without --part to publish them"

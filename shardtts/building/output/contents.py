@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from shardtts.building.output.destination import Destination
-from shardtts.building.output.rejects import add_to_tally
+from shardtts.building.output.rejects import add_warning
 from shardtts.fields.base import AUDIO
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Index, Member, Record, Reject, by_length
@@ -56,7 +56,7 @@ class MemberColumns:
         for record in index.records:
             for member in record.members.values():
                 for warning in member.warnings:
-                    add_to_tally(self.warnings, warning, record.id)
+                    add_warning(self.warnings, warning, record.id)
 
     def statistics(self) -> dict[str, Statistics]:
         return {name: statistics_of(moments) for name, moments in combine(self._moments).items()}
@@ -141,7 +141,7 @@ class ShardContents(MemberColumns):
             self.shards.append(Shard(**msgspec.structs.asdict(self.tars[-1]), split=split))
         for record in rows:
             for warning in record.audio_warnings:
-                add_to_tally(self.warnings, warning, record.id)
+                add_warning(self.warnings, warning, record.id)
 
     def publish(self, destination: Destination, speakers: Mapping[str, int], languages: Mapping[str, int]) -> TableFile:
         return publish_table(destination, self.columns() | self._utterances.columns(speakers, languages), None)

@@ -11,7 +11,7 @@ from shardtts.errors import DamageError
 from shardtts.format import names
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Record, read_index
-from shardtts.models.devices import OUT_OF_MEMORY
+from shardtts.reasons import Kind, Reason
 from shardtts.storage import Store
 
 _INDEXES_IN_MEMORY = 16
@@ -23,7 +23,7 @@ class EarlierWork:
 
     decoded: dict[str, Record] = field(default_factory=dict)  # By the source's fingerprint.
     stored: dict[str, Stored] = field(default_factory=dict)
-    rejected: dict[str, str] = field(default_factory=dict)
+    rejected: dict[str, Reason] = field(default_factory=dict)
 
 
 class _Span(NamedTuple):
@@ -50,7 +50,7 @@ class Cache:
             ids = [record.id for record in index.records] + [reject.id for reject in index.rejects]
             hashes = list(map(hash_text, ids))
             if hashes and name == names.index_name(index.tar) and sizes.get(index.tar, 0) == index.tar_bytes:
-                if not any(retry_rejected or reject.reason.startswith(OUT_OF_MEMORY) for reject in index.rejects):
+                if not any(retry_rejected or reject.reason.kind == Kind.OUT_OF_MEMORY for reject in index.rejects):
                     self._finished[index.plan] = name
                 self._spans.append(_Span(name, min(hashes), max(hashes)))
                 self.layers.update(name.split("/")[1:-1])

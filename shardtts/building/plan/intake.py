@@ -12,13 +12,15 @@ from shardtts.building.plan.assign import Assignment, clip_of
 from shardtts.building.plan.cache import Cache
 from shardtts.corpus.combine import read_rows
 from shardtts.corpus.source import CorpusSource
-from shardtts.corpus.utterance import LeftOut, Utterance, find_fault, source_of, with_plain_types
+from shardtts.corpus.utterance import Utterance, find_fault, source_of, with_plain_types
 from shardtts.errors import CorpusError, UsageError
 from shardtts.fields.settings import as_table
 from shardtts.fields.symbolic import Transcript
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, Reject
 from shardtts.format.manifest import FORMAT_VERSION
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import decoding_fingerprint
 from shardtts.storage.origins import identity_of
 
@@ -77,9 +79,9 @@ def _name_stray_text(utterances: Iterable[Utterance], notify: Callable[[str], No
             notify(f"the label {name} is kept as text, as {source_of(stray)} has {stray.labels[name]!r:.40}")
 
 
-def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> str | None:
+def _repeats(utterance: Utterance, earlier: dict[str, Utterance]) -> Reason | None:
     first = earlier.get(utterance.id)
-    return None if first is None else f"duplicate id: first listed at {source_of(first)}"
+    return None if first is None else Reason.of(Kind.DUPLICATE_ID, f"first listed at {source_of(first)}")
 
 
 def shard_jobs(job: Job, assignments: Iterable[Assignment], runner: Runner) -> list[ShardJob]:

@@ -10,6 +10,7 @@ from shardtts.errors import CorpusError, Rejected
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.format.hashing import hash_text
+from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import FieldGraph, resolve_fields
 from shardtts.recipes.recipe import DEFAULT_RECIPE, RecipeSource
 from shardtts.text.front_end import looks_like_ipa
@@ -20,6 +21,7 @@ _ACCENTED = re.compile("[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0300-\u036f\u1
 _ACCENTED_SHARE_IN_ENGLISH = 0.1  # At most, of transcripts.
 _KANJI = re.compile("[\u3400-\u9fff]")
 _CHARACTERS = "--tokens.phonemizer none --tokens.cleaners [] --tokens.symbols corpus"
+_CANNOT_SPELL = (Kind.UNKNOWN_SYMBOL, Kind.UNKNOWN_LANGUAGE, Kind.NO_TOKENS)
 
 Notify = Callable[[str], None]
 
@@ -124,19 +126,19 @@ def _misreading(tokens: Tokens, utterance: Utterance) -> str | None:
     return None
 
 
-def _refusal(tokens: Tokens, utterance: Utterance) -> str | None:
+def _refusal(tokens: Tokens, utterance: Utterance) -> Reason | None:
     try:
         if tokens.symbols == FROM_CORPUS:
             tokens.spell(tokens.text_of(utterance.text, utterance.labels), utterance.language, lambda message: None)
         else:
             tokens.compute(utterance.text, utterance.language, lambda message: None, utterance.labels)
-    except Rejected as reason:
-        return str(reason) if str(reason).startswith(("unknown", "no tokens")) else None
+    except Rejected as rejected:
+        return rejected.reason if rejected.reason.kind in _CANNOT_SPELL else None
     return None
 
 
-def _way_out(utterance: Utterance, reason: str) -> str:
-    if not reason.startswith("unknown symbol"):
+def _way_out(utterance: Utterance, reason: Reason) -> str:
+    if reason.kind != Kind.UNKNOWN_SYMBOL:
         return f"use its characters with {_CHARACTERS}"
     mandarin = ", or use --recipe magvits" if _base(utterance.language) in ("zh", "cmn") else ""
     return f"learn the symbols from the corpus with --tokens.symbols corpus{mandarin}"

@@ -10,8 +10,7 @@ from shardtts.building.jobs import Job, Part, Written
 from shardtts.building.output.destination import Destination
 from shardtts.format import names, tar
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import FIELDS_IN_TABLE, Index, Record, by_length, content_hash
-from shardtts.format.manifest import FORMAT_VERSION
+from shardtts.format.index import FIELDS_IN_TABLE, INDEX_VERSION, Index, Record, by_length, content_hash
 from shardtts.format.moments import combine
 from shardtts.storage.local import explain_os_errors
 
@@ -41,7 +40,7 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     by_id = {utterance_id: moments for part in parts for utterance_id, moments in part.moments.items()}
     moments = combine(by_id[record.id] for record in records)  # In tar order, so that sums always round the same.
     values = {name: _values(name, records, parts) for name in FIELDS_IN_TABLE if name in job.members}
-    index = Index(FORMAT_VERSION, name, size, shard.plan, records, rejects, moments, values)
+    index = Index(INDEX_VERSION, name, size, shard.plan, records, rejects, moments, values)
     destination.write(names.index_name(name), index.to_bytes())  # Last: its presence means "finished".
     return names.index_name(name)
 

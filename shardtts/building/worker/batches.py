@@ -84,8 +84,8 @@ class Evaluator:
                 for evaluation in pending:
                     try:
                         outcomes[evaluation] = evaluation.run()
-                    except Rejected as reason:
-                        outcomes[evaluation] = Rejected(str(reason))  # Its traceback would keep the audio alive.
+                    except Rejected as rejected:
+                        outcomes[evaluation] = rejected.detached()
                     except Waiting as wait:
                         waiting.setdefault(wait.field, {})[evaluation] = wait.model_input
             for name, inputs in waiting.items():

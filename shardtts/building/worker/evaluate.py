@@ -10,7 +10,6 @@ import numpy as np
 from shardtts.audio.io.decode import decode
 from shardtts.audio.pcm import Pcm, to_float
 from shardtts.building.jobs import Job, Task
-from shardtts.building.output.rejects import MISSING_INPUT, OTHER_LANGUAGE
 from shardtts.errors import DamageError, Error, MissingFileError, Rejected
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, SETTINGS_SUFFIX, Field
 from shardtts.fields.batched import Batched, Latent, Steps
@@ -18,6 +17,7 @@ from shardtts.format import members
 from shardtts.format.hashing import checksum, fingerprint
 from shardtts.format.index import Member, Record, member_fingerprint
 from shardtts.format.members import Array
+from shardtts.reasons import Kind, Reason, as_warning
 from shardtts.storage import Range
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Evaluation:
         self._decoded: Pcm | None = None
         self._members: dict[str, tuple[bytes, Member]] = {}
         self._inputs: dict[str, Any] = {}
-        self._paused: dict[str, tuple[Steps, list[str]]] = {}  # With the warnings so far.
+        self._paused: dict[str, tuple[Steps, list[Reason]]] = {}  # With the warnings so far.
         self._read_early: dict[str, bytes] = {}  # By fingerprint.
 
     @staticmethod
@@ -104,16 +104,18 @@ class Evaluation:
         limits, stft, num_samples = self._recipe.limits, self._recipe.stft, self._record.num_samples
         seconds = num_samples / self._recipe.audio.sample_rate
         if seconds < limits.min_seconds:
-            raise Rejected(f"too short: {seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
+            raise Rejected.because(Kind.TOO_SHORT, f"{seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
         if num_samples < stft.min_samples:
-            raise Rejected(f"too short: {num_samples} samples, and a spectrogram needs {stft.min_samples}")
+            raise Rejected.because(Kind.TOO_SHORT, f"{num_samples} samples, and a spectrogram needs {stft.min_samples}")
         if seconds > limits.max_seconds:
-            raise Rejected(f"too long: {seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
+            raise Rejected.because(Kind.TOO_LONG, f"{seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
 
     def _check_alignment(self) -> None:
         num_tokens, num_frames = self._member("tokens")[1].length, self._input("num_frames")
         if num_tokens > num_frames:
-            raise Rejected(f"more tokens than frames: {num_tokens} tokens cannot be aligned to {num_frames} frames")
+            raise Rejected.because(
+                Kind.MORE_TOKENS_THAN_FRAMES, f"{num_tokens} tokens cannot be aligned to {num_frames} frames"
+            )
 
     def _member(self, name: str) -> tuple[bytes, Member]:
         if name not in self._members:
@@ -140,8 +142,8 @@ class Evaluation:
                 if not can_make:
                     raise
         if not can_make:
-            raise Rejected(f"{MISSING_INPUT}: the utterance has no {name}")
-        warnings: list[str] = []
+            raise Rejected.because(Kind.MISSING_INPUT, f"the utterance has no {name}")
+        warnings: list[Reason] = []
         if name == AUDIO:
             value: Array = self._decode()
             data = members.encode_audio(self._job.suffix_of(AUDIO), value, self._recipe.audio.sample_rate)
@@ -161,7 +163,7 @@ class Evaluation:
             raise DamageError(f"{url} is damaged: the {name} of {self._record.id!r} fails its checksum")
         return data, Member(0, member.size, member.checksum, member.length, wanted, member.warnings)
 
-    def _compute(self, name: str, warnings: list[str]) -> Array:
+    def _compute(self, name: str, warnings: list[Reason]) -> Array:
         field = self._job.graph.code[name]
         if name in self._job.batching:
             assert isinstance(field, Batched)
@@ -172,7 +174,7 @@ class Evaluation:
         if value.dtype.kind not in "biuf" or value.itemsize > 8:
             raise TypeError(f"the field {name} must return an array of real numbers or booleans, not {result!r:.80}")
         if value.dtype.kind == "f" and not np.isfinite(value).all():
-            raise Rejected(f"non-finite {name}: some values are NaN or infinite")
+            raise Rejected.because(f"non-finite {name}", "some values are NaN or infinite")
         self._computed[name] += 1
         return value
 
@@ -181,13 +183,13 @@ class Evaluation:
 
     def _start_steps(self, name: str, field: Batched) -> NoReturn:
         if not self._is_covered(field):
-            raise Rejected(f"{OTHER_LANGUAGE}: {self._record.language} is not among {name}.languages")
-        warnings: list[str] = []
+            raise Rejected.because(Kind.OTHER_LANGUAGE, f"{self._record.language} is not among {name}.languages")
+        warnings: list[Reason] = []
         steps = field.steps(**self._arguments(field.step_inputs(), warnings))
         self._paused[name] = steps, warnings
         raise Waiting(name, next(steps))
 
-    def _finish_steps(self, name: str, warnings: list[str]) -> Any:
+    def _finish_steps(self, name: str, warnings: list[Reason]) -> Any:
         (steps, earlier_warnings), output = self._paused.pop(name), self.outputs.pop(name)
         if isinstance(output, Rejected):
             raise output
@@ -198,8 +200,11 @@ class Evaluation:
             return end.value
         raise AssertionError(f"{name} yields more than once")
 
-    def _arguments(self, names: Iterable[str], warnings: list[str]) -> dict[str, Any]:
-        return {name: warnings.append if name == "warn" else self._input(name) for name in names}
+    def _arguments(self, names: Iterable[str], warnings: list[Reason]) -> dict[str, Any]:
+        def warn(warning: Reason | str) -> None:
+            warnings.append(as_warning(warning).storable())
+
+        return {name: warn if name == "warn" else self._input(name) for name in names}
 
     def _input(self, name: str) -> Any:
         """Always by way of the stored form, so that it makes no difference whether the input was reused."""
@@ -228,7 +233,7 @@ class Evaluation:
     def _decode(self) -> Pcm:
         if self._decoded is None:
             assert self._task.clip is not None
-            warnings: list[str] = []
+            warnings: list[Reason] = []
             rate, max_seconds = self._recipe.audio.sample_rate, self._recipe.limits.max_seconds
             self._decoded = np.ascontiguousarray(
                 decode(self._task.clip, self._recipe.audio, max_seconds, warnings.append)

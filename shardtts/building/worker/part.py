@@ -11,6 +11,7 @@ from shardtts.format import names, tar
 from shardtts.format.index import FIELDS_IN_TABLE, Record, Reject, member_fingerprint
 from shardtts.format.members import Array, decode_array
 from shardtts.format.moments import FIELDS_WITH_STATISTICS, moments_of
+from shardtts.reasons import Reason
 from shardtts.storage.local import explain_os_errors
 
 
@@ -21,7 +22,7 @@ def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Pa
     with file:
         for task, outcome in evaluator.outcomes(batches, part.computed):
             if isinstance(outcome, Rejected):
-                part.rejects.append(_reject(job, task, str(outcome)))
+                part.rejects.append(_reject(job, task, outcome.reason))
                 continue
             record, contents = outcome
             with explain_os_errors("write", path):
@@ -40,8 +41,8 @@ def _moments(job: Job, contents: dict[str, bytes]) -> dict[str, Array]:
     return {name: moments for name, array in arrays.items() if (moments := moments_of(name, array)) is not None}
 
 
-def _reject(job: Job, task: Task, reason: str) -> Reject:
-    reason = reason.encode(errors="backslashreplace").decode()  # It may quote a file name that is not UTF-8.
+def _reject(job: Job, task: Task, reason: Reason) -> Reject:
+    reason = reason.storable()  # It may quote a file name that is not UTF-8.
     if job.layer is None or not task.record.audio:
         return Reject(task.record.id, reason)
     return Reject(task.record.id, reason, member_fingerprint(job.graph.specs[job.layer], task.record))

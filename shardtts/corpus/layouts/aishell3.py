@@ -9,7 +9,9 @@ from pathlib import Path
 from shardtts.corpus.names import stem_of
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tree import Folder
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 
 LISTING = "content.txt"
 
@@ -39,7 +41,7 @@ def _read(path: Path, reading: Reading) -> Iterator[Row]:
     listing, locator = reading.listing(path), reading.locator(path.parent)
     for number, line in listing.lines():
         if (match := _parse(line)) is None:
-            reason = "malformed row: it is not a file's name, then characters each with its pinyin"
+            reason = Reason.of(Kind.MALFORMED_ROW, "it is not a file's name, then characters each with its pinyin")
             yield LeftOut(line.split()[0], listing.source(number), reason)
             continue
         name, speaker, words = match[1], match[2], match[3].split()

@@ -10,8 +10,10 @@ from shardtts.corpus.locate import Locator
 from shardtts.corpus.rows import Found, Reading, as_number
 from shardtts.corpus.tables.table import typed
 from shardtts.corpus.tree import Folder
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, Rejected
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 from shardtts.storage.origins import Command, Origin
 
 RECORDINGS = "wav.scp"
@@ -38,10 +40,11 @@ def _read(folder: Folder, reading: Reading) -> Iterator[Row]:
         unheard.pop(key, None)
         values = {role: tables[name][key][1] for name, role in _ROLES.items() if key in tables.get(name, ())}
         lacking = [name for name in ("text", "utt2spk") if name in tables and key not in tables[name]]
-        if isinstance(clip, str):
+        if isinstance(clip, Reason):
             yield LeftOut(key, source, clip)
         elif lacking:
-            yield LeftOut(key, source, f"no {_ROLES[lacking[0]]}: it is not in {folder.path / lacking[0]}")
+            reason = Reason.of(f"no {_ROLES[lacking[0]]}", f"it is not in {folder.path / lacking[0]}")
+            yield LeftOut(key, source, reason)
         else:
             labels = {
                 name[4:]: typed(entry[1])
@@ -50,10 +53,11 @@ def _read(folder: Folder, reading: Reading) -> Iterator[Row]:
             }
             yield reading.utterance(source=source, values={"id": key, **values}, labels=labels, **clip)
     for key, (number, _) in unheard.items():
-        yield LeftOut(key, listings["text"].source(number), "missing audio: it has a transcript and no recording")
+        reason = Reason.of(Kind.MISSING_AUDIO, "it has a transcript and no recording")
+        yield LeftOut(key, listings["text"].source(number), reason)
 
 
-def _clips(folder: Folder, reading: Reading) -> Iterator[tuple[str, str, dict[str, Any] | str]]:
+def _clips(folder: Folder, reading: Reading) -> Iterator[tuple[str, str, dict[str, Any] | Reason]]:
     """Each utterance's key and source, with its audio and segment, or the reason why it has none."""
     recordings, locator = reading.listing(folder.path / RECORDINGS), reading.locator(folder.path)
     entries = _entries(recordings) if "segments" in folder.files else None
@@ -62,16 +66,16 @@ def _clips(folder: Folder, reading: Reading) -> Iterator[tuple[str, str, dict[st
         try:
             entry, segment = (rest, {}) if entries is None else _segment(rest.split(), entries)
             yield key, listing.source(number), {"audio": _origin(entry, folder.path, locator, reading), **segment}
-        except Rejected as reason:
-            yield key, listing.source(number), str(reason)
+        except Rejected as rejected:
+            yield key, listing.source(number), rejected.reason
 
 
 def _segment(cells: list[str], recordings: _Entries) -> tuple[str, dict[str, Any]]:
     times = [as_number(cell) for cell in cells[1:3]]
     if len(cells) not in (3, 4) or not all(isinstance(time, float) for time in times):
-        raise Rejected("malformed row: a segment is an utterance, a recording, a start and an end")
+        raise Rejected.because(Kind.MALFORMED_ROW, "a segment is an utterance, a recording, a start and an end")
     if cells[0] not in recordings:
-        raise Rejected(f"missing audio: {RECORDINGS} has no recording {cells[0]}")
+        raise Rejected.because(Kind.MISSING_AUDIO, f"{RECORDINGS} has no recording {cells[0]}")
     start, end = times
     channel = _CHANNELS.get(cells[3], cells[3]) if cells[3:] else None
     seconds = None if end == -1 else end - start
@@ -80,7 +84,7 @@ def _segment(cells: list[str], recordings: _Entries) -> tuple[str, dict[str, Any
 
 def _origin(entry: str, folder: Path, locator: Locator, reading: Reading) -> Origin:
     if not entry:
-        raise Rejected("malformed row: it names no audio file")
+        raise Rejected.because(Kind.MALFORMED_ROW, "it names no audio file")
     return command(entry[:-1], folder, reading) if entry.endswith("|") else locator.locate(entry)
 
 

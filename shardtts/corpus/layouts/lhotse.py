@@ -14,8 +14,10 @@ from shardtts.corpus.names import split_of_file
 from shardtts.corpus.rows import Found, Reading, as_label
 from shardtts.corpus.tables import jsonl
 from shardtts.corpus.tree import Folder
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, Rejected
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 
 _MANIFEST = re.compile(r"(.*(cuts|supervisions|recordings).*)\.jsonl?(?:\.gz)?")
 
@@ -92,14 +94,14 @@ def _read(path: Path, reading: Reading) -> Iterator[Row]:
         try:
             cut = _as_cut(kind, row, recordings)
         except msgspec.ValidationError as error:
-            yield LeftOut(str(row.get("id", "")), source, f"malformed row: {error}")
+            yield LeftOut(str(row.get("id", "")), source, Reason.of(Kind.MALFORMED_ROW, str(error)))
             continue
         whole = _Supervision(cut.id, duration=cut.duration, channel=cut.channel)
         for supervision in cut.supervisions or [whole]:
             try:
                 yield _utterance(cut, supervision, source, path.parent, locator, reading)
-            except Rejected as reason:
-                yield LeftOut(supervision.id, source, str(reason))
+            except Rejected as rejected:
+                yield LeftOut(supervision.id, source, rejected.reason)
 
 
 def _as_cut(kind: str, row: jsonl.Object, recordings: dict[str, _Recording]) -> _Cut:
@@ -133,18 +135,20 @@ def _recordings_beside(supervisions: Path, reading: Reading) -> dict[str, _Recor
 
 def _utterance(cut: _Cut, part: _Supervision, source: str, folder: Path, locator: Locator, reading: Reading) -> Row:
     if cut.type not in ("MonoCut", "MultiCut", "Cut"):
-        raise Rejected(f"unsupported cut: a {cut.type} exists only in Lhotse; save its audio there first")
+        raise Rejected.because(Kind.UNSUPPORTED_CUT, f"a {cut.type} exists only in Lhotse; save its audio there first")
     if cut.recording is None:
-        raise Rejected("missing audio: it has no recording")
+        raise Rejected.because(Kind.MISSING_AUDIO, "it has no recording")
     if changes := [step.get("name") for step in cut.recording.transforms or () if step.get("name") != "Resample"]:
-        raise Rejected(f"unsupported cut: its recording is changed by {changes[0]}; save its audio in Lhotse first")
+        raise Rejected.because(
+            Kind.UNSUPPORTED_CUT, f"its recording is changed by {changes[0]}; save its audio in Lhotse first"
+        )
     channels = [part.channel] if isinstance(part.channel, int) else part.channel or []
     files = [file for file in cut.recording.sources if set(channels) <= set(file.channels)]
     if len(files) != 1 or 1 < len(channels) < len(files[0].channels):
-        raise Rejected("unsupported cut: its channels are neither one nor all of one file")
+        raise Rejected.because(Kind.UNSUPPORTED_CUT, "its channels are neither one nor all of one file")
     (file,) = files
     if file.type not in ("file", "url", "command"):
-        raise Rejected(f"unsupported cut: its audio is of the type {file.type}")
+        raise Rejected.because(Kind.UNSUPPORTED_CUT, f"its audio is of the type {file.type}")
     labels = {"gender": part.gender, **(cut.custom or {}), **(part.custom or {})}
     values = {"id": part.id, "text": part.text, "speaker": part.speaker, "language": part.language}
     values["normalized_text"] = labels.pop("normalized_text", None)

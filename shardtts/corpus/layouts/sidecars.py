@@ -11,8 +11,10 @@ from pathlib import Path
 
 from shardtts.corpus.names import AUDIO_FOLDERS, has_audio_suffix, stem_of
 from shardtts.corpus.rows import Found, Reading
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 
 _LIBRI = ("librispeech", "libritts")
 LAYOUTS = (*_LIBRI, "sidecar", "audio")
@@ -79,13 +81,14 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
         elif key in texts and (text := _spoken(*texts[key], reading)) is not None:
             source, values["text"] = texts[key][0], text
         else:
-            yield LeftOut(values["id"], source, "no text: there is no transcript for it; --layout audio needs none")
+            reason = Reason.of(Kind.NO_TEXT, "there is no transcript for it; --layout audio needs none")
+            yield LeftOut(values["id"], source, reason)
             continue
         yield reading.utterance(os.path.join(root, file), source, values, labels)
     for key, (source, _) in texts.items():
         if key not in counts and not _NOTES.fullmatch(name := key.rpartition("/")[2]):
             unheard = name if layout in _LIBRI else reading.id_prefix + key
-            yield LeftOut(unheard, source, "missing audio: it has a transcript and no recording")
+            yield LeftOut(unheard, source, Reason.of(Kind.MISSING_AUDIO, "it has a transcript and no recording"))
 
 
 def _spoken(source: str, text: str | None, reading: Reading) -> str | None:

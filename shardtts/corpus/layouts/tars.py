@@ -11,9 +11,11 @@ from shardtts.corpus.listing import encoding_of, wrong_encoding
 from shardtts.corpus.names import has_audio_suffix, is_litter, stem_of
 from shardtts.corpus.rows import Reading
 from shardtts.corpus.tables.jsonl import parse_object
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, Rejected
 from shardtts.format.hashing import checksum
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import StoredFile
 from shardtts.storage.origins import TarMember
 
@@ -31,7 +33,7 @@ class _KeyMembers:
 
     audio: list[TarMember] = field(default_factory=list)
     texts: dict[str, bytes] = field(default_factory=dict)  # By suffix.
-    fault: str | None = None
+    fault: Reason | None = None
 
 
 def is_tar(head: bytes) -> bool:
@@ -43,13 +45,17 @@ def read(location: str, reading: Reading) -> Iterator[Row]:
     for key, group in _groups(location, stored, reading).items():
         source = f"{stored}:{group.audio[0].name if group.audio else key}"
         try:
-            if group.fault or not group.audio:
-                raise Rejected(group.fault or "missing audio: the tar has no audio with this key")
+            if group.fault:
+                raise Rejected(group.fault)
+            if not group.audio:
+                raise Rejected.because(Kind.MISSING_AUDIO, "the tar has no audio with this key")
             if len(group.audio) > 1:
-                raise Rejected(f"ambiguous audio: the tar has both {group.audio[0].name} and {group.audio[1].name}")
+                raise Rejected.because(
+                    Kind.AMBIGUOUS_AUDIO, f"the tar has both {group.audio[0].name} and {group.audio[1].name}"
+                )
             yield reading.from_embedded(_row(group, reading), source, group.audio[0], key)
-        except Rejected as reason:
-            yield LeftOut(key, source, str(reason))
+        except Rejected as rejected:
+            yield LeftOut(key, source, rejected.reason)
 
 
 def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _KeyMembers]:
@@ -68,11 +74,11 @@ def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _K
         flag = "max_line_chars" if suffix else "max_member_bytes"
         file.seek(member.offset_data)
         if not member.isreg() or member.issparse():
-            group.fault = f"unreadable audio: {name} is a link or a special file"
+            group.fault = Reason.of(Kind.UNREADABLE_AUDIO, f"{name} is a link or a special file")
         elif member.size > (limit := getattr(reading.corpus, flag)):
-            group.fault = f"too large: {name} has {member.size:,} bytes, and --{flag} is {limit:,}"
+            group.fault = Reason.of(Kind.TOO_LARGE, f"{name} has {member.size:,} bytes, and --{flag} is {limit:,}")
         elif suffix in group.texts:
-            group.fault = f"duplicate id: the tar has {name} twice"
+            group.fault = Reason.of(Kind.DUPLICATE_ID, f"the tar has {name} twice")
         elif suffix:
             group.texts[suffix] = file.read(member.size)
         else:
@@ -92,10 +98,10 @@ def _by_first_dot(groups: dict[str, _KeyMembers]) -> dict[str, _KeyMembers]:
     for key, group in groups.items():
         folder, slash, name = key.rpartition("/")
         joint = merged.setdefault(folder + slash + name.partition(".")[0], _KeyMembers())
-        twice = [
-            f"ambiguous text: the tar has several {suffix} files" for suffix in group.texts if suffix in joint.texts
-        ]
-        joint.fault = joint.fault or group.fault or min(twice, default=None)
+        joint.fault = joint.fault or group.fault
+        twice = group.texts.keys() & joint.texts.keys()
+        if twice and not joint.fault:
+            joint.fault = Reason.of(Kind.AMBIGUOUS_TEXT, f"the tar has several {min(twice)} files")
         joint.audio += group.audio
         joint.texts |= group.texts
     return merged
@@ -144,6 +150,6 @@ def _row(group: _KeyMembers, reading: Reading) -> dict[str, Any]:
             try:
                 text = data.decode(encoding).removeprefix("\ufeff")
             except UnicodeError:
-                raise Rejected(f"bad text: {wrong_encoding(encoding)}") from None
+                raise Rejected.because(Kind.BAD_TEXT, wrong_encoding(encoding)) from None
             row |= {role: " ".join(text.splitlines())} if role else parse_object(text, reading.corpus.max_json_depth)
     return row

@@ -11,7 +11,9 @@ from shardtts.corpus.names import has_audio_suffix, stem_of
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tables.table import typed
 from shardtts.corpus.tree import Folder, walk
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 
 _AUDIO_FOLDERS = ("wav48_silence_trimmed", "wav48")
 _SPEAKERS = "speaker-info.txt"
@@ -36,9 +38,10 @@ def _read(folder: Folder, audio_folder: Path, reading: Reading) -> Iterator[Row]
                 reading.notify(f"the second microphone stands in for the first in {path.parent}")
     for name in sorted(texts.keys() | recordings.keys()):
         if name not in texts:
-            yield LeftOut(name, str(recordings[name]), f"no text: there is no {name}.txt in {folder.path / 'txt'}")
+            reason = Reason.of(Kind.NO_TEXT, f"there is no {name}.txt in {folder.path / 'txt'}")
+            yield LeftOut(name, str(recordings[name]), reason)
         elif name not in recordings:
-            yield LeftOut(name, str(texts[name]), "missing audio: it has a transcript and no recording")
+            yield LeftOut(name, str(texts[name]), Reason.of(Kind.MISSING_AUDIO, "it has a transcript and no recording"))
         else:
             speaker = texts[name].parent.name
             values = {"id": name, "text": read_text(texts[name], reading), "speaker": speaker}

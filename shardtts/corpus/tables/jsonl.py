@@ -11,8 +11,10 @@ from typing import Any
 
 from shardtts.corpus.listing import Listing
 from shardtts.corpus.rows import Reading
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, Rejected
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind
 
 Object = dict[str, Any]
 
@@ -56,21 +58,21 @@ def objects(listing: Listing, max_depth: int) -> Iterator[tuple[str, Object | Le
         source = listing.source(number)
         try:
             yield source, parse_object(text.removesuffix(","), max_depth)
-        except Rejected as reason:
-            yield source, LeftOut("", source, str(reason))
+        except Rejected as rejected:
+            yield source, LeftOut("", source, rejected.reason)
 
 
 def parse_object(text: str, max_depth: int) -> Object:
     if text.count("{") + text.count("[") > max_depth:
         depths = itertools.accumulate(_STEPS.get(token[0], 0) for token in _TOKEN.finditer(text))
         if any(depth > max_depth for depth in depths):
-            raise Rejected(f"malformed row: it is nested deeper than --max_json_depth, {max_depth}")
+            raise Rejected.because(Kind.MALFORMED_ROW, f"it is nested deeper than --max_json_depth, {max_depth}")
     try:
         row = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise Rejected(f"malformed row: not JSON: {error}") from None
+        raise Rejected.because(Kind.MALFORMED_ROW, f"not JSON: {error}") from None
     if not isinstance(row, dict):
-        raise Rejected("malformed row: not a JSON object")
+        raise Rejected.because(Kind.MALFORMED_ROW, "not a JSON object")
     return row
 
 

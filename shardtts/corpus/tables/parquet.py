@@ -10,10 +10,12 @@ from typing import Any
 
 from shardtts.corpus.names import stem_of
 from shardtts.corpus.rows import Reading
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, UsageError
 from shardtts.extras import optional_import
 from shardtts.format.hashing import fingerprint
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import StoredFile
 from shardtts.storage.origins import ParquetCell, ParquetColumn
 
@@ -123,7 +125,9 @@ def _with_audio(
     for (number, row), (cell, mean_bytes) in zip(itertools.chain(first_rows, rows), cells, strict=True):
         name = (names_differ and file_name(row)) or f"{Path(stored.name).stem}/{number}"
         if mean_bytes > (limit := reading.corpus.max_member_bytes):
-            reason = f"too large: its group has {mean_bytes:,} bytes a row, and --max_member_bytes is {limit:,}"
+            reason = Reason.of(
+                Kind.TOO_LARGE, f"its group has {mean_bytes:,} bytes a row, and --max_member_bytes is {limit:,}"
+            )
             yield LeftOut(name, f"{stored}:{number}", reason)
         else:
             yield reading.from_embedded(row, f"{stored}:{number}", cell, name)

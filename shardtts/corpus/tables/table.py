@@ -12,8 +12,10 @@ from shardtts.corpus.names import Roles, has_audio_suffix
 from shardtts.corpus.rows import Reading
 from shardtts.corpus.tables.cells import SEPARATORS, SPACE, filled, split_cells, split_rows
 from shardtts.corpus.tables.guess import NORMALIZED, PLAIN, guess_columns, is_respelt, needed_normalizing
-from shardtts.corpus.utterance import LeftOut, Row
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, UsageError
+from shardtts.format.rejects import LeftOut
+from shardtts.reasons import Kind, Reason
 
 _LINES_TO_FIND_THE_START_IN, _ROWS_TO_JUDGE_BY = 20, 200
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})((?:\.[0-9]+)?(?:[eE][-+][0-9]{2})?)")
@@ -97,7 +99,7 @@ def read(path: Path, reading: Reading) -> Iterator[Row]:
     for number, cells in itertools.chain(first_rows, rows):
         names = _columns_of_row(columns, filled(cells)) if is_guessed else columns
         if len(cells) < fewest_cells or any(cells[len(names) :]):
-            reason = f"malformed row: {len(cells)} cells for the columns {'|'.join(names)}"
+            reason = Reason.of(Kind.MALFORMED_ROW, f"{len(cells)} cells for the columns {'|'.join(names)}")
             yield LeftOut(cells[0], listing.source(number), reason)
             continue
         row: dict[str, object] = dict(zip(names, cells, strict=False))

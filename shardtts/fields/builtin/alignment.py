@@ -11,6 +11,7 @@ from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.symbolic import Symbolic, Transcript
 from shardtts.format.members import Array
+from shardtts.reasons import Kind, Warn
 
 _MAX_MISMATCH_SECONDS = 0.05
 
@@ -41,7 +42,7 @@ class Phones(Symbolic):
     def symbols_of(self, row: Transcript, other: Callable[[str], Field]) -> list[str]:
         return self._labels(row.id)
 
-    def compute(self, id: str, warn: Callable[[str], None]) -> Array:
+    def compute(self, id: str, warn: Warn) -> Array:
         return np.array(self.look_up(self._labels(id), warn), np.int32)
 
     def _labels(self, utterance_id: str) -> list[str]:
@@ -68,10 +69,13 @@ class Durations(Field):
     ) -> Array:
         ends = np.array([interval.end_seconds for interval in phones_field.intervals(id)])
         if len(ends) != len(phones):
-            raise Rejected(f"phones do not match the TextGrid: {len(phones)} for its {len(ends)} intervals")
+            raise Rejected.because(
+                Kind.PHONES_DO_NOT_MATCH_THE_TEXTGRID, f"{len(phones)} for its {len(ends)} intervals"
+            )
         if abs(ends[-1] - num_samples / sample_rate) > _MAX_MISMATCH_SECONDS:
-            raise Rejected(
-                f"TextGrid of other audio: it lasts {ends[-1]:.2f} s, and the clip {num_samples / sample_rate:.2f} s"
+            raise Rejected.because(
+                Kind.TEXTGRID_OF_OTHER_AUDIO,
+                f"it lasts {ends[-1]:.2f} s, and the clip {num_samples / sample_rate:.2f} s",
             )
         bounds = np.minimum(np.rint(ends * sample_rate / stft.hop_samples), num_frames)
         bounds[-1] = num_frames

@@ -16,7 +16,7 @@ from shardtts.fields.batched import Steps
 from shardtts.fields.builtin.pretrained import SPEECH_MODELS, FromSpeechModel
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import Array
-from shardtts.text.front_end import Warn
+from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text.spoken import language_of, spoken_words
 
 if TYPE_CHECKING:
@@ -36,12 +36,13 @@ class _Forced(FromSpeechModel):
     def align(self, words: list[str], audio: Samples, sample_rate: int, warn: Warn) -> Generator[Any, Array, Array]:
         """(2, letters): where each letter of the words starts and ends, in seconds."""
         if not words:
-            raise Rejected("nothing to align: the transcript has no letter")
+            raise Rejected.because(Kind.NOTHING_TO_ALIGN, "the transcript has no letter")
         found = yield self.waveform(audio, sample_rate, warn), words
         if not np.isfinite(found).all():
-            raise Rejected("non-finite alignment: the model gave NaN or infinite values")
+            raise Rejected.because(Kind.NON_FINITE_ALIGNMENT, "the model gave NaN or infinite values")
         if found[2].mean() < _LEAST_LIKELY:
-            warn("the aligner hardly hears the transcript in the audio, so its times mean little")
+            message = "the aligner hardly hears the transcript in the audio, so its times mean little"
+            warn(Reason(Kind.POOR_ALIGNMENT, message))
         return letter_times(found[:2], list(map(len, words)), len(audio) / sample_rate)
 
 
@@ -90,7 +91,7 @@ class TokenDurations(_Forced):
         special = {tokens_field.pad, tokens_field.bos, tokens_field.eos, tokens_field.unk}
         characters = [" " if symbol in special else symbol for symbol in np.array(symbols, object)[~is_blank]]
         if longer := [symbol for symbol in characters if len(symbol) > 1]:
-            raise Rejected(f"not a letter: the token {longer[0]!r} cannot be aligned")
+            raise Rejected.because(Kind.NOT_A_LETTER, f"the token {longer[0]!r} cannot be aligned")
         counts = np.zeros(len(tokens), int)
         words, counts[~is_blank] = _spoken(characters, language_of("".join(characters), language))
         times = yield from self.align(words, audio, sample_rate, warn)

@@ -14,7 +14,8 @@ from shardtts.fields.base import Field, register_field
 from shardtts.fields.batched import Steps
 from shardtts.fields.builtin.pretrained import SPEECH_MODELS, FromSpeechModel
 from shardtts.format.members import Array
-from shardtts.text.front_end import Warn, looks_like_ipa
+from shardtts.reasons import Kind, Reason, Warn
+from shardtts.text.front_end import looks_like_ipa
 from shardtts.text.spoken import base_language, character_error_rate
 
 if TYPE_CHECKING:
@@ -63,7 +64,8 @@ class Cer(Field):
 
     def compute(self, heard: Array, text: str, language: str, warn: Warn) -> Array:
         if not text.strip():
-            raise Rejected("no transcript: there is nothing to compare with what was heard")
+            raise Rejected.because(Kind.NO_TRANSCRIPT, "there is nothing to compare with what was heard")
         if looks_like_ipa(text, base_language(language) == "en"):
-            warn("the transcript is phonemes, and a recogniser writes letters, so its cer means little")
+            message = "the transcript is phonemes, and a recogniser writes letters, so its cer means little"
+            warn(Reason(Kind.CER_OF_PHONEMES, message))
         return np.array([character_error_rate(text, heard_text(heard), language)], np.float32)

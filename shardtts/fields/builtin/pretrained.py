@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -17,6 +16,7 @@ from shardtts.fields.base import AUDIO, register_field
 from shardtts.fields.batched import Latent, Steps
 from shardtts.format.hashing import fingerprint
 from shardtts.models.files import Pretrained
+from shardtts.reasons import Kind, Reason, Warn
 
 if TYPE_CHECKING:
     from shardtts.models.running import Model
@@ -52,11 +52,12 @@ class FromSpeechModel(FromPretrained):
     def rate(self) -> int:
         return int((self.files.preprocessor or {}).get("sampling_rate", _SPEECH_RATE))
 
-    def waveform(self, audio: Samples, sample_rate: int, warn: Callable[[str], None]) -> Samples:
+    def waveform(self, audio: Samples, sample_rate: int, warn: Warn) -> Samples:
         """As the model's own feature extractor gives it."""
         settings = self.files.preprocessor
         if settings is None:
-            warn(f"the model has no preprocessor_config.json, so it gets normalised audio at {_SPEECH_RATE} Hz")
+            message = f"the model has no preprocessor_config.json, so it gets normalised audio at {_SPEECH_RATE} Hz"
+            warn(Reason(Kind.NO_PREPROCESSOR_CONFIG, message))
         audio = resample(audio, sample_rate, self.rate)
         if (settings or {}).get("do_normalize", True):
             return np.asarray((audio - audio.mean()) / np.sqrt(audio.var() + 1e-7), np.float32)
@@ -84,7 +85,7 @@ class Ssl(FromSpeechModel):
 
         return Features(self.files, self.layer)
 
-    def steps(self, audio: Samples, sample_rate: int, warn: Callable[[str], None], num_frames: int = 0) -> Steps:
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn, num_frames: int = 0) -> Steps:
         features = yield self.waveform(audio, sample_rate, warn)
         if self.stretch:
             features = features[:, np.arange(num_frames) * features.shape[1] // num_frames]
@@ -105,7 +106,7 @@ class DVector(FromSpeechModel):
 
         return speech.XVector(self.files)
 
-    def steps(self, audio: Samples, sample_rate: int, warn: Callable[[str], None]) -> Steps:
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:
         vector = (yield self.waveform(audio, sample_rate, warn)).astype(np.float32)
         return vector / np.linalg.norm(vector) if self.normalize else vector
 

@@ -13,9 +13,10 @@ from shardtts.fields.code import describe_function
 from shardtts.fields.symbolic import Symbolic, Transcript
 from shardtts.format.manifest import Vocabulary
 from shardtts.format.members import Array, Label
+from shardtts.reasons import Kind, Warn
 from shardtts.text import espeak
 from shardtts.text.coqui_symbols import CHARACTER_SETS, PUNCTUATION, coqui_symbols
-from shardtts.text.front_end import FrontEnd, Warn
+from shardtts.text.front_end import FrontEnd
 from shardtts.text.imported import import_function
 from shardtts.text.symbols import with_blanks
 
@@ -83,10 +84,10 @@ class Tokens(FrontEnd, Symbolic):
     def compute(self, text: str, language: str, warn: Warn, labels: Mapping[str, Label] | None = None) -> Array:
         text = self.text_of(text, labels)
         if not text.strip():
-            raise Rejected(f"empty transcript: in the column {self.label}" if self.label else "empty transcript")
+            raise Rejected.because(Kind.EMPTY_TRANSCRIPT, f"in the column {self.label}" if self.label else None)
         ids = self.bare_ids(text, language, warn)
         if all(self.table.symbols[symbol_id].isspace() for symbol_id in ids):
-            raise Rejected(f"no tokens: nothing is left of {text[:60]!r}")
+            raise Rejected.because(Kind.NO_TOKENS, f"nothing is left of {text[:60]!r}")
         return np.array(self.framed(ids), np.int32)
 
     def bare_ids(self, text: str, language: str, warn: Warn) -> list[int]:

@@ -16,6 +16,7 @@ from shardtts.fields.base import Field
 from shardtts.format.members import Array
 from shardtts.models.arrays import as_floats, read_arrays
 from shardtts.models.files import File
+from shardtts.reasons import Kind
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,7 @@ class VectorFile(Field):
         vectors = _read_vectors(self._file)
         vector = vectors.get(id, vectors.get(speaker))
         if vector is None:
-            raise Rejected(f"no d-vector: {self.file} has neither this id nor the speaker {speaker!r}")
+            raise Rejected.because(Kind.NO_D_VECTOR, f"{self.file} has neither this id nor the speaker {speaker!r}")
         return vector / np.linalg.norm(vector) if self.normalize else vector
 
 

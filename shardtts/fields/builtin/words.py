@@ -10,7 +10,7 @@ from shardtts.fields.base import Field, register_field
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import Symbolic, Transcript
 from shardtts.format.members import Array, Label
-from shardtts.text.front_end import Warn
+from shardtts.reasons import Kind, Warn
 from shardtts.text.words import Word, lone
 
 
@@ -47,5 +47,7 @@ class PhoneToWord(Field):
     ) -> Array:
         counts = [len(word.phones) for word in framed_words(tokens_field, text, language, labels)]
         if sum(counts) != len(tokens):
-            raise Rejected(f"tokens do not match words: {len(tokens)} tokens for {sum(counts)} phones, as with blanks")
+            raise Rejected.because(
+                Kind.TOKENS_DO_NOT_MATCH_WORDS, f"{len(tokens)} tokens for {sum(counts)} phones, as with blanks"
+            )
         return np.repeat(np.arange(1, len(counts) + 1, dtype=np.int32), counts)
