@@ -63,7 +63,8 @@ def _make_empty_clips(folder: Path, count: int) -> Path:
 def measure(folder: str, count: int) -> None:
     """In a process of its own, whose peak memory is then that of one listing."""
     before, started = _peak_megabytes(), time.process_time()
-    assert len(take_in(folder, lambda message: None).utterances) == count
+    with take_in(folder, lambda message: None) as rows:
+        assert len(rows.all) == count
     print(f"{time.process_time() - started:5.1f} CPU s  {_peak_megabytes() - before:4.0f} MB")
 
 

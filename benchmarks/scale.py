@@ -16,7 +16,7 @@ from benchmarks.corpus import SAMPLE_RATE, ljspeech_durations
 from benchmarks.measure import own_megabytes, run_function, run_module, watching_own_memory
 from shardtts.format import names
 from shardtts.format.manifest import Shard, Split, read_manifest
-from shardtts.format.table import Table, write_table
+from shardtts.format.table import Column, Table, write_table
 from shardtts.storage import open_store
 
 WORLD_SIZE = 512
@@ -38,7 +38,7 @@ def synthetic_dataset(folder: Path, rows: int) -> None:
     columns = {name: np.repeat(one[name], lengths.size) for name in one.column_names if not name.startswith("id.")}
     columns |= {"num_samples": lengths.ravel(), "id.utf8": np.full(16 * lengths.size, ord("x"), np.uint8)}
     columns["id.ends"] = 16 * np.arange(1, lengths.size + 1, dtype=np.uint64)
-    table = write_table(out / "table", columns, None)
+    table = write_table(out / "table", {name: Column.of(values) for name, values in columns.items()}, None)
     (out / "table").rename(out / table.path)
     real = manifest.shards[0]
     shards = []

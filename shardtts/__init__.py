@@ -7,8 +7,9 @@ from shardtts.errors import DamageError, Error, Rejected, StorageError, UsageErr
 from shardtts.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from shardtts.building.commands.add_field import add_field, precompute_field
+    from shardtts.building.commands.add_field import add_field
     from shardtts.building.commands.pack import pack_corpus
+    from shardtts.building.commands.precompute import precompute_field
     from shardtts.corpus.source import Corpus
     from shardtts.corpus.utterance import Utterance
     from shardtts.fields.base import Field, register_field
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from shardtts.loading.collate import Collate
     from shardtts.loading.dataset import Dataset
     from shardtts.loading.loader import Loader
+    from shardtts.maintenance.history import restore, tag, versions
     from shardtts.reading.filtering import Filter
     from shardtts.reading.mixing import Mix
     from shardtts.reading.tokenizer import Tokenizer
@@ -43,6 +45,9 @@ __all__ = [
     "pack_corpus",
     "precompute_field",
     "register_field",
+    "restore",
+    "tag",
+    "versions",
 ]
 
 # Imported on first use: torch alone takes two seconds, and neither --help nor packing needs it.
@@ -60,8 +65,11 @@ _HOMES = {
     "Utterance": "corpus.utterance",
     "add_field": "building.commands.add_field",
     "pack_corpus": "building.commands.pack",
-    "precompute_field": "building.commands.add_field",
+    "precompute_field": "building.commands.precompute",
     "register_field": "fields.base",
+    "restore": "maintenance.history",
+    "tag": "maintenance.history",
+    "versions": "maintenance.history",
 }
 
 

@@ -8,6 +8,7 @@ from typing import Self
 from tqdm import tqdm
 
 _SECONDS_BETWEEN_LINES = 10.0
+_BAR_FORMAT = "{l_bar}{bar}| {n:,}/{total:,}{postfix}"
 
 
 def format_duration(seconds: float) -> str:
@@ -25,33 +26,40 @@ class Progress:
 
     def __init__(self, label: str, total: int, *, visible: bool) -> None:
         self._label = label
-        self._total = total
+        self.total = total
         self._visible = visible and total > 0
         self._done = 0
         self._rejected = 0
         self._audio_seconds = 0.0
         self._started = self._last_line = time.monotonic()
-        self._bar = None
-        if self._visible and sys.stderr.isatty():
-            self._bar = tqdm(total=total, desc=label, bar_format="{l_bar}{bar}| {n:,}/{total:,}{postfix}")
+        self._bar: tqdm | None = None
+
+    def skip(self, utterances: int) -> None:
+        """They need no work after all. Nothing is shown until some do."""
+        self.total -= utterances
+        if self._done:
+            self.advance(0, 0)
 
     def advance(self, utterances: int, audio_seconds: float, rejected: int = 0) -> None:
         self._done += utterances
         self._audio_seconds += audio_seconds
         self._rejected += rejected
-        if self._bar is not None:
+        if self._visible and sys.stderr.isatty():
+            if self._bar is None:
+                self._bar = tqdm(total=self.total, desc=self._label, bar_format=_BAR_FORMAT)
+            self._bar.total = self.total
             self._bar.set_postfix_str(self._status(), refresh=False)
             self._bar.update(utterances)
-        elif self._visible and (self._done == self._total or self._line_is_due()):
+        elif self._visible and (self._done == self.total or self._line_is_due()):
             self._last_line = time.monotonic()
-            print(f"{self._label}: {self._done:,}/{self._total:,}, {self._status()}", file=sys.stderr, flush=True)
+            print(f"{self._label}: {self._done:,}/{self.total:,}, {self._status()}", file=sys.stderr, flush=True)
 
     def _line_is_due(self) -> bool:
         return time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
 
     def _status(self) -> str:
         elapsed = max(time.monotonic() - self._started, 1e-6)
-        left = elapsed * (self._total - self._done) / max(self._done, 1)
+        left = elapsed * (self.total - self._done) / max(self._done, 1)
         rejected = f"{self._rejected:,} rejected, " if self._rejected else ""
         return (
             f"{self._audio_seconds / 3600:,.2f} h of audio, {rejected}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO, cast
@@ -17,6 +18,11 @@ _BAR_MOVE = re.compile(r"\r|(?:\x1b\[A)+\Z")
 def printable(text: str) -> str:
     """`text` as one line, with each character that would steer a terminal spelt out. Applying it twice does no harm."""
     return _STEERING.sub(lambda match: _spelt_out(match[0]), text)
+
+
+def command_line(*words: object) -> str:
+    """A shardtts command that can be pasted into a shell."""
+    return shlex.join(["shardtts", *map(str, words)])
 
 
 def _spelt_out(character: str) -> str:

@@ -61,6 +61,11 @@ def manifest(out):
     return json.loads((out / "manifest.json").read_text(encoding="utf-8"))
 
 
+def content_of(out):
+    """The manifest less its record of when and how it was made."""
+    return {key: value for key, value in manifest(out).items() if key not in ("version", "checksum")}
+
+
 def tar_paths(out, split=None):
     return [out / shard["path"] for shard in manifest(out)["shards"] if split in (None, shard["split"])]
 

@@ -1,4 +1,4 @@
-"""The descriptions of work that pass between the coordinator and its workers."""
+"""The descriptions of work that pass between the coordinator and its workers. They are plain data."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from shardtts.audio.io.decode import Clip
 from shardtts.building.output.destination import Destination
+from shardtts.fields.base import Derivable
 from shardtts.fields.batched import ModelBatching, batching_of
 from shardtts.format.index import Member, Record, Reject
 from shardtts.format.members import COMMON_SUFFIXES, Array
@@ -31,8 +32,25 @@ class Job:
         """For each field that a model computes."""
         return {name: batching for name, code in self.graph.code.items() if (batching := batching_of(code))}
 
+    @cached_property
+    def derived(self) -> list[Derivable]:
+        """The fields that readers will derive from the members."""
+        code = self.graph.code
+        return [field for name, field in code.items() if isinstance(field, Derivable) and name not in self.members]
+
     def suffix_of(self, member: str) -> str:
         return COMMON_SUFFIXES.get(member) or str(self.graph.specs[member].suffix)
+
+
+class Slot(NamedTuple):
+    """A shard that a job will make, before anything of it is read."""
+
+    split: str
+    number: int
+    size: int  # In utterances.
+    hashes: tuple[int, int] | None = None  # For a new shard: the lowest and the highest that its ids can have.
+    tar: str = ""  # For one that is packed already.
+    position: int = 0  # Among the manifest's shards, likewise.
 
 
 class Stored(NamedTuple):
@@ -49,14 +67,12 @@ class Task(NamedTuple):
     rejected: Reason | None = None  # Why a layer that is only being rearranged left it out.
 
 
-@dataclass(frozen=True)
-class ShardJob:
-    split: str
-    number: int
-    size: int
-    plan: str
-    tasks: Callable[[], list[Task]]  # Called only if the shard has to be built.
-    keep_order: bool = False  # A layer follows its shard; otherwise utterances are arranged by length.
+class ShardWork(NamedTuple):
+    """One shard of a job. A layer's tasks are in the order of its tar; others are arranged by length later."""
+
+    slot: Slot
+    plan: str  # A fingerprint of all that decides the tar.
+    tasks: list[Task]
 
 
 class Done(NamedTuple):
@@ -76,7 +92,7 @@ class Part:
     records: list[Record] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     moments: dict[str, dict[str, Array]] = field(default_factory=dict)  # By id, then by field.
-    values: dict[str, dict[str, float]] = field(default_factory=dict)  # By field, then by id.
+    values: dict[str, dict[str, float]] = field(default_factory=dict)  # By scalar field, then by id.
     computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.
 
     def done(self) -> Done:
@@ -87,8 +103,7 @@ class Part:
 class Written(NamedTuple):
     """A shard whose parts are all in scratch files."""
 
-    shard: ShardJob
-    ids: list[str]  # In the order of its tasks.
+    shard: ShardWork
     parts: list[Part]
 
 

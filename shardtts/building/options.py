@@ -1,44 +1,78 @@
 """What all builds share: how they are told to run, and what they return."""
 
+import inspect
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 from shardtts.errors import require
 from shardtts.models.devices import parse_devices
+from shardtts.terminal import printable
 
 DEFAULT_SHARD_HOURS = 4.0
-DEFAULT_MAX_REJECTED = 0.1
+
+BuildFunction = TypeVar("BuildFunction", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """None of these changes a value."""
+    """How a build runs. None of these changes a value.
+
+    Args:
+        workers: Processes to use, by default one per core, or two per GPU for a model. 0 works in this process.
+        cluster: A Dask scheduler's address, to run on its workers instead.
+        part: I/N, from 0/N: build only this share of the shards. A last run without it publishes them all.
+        device: Where models run: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.
+        max_rejected: Fail if more than this share of the utterances is left out.
+        retry_rejected: Try rejected utterances again although nothing about them has changed.
+        progress: Show progress, and print notices as they come.
+    """
 
     workers: int | None = None
+    cluster: Any = None  # From Python, also a Dask client.
+    part: str | None = None
     device: str = "auto"
-    max_rejected: float = DEFAULT_MAX_REJECTED
+    max_rejected: float = 0.1
     retry_rejected: bool = False
     progress: bool = False
-    cluster: Any = None  # A Dask scheduler's address, or a client.
-    part: str | None = None
 
     def __post_init__(self) -> None:
         require(self.workers is None or self.workers >= 0, "workers", self.workers, "0 or more")
         require(0 <= self.max_rejected <= 1, "max_rejected", self.max_rejected, "a share from 0 to 1")
         parse_devices(self.device)
         require(self.cluster is None or self.workers is None, "workers", self.workers, "left out with a cluster")
-        index, count = self._share
-        require(index < count, "part", self.part, "I/N, where I counts from 0 to N - 1")
+        if self.part is not None:
+            parse_part(self.part)
 
-    @property
-    def _share(self) -> tuple[int, int]:
-        match = re.fullmatch("([0-9]+)/([0-9]+)", "0/1" if self.part is None else str(self.part))
-        return (int(match[1]), int(match[2])) if match else (0, 0)
 
-    def owns(self, shard_number: int) -> bool:
-        index, count = self._share
-        return shard_number % count == index
+class RunKeywords(TypedDict, total=False):
+    """`RunOptions` as keyword arguments, for type checkers."""
+
+    workers: int | None
+    cluster: Any
+    part: str | None
+    device: str
+    max_rejected: float
+    retry_rejected: bool
+    progress: bool
+
+
+def takes_run_options(function: BuildFunction) -> BuildFunction:
+    """Decorator: `help` and editors show the function's `**` parameter as the options that it stands for."""
+    signature = inspect.signature(function)
+    own = [parameter for parameter in signature.parameters.values() if parameter.kind is not parameter.VAR_KEYWORD]
+    options = inspect.signature(RunOptions).parameters.values()
+    function.__signature__ = signature.replace(parameters=[*own, *options])  # type: ignore[attr-defined]
+    return function
+
+
+def parse_part(part: str) -> tuple[int, int]:
+    """Its index, and the number of parts."""
+    match = re.fullmatch("([0-9]+)/([0-9]+)", str(part))
+    index, count = (int(match[1]), int(match[2])) if match else (0, 0)
+    require(index < count, "part", part, "I/N, where I counts from 0 to N - 1")
+    return index, count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +85,8 @@ class BuildResult:
     """How many values of each field were computed rather than reused; for `audio`, how many files were decoded."""
     notices: list[str]
     """What the user should know, such as layers that were dropped."""
+    version: int | None = None
+    """The dataset's version afterwards. None for work that publishes nothing, such as a part."""
 
 
 class Notices:
@@ -65,4 +101,4 @@ class Notices:
             if notice not in self.told:
                 self.told.append(notice)
                 if self._visible:
-                    print(notice, flush=True)
+                    print(printable(notice), flush=True)

@@ -3,22 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from shardtts.errors import DamageError
 
-
-def info(dataset: str, *, urls: str | None = None) -> None:
+def info(dataset: str, *, urls: str | None = None, version: str | None = None) -> None:
     """Say what a dataset holds.
 
     Args:
         dataset: A folder or URL.
         urls: Print only the current tars of this split, one per line, for a stock WebDataset reader.
+        version: A version's number or a tag. By default the current one.
     """
     from shardtts.cli.summary import summarise
     from shardtts.reading.packed import Packed
 
-    packed = Packed(dataset)
+    packed = Packed(dataset, version=version)
     if urls is None:
-        print(summarise(packed.store, packed.manifest))
+        print(summarise(packed.store, packed.manifest, is_current=version is None))
     else:
         print("\n".join(packed.store.url(shard.path) for shard in packed.shards_in(urls)))
 
@@ -40,7 +39,14 @@ def recipe(name: str = "vits", *, fields: list[str] | None = None, overrides: di
     print(recipe_as_toml(loaded), end="")
 
 
-def show(dataset: str, id: str | None = None, *, audio: str | None = None, picture: str | None = None) -> None:
+def show(
+    dataset: str,
+    id: str | None = None,
+    *,
+    audio: str | None = None,
+    picture: str | None = None,
+    version: str | None = None,
+) -> None:
     """Print one utterance, and save its audio or a picture of it.
 
     Args:
@@ -48,12 +54,13 @@ def show(dataset: str, id: str | None = None, *, audio: str | None = None, pictu
         id: The utterance's id. By default the first in the dataset.
         audio: A .wav or .flac file to save its samples in.
         picture: A .png, .svg or .pdf file to draw its waveform, mel, F0, durations and prior in.
+        version: A version's number or a tag. By default the current one.
     """
     from shardtts.cli.summary import describe_utterance
     from shardtts.loading.dataset import Dataset
     from shardtts.report.utterance import save_audio, save_picture
 
-    data = Dataset(dataset)
+    data = Dataset(dataset, version=version)
     item = data[0 if id is None else id]
     print(describe_utterance(data, item))
     if audio is not None:
@@ -62,7 +69,9 @@ def show(dataset: str, id: str | None = None, *, audio: str | None = None, pictu
         save_picture(data, item, Path(picture))
 
 
-def report(dataset: str, out: str = "report.html", *, sample: int = 2000, max_seconds: float = 200) -> None:
+def report(
+    dataset: str, out: str = "report.html", *, sample: int = 2000, max_seconds: float = 200, version: str | None = None
+) -> None:
     """Write a page about a dataset and its most suspect clips, and a list of their ids.
 
     Args:
@@ -70,29 +79,8 @@ def report(dataset: str, out: str = "report.html", *, sample: int = 2000, max_se
         out: The page, one file that works offline. The list is put beside it, as NAME.suspects.txt.
         sample: How many clips to read, for what the table cannot tell. More than the dataset has reads all.
         max_seconds: The loader's cap on a batch, to work out the padding for.
+        version: A version's number or a tag. By default the current one.
     """
     from shardtts.report.writing import write_report
 
-    print("\n".join(write_report(dataset, out, sample, max_seconds, progress=True)))
-
-
-def verify(dataset: str) -> None:
-    """Check every checksum and count, and name what is damaged.
-
-    Args:
-        dataset: A folder or URL.
-    """
-    from shardtts.maintenance.verify import find_damage
-    from shardtts.progress import format_bytes
-    from shardtts.reading.packed import Packed
-
-    packed = Packed(dataset)
-    faults = list(find_damage(packed, progress=True))
-    if faults:
-        print("\n".join(faults))
-        raise DamageError(
-            f"{packed.store.url()} is damaged in {len(faults):,} places; "
-            "delete the files named above and run the commands that made them again"
-        )
-    sizes = packed.manifest.file_sizes()
-    print(f"whole: {packed.shard_starts[-1]:,} utterances in {len(sizes):,} files, {format_bytes(sum(sizes.values()))}")
+    print("\n".join(write_report(dataset, out, sample, max_seconds, progress=True, version=version)))

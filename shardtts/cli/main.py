@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shardtts.cli import building, inspecting, layers, packing, transcripts
+from shardtts.cli import building, history, inspecting, layers, mending, packing, transcripts
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 from shardtts.terminal import printable, printable_output
@@ -40,13 +40,17 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "info": inspecting.info,
     "show": inspecting.show,
     "report": inspecting.report,
-    "verify": inspecting.verify,
+    "verify": mending.verify,
+    "mend": mending.mend,
+    "log": history.log,
+    "restore": history.restore,
+    "tag": history.tag,
     "recipe": inspecting.recipe,
     "export": building.export,
     "copy": building.copy,
     "merge": layers.merge,
     "drop": layers.drop,
-    "clean": building.clean,
+    "clean": history.clean,
     "demo": building.demo,
     "extract_latents": layers.extract_latents,
     "extract_cer": transcripts.extract_cer,

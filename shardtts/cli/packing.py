@@ -4,13 +4,15 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from shardtts.cli.arguments import with_flags_of
+from shardtts.building.options import RunOptions
+from shardtts.cli.arguments import flags_for, with_flags_of
 from shardtts.cli.results import report_layer, report_work
 from shardtts.corpus.source import Corpus
 from shardtts.errors import Error, UsageError, require
 
 
 @with_flags_of(Corpus)
+@with_flags_of(RunOptions, without=["progress"])
 def pack(
     corpus: Sequence[str],
     out: str,
@@ -23,14 +25,8 @@ def pack(
     shard_hours: float = 4,
     speaker_map: str | None = None,
     append: bool = False,
-    workers: int | None = None,
-    cluster: str | None = None,
-    part: str | None = None,
-    device: str = "auto",
-    max_rejected: float = 0.1,
-    retry_rejected: bool = False,
     dry_run: bool = False,
-    **described: Any,
+    **flags: Any,
 ) -> None:
     """Pack a corpus into WebDataset shards.
 
@@ -47,36 +43,49 @@ def pack(
         shard_hours: About how much audio a shard holds.
         speaker_map: A JSON file of speaker ids to keep, such as a trained model's.
         append: Add the utterances to the dataset in OUT as new shards, instead of replacing it.
-        workers: Processes to use, by default one per core, or per GPU for a model. 0 works in this process.
-        cluster: A Dask scheduler's address, to run on its workers instead.
-        part: I/N, from 0/N: build only this share of the shards. A last run without it publishes them all.
-        device: Where models run: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.
-        max_rejected: Fail if more than this share of the utterances is left out.
-        retry_rejected: Try rejected utterances again although their row and audio file are unchanged.
         dry_run: Check the listing and the audio's headers and estimate the size, and write nothing to OUT.
     """
-    arguments = {name: value for name, value in locals().items() if name not in ("corpus", "dry_run", "described")}
     from shardtts.building.commands.dry_run import forecast
     from shardtts.building.commands.pack import pack_corpus
     from shardtts.cli.summary import summarise
-    from shardtts.format.manifest import read_manifest
+    from shardtts.format.versions import read_version
     from shardtts.storage import open_store
 
-    corpora = [Corpus(path, **described) for path in corpus]
+    corpora = [Corpus(path, **flags_for(Corpus, flags)) for path in corpus]
+    run_options = flags_for(RunOptions, flags)
+    options = RunOptions(**run_options)
     if dry_run:
         require(not append, "append", append, "left out of a dry run")
-        print(expected := forecast(corpora, recipe or "vits", fields, overrides, device, max_rejected))
-        if expected.share_rejected > max_rejected or not expected.good_clips:
-            raise Error(f"{expected.share_rejected:.1%} would be rejected, and --max_rejected is {max_rejected:g}")
+        expected = forecast(corpora, recipe or "vits", fields, overrides, options)
+        print(expected.text)
+        if expected.share_rejected > options.max_rejected or not expected.has_good_clips:
+            raise Error(
+                f"{expected.share_rejected:.1%} would be rejected, and --max_rejected is {options.max_rejected:g}"
+            )
         return
     started = time.monotonic()
-    result = pack_corpus(corpora, **arguments, progress=True)
+    result = pack_corpus(
+        corpora,
+        out,
+        recipe,
+        fields=fields,
+        overrides=overrides,
+        val=val,
+        val_by=val_by,
+        shard_hours=shard_hours,
+        speaker_map=speaker_map,
+        append=append,
+        **run_options,
+        progress=True,
+    )
     report_work(result, started)
-    if not part:
-        print(summarise(store := open_store(out), read_manifest(store)))
+    if result.version is not None:
+        store = open_store(out)
+        print(summarise(store, read_version(store, result.version)))
 
 
 @with_flags_of(Corpus)
+@with_flags_of(RunOptions, without=["progress"])
 def extract(
     field: str,
     source: Sequence[str],
@@ -84,13 +93,7 @@ def extract(
     *,
     recipe: str | None = None,
     overrides: dict[str, Any] | None = None,
-    workers: int | None = None,
-    cluster: str | None = None,
-    part: str | None = None,
-    device: str = "auto",
-    max_rejected: float = 0.1,
-    retry_rejected: bool = False,
-    **described: Any,
+    **flags: Any,
 ) -> None:
     """Compute one field, for a packed dataset or ahead of pack.
 
@@ -103,37 +106,25 @@ def extract(
         out: Where pack will write.
         recipe: A built-in name or a TOML file. By default the dataset's, or vits for a corpus.
         overrides: Any recipe key, such as --mulaw.bits 9.
-        workers: Processes to use, by default one per core, or per GPU for a model. 0 works in this process.
-        cluster: A Dask scheduler's address, to run on its workers instead.
-        part: I/N, from 0/N: build only this share of the shards. A last run without it publishes them all.
-        device: Where models run: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.
-        max_rejected: Fail if more than this share of the utterances is left out.
-        retry_rejected: Try rejected utterances again although their row and audio file are unchanged.
     """
-    from shardtts.building.commands.add_field import add_field, precompute_field
+    from shardtts.building.commands.add_field import add_field
+    from shardtts.building.commands.precompute import precompute_field
     from shardtts.format.manifest import NotADatasetError
 
     started = time.monotonic()
-    shared: dict[str, Any] = {
-        "overrides": overrides,
-        "workers": workers,
-        "cluster": cluster,
-        "part": part,
-        "device": device,
-        "max_rejected": max_rejected,
-        "retry_rejected": retry_rejected,
-        "progress": True,
-    }
+    described, run_options = flags_for(Corpus, flags), flags_for(RunOptions, flags)
     if out is not None:
         corpora = [Corpus(path, **described) for path in source]
-        result = precompute_field(field, corpora, out, recipe or "vits", **shared)
+        result = precompute_field(
+            field, corpora, out, recipe or "vits", overrides=overrides, **run_options, progress=True
+        )
     elif described:
         raise UsageError(f"--{min(described)} describes a corpus; give CORPUS and OUT")
     else:
         try:
-            result = add_field(field, source[0], recipe, **shared)
+            result = add_field(field, source[0], recipe, overrides=overrides, **run_options, progress=True)
         except NotADatasetError as error:
             raise NotADatasetError(f"{error}. If this is a corpus, give OUT too") from None
     report_work(result, started)
-    if not part:
-        report_layer(result, field, out or source[0], is_ahead_of_pack=bool(out))
+    if run_options.get("part") is None:
+        report_layer(result, field, out or source[0])

@@ -12,16 +12,17 @@ def report_work(result: "BuildResult", started: float) -> None:
     print(f"computed {work} ({time.monotonic() - started:.1f} s)")
 
 
-def report_layer(result: "BuildResult", field: str, dataset: str, *, is_ahead_of_pack: bool = False) -> None:
+def report_layer(result: "BuildResult", field: str, dataset: str) -> None:
     from shardtts.cli.summary import describe_tallies
     from shardtts.format import names
-    from shardtts.format.manifest import read_manifest
+    from shardtts.format.versions import read_version
     from shardtts.storage import open_store
 
     store = open_store(dataset)
-    print(f"{field} of {result.utterances:,} utterances is in {store.url()}{', ready for pack' * is_ahead_of_pack}")
+    state = "ready for pack" if result.version is None else f"version {result.version}"
+    print(f"{field} of {result.utterances:,} utterances is in {store.url()}, {state}")
     for kind, count in result.rejected.items():
         print(f"  rejected {count:,} x {kind} (see {store.url(names.in_layer(field, names.REJECTED))})")
-    if not is_ahead_of_pack and (layer := read_manifest(store).layers.get(field)):
+    if result.version is not None and (layer := read_version(store, result.version).layers.get(field)):
         for line in describe_tallies(layer.warnings):
             print(f"  warning {line}")

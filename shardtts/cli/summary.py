@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,11 +15,15 @@ from shardtts.progress import format_bytes, format_duration
 from shardtts.reading.decode import Item
 from shardtts.recipes.recipe import Recipe
 from shardtts.storage import Store
+from shardtts.terminal import printable
+
+if TYPE_CHECKING:
+    from shardtts.maintenance.history import Version
 
 _NAMES_SHOWN = 8
 
 
-def summarise(store: Store, manifest: Manifest) -> str:
+def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> str:
     size = format_bytes(sum(manifest.file_sizes().values()))
     rows = []
     for name, split in manifest.splits.items():
@@ -32,12 +36,23 @@ def summarise(store: Store, manifest: Manifest) -> str:
         ("languages", _some(list(manifest.languages))),
     ]
     for layer in [None, *manifest.layers]:
-        part = manifest if layer is None else manifest.layers[layer]
+        part = manifest.holder(layer)
         if count := sum(tally.count for tally in part.rejected.values()):
-            rows.append(("rejected", f"{count:,}, listed in {store.url(names.in_layer(layer, names.REJECTED))}"))
+            # rejected.jsonl is a copy of the current version's list.
+            name = names.in_layer(layer, names.REJECTED) if is_current or not part.rejects else part.rejects.path
+            rows.append(("rejected", f"{count:,}, listed in {store.url(name)}"))
             rows += [("", line) for line in describe_tallies(part.rejected)]
         rows += [("warning", line) for line in describe_tallies(part.warnings)]
-    return f"{store.url()}: {size}, {manifest.sample_rate} Hz, format {manifest.format_version}\n{_aligned(rows)}"
+    versions = f"version {manifest.version.number}, format {manifest.format_version}"
+    return f"{store.url()}: {size}, {manifest.sample_rate} Hz, {versions}\n{_aligned(rows)}"
+
+
+def describe_version(version: "Version") -> str:
+    tags = f" ({', '.join(version.tags)})" if version.tags else ""
+    time = f"{version.time:%Y-%m-%d %H:%M:%S} UTC" if version.time else "time unknown"
+    size = f"{version.utterances:,} utterances, {format_duration(version.hours * 3600)}"
+    details = [version.command or "packed before there were versions", *(f"- {change}" for change in version.changes)]
+    return "\n".join([f"version {version.number}{tags}  {time}  {size}", *(f"  {printable(line)}" for line in details)])
 
 
 def describe_utterance(data: Dataset, item: Item) -> str:
@@ -91,16 +106,11 @@ def _some(values: list[str]) -> str:
 
 def describe_tallies(tallies: Mapping[str, Tally]) -> Iterator[str]:
     for kind, tally in list(tallies.items())[:_NAMES_SHOWN]:
-        yield _printable(f"{tally.count:,} x {kind}" + (f", such as {tally.example}" if tally.example else ""))
+        yield printable(f"{tally.count:,} x {kind}" + (f", such as {tally.example}" if tally.example else ""))
     if len(tallies) > _NAMES_SHOWN:
         yield f"and {len(tallies) - _NAMES_SHOWN:,} more kinds, all in {names.MANIFEST}"
 
 
 def _aligned(rows: list[tuple[str, str]]) -> str:
     width = max(len(name) for name, _ in rows)
-    return "\n".join(f"  {name:<{width}}  {_printable(text)}" for name, text in rows)
-
-
-def _printable(text: str) -> str:
-    """A transcript must not be able to steer the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return "\n".join(f"  {name:<{width}}  {printable(text)}" for name, text in rows)

@@ -3,23 +3,21 @@
 import time
 from typing import Any
 
+from shardtts.building.options import RunOptions
+from shardtts.cli.arguments import with_flags_of
 from shardtts.cli.results import report_layer, report_work
 
 _WORST_SHOWN = 5
 _CHARACTERS_SHOWN = 200
 
 
+@with_flags_of(RunOptions, without=["progress"])
 def extract_cer(
     dataset: str,
     *,
     recipe: str | None = None,
     overrides: dict[str, Any] | None = None,
-    device: str = "auto",
-    workers: int | None = None,
-    cluster: str | None = None,
-    part: str | None = None,
-    max_rejected: float = 0.1,
-    retry_rejected: bool = False,
+    **run_options: Any,
 ) -> None:
     """Check each transcript with a speech recogniser, and show the worst.
 
@@ -29,21 +27,13 @@ def extract_cer(
         dataset: A folder or URL.
         recipe: A TOML file that sets up heard. By default the dataset's.
         overrides: Any recipe key, such as --heard.model openai/whisper-small.
-        device: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.
-        workers: Processes to use, by default one per core or two per GPU. 0 works in this process.
-        cluster: A Dask scheduler's address, to run on its workers instead.
-        part: I/N, from 0/N: listen only to this share of the shards. A last run without it publishes them all.
-        max_rejected: Fail if more than this share of the utterances is left out.
-        retry_rejected: Try rejected utterances again although nothing about them has changed.
     """
     from shardtts.building.commands.add_field import add_field
-    from shardtts.building.options import RunOptions
 
-    options = RunOptions(workers, device, max_rejected, retry_rejected, progress=True, cluster=cluster, part=part)
     started = time.monotonic()
-    result = add_field("cer", dataset, recipe, overrides=overrides, **vars(options))
+    result = add_field("cer", dataset, recipe, overrides=overrides, **run_options, progress=True)
     report_work(result, started)
-    if not part:
+    if result.version is not None:
         report_layer(result, "cer", dataset)
         _report_worst(dataset)
 

@@ -1,14 +1,17 @@
 """Alignments in Praat's TextGrid files, as the Montreal Forced Aligner writes them."""
 
+import fnmatch
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from shardtts.corpus.tree import walk
 from shardtts.errors import Rejected, UsageError
 from shardtts.format.hashing import fingerprint
 from shardtts.format.names import key_for
 from shardtts.reasons import Kind
+from shardtts.storage.local import explain_os_errors
 
 
 class Interval(NamedTuple):
@@ -23,8 +26,11 @@ class TextGrids:
         self._folder = Path(os.path.expanduser(folder)).absolute()
         self._by_name: dict[str, list[str]] = {}
         identities = []
-        for path in sorted(self._folder.rglob("*.[Tt]ext[Gg]rid")):
-            name, stat = path.relative_to(self._folder).as_posix(), path.stat()
+        folders = walk(self._folder) if self._folder.is_dir() else ()
+        paths = (each.path / name for each in folders for name in fnmatch.filter(each.files, "*.[Tt]ext[Gg]rid"))
+        for path in sorted(paths):
+            with explain_os_errors("read", path):
+                name, stat = path.relative_to(self._folder).as_posix(), path.stat()
             self._by_name.setdefault(path.stem, []).append(name)
             identities.append((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
         if not identities:

@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from shardtts.audio.pcm import Pcm
 from shardtts.errors import Error
+from shardtts.storage.local import temporary_folder
 from shardtts.text.espeak import find_espeak, load_espeak
 
 # From eSpeak's speak_lib.h.
@@ -39,7 +39,7 @@ def synthesiser() -> Iterator[tuple[Callable[[str, str], Pcm], int]]:
             raise Error(f"eSpeak NG cannot speak with the voice {voice!r}")
         return np.frombuffer(b"".join(chunks), np.int16)
 
-    with tempfile.TemporaryDirectory() as short_path:
+    with temporary_folder() as short_path:
         if data := find_espeak().data:  # eSpeak cuts this path at 160 bytes, which a virtual environment can pass.
             Path(short_path, "espeak-ng-data").symlink_to(data)
         path = os.fsencode(short_path) if data else None

@@ -64,22 +64,18 @@ def _is_id_file(name: str, value: Any) -> bool:
     return name.endswith("ids") and isinstance(value, str | os.PathLike)
 
 
-def parse_state(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> State:
-    """Refuses a state that was saved with other `settings`."""
+def parse_state(saved: Mapping[str, Any]) -> State:
     if isinstance(saved, Mapping) and saved.get("version", STATE_VERSION) != STATE_VERSION:
         raise Error(f"the loader state has version {saved['version']!r}, and this is {STATE_VERSION}; upgrade shardtts")
     try:
-        state = msgspec.convert(saved, State)
+        return msgspec.convert(saved, State)
     except msgspec.ValidationError as error:
         raise UsageError(f"this is not a state from Loader.state_dict(): {error}") from None
-    differences = [
+
+
+def differing_settings(state: State, settings: Mapping[str, Any]) -> list[str]:
+    return [
         f"{name} was {state.settings.get(name)!r} and is now {settings.get(name)!r}"
         for name in {**state.settings, **settings}
         if state.settings.get(name) != settings.get(name)
     ]
-    if differences:
-        raise UsageError(
-            f"the saved state does not fit this loader: {'; '.join(differences)}. "
-            f"To go on from a fresh epoch instead, call set_epoch({state.epoch + 1})"
-        )
-    return state

@@ -28,12 +28,19 @@ _GROUP_UTTERANCES = 1000
 
 
 def export(
-    kind: str, dataset: Location, out: Path, recipe: RecipeSource | None = None, *, progress: bool = False
+    kind: str,
+    dataset: Location,
+    out: Path,
+    recipe: RecipeSource | None = None,
+    *,
+    progress: bool = False,
+    version: str | None = None,
 ) -> list[str]:
     """Returns what to tell the user. Words come from the dataset's front end if it knows words, else NATSpeech's."""
     if kind not in ("mfa", "natspeech"):
         raise unknown_name("export", kind, ("mfa", "natspeech"))
-    data = Dataset(dataset, fields=["audio"] if kind == "mfa" else ["audio", "tokens", "words", "ph2word"])
+    fields = ["audio"] if kind == "mfa" else ["audio", "tokens", "words", "ph2word"]
+    data = Dataset(dataset, fields=fields, version=version)
     tables = data.recipe if "tokens" in data.recipe else None
     tokens = load_recipe(recipe, fields=["tokens"], dataset_tables=tables).field("tokens")
     if recipe is None and not (isinstance(tokens, Tokens) and tokens.knows_words):

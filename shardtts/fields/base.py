@@ -5,7 +5,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, require
@@ -48,6 +48,17 @@ class Field:
     not_fingerprinted: ClassVar[tuple[str, ...]] = ()
     """Settings that do not change the result, such as the path of a file whose content `environment` covers."""
 
+    axis: ClassVar[Any] = None
+    """What the last axis of its values runs along: "frames", "samples", "tokens", "scalar" or "other".
+
+    The `crop` collate cuts along frames and samples, and `Filter(values=...)` selects on scalars. If it is left out,
+    it is told from the lengths of the stored values.
+    """
+
+    # Only built-in fields set these two.
+    is_fitted: ClassVar[bool] = False  # To the packed data, before any value can be computed.
+    statistics_over: ClassVar[Literal["all", "positive"] | None] = None
+
     def compute(self, *args: Any, **kwargs: Any) -> Any:
         """One utterance's array, time last. Raise `Rejected` to leave the utterance out."""
         raise NotImplementedError
@@ -79,6 +90,9 @@ class Derivable(Field):
     not_fingerprinted: ClassVar[tuple[str, ...]] = ("store",)
 
     store: bool = True
+
+    def screen(self, input_of: Callable[[str], Any]) -> None:
+        """Raise `Rejected` when packing if a reader could not derive the field. `input_of` gives an input by name."""
 
 
 FIELDS: dict[str, type[Field]] = {}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Protocol, Self
 
 from shardtts.errors import Rejected, require
 from shardtts.fields.base import Field
@@ -17,13 +17,20 @@ from shardtts.text.symbols import SymbolTable, describe_symbol
 FROM_CORPUS = "corpus"
 
 
-class Transcript(NamedTuple):
-    """An utterance before its audio is read."""
+class Transcript(Protocol):
+    """An utterance without its audio: a corpus's row, or an index's record."""
 
-    id: str
-    text: str
-    language: str
-    labels: Mapping[str, Label]
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def language(self) -> str: ...
+
+    @property
+    def labels(self) -> Mapping[str, Label]: ...
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

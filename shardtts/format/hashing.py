@@ -16,8 +16,13 @@ def hex_checksum(data: Bytes) -> str:
     return xxhash.xxh3_64_hexdigest(data)
 
 
+def new_hasher() -> xxhash.xxh3_64:
+    """Gives `hex_checksum` of all that it was updated with."""
+    return xxhash.xxh3_64()
+
+
 def hex_checksum_of_pieces(pieces: Iterable[Bytes]) -> str:
-    hasher = xxhash.xxh3_64()
+    hasher = new_hasher()
     for piece in pieces:
         hasher.update(piece)
     return hasher.hexdigest()

@@ -1,6 +1,7 @@
 """The .idx file beside each tar: what the tar holds and what that was made from. Only builds read it."""
 
-from collections.abc import Iterable
+import struct
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import msgpack
@@ -9,15 +10,18 @@ from msgspec import Struct
 
 from shardtts.errors import DamageError
 from shardtts.format import legacy
-from shardtts.format.hashing import checksum, fingerprint
+from shardtts.format.hashing import checksum, fingerprint, hash_text
 from shardtts.format.manifest import FieldSpec, TarPath
 from shardtts.format.members import Label
 from shardtts.format.moments import Moments
 from shardtts.reasons import Reason
-from shardtts.storage import Store
+from shardtts.storage import Range, Store
 
 INDEX_VERSION = 2
-FIELDS_IN_TABLE = ("cer",)  # Each is one number, which the table repeats so that loaders can filter by it.
+
+# An index ends with the lowest and the highest hash of its ids, so that a part can pass it over unread.
+_HASH_RANGE = struct.Struct("<4sQQ")
+_HASH_RANGE_MARK = b"hash"
 
 if TYPE_CHECKING:
     StoredReason = Reason
@@ -48,6 +52,7 @@ class Record(Struct, array_like=True, gc=False):
     num_samples: int = 0
     audio_warnings: tuple[StoredReason, ...] = ()
     members: dict[str, Member] = {}  # In tar order.
+    clip: bytes = b""  # Where its audio was read from, so that a lost tar can be made again.
 
 
 class Reject(Struct, array_like=True, gc=False):
@@ -64,29 +69,54 @@ class Index(Struct, omit_defaults=True):
     records: list[Record]  # In tar order.
     rejects: list[Reject]
     moments: dict[str, Moments]
-    values: dict[str, list[float]] = {}  # For each of `FIELDS_IN_TABLE` that the tar has, in tar order.
+    values: dict[str, list[float]] = {}  # For each field that is one number in every record, in tar order.
 
     def to_bytes(self) -> bytes:
-        body = msgpack.packb(msgspec.to_builtins(self))
-        return bytes(msgpack.packb([checksum(body), body]))
+        body = msgspec.msgpack.encode(self)
+        hashes = [hash_text(record.id) for record in self.records] + [hash_text(reject.id) for reject in self.rejects]
+        hash_range = _HASH_RANGE.pack(_HASH_RANGE_MARK, min(hashes, default=0), max(hashes, default=0))
+        return bytes(msgpack.packb([checksum(body), body, hash_range]))
 
 
 def read_index(store: Store, name: str) -> Index:
     """An index of format 1 is returned as if it had been written today."""
     data = store.read(name)
     try:
-        expected, body = msgpack.unpackb(data)
+        expected, body, *_ = msgpack.unpackb(data)
         if checksum(body) != expected:
             raise ValueError("wrong checksum")
         index = msgspec.msgpack.decode(body, type=Index)
     except (ValueError, TypeError, msgspec.DecodeError) as error:
         raise DamageError(f"{store.url(name)} is damaged: {error}") from None
     if index.format_version == legacy.VERSION:
-        legacy.migrate_index(index)
-        index.format_version = INDEX_VERSION
+        _migrate(index)
     if index.format_version != INDEX_VERSION:
         raise DamageError(f"{store.url(name)} has format version {index.format_version}")
     return index
+
+
+def _migrate(index: Index) -> None:
+    for record in index.records:
+        if record.audio_warnings:
+            record.audio_warnings = tuple(legacy.warning_reason(str(message)) for message in record.audio_warnings)
+        for member in record.members.values():
+            if member.warnings:
+                member.warnings = tuple(legacy.warning_reason(str(message)) for message in member.warnings)
+    for reject in index.rejects:
+        reject.reason = legacy.reject_reason(str(reject.reason)).storable()
+    index.format_version = INDEX_VERSION
+
+
+def read_hash_ranges(store: Store, sizes: Mapping[str, int]) -> dict[str, tuple[int, int]]:
+    """For those of some indexes that give one. It is only a hint, which no checksum covers."""
+    size = _HASH_RANGE.size
+    ends = [Range(name, total - size, size) for name, total in sizes.items() if total >= size]
+    found = {}
+    for end, data in zip(ends, store.read_ranges(ends), strict=True):
+        if len(data) == size and data.startswith(_HASH_RANGE_MARK):
+            _, lowest, highest = _HASH_RANGE.unpack(data)
+            found[end.name] = lowest, highest
+    return found
 
 
 def member_fingerprint(field: FieldSpec, record: Record) -> str:

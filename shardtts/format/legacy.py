@@ -7,13 +7,8 @@ as they are when today's messages change.
 import ast
 import functools
 import re
-from typing import TYPE_CHECKING
 
 from shardtts.reasons import Kind, Reason
-
-if TYPE_CHECKING:  # Both import this module.
-    from shardtts.format.index import Index
-    from shardtts.format.manifest import Manifest
 
 VERSION = 1
 
@@ -60,24 +55,3 @@ def warning_reason(message: str) -> Reason:
         if re.fullmatch(pattern, message):
             return Reason(kind, message)
     return Reason(Kind.OTHER, message)
-
-
-def migrate_index(index: "Index") -> None:
-    """Replace, in place, the messages of an index that was just decoded."""
-    for record in index.records:
-        if record.audio_warnings:
-            record.audio_warnings = tuple(warning_reason(str(message)) for message in record.audio_warnings)
-        for member in record.members.values():
-            if member.warnings:
-                member.warnings = tuple(warning_reason(str(message)) for message in member.warnings)
-    for reject in index.rejects:
-        reject.reason = reject_reason(str(reject.reason)).storable()
-
-
-def migrate_manifest(manifest: "Manifest") -> None:
-    """Give, in place, a kind and values to the tallies of warnings that have none."""
-    for tallies in [manifest.warnings, *(layer.warnings for layer in manifest.layers.values())]:
-        for message, tally in tallies.items():
-            if not tally.kind:
-                reason = warning_reason(message)
-                tally.kind, tally.values = reason.kind, reason.values

@@ -2,19 +2,24 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated, Any
+from enum import StrEnum
+from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import legacy, names
 from shardtts.format.hashing import hex_checksum
+from shardtts.format.members import Array
 from shardtts.format.moments import Statistics
 from shardtts.storage import Store
 
 FORMAT_NAME = "shardtts"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What a manifest may list in `requires`. A later addition that an older shardtts would misread gets a name here.
+KNOWN_FEATURES: frozenset[str] = frozenset()
 
 # Only these forms are accepted, so a manifest cannot point outside its dataset.
 TarPath = Annotated[str, Meta(pattern=rf"\A{names.TAR_PATTERN}\Z")]
@@ -31,6 +36,21 @@ class CodebookFile(Struct, frozen=True):
     bytes: int
 
 
+class RejectsFile(Struct, frozen=True):
+    path: Annotated[str, Meta(pattern=rf"\A{names.REJECTS_PATTERN}\Z")]
+    bytes: int
+
+
+class Axis(StrEnum):
+    """What the last axis of a field's values runs along."""
+
+    SCALAR = "scalar"  # One number for each utterance, which the table repeats.
+    SAMPLES = "samples"
+    FRAMES = "frames"  # Those of the spectrogram.
+    TOKENS = "tokens"
+    OTHER = "other"
+
+
 class FieldSpec(Struct, frozen=True, omit_defaults=True):
     """How a field is stored and what it was made from: enough to tell if it is stale without its code."""
 
@@ -40,6 +60,9 @@ class FieldSpec(Struct, frozen=True, omit_defaults=True):
     recipe_inputs: dict[str, str]  # Fingerprints of the shared settings and the fields that it rests on.
     classes: int | None = None  # If its values are codes, how many there are.
     codebook: CodebookFile | None = None
+    axis: Axis | None = None  # None: the field declares none.
+    fitted: bool = False  # To the data, before any of its values could be computed.
+    statistics: Literal["all", "positive"] | None = None  # Which of its values the manifest has statistics of.
 
 
 class Vocabulary(Struct, frozen=True):
@@ -88,7 +111,7 @@ class Tally(Struct, omit_defaults=True):
     values: dict[str, Any] = {}
 
 
-class Layer(Struct, frozen=True):
+class Layer(Struct, frozen=True, omit_defaults=True):
     """One more field for the shards: `tars` runs parallel to `Manifest.shards`."""
 
     table: TableFile
@@ -96,11 +119,26 @@ class Layer(Struct, frozen=True):
     statistics: dict[str, Statistics]
     rejected: dict[str, Tally]
     warnings: dict[str, Tally]
+    rejects: RejectsFile | None = None
+    settings: dict[str, Any] = {}  # Tables that it was made with, where the dataset's recipe has others.
+    earlier_fingerprints: tuple[str, ...] = ()  # Of its older tars, from before an append added symbols.
+
+
+class Commit(Struct, frozen=True):
+    """How a version came about. The defaults stand for a dataset of format 1."""
+
+    number: Annotated[int, Meta(gt=0)] = 1
+    time: str | None = None  # ISO 8601, in UTC.
+    command: str = ""
+    changes: tuple[str, ...] = ()
+    lineage: str = ""  # See `Manifest.lineage`.
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
     format: str = FORMAT_NAME
     format_version: int = FORMAT_VERSION
+    requires: tuple[str, ...] = ()
+    version: Commit = Commit()
     sample_rate: Annotated[int, Meta(gt=0)]
     splits: dict[str, Split]
     fields: dict[FieldName, FieldSpec]
@@ -110,6 +148,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     languages: dict[str, int]
     statistics: dict[str, Statistics]
     rejected: dict[str, Tally]
+    rejects: RejectsFile | None = None  # None if there are none, and in format 1.
     warnings: dict[str, Tally]
     table: TableFile
     shards: list[Shard]
@@ -119,6 +158,27 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def utterances(self) -> int:
         return sum(shard.utterances for shard in self.shards)
 
+    @property
+    def lineage(self) -> str:
+        """The same for all versions of a dataset and for their copies: it is taken from the first one's table."""
+        return self.version.lineage or hex_checksum(self.table.path.encode())
+
+    @property
+    def stored_fields(self) -> list[str]:
+        return [name for name, spec in self.fields.items() if spec.suffix]
+
+    @property
+    def shard_fields(self) -> list[str]:
+        return [name for name in self.stored_fields if name not in self.layers]
+
+    def shard_starts(self) -> Array:
+        """Each shard's first row, and then the number of rows."""
+        return np.cumsum([0, *(shard.utterances for shard in self.shards)])
+
+    def holder(self, layer: str | None) -> "Manifest | Layer":
+        """What has the table, statistics, rejects and warnings of a layer, or of the shards themselves for None."""
+        return self if layer is None else self.layers[layer]
+
     def tars(self, layer: str | None) -> Sequence[TarFile]:
         return self.shards if layer is None else self.layers[layer].tars
 
@@ -126,36 +186,61 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return [spec.codebook for spec in self.fields.values() if spec.codebook]
 
     def file_sizes(self) -> dict[str, int]:
-        """Every tar, table and codebook that readers rely on."""
-        files: list[TarFile | TableFile | CodebookFile] = [self.table, *self.shards, *self.codebooks()]
-        for layer in self.layers.values():
-            files += [layer.table, *layer.tars]
-        return {file.path: file.bytes for file in files}
+        """Every tar, table, codebook and list of rejects that it names."""
+        files: list[TarFile | TableFile | CodebookFile | RejectsFile | None] = [*self.codebooks()]
+        for layer in [None, *self.layers]:
+            files += [self.holder(layer).table, *self.tars(layer), self.holder(layer).rejects]
+        return {file.path: file.bytes for file in files if file}
 
     def to_bytes(self) -> bytes:
         content = json.loads(msgspec.json.encode(self))
-        return json.dumps({**content, "checksum": _checksum(content)}, ensure_ascii=False, indent=1).encode() + b"\n"
+        return (
+            json.dumps({**content, "checksum": checksum_of_values(content)}, ensure_ascii=False, indent=1).encode()
+            + b"\n"
+        )
 
 
-def _checksum(content: dict[str, Any]) -> str:
+def checksum_of_values(content: dict[str, Any]) -> str:
     """Of the values rather than the text, so that other line ends or indentation do no harm."""
     values = {key: value for key, value in content.items() if key != "checksum"}
     return hex_checksum(json.dumps(values, sort_keys=True, separators=(",", ":")).encode())
 
 
 def read_manifest(store: Store) -> Manifest:
-    url = store.url(names.MANIFEST)
+    """manifest.json itself. Readers use `read_version`, which knows of the others."""
     try:
-        content = json.loads(store.read_shared(names.MANIFEST))
+        data = store.read_shared(names.MANIFEST)
     except MissingFileError:
         raise NotADatasetError(f"no dataset at {store.url()}: it has no {names.MANIFEST}; `pack` makes one") from None
+    return parse_manifest(data, store, names.MANIFEST)
+
+
+def parse_manifest(data: bytes, store: Store, name: str) -> Manifest:
+    url = store.url(name)
+    try:
+        content = json.loads(data)
     except ValueError as error:
         raise DamageError(f"{url} is not valid JSON: {error}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT_NAME:
-        raise NotADatasetError(f"no dataset at {store.url()}: shardtts did not write its {names.MANIFEST}")
+        raise NotADatasetError(f"no dataset at {store.url()}: shardtts did not write its {name}")
+    is_whole = content.get("checksum") == checksum_of_values(content)
     version = content.get("format_version")
-    if version != FORMAT_VERSION:
-        raise Error(f"{url} has format version {version!r}, and this shardtts reads {FORMAT_VERSION}; upgrade shardtts")
+    if version not in (legacy.VERSION, FORMAT_VERSION):
+        problem = f"{url} has format version {version!r}, and this shardtts reads up to {FORMAT_VERSION}"
+        if is_whole:
+            raise Error(f"{problem}; upgrade shardtts")
+        raise DamageError(f"{problem}; upgrade shardtts, unless the file is damaged")
+    manifest = _convert(content, url)
+    if not is_whole:
+        raise DamageError(f"{url} fails its checksum: it was edited or damaged")
+    if unknown := sorted(set(manifest.requires) - KNOWN_FEATURES):
+        raise Error(f"{url} requires {', '.join(unknown)}, which this shardtts does not know; upgrade shardtts")
+    if version == legacy.VERSION:
+        _give_warnings_kinds(manifest)
+    return manifest
+
+
+def _convert(content: dict[str, Any], url: str) -> Manifest:
     try:
         manifest = msgspec.convert(content, Manifest)
     except msgspec.ValidationError as error:
@@ -167,7 +252,11 @@ def read_manifest(store: Store) -> Manifest:
     for name, layer in manifest.layers.items():
         if name not in manifest.fields or len(layer.tars) != len(manifest.shards):
             raise DamageError(f"{url} is refused: layer {name!r} does not match the fields and shards")
-    if content.get("checksum") != _checksum(content):
-        raise DamageError(f"{url} fails its checksum: it was edited or damaged")
-    legacy.migrate_manifest(manifest)
     return manifest
+
+
+def _give_warnings_kinds(manifest: Manifest) -> None:
+    for layer in [None, *manifest.layers]:
+        for message, tally in manifest.holder(layer).warnings.items():
+            reason = legacy.warning_reason(message)
+            tally.kind, tally.values = reason.kind, reason.values

@@ -7,14 +7,12 @@ from msgspec import Struct
 
 from shardtts.format.members import Array
 
-FIELDS_WITH_STATISTICS = ("mel", "f0", "energy")
-
-# Rows: count, sum, sum of squares, least, greatest. A column for each mel band, else one.
+# Rows: count, sum, sum of squares, least, greatest. A column for each row of the field's values.
 Moments = list[list[float]]
 
 
 class Statistics(Struct, frozen=True):
-    """Over all frames, or the voiced ones for F0. Each list has an entry for each mel band, else one."""
+    """Each list has an entry for each row of the field's values, such as a mel's bands."""
 
     frames: int
     mean: list[float]
@@ -23,8 +21,9 @@ class Statistics(Struct, frozen=True):
     max: list[float]
 
 
-def moments_of(name: str, value: Array) -> Array | None:
-    rows = np.atleast_2d(value[value > 0] if name == "f0" else value)
+def moments_of(value: Array) -> Array | None:
+    """Along the last axis. None if there are no values."""
+    rows = np.atleast_2d(value)
     if rows.size == 0:
         return None
     count, wide = np.full(len(rows), rows.shape[1]), rows.astype(np.float64)
@@ -48,3 +47,11 @@ def statistics_of(moments: Moments) -> Statistics:
     mean = total / count
     std = np.sqrt(np.maximum(squares / count - mean**2, 0))
     return Statistics(int(count[0]), *([float(f"{x:.7g}") for x in row] for row in (mean, std, least, greatest)))
+
+
+def moments_behind(statistics: Statistics) -> Moments:
+    """The inverse of `statistics_of`, to its seven digits. An append goes on from these."""
+    mean, std = np.array(statistics.mean), np.array(statistics.std)
+    count = np.full(len(mean), float(statistics.frames))
+    sums = [count, count * mean, count * (std**2 + mean**2)]
+    return [*(row.tolist() for row in sums), statistics.min, statistics.max]

@@ -6,9 +6,11 @@ from urllib.parse import quote
 from shardtts.format.hashing import hash_text
 
 MANIFEST = "manifest.json"
-REJECTED = "rejected.jsonl"
+REJECTED = "rejected.jsonl"  # A copy, for people, of the file that the manifest names.
 REJECTED_UNPUBLISHED = "rejected-unpublished.jsonl"  # Of a run that failed, beside an earlier dataset's.
 LAYERS = "layers"
+VERSIONS = "versions"
+TAGS = f"{VERSIONS}/tags.json"
 LOCK = ".shardtts-lock"
 
 # A key, a dot, a field name and ".npy" fit the 100 bytes of a plain tar header.
@@ -21,17 +23,38 @@ _SHARD = rf"{_FOLDER}{SPLIT_PATTERN}-\d{{6,}}-[0-9a-f]{{16}}"
 TAR_PATTERN = rf"{_SHARD}\.tar"
 TABLE_PATTERN = rf"{_FOLDER}table-[0-9a-f]{{16}}\.safetensors"
 CODEBOOK_PATTERN = rf"{LAYERS}/{FIELD_PATTERN}/codebook-[0-9a-f]{{16}}-[0-9a-f]{{16}}\.npy"
-_CONTENT_FILE = re.compile(rf"{_SHARD}\.(?:tar|idx)|{TABLE_PATTERN}|{CODEBOOK_PATTERN}")
+REJECTS_PATTERN = rf"{_FOLDER}rejects-[0-9a-f]{{16}}\.jsonl"
+_CONTENT_FILE = re.compile(rf"{_SHARD}\.(?:tar|idx)|{TABLE_PATTERN}|{CODEBOOK_PATTERN}|{REJECTS_PATTERN}")
+_VERSION_FILE = re.compile(rf"{VERSIONS}/([0-9]{{6,}})\.json")
 
 
 def is_content_file(name: str) -> bool:
-    """Whether `name` has the form of a tar, an index, a table or a codebook that shardtts wrote."""
+    """Whether `name` has the form of a tar, an index, a table, a codebook or a list of rejects that shardtts wrote."""
     return _CONTENT_FILE.fullmatch(name) is not None
 
 
 def in_layer(layer: str | None, name: str) -> str:
     """The path of a file of `layer`, or of the shards themselves for None."""
     return name if layer is None else f"{LAYERS}/{layer}/{name}"
+
+
+def layer_of(name: str) -> str | None:
+    """The inverse of `in_layer`."""
+    return name.split("/")[1] if name.startswith(f"{LAYERS}/") else None
+
+
+def version_name(number: int) -> str:
+    return f"{VERSIONS}/{number:06d}.json"
+
+
+def version_number(name: str) -> int | None:
+    """None if `name` is not that of a version."""
+    match = _VERSION_FILE.fullmatch(name)
+    return int(match[1]) if match else None
+
+
+def rejects_name(layer: str | None, content_hash: str) -> str:
+    return in_layer(layer, f"rejects-{content_hash}.jsonl")
 
 
 def tar_name(layer: str | None, split: str, number: int, content_hash: str) -> str:
@@ -42,8 +65,16 @@ def shard_number(tar: str) -> int:
     return int(tar.split("-")[-2])
 
 
+def split_of(tar: str) -> str:
+    return tar.rpartition("/")[2].rsplit("-", 2)[0]
+
+
 def index_name(tar: str) -> str:
     return tar.removesuffix(".tar") + ".idx"
+
+
+def tar_of(index: str) -> str:
+    return index.removesuffix(".idx") + ".tar"
 
 
 def table_name(layer: str | None, content_hash: str) -> str:

@@ -1,12 +1,18 @@
-"""The lines of rejected.jsonl."""
+"""Lists of what was left out: a line of JSON for each row or utterance."""
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from shardtts.format import legacy
+from shardtts.errors import DamageError
+from shardtts.format import legacy, names
+from shardtts.format.hashing import new_hasher
+from shardtts.format.manifest import Manifest, RejectsFile
 from shardtts.reasons import Reason
+from shardtts.storage import Range, Store
+from shardtts.storage.store import stream
 
 # `json` escapes the codes below the space, and would leave these as they are.
 _UNSAFE = re.compile(
@@ -50,3 +56,41 @@ def decode_left_out(line: bytes | str) -> LeftOut:
         case _:
             raise ValueError("it is not a line of rejected.jsonl")
     return LeftOut(row["id"], row["source"], reason)
+
+
+def stream_rejects(store: Store, file: RejectsFile, name: str | None = None) -> Iterator[bytes]:
+    """The bytes of a list, or of its copy under another `name`. Damage shows after the last piece."""
+    name, hasher = name or file.path, new_hasher()
+    for piece in stream(store, Range(name, 0, file.bytes + 1)):
+        hasher.update(piece)
+        yield piece
+    if names.rejects_name(names.layer_of(file.path), hasher.hexdigest()) != file.path:
+        raise DamageError(f"{store.url(name)} is damaged: it fails its checksum")
+
+
+def read_rejects(store: Store, file: RejectsFile) -> Iterator[LeftOut]:
+    return _decode_lines(stream_rejects(store, file), f"{store.url(file.path)} is damaged")
+
+
+def rejects_of(store: Store, manifest: Manifest, layer: str | None) -> Iterator[LeftOut]:
+    """Those of a layer, or of the shards themselves for None. Format 1 had only what is now the copy."""
+    if manifest.format_version == legacy.VERSION:
+        name = names.in_layer(layer, names.REJECTED)
+        yield from _decode_lines([store.read(name)], f"{store.url(name)} was edited; restore it or delete it")
+    elif file := manifest.holder(layer).rejects:
+        yield from read_rejects(store, file)
+
+
+def _decode_lines(pieces: Iterable[bytes], problem: str) -> Iterator[LeftOut]:
+    def lines() -> Iterator[bytes]:
+        unfinished = b""
+        for piece in pieces:
+            *whole, unfinished = (unfinished + piece).split(b"\n")
+            yield from whole
+        yield unfinished
+
+    for line in filter(bytes.strip, lines()):
+        try:
+            yield decode_left_out(line)
+        except ValueError:
+            raise DamageError(problem) from None

@@ -17,8 +17,9 @@ from shardtts.loading.collates.base import Batch, BuiltInCollate, Context
 from shardtts.loading.collates.general import Crop, Pad
 from shardtts.loading.collates.language_model import LanguageModel
 from shardtts.loading.collates.vocoders import Gan, ParakeetVocoder, WaveRnn
+from shardtts.reading.axes import axis_of
 from shardtts.reading.decode import Item
-from shardtts.reading.packed import Packed
+from shardtts.reading.packed import LABELS, Packed
 
 _COLLATES: dict[str, type[BuiltInCollate]] = {
     "pad": Pad,
@@ -90,13 +91,6 @@ def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str])
         defaults=packed.loader_defaults,
         num_classes=packed.num_classes,
         vocabulary_sizes={name: len(symbols) for name, symbols in packed.vocabularies.items()},
-        stretched=_stretched_fields(packed),
+        axes={name: axis_of(packed, name) for name in fields if name not in (TEXT, LABELS)},
     )
     return BoundCollate(collate, context)
-
-
-def _stretched_fields(packed: Packed) -> tuple[str, ...]:
-    manifest = packed.manifest
-    if not manifest.recipe.get("ssl", {}).get("stretch"):
-        return ()
-    return ("ssl", *(name for name, spec in manifest.fields.items() if spec.codebook))

@@ -18,6 +18,7 @@ class Dataset(DatasetReader):
         fields: What to read besides the id, text, speaker, language and labels. Only utterances that have all of
             them are included. None reads whatever each utterance has.
         storage: Time-outs, retries and the cache.
+        version: A version's number or a tag. None: the current one.
     """
 
     def collate(self, collate: str | Collate = "pad") -> Callable[[Sequence[Item]], Batch]:

@@ -6,6 +6,7 @@ import operator
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -15,20 +16,21 @@ import torch.distributed
 from shardtts.epoch.plan import Batching
 from shardtts.epoch.schedule import Schedule
 from shardtts.epoch.selection import Selection
-from shardtts.epoch.state import Position, State, describe_setting, parse_state
-from shardtts.errors import UsageError, require
+from shardtts.epoch.state import Position, State, describe_setting, differing_settings, parse_state
+from shardtts.errors import Error, UsageError, require
 from shardtts.format.members import Array
 from shardtts.loading import prefetch
 from shardtts.loading.balancing import Balance
 from shardtts.loading.collate import Collate, bind_collate, built_in_collate
 from shardtts.loading.device import parse_device, to_device
+from shardtts.loading.fitting import versions_with_the_same_rows
 from shardtts.loading.maker import BatchMaker, Made, Order
 from shardtts.loading.selecting import select
 from shardtts.loading.stats import Stats
 from shardtts.reading.dataset import field_list
 from shardtts.reading.decode import Item
 from shardtts.reading.filtering import Filter
-from shardtts.reading.mixing import Mix, Sources
+from shardtts.reading.mixing import Mix, Sources, Versions
 from shardtts.storage import Location, StorageOptions
 
 _DEFAULT_MAX_SECONDS = 200
@@ -58,6 +60,7 @@ class Loader:
         device: Copy batches there.
         skip_damaged: Leave a damaged utterance out of its batch, with a warning, instead of raising.
         storage: Time-outs, retries, read-ahead and the cache.
+        version: A version's number or a tag; for a mix, also a list with one for each dataset. None: the current one.
     """
 
     def __init__(
@@ -84,7 +87,9 @@ class Loader:
         device: str | torch.device | None = None,
         skip_damaged: bool = False,
         storage: StorageOptions | None = None,
+        version: Versions = None,
     ) -> None:
+        self._arguments = {name: value for name, value in locals().items() if name != "self"}
         if max_seconds is None and batch_size is None:
             max_seconds = _DEFAULT_MAX_SECONDS
         sizes = {"max_seconds": max_seconds, "batch_size": batch_size, "quadratic_seconds": quadratic_seconds}
@@ -102,7 +107,7 @@ class Loader:
         built_in = None if callable(collate) else built_in_collate(collate or "pad")
         if fields is None and built_in and built_in.needed_fields():
             fields = built_in.needed_fields()
-        sources = Sources(mix, None if fields is None else field_list(fields), self._storage)
+        sources = Sources(mix, None if fields is None else field_list(fields), self._storage, version)
         defaults = sources.packs[0].loader_defaults
         if filters is None:
             filters = Filter(min_seconds=defaults.min_utterance_seconds, max_seconds=defaults.max_utterance_seconds)
@@ -150,6 +155,12 @@ class Loader:
         self._position = self._start = Position()  # Now, and where the latest pass began or the next will.
         self._pass: object | None = None  # Stands for the pass that moves the position, once there is one.
         self._steps_left(self._place()[1])  # An impossible world size shows now, on every rank.
+
+    @property
+    def version(self) -> int | list[int]:
+        """The number of the version that is read, or one for each dataset of a mix. Keep it with your checkpoints."""
+        numbers = [packed.manifest.version.number for packed in self._maker.sources.packs]
+        return numbers[0] if len(numbers) == 1 else numbers
 
     @property
     def speakers(self) -> dict[str, int]:
@@ -204,11 +215,13 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass the rest of the saved epoch. The world size may differ from the saved one."""
-        saved = parse_state(state, self._settings)
-        if saved.plan != self._schedule.plan(saved.epoch).fingerprint:
+        saved = parse_state(state)
+        if misfit := self._misfit(saved):
+            version = self._version_that_fits(saved)
+            way_back = f"It fits version {version}: give the loader version={version}. " if version else ""
             raise UsageError(
-                "the saved state does not fit this loader: the utterances that it selects differ, through an id file "
-                f"or a layer. To go on from a fresh epoch instead, call set_epoch({saved.epoch + 1})"
+                f"the saved state does not fit this loader: {misfit}. {way_back}"
+                f"To go on from a fresh epoch instead, call set_epoch({saved.epoch + 1})"
             )
         self._move_to(Position(saved.epoch, saved.history))
         if self._told_length is not None and self._told_length < self._length():
@@ -217,6 +230,23 @@ class Loader:
                 "that kept the old length will cut it short, so load the state before the trainer asks",
                 stacklevel=2,
             )
+
+    def _misfit(self, saved: State) -> str | None:
+        if differences := differing_settings(saved, self._settings):
+            return "; ".join(differences)
+        if saved.plan != self._schedule.plan(saved.epoch).fingerprint:
+            return "the utterances that it selects differ, through an id file or a layer"
+        return None
+
+    def _version_that_fits(self, saved: State) -> int | list[int] | None:
+        with warnings.catch_warnings(action="ignore"):  # This loader has given them.
+            for numbers in versions_with_the_same_rows(self._maker.sources.packs, saved):
+                version = numbers[0] if len(numbers) == 1 else numbers
+                arguments: dict[str, Any] = {**self._arguments, "version": version}
+                with suppress(Error):  # That version may lack a field or a label.
+                    if version != self.version and Loader(**arguments)._misfit(saved) is None:
+                        return version
+        return None
 
     def __iter__(self) -> Iterator[Any]:
         if self._pass is not None:  # A pass that was left early still ends its epoch.

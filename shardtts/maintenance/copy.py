@@ -1,20 +1,28 @@
 """Moving a dataset. Each file is checked against the table before it appears at the other end."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import NamedTuple
 
-from shardtts.building.leftovers import count_gone, leftovers_notice, losses_notice
-from shardtts.building.output.contents import publish_table
-from shardtts.building.output.destination import Destination, content_files, open_destination, open_scratch
-from shardtts.errors import DamageError, MissingFileError, StorageError
+from shardtts.building.changes import count_differing, shared_rows
+from shardtts.building.commands.provenance import describe_command
+from shardtts.building.options import BuildResult, RunOptions
+from shardtts.building.output.columns import publish_table
+from shardtts.building.output.destination import Destination, content_files, open_scratch
+from shardtts.building.output.upgrade import upgraded
+from shardtts.building.plan.from_dataset import index_of
+from shardtts.building.transaction import Build, transact
+from shardtts.errors import DamageError, StorageError
+from shardtts.fields.base import AUDIO
 from shardtts.format import names
 from shardtts.format.codebook import read_codebook
-from shardtts.format.index import read_index
-from shardtts.format.manifest import TarFile
+from shardtts.format.manifest import Manifest, TarFile
+from shardtts.format.members import TEXT
+from shardtts.format.rejects import stream_rejects
 from shardtts.format.table import Table
+from shardtts.format.versions import VersionName
 from shardtts.maintenance.verify import tar_damage
 from shardtts.progress import Progress, format_bytes
 from shardtts.reading.packed import Packed
@@ -31,49 +39,63 @@ class _Tar(NamedTuple):
     file: TarFile
 
 
-def copy_dataset(dataset: Location, out: Location, *, progress: bool = False) -> list[str]:
-    """Returns what to tell the user."""
-    packed = Packed(dataset)
-    manifest, source = packed.manifest, packed.store
-    with open_destination(open_store(out)) as destination:
-        previous, present = destination.previous, content_files(destination.store)
-        is_other_version = previous is not None and previous.table != manifest.table
-        if (
-            previous
-            and is_other_version
-            and count_gone(Table(destination.store, previous.table), packed.table) == previous.utterances
-        ):
-            raise StorageError(f"{destination.store.url()} holds another dataset; choose a new or empty folder")
-
-        def copy_with_index(tar: _Tar) -> int:
-            # A tar is named by its content and appears whole or not at all, so its size shows that it has arrived.
-            is_there = present.get(tar.file.path) == tar.file.bytes
-            moved = 0 if is_there else _copy_tar(packed, tar, destination, tar.file.path)
-            index_name = names.index_name(tar.file.path)
-            destination.write(index_name, read_index(source, index_name).to_bytes())
-            return moved
-
-        moved = _for_each_tar(packed, [None, *manifest.layers], copy_with_index, progress)
-        for layer in [None, *manifest.layers]:
-            table = packed.table if layer is None else packed.table_of(layer)
-            # Written again from its checked columns, which gives the same bytes.
-            publish_table(destination, {name: table[name] for name in table.column_names}, layer)
-            with suppress(MissingFileError):
-                name = names.in_layer(layer, names.REJECTED)
-                destination.write(name, source.read(name))
-        for codebook in manifest.codebooks():
-            destination.write(codebook.path, read_codebook(source, codebook.path))
-        destination.commit(lambda latest: manifest)
-    losses = losses_notice(destination.store, previous, manifest) if previous else []
-    losses += [
-        f"dropped the layer {name}" for name in (previous.layers if previous else {}) if name not in manifest.fields
-    ]
-    return [_summary(moved, destination.store), *losses, *leftovers_notice(destination.store, manifest)]
+def copy_dataset(
+    dataset: Location, out: Location, *, version: VersionName | None = None, progress: bool = False
+) -> BuildResult:
+    """One version of `dataset` becomes the next version at `out`, which has a history of its own."""
+    packed = Packed(dataset, version=version)
+    command = describe_command("copy", dataset, version=packed.manifest.version.number)
+    steps = functools.partial(_copy, packed)
+    return transact(open_store(out), steps, command, RunOptions(progress=progress), may_create=True)
 
 
-def export_plain(dataset: Location, out: Location, *, progress: bool = False) -> list[str]:
+def _copy(packed: Packed, build: Build) -> None:
+    manifest, source, destination = packed.manifest, packed.store, build.destination
+    if build.base and not _is_related(packed, build.store, build.base):
+        raise StorageError(f"{build.store.url()} holds another dataset; choose a new or empty folder")
+    present = content_files(build.store)
+
+    def copy_with_index(tar: _Tar) -> int:
+        # A tar is named by its content and appears whole or not at all, so its size shows that it has arrived.
+        is_there = present.get(tar.file.path) == tar.file.bytes
+        moved = 0 if is_there else _copy_tar(packed, tar, destination, tar.file.path)
+        destination.write(names.index_name(tar.file.path), [index_of(source, tar.file.path).to_bytes()])
+        return moved
+
+    moved = _for_each_tar(packed, [None, *manifest.layers], copy_with_index, build.options.progress)
+    for layer in [None, *manifest.layers]:
+        holder = manifest.holder(layer)
+        table = Table(source, holder.table)
+        # Written again from its checked columns, which gives the same bytes.
+        publish_table(destination, {name: table.streamed(name) for name in table.column_names}, layer)
+        if holder.rejects:
+            destination.write(holder.rejects.path, stream_rejects(source, holder.rejects))
+    for codebook in manifest.codebooks():
+        destination.write(codebook.path, [read_codebook(source, codebook.path)])
+    build.draft = upgraded(manifest, source, destination)
+    build.outcome.append(_summary(moved, build.store))
+
+
+def _is_related(packed: Packed, store: Store, there: Manifest) -> bool:
+    """Whether what is there is a version of the same dataset. Ids alone do not tell: many corpora have a 001."""
+    here = packed.manifest
+    if there.lineage == here.lineage or there.table == here.table:
+        return True
+    tables = packed.table, Table(store, there.table)
+    rows = shared_rows(*tables)
+    shared = len(rows[0])
+    if AUDIO in here.fields and AUDIO in there.fields and here.recipe[AUDIO] == there.recipe[AUDIO]:
+        return 2 * count_differing(tables, rows, f"{AUDIO}.checksum") < shared
+    # The samples cannot be compared, so most of one dataset must be in the other, with the same transcripts.
+    alike = shared - count_differing(tables, rows, f"{TEXT}.checksum")
+    return 2 * alike > min(here.utterances, there.utterances) and alike > 1
+
+
+def export_plain(
+    dataset: Location, out: Location, *, version: VersionName | None = None, progress: bool = False
+) -> list[str]:
     """The shards alone, numbered without gaps or hashes. Returns what to tell the user."""
-    packed, target = Packed(dataset), open_store(out)
+    packed, target = Packed(dataset, version=version), open_store(out)
     counts: Counter[str] = Counter()
     plain_names = []
     for shard in packed.manifest.shards:
@@ -94,8 +116,7 @@ def export_plain(dataset: Location, out: Location, *, progress: bool = False) ->
 
     if foreign := sorted(name for name in present.keys() - plain_names if not name.startswith(".")):
         raise refusal(foreign[0])
-    with open_scratch(target) as scratch:
-        destination = Destination(target, scratch, None)
+    with open_scratch(target) as destination:
         moved = _for_each_tar(packed, [None], export, progress)
     patterns = [target.url(f"{split}-{{000000..{count - 1:06d}}}.tar") for split, count in counts.items()]
     left_out = [f"the layer {name} is not in them; run `shardtts merge` first" for name in packed.manifest.layers]

@@ -1,17 +1,20 @@
-"""Checks every byte of a dataset's tars and tables, and every count in its manifest."""
+"""Checks every byte of a dataset's files, and every count in its manifest."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from shardtts.errors import DamageError, MissingFileError
-from shardtts.format import names, tar
+from shardtts.format import legacy, names, tar
 from shardtts.format.codebook import read_codebook
 from shardtts.format.hashing import checksum
 from shardtts.format.index import read_index
 from shardtts.format.manifest import Split
 from shardtts.format.members import Array
+from shardtts.format.rejects import rejects_of
+from shardtts.format.versions import read_tags, read_version_file
 from shardtts.progress import Progress
 from shardtts.reading.packed import Packed
 from shardtts.storage import Range
@@ -27,38 +30,71 @@ class _Expected(NamedTuple):
     id: str
 
 
-def find_damage(packed: Packed, *, progress: bool = False) -> Iterator[str]:
-    """One line for each fault, naming the file and, within a tar, the utterance."""
+class Fault(NamedTuple):
+    name: str  # Of the file that has to be made again.
+    text: str  # It names the file and, within a tar, the utterance.
+
+
+def find_damage(packed: Packed, *, progress: bool = False) -> Iterator[Fault]:
     manifest, store = packed.manifest, packed.store
     layers = [None, *manifest.layers]
-    for layer in layers:
-        try:
-            _check_table(packed, layer)
-        except (DamageError, MissingFileError) as error:
-            yield str(error)
-            return  # The tables say what to expect of the tars.
-    yield from _wrong_totals(packed)
-    for codebook in manifest.codebooks():
-        try:
-            read_codebook(store, codebook.path)
-        except (DamageError, MissingFileError) as error:
-            yield str(error)
-    with Progress("verify", len(layers) * int(packed.shard_starts[-1]), visible=progress) as shown:
+    yield from _damage_to_small_files(packed)
+    if damaged_tables := list(damage_to_tables(packed)):
+        yield from damaged_tables
+        return  # The tables say what to expect of the tars.
+    yield from (Fault(names.MANIFEST, text) for text in _wrong_totals(packed))
+    with Progress("verify", len(layers) * manifest.utterances, visible=progress) as shown:
         for layer in layers:
             for number, file in enumerate(manifest.tars(layer)):
                 try:
-                    yield from tar_damage(packed, layer, number, stream(store, Range(file.path, 0, file.bytes + 1)))
-                    read_index(store, names.index_name(file.path))
-                except (DamageError, MissingFileError) as error:
-                    yield str(error)
+                    content = stream(store, Range(file.path, 0, file.bytes + 1))
+                    yield from (Fault(file.path, text) for text in tar_damage(packed, layer, number, content))
+                except MissingFileError as error:
+                    yield Fault(file.path, str(error))
+                index_name = names.index_name(file.path)
+                yield from _faults_of(index_name, read_index, store, index_name)
                 shown.advance(manifest.shards[number].utterances, file.samples / manifest.sample_rate)
+
+
+def damage_to_tables(packed: Packed) -> Iterator[Fault]:
+    for layer in [None, *packed.manifest.layers]:
+        yield from _faults_of(packed.manifest.holder(layer).table.path, _check_table, packed, layer)
+
+
+def _faults_of(name: str, check: Callable[..., object], *arguments: object) -> Iterator[Fault]:
+    try:
+        check(*arguments)
+    except (DamageError, MissingFileError) as error:
+        yield Fault(name, str(error))
+
+
+def _damage_to_small_files(packed: Packed) -> Iterator[Fault]:
+    manifest, store = packed.manifest, packed.store
+    for codebook in manifest.codebooks():
+        yield from _faults_of(codebook.path, read_codebook, store, codebook.path)
+    if manifest.format_version == legacy.VERSION:
+        return
+    yield from _faults_of(names.TAGS, read_tags, store)
+    number = manifest.version.number
+    yield from _faults_of(names.version_name(number), read_version_file, store, number)
+    for layer in [None, *manifest.layers]:
+        file = manifest.holder(layer).rejects
+        yield from _faults_of(file.path if file else names.MANIFEST, _check_rejects, packed, layer)
+
+
+def _check_rejects(packed: Packed, layer: str | None) -> None:
+    manifest = packed.manifest
+    listed = Counter(entry.kind for entry in rejects_of(packed.store, manifest, layer))
+    if listed != {kind: tally.count for kind, tally in manifest.holder(layer).rejected.items()}:
+        what = "the shards" if layer is None else f"the layer {layer}"
+        raise DamageError(f"{packed.store.url(names.MANIFEST)} counts other rejects for {what} than its list has")
 
 
 def _check_table(packed: Packed, layer: str | None) -> None:
     table = packed.table if layer is None else packed.table_of(layer)
     table.check()
     for member in packed.members_of(layer):
-        if (rows := len(table[f"{member}.offset"])) != packed.shard_starts[-1]:
+        if (rows := table.length(f"{member}.offset")) != packed.shard_starts[-1]:
             url = packed.store.url(names.MANIFEST)
             raise DamageError(f"{url} counts {packed.shard_starts[-1]} utterances, and the table has {rows}")
 

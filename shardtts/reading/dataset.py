@@ -16,6 +16,7 @@ from shardtts.errors import UnknownIdError, UsageError, require
 from shardtts.fields.builtin.quantized import Mulaw
 from shardtts.format.codebook import read_codebook
 from shardtts.format.members import TEXT, Array, decode_array
+from shardtts.format.versions import VersionName
 from shardtts.reading.codec import decode_codes
 from shardtts.reading.decode import Item, decode_items, for_users
 from shardtts.reading.fetch import fetch_members
@@ -40,13 +41,19 @@ class DatasetReader:
         fields: Sequence[str] | None = None,
         *,
         storage: StorageOptions | None = None,
+        version: VersionName | None = None,
     ) -> None:
-        self._packed = Packed(url, storage)
+        self._packed = Packed(url, storage, version)
         self.fields = list(self._packed.manifest.fields) if fields is None else field_list(fields)
         self._request = self._packed.request([TEXT, LABELS, *self.fields])
         self._included = self._packed.in_split(split)
         if fields is not None:
             self._included &= self._packed.complete(self._request)
+
+    @property
+    def version(self) -> int:
+        """The number of the version that is open. Later commits do not change what is read."""
+        return self._packed.manifest.version.number
 
     @property
     def sample_rate(self) -> int:
@@ -177,7 +184,7 @@ class DatasetReader:
         return stock_pipeline(self._packed, self._included, self._request.members, shardshuffle)
 
     def _row_of(self, utterance_id: str) -> int | None:
-        return next((int(row) for row in self._packed.with_ids([utterance_id]) if self._included[row]), None)
+        return next((int(row) for row in self._packed.table.rows_of([utterance_id]) if self._included[row]), None)
 
     def _read(self, rows: Array) -> list[Item]:
         fetched = fetch_members(self._packed, rows, self._request.members).whole()

@@ -12,6 +12,7 @@ import numpy as np
 from shardtts.corpus.id_lists import read_ids
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.format.members import Array
+from shardtts.reading.axes import scalar_values
 from shardtts.reading.mixing import Sources
 from shardtts.reading.packed import Packed
 
@@ -23,8 +24,8 @@ class Filter:
     """Keeps the utterances that meet every condition. Bounds are inclusive.
 
     `ids` and `exclude_ids` are collections, or the path of a file with an id on each line. `labels` maps a label's
-    name to a list of values to keep, or to a tuple `(lowest, highest)` where None is no bound. An utterance without
-    a `cer` does not pass `max_cer`.
+    name to a list of values to keep, or to a tuple `(lowest, highest)` where None is no bound. `values` does the
+    same for scalar fields, such as `cer` or one of your own. An utterance without the label or the field never passes.
     """
 
     min_seconds: float | None = None
@@ -37,6 +38,7 @@ class Filter:
     ids: Ids | None = None
     exclude_ids: Ids | None = None
     labels: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         is_rate = self.max_cer is None or (isinstance(self.max_cer, numbers.Real) and self.max_cer >= 0)
@@ -46,7 +48,13 @@ class Filter:
             if value is not None and not (name.endswith("ids") and isinstance(value, str | os.PathLike)):
                 require(isinstance(value, Iterable) and not isinstance(value, str), name, value, "a list of names")
                 object.__setattr__(self, name, frozenset(map(str, value)))  # So that order means nothing to a state.
-        for name, wanted in self.labels.items():
+        require(isinstance(self.values, Mapping | None), "values", self.values, "a mapping from fields to ranges")
+        for name, wanted in (self.values or {}).items():
+            is_numeric = isinstance(wanted, Iterable) and all(
+                isinstance(bound, numbers.Real | None) for bound in wanted
+            )
+            require(is_numeric, f"the filter on {name}", wanted, "a tuple (lowest, highest) or a list of numbers")
+        for name, wanted in [*self.labels.items(), *(self.values or {}).items()]:
             is_range = isinstance(wanted, tuple) and len(wanted) == 2 and not any(isinstance(b, str) for b in wanted)
             holds = is_range or isinstance(wanted, list | set | frozenset)
             require(holds, f"the filter on {name}", wanted, "a list of values or a tuple (lowest, highest)")
@@ -69,9 +77,9 @@ def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
             counts = packed.table_of("tokens")["tokens.length"]
             mask &= packed.has("tokens") & _within(counts, conditions.min_tokens, conditions.max_tokens)
         if conditions.max_cer is not None:
-            packed.request(["cer"])
-            # Rounded as the rates were, or one error in ten would be above 0.1.
-            mask &= packed.table_of("cer")["cer.value"] <= np.float32(conditions.max_cer)
+            mask &= _value_mask(packed, "cer", (None, conditions.max_cer))
+        for name, wanted in (conditions.values or {}).items():
+            mask &= _value_mask(packed, name, wanted)
         named = {
             "speaker": (conditions.speakers, sources.speakers),
             "language": (conditions.languages, sources.languages),
@@ -83,12 +91,12 @@ def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
         for name, values in conditions.labels.items():
             mask &= _label_mask(packed, name, values)
         if kept_ids is not None:
-            rows, listed = packed.with_ids(kept_ids), np.zeros_like(mask)
+            rows, listed = packed.table.rows_of(kept_ids), np.zeros_like(mask)
             listed[rows] = True
             mask &= listed
             found_ids.update(packed.ids(rows))
         if excluded_ids:
-            mask[rows := packed.with_ids(excluded_ids)] = False
+            mask[rows := packed.table.rows_of(excluded_ids)] = False
             excluded_count += len(rows)
         masks.append(mask)
     if kept_ids and (absent := kept_ids - found_ids):
@@ -136,6 +144,15 @@ def _label_mask(packed: Packed, name: str, wanted: Any) -> Array:
         return np.isin(column, [value for value in wanted if not isinstance(value, str)])
     wanted_texts = set(map(str, wanted))
     return np.isin(column, [code for code, text in enumerate(texts) if text in wanted_texts])
+
+
+def _value_mask(packed: Packed, name: str, wanted: Any) -> Array:
+    values = scalar_values(packed, name)
+    with np.errstate(over="ignore"):
+        # Bounds are rounded as float32 values were, or one error in ten would be above 0.1.
+        is_float32 = np.array_equal(values.astype(np.float32), values, equal_nan=True)
+        bounds = [float(np.float32(bound)) if is_float32 and bound is not None else bound for bound in wanted]
+    return _within(values, *bounds) if isinstance(wanted, tuple) else np.isin(values, bounds)
 
 
 def _id_set(ids: Ids | None) -> set[str] | None:

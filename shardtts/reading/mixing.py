@@ -13,10 +13,12 @@ from shardtts.fields.base import AUDIO, FIELDS, is_built_in
 from shardtts.fields.kinds import source_key
 from shardtts.fields.settings import as_table
 from shardtts.format.members import TEXT, Array
+from shardtts.format.versions import VersionName
 from shardtts.reading.packed import LABELS, Packed
 from shardtts.storage import Location, StorageOptions
 
 Unit = Literal["seconds", "utterances"]
+Versions = VersionName | None | list[VersionName | None] | tuple[VersionName | None, ...]
 
 # These do not change what a value means, and those of tokens rightly differ between languages.
 _MAY_DIFFER = {
@@ -68,8 +70,12 @@ class Mix:
 class Sources:
     """Rows count through the datasets in turn. The first keeps its speaker and language ids; new names follow."""
 
-    def __init__(self, mix: Mix, fields: list[str] | None, storage: StorageOptions) -> None:
-        self.packs = [Packed(url, storage) for url in mix.datasets]
+    def __init__(self, mix: Mix, fields: list[str] | None, storage: StorageOptions, version: Versions) -> None:
+        versions = version if isinstance(version, list | tuple) else [version] * len(mix.datasets)
+        require(
+            len(versions) == len(mix.datasets), "version", version, "one for all datasets, or a list with one for each"
+        )
+        self.packs = [Packed(url, storage, own) for url, own in zip(mix.datasets, versions, strict=True)]
         first = self.packs[0]
         self.fields = [TEXT, *first.manifest.fields] if fields is None else fields
         self.requests = [packed.request(self.fields) for packed in self.packs]

@@ -1,7 +1,5 @@
 """An opened dataset: its manifest and tables, and the questions that they answer without touching a tar."""
 
-import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +9,10 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import FIELDS, Derivable
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
-from shardtts.format.hashing import hash_text
-from shardtts.format.manifest import Manifest, Shard, read_manifest
+from shardtts.format.manifest import Shard
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array
 from shardtts.format.table import Table
+from shardtts.format.versions import VersionName, read_version
 from shardtts.reading.cache import MemberCache
 from shardtts.recipes.graph import stored_inputs
 from shardtts.storage import Location, StorageOptions, open_store
@@ -31,21 +29,18 @@ class Request:
     derived: dict[str, Derivable]
 
 
-def shard_starts_of(manifest: Manifest) -> Array:
-    """Each shard's first row, and then the number of rows."""
-    return np.cumsum([0, *(shard.utterances for shard in manifest.shards)])
-
-
 class Packed:
     """A row is an utterance's position in the table: shard after shard, and by length within each."""
 
-    def __init__(self, url: Location, options: StorageOptions | None = None) -> None:
+    def __init__(
+        self, url: Location, options: StorageOptions | None = None, version: VersionName | None = None
+    ) -> None:
         self.store = store = open_store(url, options)
-        self.manifest = read_manifest(store)
+        self.manifest = read_version(store, version)
         self.cache = MemberCache(options.cache_dir, options.cache_bytes) if options and options.cache_dir else None
         self.table = Table(store, self.manifest.table)
         self._layer_tables = {name: Table(store, layer.table) for name, layer in self.manifest.layers.items()}
-        self.shard_starts = shard_starts_of(self.manifest)
+        self.shard_starts = self.manifest.shard_starts()
         self.speaker_names = {number: name for name, number in self.manifest.speakers.items()}
         self.language_names = {number: name for name, number in self.manifest.languages.items()}
 
@@ -93,16 +88,6 @@ class Packed:
     def ids(self, rows: Array) -> list[str]:
         return self.table.strings("id", rows)
 
-    def with_ids(self, ids: Collection[str]) -> Array:
-        """The rows of those ids that are here."""
-        hashes = self.table["id.sorted_hashes"]
-        wanted = np.array([hash_text(utterance_id) for utterance_id in ids], np.uint64)
-        spans = zip(
-            hashes.searchsorted(wanted).tolist(), hashes.searchsorted(wanted, side="right").tolist(), strict=True
-        )
-        rows = self.table["id.sorted_rows"][[position for span in spans for position in range(*span)]]
-        return np.asarray(rows[[found in ids for found in self.ids(rows)]], np.int64)  # Hashes can collide.
-
     def label(self, name: str) -> tuple[Array, list[str] | None]:
         """A column of numbers, with NaN where absent, and None; or of codes, with -1 where absent, and their texts."""
         columns = self.table.column_names
@@ -115,8 +100,7 @@ class Packed:
 
     @property
     def label_names(self) -> list[str]:
-        found = (re.fullmatch(r"label\.(.*)\.(?:number|code)", name, re.DOTALL) for name in self.table.column_names)
-        return [match[1] for match in found if match]
+        return self.table.label_names
 
     def shards_in(self, split: str | None) -> list[Shard]:
         """None means every split."""

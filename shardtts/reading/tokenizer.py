@@ -8,7 +8,7 @@ from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
 from shardtts.errors import UsageError, require
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import FROM_CORPUS
-from shardtts.format.manifest import read_manifest
+from shardtts.format.versions import VersionName, read_version
 from shardtts.reasons import Reason
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
@@ -34,11 +34,16 @@ class Tokenizer:
 
     @classmethod
     def from_dataset(
-        cls, url: Location, recipe: RecipeSource | None = None, *, storage: StorageOptions | None = None
+        cls,
+        url: Location,
+        recipe: RecipeSource | None = None,
+        *,
+        storage: StorageOptions | None = None,
+        version: VersionName | None = None,
     ) -> Self:
         """`recipe` is needed only if the tokens were made with your own functions, which a dataset may not import."""
         store = open_store(url, storage)
-        manifest = read_manifest(store)
+        manifest = read_version(store, version)
         if "tokens" not in manifest.fields:
             raise UsageError(f"{store.url()} has no tokens")
         learnt = {"tokens.symbols": manifest.recipe["tokens"]["symbols"]}

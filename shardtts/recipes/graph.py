@@ -1,8 +1,10 @@
 """The fields that a job needs, with their inputs resolved and their fingerprints taken."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import msgspec
 
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, unknown_name
@@ -13,7 +15,9 @@ from shardtts.fields.builtin.units import Units
 from shardtts.fields.code import describe_class
 from shardtts.fields.settings import as_table, changed_settings
 from shardtts.format.hashing import fingerprint
-from shardtts.format.manifest import FieldSpec
+from shardtts.format.manifest import Axis, CodebookFile, FieldSpec
+from shardtts.format.members import decode_array
+from shardtts.recipes.axes import declared
 from shardtts.recipes.recipe import Recipe
 
 
@@ -32,6 +36,7 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
         fingerprint=fingerprint(AUDIO, recipe.audio.format, shared["sample_rate"]),
         utterance_inputs=(AUDIO,),
         recipe_inputs={"sample_rate": shared["sample_rate"]},
+        axis=Axis.SAMPLES,
     )
     specs = {AUDIO: audio, **(stored or {})}
     code: dict[str, Field] = {}
@@ -59,12 +64,23 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
             utterance_inputs.update(of_utterance)
         recipe_inputs = dict(sorted(recipe_inputs.items()))
         own = fingerprint(name, _own_fingerprint(field), recipe_inputs)
-        specs[name] = FieldSpec(f"{name}.npy", own, tuple(sorted(utterance_inputs)), recipe_inputs, field.num_classes())
+        spec = FieldSpec(f"{name}.npy", own, tuple(sorted(utterance_inputs)), recipe_inputs, field.num_classes())
+        specs[name] = declared(spec, name, recipe.field)
         return specs[name]
 
     for name in names:
         resolve(name, ())
     return FieldGraph(recipe, specs, code)
+
+
+def with_centroids(graph: FieldGraph, name: str, file: CodebookFile, data: bytes) -> FieldGraph:
+    """With the units of the field `name` fitted. `data` is the content of `file`."""
+    units = graph.code[name]
+    assert isinstance(units, Units)
+    configured = {**graph.recipe.configured, name: units.with_centroids(decode_array("npy", data))}
+    stored = {other: spec for other, spec in graph.specs.items() if other not in graph.code}
+    graph = resolve_fields(replace(graph.recipe, configured=configured), graph.code, stored)
+    return replace(graph, specs={**graph.specs, name: msgspec.structs.replace(graph.specs[name], codebook=file)})
 
 
 def shared_fingerprints(recipe: Recipe) -> dict[str, str]:
@@ -110,10 +126,10 @@ def weights_notices(graph: FieldGraph) -> list[str]:
 
 
 def fields_for_layers(graph: FieldGraph) -> list[str]:
-    """Those that a shard cannot hold, inputs first: they skip some languages, or units must be fitted to the shards."""
+    """Those that a shard cannot hold, inputs first: they skip some languages, or must be fitted to the shards."""
     roots = {
         name
         for name, field in graph.code.items()
-        if isinstance(field, Units) or (isinstance(field, Latent) and field.languages)
+        if graph.specs[name].fitted or (isinstance(field, Latent) and field.languages)
     }
     return [name for name, spec in graph.specs.items() if roots & {name, *spec.recipe_inputs}]

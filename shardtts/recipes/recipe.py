@@ -27,7 +27,7 @@ RecipeSource = str | os.PathLike[str]
 DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("builtin")
-_SHARED_TABLES: dict[str, type] = {AUDIO: AudioSettings, "stft": Stft, "limits": Limits, "loader": LoaderDefaults}
+SHARED_TABLES: dict[str, type] = {AUDIO: AudioSettings, "stft": Stft, "limits": Limits, "loader": LoaderDefaults}
 _SOURCE_KEYS = ("factory", "model", "clusters", "file")  # Each chooses another class for some field.
 
 
@@ -73,7 +73,7 @@ def load_recipe(
     notices: list[str] = []
     base = _read_tables(DEFAULT_RECIPE, {}, notices) if dataset_tables is None else untrusted(dataset_tables)
     tables = dict(base) if source is None else _read_tables(source, base, notices)
-    for section in base.keys() & tables.keys() - {"fields", *_SHARED_TABLES}:
+    for section in base.keys() & tables.keys() - {"fields", *SHARED_TABLES}:
         if field_class(section, tables[section]) is None:
             del tables[section]  # The dataset has a field whose code is not loaded, and need not be.
     if isinstance(overrides, TypedOverrides):
@@ -90,7 +90,7 @@ def load_recipe(
 
 def recipe_keys() -> list[str]:
     """Every dotted key of the shared tables and the registered fields, in each way that they can be made."""
-    classes = list(_SHARED_TABLES.items())
+    classes = list(SHARED_TABLES.items())
     for name, usual in FIELDS.items():
         ways = {field_class(name, {source: "given"}) or usual for source in _SOURCE_KEYS}
         classes += [(name, cls) for cls in {usual, *ways}]
@@ -118,7 +118,7 @@ def _with_texts_as_typed(overrides: TypedOverrides, base: Tables) -> dict[str, A
     values = dict(overrides)
     for dotted_key, value in overrides.items():
         section, *keys = dotted_key.split(".")
-        cls = _SHARED_TABLES.get(section) or field_class(section, tables[section])
+        cls = SHARED_TABLES.get(section) or field_class(section, tables[section])
         if cls is not None and wants_text(cls, keys, value):
             values[dotted_key] = overrides.texts[dotted_key]
     return values
@@ -141,10 +141,10 @@ def _renaming_functions(tables: Tables, rename: Callable[[str], str]) -> dict[st
 
 
 def _parse(tables: Tables) -> Recipe:
-    own_tables = sorted(tables.keys() - {"fields", *_SHARED_TABLES} | FIELDS.keys())
+    own_tables = sorted(tables.keys() - {"fields", *SHARED_TABLES} | FIELDS.keys())
     classes = {name: cls for name in own_tables if (cls := field_class(name, tables.get(name)))}
     for section in tables:
-        if section not in (known := ("fields", *_SHARED_TABLES, *classes)):
+        if section not in (known := ("fields", *SHARED_TABLES, *classes)):
             raise unknown_name("recipe key", section, [*known, "base", "imports"])
     names = _strings(tables, "fields")
     require(len(names) > 0, "fields", names, "a list of at least one field")

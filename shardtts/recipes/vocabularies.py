@@ -1,7 +1,7 @@
 """Vocabularies that the recipe leaves to the corpus."""
 
 import dataclasses
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container, Iterable
 
 from shardtts.fields.symbolic import FROM_CORPUS, Symbolic, Transcript
 from shardtts.format.manifest import Manifest
@@ -9,12 +9,15 @@ from shardtts.recipes.graph import FieldGraph
 from shardtts.recipes.recipe import Recipe
 
 
-def with_vocabularies(graph: FieldGraph, rows: Callable[[], Iterable[Transcript]], previous: Manifest | None) -> Recipe:
-    """The graph's recipe with each such vocabulary spelt out. It extends the dataset's own, so no id moves."""
+def with_vocabularies(graph: FieldGraph, rows: Iterable[Transcript], previous: Manifest | None) -> Recipe:
+    """The graph's recipe with each such vocabulary spelt out. It extends the dataset's own, so no id moves.
+
+    `rows` are gone through once for each.
+    """
     configured = dict(graph.recipe.configured)
     for name, field in graph.code.items():
         if isinstance(field, Symbolic) and field.symbols == FROM_CORPUS:
-            configured[name] = field.learn(rows(), _earlier_symbols(previous, name, field), graph.recipe.field)
+            configured[name] = field.learn(rows, _earlier_symbols(previous, name, field), graph.recipe.field)
     return dataclasses.replace(graph.recipe, configured=configured)
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from shardtts.building.output.rejects import read_rejects
 from shardtts.errors import MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Tally
+from shardtts.format.rejects import rejects_of
 from shardtts.reading.packed import Packed
 from shardtts.reasons import Kind
 from shardtts.text.symbols import describe_symbol
@@ -34,7 +34,7 @@ def find_losses(packed: Packed) -> Losses:
     rejected, warnings, excluded, missing = [], [], [], []
     unknown: Counter[tuple[str, str]] = Counter()
     for layer in [None, *packed.manifest.layers]:
-        part = packed.manifest if layer is None else packed.manifest.layers[layer]
+        part = packed.manifest.holder(layer)
         rejected += [Loss(kind, layer, tally) for kind, tally in part.rejected.items()]
         for message, tally in part.warnings.items():
             if tally.kind == Kind.UNKNOWN_SYMBOL:
@@ -42,16 +42,17 @@ def find_losses(packed: Packed) -> Losses:
                     unknown[describe_symbol(symbol), tally.values["fate"]] += tally.count
             else:
                 warnings.append(Loss(message, layer, tally))
-        name = names.in_layer(layer, names.REJECTED)
         try:
-            for entry in read_rejects(packed.store, name) if part.rejected.keys() & _KINDS_READ_BY_LINE else ():
+            for entry in (
+                rejects_of(packed.store, packed.manifest, layer) if part.rejected.keys() & _KINDS_READ_BY_LINE else ()
+            ):
                 if entry.kind == Kind.EXCLUDED:
                     excluded.append(entry.id)
                 elif entry.kind == Kind.UNKNOWN_SYMBOL:
                     symbols = entry.reason.values.get("symbols", ())  # A user's field gives only a message.
                     unknown.update((describe_symbol(symbol), "utterance rejected") for symbol in symbols)
         except MissingFileError:  # Readers do not need it, so a copy of the dataset may lack it.
-            missing.append(name)
+            missing.append(part.rejects.path if part.rejects else names.in_layer(layer, names.REJECTED))
     for losses in (rejected, warnings):
         losses.sort(key=lambda loss: -loss.tally.count)
     return Losses(rejected, warnings, unknown.most_common(), excluded, missing)

@@ -29,13 +29,19 @@ CLIPS_PER_CHECK = 6
 
 
 def write_report(
-    dataset: Location, page_name: str, sample_size: int, max_seconds: float, *, progress: bool
+    dataset: Location,
+    page_name: str,
+    sample_size: int,
+    max_seconds: float,
+    *,
+    progress: bool,
+    version: str | None = None,
 ) -> list[str]:
     """Returns what to tell the user."""
     require(sample_size >= 0, "sample", sample_size, "0 or more")
     require(0 < max_seconds <= 1e6, "max_seconds", max_seconds, "above 0, and at most 1e6")
     require(page_name.endswith(".html") and not is_url(page_name), "out", page_name, "a local .html file")
-    packed, out = Packed(dataset), Path(page_name)
+    packed, out = Packed(dataset, version=version), Path(page_name)
     list_path = out.with_suffix(".suspects.txt")
     with explain_os_errors("write", out):  # Before the work, which may be long.
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -3,12 +3,17 @@
 import itertools
 import mmap
 import os
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from shardtts.errors import MissingFileError, StorageError
 from shardtts.storage.store import Range
+
+# A map keeps a descriptor open, so all the columns of a table share one. By device, inode and size.
+_maps: weakref.WeakValueDictionary[tuple[int, int, int], mmap.mmap] = weakref.WeakValueDictionary()
 
 
 @contextmanager
@@ -21,10 +26,33 @@ def explain_os_errors(action: str, path: object) -> Iterator[None]:
         raise kind(f"cannot {action} {path}: {error.strerror or error}") from error
 
 
+def temporary_root() -> Path:
+    """The machine's folder for temporary files."""
+    try:
+        return Path(tempfile.gettempdir())
+    except FileNotFoundError:
+        raise StorageError("there is no temporary folder that can be written to; set TMPDIR to one") from None
+
+
+@contextmanager
+def temporary_folder() -> Iterator[str]:
+    root = temporary_root()
+    with explain_os_errors("write in", root):
+        folder = tempfile.TemporaryDirectory(dir=root)
+    with folder as name:
+        yield name
+
+
 def map_file(path: Path) -> memoryview:
     with open(path, "rb") as file:
-        is_empty = os.fstat(file.fileno()).st_size == 0  # mmap refuses that.
-        return memoryview(b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        stat = os.fstat(file.fileno())
+        if stat.st_size == 0:  # mmap refuses that.
+            return memoryview(b"")
+        identity = (stat.st_dev, stat.st_ino, stat.st_size)
+        mapped = _maps.get(identity)
+        if mapped is None:
+            mapped = _maps[identity] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return memoryview(mapped)
 
 
 class LocalStore:
@@ -50,7 +78,7 @@ class LocalStore:
                 blocks.extend(os.pread(file.fileno(), part.size, part.offset) for part in parts)
         return blocks
 
-    def view(self, part: Range, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
+    def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         with explain_os_errors("read", self.url(part.name)):
             data = map_file(self.root / part.name)[part.offset : part.offset + part.size]
         return data if is_whole(data) else None
@@ -79,12 +107,13 @@ class LocalStore:
             source.replace(target)
 
     def create(self, name: str, data: bytes) -> None:
-        with (
-            explain_os_errors("write", self.url(name)),
-            suppress(FileExistsError),
-            open(self.root / name, "xb") as file,
-        ):
-            file.write(data)
+        target = self.root / name
+        with explain_os_errors("write", self.url(name)):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError), open(target, "xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
 
     def delete(self, name: str) -> None:
         with explain_os_errors("delete", self.url(name)):

@@ -6,35 +6,60 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from shardtts.errors import MissingFileError
+from shardtts.storage.process import is_known_to_be_dead, this_process
 from shardtts.storage.store import Store
 
 _ABANDONED_SECONDS = 30.0
 _POLL_SECONDS = 0.1
 
 
-@contextmanager
-def locked(store: Store, name: str) -> Iterator[None]:
-    """A lock that is seen unchanged for long was left by a killed process. No two clocks are compared."""
-    token = secrets.token_hex(16).encode()
-    holder, since = None, time.monotonic()
-    while (seen := _try_to_take(store, name, token)) != token:
-        if seen != holder:
-            holder, since = seen, time.monotonic()
-        elif seen is not None and time.monotonic() - since > _ABANDONED_SECONDS:
+class Lock:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self._name = name
+        self._token = f"{this_process()} {secrets.token_hex(16)}"
+
+    def is_held(self) -> bool:
+        """A holder that stalls is taken for killed and loses the lock, so ask before each write that counts."""
+        return self._holder() == self._token
+
+    def acquire(self) -> None:
+        """A lock that is seen unchanged for long was left by a killed process. No two clocks are compared."""
+        watched, since = None, time.monotonic()
+        while True:
+            self._store.create(self._name, self._token.encode())
+            holder = self._holder()  # Reading tells whose it is even if the reply to the write was lost.
+            if holder == self._token:
+                return
+            if holder != watched:
+                watched, since = holder, time.monotonic()
+            if holder is not None:
+                is_overdue = time.monotonic() - since > _ABANDONED_SECONDS
+                if is_overdue or is_known_to_be_dead(holder.partition(" ")[0]):
+                    self._remove_if_held_by(holder)
+                    continue
+            time.sleep(_POLL_SECONDS)
+
+    def release(self) -> None:
+        self._remove_if_held_by(self._token)
+
+    def _remove_if_held_by(self, holder: str) -> None:
+        if self._holder() == holder:
             with suppress(MissingFileError):
-                store.delete(name)
-        time.sleep(_POLL_SECONDS)
+                self._store.delete(self._name)
+
+    def _holder(self) -> str | None:
+        try:
+            return self._store.read(self._name).decode(errors="replace")
+        except MissingFileError:
+            return None
+
+
+@contextmanager
+def locked(store: Store, name: str) -> Iterator[Lock]:
+    lock = Lock(store, name)
+    lock.acquire()
     try:
-        yield
+        yield lock
     finally:
-        with suppress(MissingFileError):
-            store.delete(name)
-
-
-def _try_to_take(store: Store, name: str, token: bytes) -> bytes | None:
-    """Whose it is afterwards. Reading tells that even if the reply to the write was lost."""
-    store.create(name, token)
-    try:
-        return store.read(name)
-    except MissingFileError:
-        return None
+        lock.release()

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from shardtts.storage.files import StoredFile, is_url
 
@@ -56,6 +57,40 @@ Origin = str | Indirect  # A string is a path or a URL.
 def shown(origin: object) -> str:
     """For messages: a URL loses its credentials."""
     return str(StoredFile.at(origin) if isinstance(origin, str) and is_url(origin) else origin)
+
+
+def without_credentials(origin: Origin) -> Origin:
+    match origin:
+        case TarMember():
+            return replace(origin, tar=shown(origin.tar))
+        case ParquetCell():
+            return replace(origin, column=replace(origin.column, file=shown(origin.column.file)))
+        case str():
+            return shown(origin)
+    return origin
+
+
+def origin_as_data(origin: Origin) -> Any:
+    """Strings, numbers and lists, which MessagePack holds."""
+    match origin:
+        case TarMember(tar, name, offset, size, checksum):
+            return ["tar", tar, name, offset, size, checksum]
+        case ParquetCell(column, row):
+            return ["parquet", row, column.file, column.file_bytes, column.name, column.row_group, column.footer]
+        case Command(text, folder, is_allowed):
+            return ["command", text, folder, is_allowed]
+    return origin
+
+
+def origin_from_data(data: Any) -> Origin:
+    match data:
+        case str():
+            return data
+        case ["tar", *values]:
+            return TarMember(*values)
+        case ["parquet", row, *values]:
+            return ParquetCell(ParquetColumn(*values), row)
+    return Command(*data[1:])
 
 
 def identity_of(origin: Origin) -> list[object]:

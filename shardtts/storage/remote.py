@@ -14,7 +14,7 @@ import xxhash
 
 from shardtts.errors import MissingFileError, StorageError
 from shardtts.storage.client import Client, Refused
-from shardtts.storage.node_share import shared_download
+from shardtts.storage.node_share import shared_download, shared_range
 from shardtts.storage.store import Range, StorageOptions, stream
 
 Reply = TypeVar("Reply")
@@ -74,9 +74,10 @@ class RemoteStore:
         with ThreadPoolExecutor(_CONCURRENT_READS, thread_name_prefix="shardtts") as threads:
             return list(threads.map(read, ranges))
 
-    def view(self, part: Range, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
+    def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         for _ in range(_VIEW_ATTEMPTS):
-            if (data := shared_download(repr(part), lambda: stream(self, part), is_whole)) is not None:
+            data = shared_range(part, file_bytes, lambda: stream(self, part), is_whole)
+            if data is not None:
                 return data
         return None
 

@@ -62,7 +62,7 @@ class Store(Protocol):
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
         """The bytes of each range, cut short where its file ends."""
 
-    def view(self, part: Range, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
+    def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         """A range of a file that is named by its content, in memory that the processes of a machine share.
 
         None if what is stored fails `is_whole`.

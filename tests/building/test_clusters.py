@@ -9,7 +9,7 @@ import pytest
 
 import shardtts
 from shardtts.building.output import scratch
-from tests.corpora import ALL_FIELDS, add, cli, manifest, pack, read_rows, tar_bytes
+from tests.corpora import ALL_FIELDS, add, cli, content_of, manifest, pack, read_rows, tar_bytes
 from tests.small_models import values_of
 
 AS_PACKED = {"fields": ALL_FIELDS, "val": 6, "shard_hours": 20 / 3600}
@@ -28,7 +28,7 @@ def client():
 
 
 def contents(out):
-    return {path.relative_to(out): path.read_bytes() for path in out.rglob("*") if path.suffix in (".tar", ".json")}
+    return content_of(out), {path.relative_to(out): path.read_bytes() for path in out.rglob("*.tar")}
 
 
 def test_a_cluster_gives_the_same_bytes(corpus, packed, client, tmp_path):

@@ -218,6 +218,7 @@ def test_clean_lists_then_deletes_only_superseded_files(built):
         *tar_paths(out),
         *(path.with_suffix(".idx") for path in tar_paths(out)),
         out / manifest(out)["table"]["path"],
+        *out.glob("versions/*"),
     }
     pack(corpus, out, **SHARDED)
     before = set(snapshot(out))

@@ -9,6 +9,7 @@ import pytest
 import shardtts
 from tests.corpora import (
     ALL_FIELDS,
+    content_of,
     flip_byte,
     make_corpus,
     manifest,
@@ -36,7 +37,7 @@ def built(tmp_path):
 def assert_equals_a_clean_build(corpus, out, **options):
     pack(corpus, clean := out.with_name("clean"), **options)
     assert tar_bytes(out) == tar_bytes(clean)
-    assert manifest(out) == manifest(clean)
+    assert content_of(out) == content_of(clean)
 
 
 @pytest.mark.parametrize("workers", [1, 3])
@@ -46,7 +47,7 @@ def test_bytes_depend_on_neither_workers_nor_place_nor_order(corpus, packed, tmp
     pack(moved, tmp_path / "out", fields=ALL_FIELDS[::-1], val=6, shard_hours=20 / 3600, workers=workers)
     assert len(tar_paths(packed)) > 3
     assert tar_bytes(tmp_path / "out") == tar_bytes(packed)
-    assert manifest(tmp_path / "out") == manifest(packed)
+    assert content_of(tmp_path / "out") == content_of(packed)
 
 
 def test_a_rerun_with_nothing_changed_does_nothing(built):

@@ -359,7 +359,8 @@ def test_a_damaged_listing_is_read_or_refused_and_never_crashes(tmp_path, conten
             damaged[place : place + choose.randint(0, 3)] = bytes([choose.choice(b'"|,\t\n\r{}[]\\/.\x00\xff-e9')])
         (tmp_path / "metadata.txt").write_bytes(damaged)
         try:
-            outcomes.add(bool(take_in(tmp_path, lambda message: None).utterances))
+            with take_in(tmp_path, lambda message: None) as rows:
+                outcomes.add(len(rows.all) > 0)
         except shardtts.Error as error:
             outcomes.add("refused" if "metadata.txt" in str(error) else str(error))
     assert {True, "refused"} <= outcomes <= {True, False, "refused"}
@@ -372,8 +373,8 @@ def test_a_quoted_line_end_in_a_pipe_listing_stays_in_its_cell(tmp_path):
 
 def test_text_among_the_numbers_of_a_label_is_named(tmp_path):
     write_files(tmp_path, {"metadata.csv": "file,snr,mood\na.wav,3,calm\nb.wav,n/a,calm\nc.wav,2E+01,7"})
-    take_in(tmp_path, (said := []).append)
-    assert said[1:] == [f"the label snr is kept as text, as {tmp_path}/metadata.csv:3 has 'n/a'"]
+    with take_in(tmp_path, (said := []).append):
+        assert said[1:] == [f"the label snr is kept as text, as {tmp_path}/metadata.csv:3 has 'n/a'"]
 
 
 @pytest.mark.parametrize("columns", ["id,speaker,text", "text=caption"])

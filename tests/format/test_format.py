@@ -141,7 +141,7 @@ def test_16_bit_audio_comes_back_bit_for_bit(tmp_path, audio_format):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format_version=2), "upgrade shardtts"),
+        (lambda m: m.update(format_version=3), "upgrade shardtts"),
         (lambda m: m["shards"][0].update(path="../../x"), "outside the dataset"),
         (lambda m: m["shards"][0].update(path="/" + m["shards"][0]["path"]), "outside the dataset"),
         (lambda m: m["table"].update(path="../" + m["table"]["path"]), "outside the dataset"),

@@ -77,7 +77,9 @@ def rewrite_as_format_1(dataset):
         path.write_bytes(index.to_bytes())
     manifest = read_manifest(store)
     bare = {message: Tally(tally.count, tally.example) for message, tally in manifest.warnings.items()}
-    (dataset / "manifest.json").write_bytes(msgspec.structs.replace(manifest, warnings=bare).to_bytes())
+    (dataset / "manifest.json").write_bytes(
+        msgspec.structs.replace(manifest, warnings=bare, format_version=1).to_bytes()
+    )
     rows = map(json.loads, (dataset / "rejected.jsonl").read_bytes().splitlines())
     lines = [json.dumps({key: row[key] for key in ("id", "source", "reason")}) + "\n" for row in rows]
     (dataset / "rejected.jsonl").write_text("".join(lines))
@@ -87,7 +89,7 @@ def contents(dataset):
     store = open_store(dataset)
     indexes = [read_index(store, path.name) for path in sorted(dataset.glob("*.idx"))]
     left_out = [decode_left_out(line) for line in (dataset / "rejected.jsonl").read_bytes().splitlines()]
-    return read_manifest(store), indexes, left_out
+    return read_manifest(store).warnings, indexes, left_out
 
 
 @pytest.mark.parametrize("unknown", ["drop", "reject"])
@@ -104,7 +106,7 @@ def test_a_dataset_of_format_1_reads_as_todays_and_is_not_computed_again(tmp_pat
     rewrite_as_format_1(shutil.copytree(new, old))
     assert b'"kind"' not in (old / "manifest.json").read_bytes()
     assert contents(old) == contents(new)
-    manifest, _, left_out = contents(old)
-    kinds = {each.kind for each in [*manifest.warnings.values(), *left_out]}
+    warnings, _, left_out = contents(old)
+    kinds = {each.kind for each in [*warnings.values(), *left_out]}
     assert kinds == {Kind.CLIPPED_SAMPLES, Kind.UNKNOWN_SYMBOL, Kind.MISSING_AUDIO}
     assert pack(corpus, old, **options).computed == {}

@@ -128,7 +128,7 @@ def test_codes_cut_to_a_wrong_hop_are_refused_until_extracted_again(model, tmp_p
 
     with pytest.raises(shardtts.UsageError, match="extract them again"):
         shardtts.Dataset(out).to_audio("codes", cut, model=folder)
-    with pytest.raises(shardtts.UsageError, match="codes"):
+    with pytest.raises(shardtts.UsageError, match="extract codes again"):
         shardtts.pack_corpus(second, out, append=True, workers=0, device="cpu")
 
     assert add("codes", out).computed == {"codes": 1}

@@ -62,6 +62,8 @@ def test_every_except_clause_catches_what_it_did(name):
 @pytest.mark.parametrize("name", SURFACE["collates"])
 def test_every_collate_takes_its_settings_and_gives_the_same_keys_types_and_shapes(name):
     recorded = SURFACE["collates"][name]
+    if name == "crop":  # The release left users' fields with a value for each frame uncut, which was wrong.
+        recorded["batch"] |= {"rms": "torch.float32 [3, 32]", "codes": "torch.int64 [3, 32]"}
     for collate in (name, shardtts.Collate(name), shardtts.Collate(name, **recorded["settings"])):
         found = pinned.describe_batch(collate)
         assert {key: found.get(key) for key in recorded["batch"]} == recorded["batch"]

@@ -13,6 +13,7 @@ from tests.corpora import (
     ALL_FIELDS,
     ROOT,
     cli,
+    content_of,
     digest,
     flip_byte,
     manifest,
@@ -39,7 +40,9 @@ if __name__ == "__main__":
 
 
 def contents(folder):
-    return {path.relative_to(folder): content for path, (content, _) in snapshot(folder).items()}
+    """Less the history, as a copy has its own."""
+    files = {path.relative_to(folder): content for path, (content, _) in snapshot(folder).items()}
+    return content_of(folder), {path: content for path, content in files.items() if path.suffix != ".json"}
 
 
 def test_pack_tools_and_every_reader_work_on_s3(corpus, packed, s3_url, own_node):
@@ -49,7 +52,7 @@ def test_pack_tools_and_every_reader_work_on_s3(corpus, packed, s3_url, own_node
     assert shardtts.add_field("prior", s3_url, workers=0).computed == {"prior": 60}
     assert pack(corpus, s3_url, **AS_PACKED, overrides={"mel.bands": 40}).computed == {"mel": 60}
     assert np.array_equal(shardtts.Dataset(s3_url)["u001"]["prior"], shardtts.Dataset(packed)["u001"]["prior"])
-    assert "deleted 11 files" in cli("clean", s3_url, "--delete").stderr
+    assert "deleted 13 files" in cli("clean", s3_url, "--delete").stderr
     assert cli("verify", s3_url).returncode == 0
     assert not list(own_node.glob(".shardtts-scratch-*"))
     with pytest.raises(shardtts.StorageError, match="holds other files"):
@@ -103,7 +106,7 @@ def test_a_copy_stops_at_damage_and_goes_on_when_it_is_mended(packed, tmp_path):
     assert not (target / "manifest.json").exists()
     assert not (target / last.name).exists()
     flip_byte(last, 9000)
-    assert copy_dataset(source, target)[0].endswith(f"; {len(tar_paths(source)) - 1} were there already")
+    assert copy_dataset(source, target).notices[0].endswith(f"; {len(tar_paths(source)) - 1} were there already")
     assert contents(target) == contents(packed)
 
 

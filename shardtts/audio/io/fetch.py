@@ -24,7 +24,7 @@ from shardtts.extras import optional_import
 from shardtts.format.hashing import checksum, fingerprint
 from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import StoredFile, is_url
-from shardtts.storage.local import explain_os_errors
+from shardtts.storage.local import explain_os_errors, temporary_folder
 from shardtts.storage.origins import Command, Origin, ParquetCell, ParquetColumn, TarMember, shown
 
 _PIECE_BYTES = 4 << 20
@@ -48,7 +48,7 @@ def open_origin(origin: Origin, spool: str | None, max_bytes: int, *, keep: bool
         raise Rejected.because(Kind.COMMAND_NOT_RUN, f"{origin}; if you trust this listing, give --allow_commands")
     unit, name = (origin.column, origin.row) if isinstance(origin, ParquetCell) else (origin, 0)
     with ExitStack() as stack, explain_os_errors("unpack", shown(origin)):
-        folder = Path(spool or stack.enter_context(tempfile.TemporaryDirectory())) / fingerprint(repr(unit))
+        folder = Path(spool or stack.enter_context(temporary_folder())) / fingerprint(repr(unit))
         stack.enter_context(_locked(folder))
         if not (path := folder / str(name)).exists():
             _fill(folder, unit, max_bytes)

@@ -1,70 +1,40 @@
 """What packing would find and make, from the listing, the audio's headers and a trial on a few clips."""
 
+import itertools
 import statistics
-import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from shardtts.audio.io.decode import declared_seconds
 from shardtts.building.commands.pack import pack_corpus
-from shardtts.building.plan.assign import clip_of, sample_of
+from shardtts.building.options import RunOptions
+from shardtts.building.plan.assign import sample_of
 from shardtts.building.plan.intake import take_in
+from shardtts.building.plan.rows import RowSet
+from shardtts.building.plan.sources import clip_of
 from shardtts.building.plan.suitability import asks_for_tokens, suit_text
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.errors import Rejected
-from shardtts.format.manifest import read_manifest
 from shardtts.format.rejects import LeftOut
+from shardtts.format.versions import read_version
 from shardtts.progress import format_bytes, format_duration
 from shardtts.reasons import Kind
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.storage import open_store
+from shardtts.storage.local import temporary_folder
+from shardtts.terminal import printable
 
 _HEADERS_TO_READ, _CLIPS_TO_PACK = 20_000, 24
+_LANGUAGES_SHOWN = 8
 
 
-@dataclass(frozen=True)
-class Forecast:
-    notices: list[str]
-    utterances: list[Utterance]
-    bad_rows: list[LeftOut]
-    headers_read: int
-    bad_headers: list[LeftOut]
-    mean_seconds: float  # Of the good clips.
-    bytes_per_second: float
-    trial_rejects: dict[str, int]
-
-    @property
-    def good_clips(self) -> float:
-        return len(self.utterances) * (1 - len(self.bad_headers) / max(self.headers_read, 1))
-
-    @property
-    def share_rejected(self) -> float:
-        wanted = len(self.utterances) + sum(row.kind != Kind.EXCLUDED for row in self.bad_rows)
-        return 1 - self.good_clips / max(wanted, 1)
-
-    def __str__(self) -> str:
-        speakers = {utterance.speaker for utterance in self.utterances}
-        languages = Counter(utterance.language for utterance in self.utterances)
-        seconds = self.good_clips * self.mean_seconds
-        lines = [
-            *self.notices,
-            f"{len(self.utterances):,} utterances, {len(speakers):,} speakers, "
-            f"languages: {', '.join(language for language, _ in languages.most_common(8))}",
-            f"{format_duration(seconds)} of audio, by the headers of {self.headers_read:,} of them",
-        ]
-        problems: dict[str, list[LeftOut]] = {}
-        for problem in (*self.bad_rows, *self.bad_headers):
-            problems.setdefault(problem.kind, []).append(problem)
-        for kind, found in sorted(problems.items(), key=lambda item: -len(item[1])):
-            lines.append(f"  {len(found):,} x {kind}, such as {found[0].source}: {found[0].reason}")
-        lines += [f"  {count:,} x {kind} in a trial of a few clips" for kind, count in self.trial_rejects.items()]
-        size = f"about {format_bytes(round(seconds * self.bytes_per_second))}" if seconds else "nothing"
-        return "\n".join([*lines, f"pack would write {size}; this was a dry run"])
+class Forecast(NamedTuple):
+    text: str
+    share_rejected: float
+    has_good_clips: bool
 
 
 def forecast(
@@ -72,33 +42,65 @@ def forecast(
     recipe: RecipeSource,
     fields: Sequence[str] | None,
     overrides: Mapping[str, Any] | None,
-    device: str,
-    max_rejected: float,
+    options: RunOptions,
 ) -> Forecast:
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
-    graph, notices = resolve_fields(loaded, loaded.fields), list(loaded.notices)
-    intake = take_in(corpus, notices.append)
-    utterances = list(intake.utterances.values())
-    insist = asks_for_tokens(recipe, fields, overrides)
-    fields = suit_text(graph, utterances, max_rejected, notices.append, insist=insist).recipe.fields
-    sample = sample_of(utterances, _HEADERS_TO_READ)
-    good, bad, seconds = [], [], []
-    with tempfile.TemporaryDirectory() as spool:
+    graph, lines = resolve_fields(loaded, loaded.fields), list(loaded.notices)
+    with take_in(corpus, lines.append) as rows:
+        insist = asks_for_tokens(recipe, fields, overrides)
+        fields = suit_text(graph, rows.all, options.max_rejected, lines.append, insist=insist).recipe.fields
+        sample = sample_of(rows.all, _HEADERS_TO_READ)
+        seconds_of_good, bad_headers = _read_headers(sample, loaded)
+        good_clips = len(rows.all) * len(seconds_of_good) / max(len(sample), 1)
+        seconds = good_clips * statistics.fmean(seconds_of_good.values() or [0])
+        wanted = rows.total - sum(row.kind == Kind.EXCLUDED for row in rows.left_out())
+        lines += [
+            _describe_rows(rows.all),
+            f"{format_duration(seconds)} of audio, by the headers of {len(sample):,} of them",
+            *_describe_problems(itertools.chain(rows.left_out(), bad_headers)),
+        ]
+
+    size = "nothing"
+    if trial := [utterance for utterance in sample if utterance.id in seconds_of_good][:_CLIPS_TO_PACK]:
+        with temporary_folder() as out:
+            settings: dict[str, Any] = {"fields": fields, "overrides": overrides, "device": options.device}
+            result = pack_corpus(trial, out, recipe, val=0, workers=0, max_rejected=1, **settings)
+            trial_bytes = sum(shard.bytes for shard in read_version(open_store(out)).shards)
+        lines += [f"  {count:,} x {kind} in a trial of a few clips" for kind, count in result.rejected.items()]
+        trial_seconds = sum(seconds_of_good[utterance.id] for utterance in trial)
+        size = f"about {format_bytes(round(seconds * trial_bytes / trial_seconds))}"
+    lines.append(f"pack would write {size}; this was a dry run")
+    return Forecast("\n".join(map(printable, lines)), 1 - good_clips / max(wanted, 1), good_clips > 0)
+
+
+def _read_headers(sample: list[Utterance], recipe: Recipe) -> tuple[dict[str, float], list[LeftOut]]:
+    """The seconds of each good clip by id, and the bad ones."""
+    good, bad = {}, []
+    with temporary_folder() as spool:
         for utterance in sample:
             try:
-                seconds.append(_checked_seconds(utterance, loaded, spool))
-                good.append(utterance)
+                good[utterance.id] = _checked_seconds(utterance, recipe, spool)
             except Rejected as rejected:
                 bad.append(LeftOut(utterance.id, source_of(utterance), rejected.reason))
-    bytes_per_second, rejects = 0.0, {}
-    with tempfile.TemporaryDirectory() as out:
-        if trial := good[:_CLIPS_TO_PACK]:
-            options: dict[str, Any] = {"fields": fields, "overrides": overrides, "device": device}
-            rejects = pack_corpus(trial, out, recipe, val=0, workers=0, max_rejected=1, **options).rejected
-            tar_bytes = sum((Path(out) / shard.path).stat().st_size for shard in read_manifest(open_store(out)).shards)
-            bytes_per_second = tar_bytes / sum(seconds[:_CLIPS_TO_PACK])
-    mean_seconds = statistics.fmean(seconds or [0])
-    return Forecast(notices, utterances, intake.left_out, len(sample), bad, mean_seconds, bytes_per_second, rejects)
+    return good, bad
+
+
+def _describe_rows(rows: RowSet) -> str:
+    languages = Counter(brief.language for brief in rows.briefs())
+    commonest = ", ".join(language for language, _ in languages.most_common(_LANGUAGES_SHOWN))
+    return f"{len(rows):,} utterances, {len(rows.distinct('speaker')):,} speakers, languages: {commonest}"
+
+
+def _describe_problems(problems: Iterable[LeftOut]) -> list[str]:
+    counts: Counter[str] = Counter()
+    first: dict[str, LeftOut] = {}
+    for problem in problems:
+        counts[problem.kind] += 1
+        first.setdefault(problem.kind, problem)
+    return [
+        f"  {count:,} x {kind}, such as {first[kind].source}: {first[kind].reason}"
+        for kind, count in counts.most_common()
+    ]
 
 
 def _checked_seconds(utterance: Utterance, recipe: Recipe, spool: str) -> float:

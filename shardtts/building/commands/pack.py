@@ -1,30 +1,40 @@
-"""A corpus becomes a published dataset."""
+"""A corpus becomes the next version of a dataset."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import msgspec
 
-from shardtts.building.codebooks import with_codebook
 from shardtts.building.commands.append import append_corpus
-from shardtts.building.executors.runner import Runner
-from shardtts.building.jobs import Job
-from shardtts.building.layers import FieldEntry, build_layer, keep_layers, with_derived, with_layer
-from shardtts.building.leftovers import leftovers_notice, losses_notice
-from shardtts.building.options import DEFAULT_MAX_REJECTED, DEFAULT_SHARD_HOURS, BuildResult, Notices, RunOptions
-from shardtts.building.output.contents import shard_members
-from shardtts.building.output.destination import open_destination
-from shardtts.building.plan.assign import Sharding, assign
-from shardtts.building.plan.intake import Intake, shard_jobs, take_in
+from shardtts.building.commands.provenance import describe_command, describe_corpus
+from shardtts.building.draft import FieldEntry, empty_draft, with_field
+from shardtts.building.jobs import Slot
+from shardtts.building.options import (
+    DEFAULT_SHARD_HOURS,
+    BuildResult,
+    Notices,
+    RunKeywords,
+    RunOptions,
+    takes_run_options,
+)
+from shardtts.building.plan.assign import Sharding, assign, choose_splits
+from shardtts.building.plan.intake import take_in
+from shardtts.building.plan.matching import Given, graph_over
+from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.suitability import asks_for_tokens, suit_text
-from shardtts.building.publishing import build_shards, graph_over, source_clips
+from shardtts.building.steps.carry import carry_layers
+from shardtts.building.steps.codebooks import with_codebook
+from shardtts.building.steps.layers import add_layer
+from shardtts.building.steps.shards import add_shards, build_shards, number_speakers
+from shardtts.building.transaction import Build, transact
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError, unknown_name
-from shardtts.format.manifest import Manifest
 from shardtts.recipes.graph import (
+    FieldGraph,
     decoding_fingerprint,
     fields_for_layers,
     fields_to_store,
@@ -35,7 +45,10 @@ from shardtts.recipes.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_r
 from shardtts.recipes.vocabularies import with_vocabularies
 from shardtts.storage import Location, open_store
 
+_BUILT_IN_BALANCES = {"speaker", "language", "length"}
 
+
+@takes_run_options
 def pack_corpus(
     corpus: CorpusSource,
     out: Location,
@@ -48,68 +61,68 @@ def pack_corpus(
     shard_hours: float = DEFAULT_SHARD_HOURS,
     speaker_map: Mapping[str, int] | Location | None = None,
     append: bool = False,
-    workers: int | None = None,
-    cluster: Any = None,
-    part: str | None = None,
-    device: str = "auto",
-    max_rejected: float = DEFAULT_MAX_REJECTED,
-    retry_rejected: bool = False,
-    progress: bool = False,
+    **run_options: Unpack[RunKeywords],
 ) -> BuildResult:
     """Pack a corpus into shards at `out`, reusing whatever is there. `shardtts pack --help` explains the arguments.
 
     `corpus` may also be an iterable of `Utterance`. `overrides` sets recipe keys, as in `{"mel.bands": 100}`.
     `cluster` may also be a Dask client.
     """
-    options = RunOptions(workers, device, max_rejected, retry_rejected, progress, cluster, part)
-    given_speakers = None if speaker_map is None else _read_speaker_map(speaker_map)
-    sharding = Sharding(val, val_by, shard_hours)
+    options, sharding, store = RunOptions(**run_options), Sharding(val, val_by, shard_hours), open_store(out)
+    speakers = None if speaker_map is None else _read_speaker_map(speaker_map)
+    paths, corpus_flags = describe_corpus(corpus)
+    command = describe_command(
+        "pack",
+        *paths,
+        append=append,
+        recipe=recipe,
+        fields=fields,
+        val=val,
+        val_by=None if val_by == "id" else val_by,
+        shard_hours=None if shard_hours == DEFAULT_SHARD_HOURS else shard_hours,
+        speaker_map=speaker_map,
+        **corpus_flags,
+        overrides=overrides,
+    )
     if append:
-        return append_corpus(corpus, open_store(out), recipe, fields, overrides, sharding, given_speakers, options)
+        return append_corpus(corpus, store, Given(recipe, overrides), fields, sharding, speakers, command, options)
+
     recipe = DEFAULT_RECIPE if recipe is None else recipe
     loaded = load_recipe(recipe, fields=fields, overrides=overrides)
-    graph, store = resolve_fields(loaded, loaded.fields), open_store(out)
-    notify = Notices(options)
+    graph, notify = resolve_fields(loaded, loaded.fields), Notices(options)
     notify(*loaded.notices, *weights_notices(graph))
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
-    intake = take_in(corpus, notify)
-    _check_balance(loaded, intake)
-    insist = asks_for_tokens(recipe, fields, overrides)
-    graph = suit_text(graph, intake.utterances.values(), max_rejected, notify, insist=insist)
-    assignments = assign(list(intake.utterances.values()), sharding, notify)
+    with take_in(corpus, notify) as rows:
+        _check_balance(loaded, rows)
+        insist = asks_for_tokens(recipe, fields, overrides)
+        graph = suit_text(graph, rows.all, options.max_rejected, notify, insist=insist)
+        slots = assign(rows, choose_splits(rows.all, sharding, notify), sharding.shard_hours)
+        steps = functools.partial(_pack, graph, rows, slots, speakers)
+        return transact(store, steps, command, options, notify, may_create=True)
 
-    with open_destination(store) as destination:
-        loaded = with_vocabularies(graph, intake.rows, destination.previous)
-        stored, later = fields_to_store(loaded), fields_for_layers(graph)
-        first = dataclasses.replace(loaded, fields=tuple(name for name in loaded.fields if name not in later))
-        job = Job(store, resolve_fields(first, first.fields), shard_members(set(stored) - set(later)))
-        runner = Runner(destination, options, notify)
-        jobs = shard_jobs(job, assignments, runner)
-        if options.part:
-            return runner.run_part(job, jobs)
 
-        manifest = build_shards(runner, job, jobs, intake, given_speakers)
-        clips_of = source_clips(manifest, jobs)
-        for name in later:
-            if name in stored:
-                graph = with_codebook(runner, graph_over(manifest, first, name), manifest, clips_of)
-                layer = build_layer(runner, graph, name, manifest, max_rejected, clips_of)
-                manifest = with_layer(manifest, FieldEntry.of_graph(graph, name), layer)
-            elif name in loaded.fields:
-                manifest = with_derived(manifest, FieldEntry.of_graph(graph_over(manifest, first, name), name))
+def _pack(graph: FieldGraph, rows: Rows, slots: list[Slot], speakers: Mapping[str, int] | None, build: Build) -> None:
+    recipe = with_vocabularies(graph, rows.all, build.base)
+    stored, after_shards = fields_to_store(recipe), fields_for_layers(graph)
+    shards_recipe = dataclasses.replace(
+        recipe, fields=tuple(name for name in recipe.fields if name not in after_shards)
+    )
+    shards_graph = resolve_fields(shards_recipe, shards_recipe.fields)
 
-        changes: list[str] = []
+    build.draft = empty_draft(shards_recipe, build.base)
+    for name in shards_recipe.fields:
+        entry = FieldEntry.of_graph(shards_graph, name)
+        build.draft = with_field(build.draft, entry if name in stored else entry.as_derived())
+    number_speakers(build, rows, speakers)
+    add_shards(build, rows, build_shards(build, shards_graph, rows, slots))
 
-        def with_earlier_layers(previous: Manifest | None) -> Manifest:
-            changes.clear()
-            revised = keep_layers(runner, job.graph, previous, manifest, changes.append)
-            changes.extend(losses_notice(store, previous, revised) if previous else [])
-            return revised
-
-        committed = destination.commit(with_earlier_layers)
-
-    notify(*changes, *leftovers_notice(store, committed))
-    return runner.result(committed.utterances, committed.rejected)
+    for name in after_shards:
+        if name in stored:
+            add_layer(build, with_codebook(build, graph_over(build.draft, shards_recipe, name), rows), name, rows)
+        elif name in recipe.fields:
+            entry = FieldEntry.of_graph(graph_over(build.draft, shards_recipe, name), name)
+            build.draft = with_field(build.draft, entry.as_derived())
+    carry_layers(build, shards_graph)
 
 
 def _read_speaker_map(source: Mapping[str, int] | Location) -> dict[str, int]:
@@ -125,8 +138,8 @@ def _read_speaker_map(source: Mapping[str, int] | Location) -> dict[str, int]:
     return speakers
 
 
-def _check_balance(recipe: Recipe, intake: Intake) -> None:
-    for by in set(recipe.loader.balance) - (built_in := {"speaker", "language", "length"}):
-        labels = {name for utterance in intake.utterances.values() for name in utterance.labels}
-        if by not in labels:
-            raise unknown_name("value of loader.balance", by, built_in | labels)
+def _check_balance(recipe: Recipe, rows: Rows) -> None:
+    for by in set(recipe.loader.balance) - _BUILT_IN_BALANCES:
+        if not any(by in utterance.labels for utterance in rows.all):
+            labels = {name for utterance in rows.all for name in utterance.labels}
+            raise unknown_name("value of loader.balance", by, _BUILT_IN_BALANCES | labels)

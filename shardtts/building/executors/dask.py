@@ -6,13 +6,13 @@ import itertools
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
-from shardtts.building.jobs import Done, Finish, Job, Result, ShardJob, Task, Written
+from shardtts.building.jobs import Done, Finish, Job, Result, ShardWork, Task, Written
 from shardtts.building.options import RunOptions
-from shardtts.building.output.destination import Destination, open_scratch
+from shardtts.building.output.destination import open_scratch
 from shardtts.building.worker.batches import Evaluator, cut_batches
 from shardtts.building.worker.part import write_part
 from shardtts.errors import Error, require
@@ -37,9 +37,8 @@ class _Briefing(NamedTuple):
 
 def run_on_cluster(
     job: Job,
-    shards: Sequence[ShardJob],
+    shards: Iterator[ShardWork],
     finish: Finish[Result],
-    destination: Destination,
     options: RunOptions,
     count: Callable[[Done], None],
     notify: Callable[[str], None],
@@ -57,7 +56,6 @@ def run_on_cluster(
         def top_up() -> None:
             most = max(_MIN_SHARDS_AHEAD, _SHARDS_AHEAD_PER_WORKER * len(client.nthreads()))
             for position, shard in itertools.islice(waiting, max(0, most - len(positions))):
-                shard = dataclasses.replace(shard, tasks=functools.partial(list, shard.tasks()))
                 # As one function, or Dask would search the arguments for tasks of its own.
                 work = functools.partial(_build_shard, briefing, shard, finish)
                 future = client.submit(work, key=f"shard-{briefing.token}-{position}", resources=resources)
@@ -82,7 +80,7 @@ def run_on_cluster(
             with suppress(OSError, RuntimeError):
                 client.cancel(list(positions))
                 client.run(_leave, briefing.token, on_error="ignore")
-    return [results[position] for position in range(len(shards))]
+    return [results[position] for position in sorted(results)]
 
 
 @contextmanager
@@ -130,21 +128,20 @@ class _Session:
             job, choose_devices(briefing.device, self.notices.append)[0] if job.batching else CPU
         )
         self.resources = ExitStack()
-        self.destination = Destination(job.store, self.resources.enter_context(open_scratch(job.store)), None)
-        self._spool = str(self.destination.new_scratch_file())
+        self.destination = self.resources.enter_context(open_scratch(job.store))
 
     def with_own_spool(self, task: Task) -> Task:
         """Beside a remote dataset, the coordinator's is on its own disk."""
         if task.clip is None or not self.destination.store.is_remote:
             return task
-        return task._replace(clip=dataclasses.replace(task.clip, spool=self._spool))
+        return task._replace(clip=dataclasses.replace(task.clip, spool=self.destination.spool))
 
 
 _sessions: dict[str, _Session] = {}
 _turn = threading.Lock()  # Fields and decoders need not be thread-safe.
 
 
-def _build_shard(briefing: _Briefing, shard: ShardJob, finish: Finish[Result]) -> tuple[Result, Done, list[str]]:
+def _build_shard(briefing: _Briefing, shard: ShardWork, finish: Finish[Result]) -> tuple[Result, Done, list[str]]:
     from threadpoolctl import threadpool_limits
 
     with _turn, threadpool_limits(1):
@@ -153,10 +150,9 @@ def _build_shard(briefing: _Briefing, shard: ShardJob, finish: Finish[Result]) -
                 _sessions.popitem()[1].resources.close()
             _sessions[briefing.token] = _Session(briefing)
         session = _sessions[briefing.token]
-        job, tasks = session.evaluator.job, list(map(session.with_own_spool, shard.tasks()))
+        job, tasks = session.evaluator.job, list(map(session.with_own_spool, shard.tasks))
         part = write_part(session.evaluator, cut_batches(job, tasks), session.destination.new_scratch_file())
-        written = Written(shard, [task.record.id for task in tasks], [part])
-        return finish(job, written, session.destination), part.done(), session.notices
+        return finish(job, Written(shard, [part]), session.destination), part.done(), session.notices
 
 
 def _leave(token: str) -> None:

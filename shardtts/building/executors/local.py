@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from shardtts.building.executors.pool import Submit, available_cores, part_writers
-from shardtts.building.jobs import Done, Finish, Job, Part, Result, ShardJob, Written
+from shardtts.building.jobs import Done, Finish, Job, Part, Result, ShardWork, Written
 from shardtts.building.options import RunOptions
 from shardtts.building.output.destination import Destination
 from shardtts.building.worker.batches import cut_batches
@@ -22,14 +22,15 @@ _WORKERS_PER_FINISHER = 8
 
 def run_on_this_machine(
     job: Job,
-    shards: Sequence[ShardJob],
+    shards: Iterator[ShardWork],
+    total: int,
     finish: Finish[Result],
     destination: Destination,
     options: RunOptions,
     count: Callable[[Done], None],
     notify: Callable[[str], None],
 ) -> list[Result]:
-    total = sum(shard.size for shard in shards)
+    """`total` is the most utterances that the shards can have."""
     devices = choose_devices(options.device, notify) if job.batching else [CPU]
     workers = min(_count_workers(options, devices), math.ceil(total / _MIN_PART_UTTERANCES))
     queue_length, finishers = _PARTS_PER_WORKER * workers or 1, 1 + math.ceil(workers / _WORKERS_PER_FINISHER)
@@ -56,12 +57,11 @@ def _count_workers(options: RunOptions, devices: Sequence[str]) -> int:
 
 
 def _start_parts(
-    submit: Submit, job: Job, shards: Sequence[ShardJob], destination: Destination, even_share: int
+    submit: Submit, job: Job, shards: Iterator[ShardWork], destination: Destination, even_share: int
 ) -> Iterator[tuple[Written, Future[Part], bool]]:
     for shard in shards:
-        tasks = shard.tasks()
-        written, batches = Written(shard, [task.record.id for task in tasks], []), cut_batches(job, tasks)
-        batch_size = len(tasks) / len(batches)
+        written, batches = Written(shard, []), cut_batches(job, shard.tasks)
+        batch_size = len(shard.tasks) / len(batches)
         most = _MAX_PART_BATCHES * batch_size if job.batching else _MAX_PART_UTTERANCES
         step = max(1, round(min(max(even_share, _MIN_PART_UTTERANCES), most) / batch_size))
         for start in range(0, len(batches), step):

@@ -1,64 +1,80 @@
-"""Runs a job over the shards that are not finished yet, on this machine or on a cluster."""
+"""Hands a job's unfinished shards to the executor that the options choose. The commands do not know which."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from shardtts.building.executors.dask import run_on_cluster
+from shardtts.building.executors.job_array import report_part, share_of
 from shardtts.building.executors.local import run_on_this_machine
-from shardtts.building.jobs import Done, Finish, Job, Result, ShardJob
-from shardtts.building.options import BuildResult, Notices, RunOptions
+from shardtts.building.jobs import Done, Finish, Job, Result, ShardWork, Slot
+from shardtts.building.options import Notices, RunOptions
 from shardtts.building.output.destination import Destination
-from shardtts.building.output.rejects import add_to_tally
-from shardtts.building.plan.cache import Cache
 from shardtts.building.worker.assemble import assemble
-from shardtts.format.index import Index, read_index
-from shardtts.format.manifest import Tally
+from shardtts.format.index import read_index
 from shardtts.progress import Progress
+
+# For each of some slots in turn: the name of a finished tar's index, or the work that is needed.
+Planner = Callable[[Sequence[Slot]], Iterable[str | ShardWork]]
 
 
 class Runner:
     def __init__(self, destination: Destination, options: RunOptions, notify: Notices) -> None:
         self.destination = destination
         self.options = options
-        self.cache = Cache(destination.store, options.retry_rejected, options.owns)
-        self.computed: Counter[str] = Counter()
         self.notify = notify
+        self.computed: Counter[str] = Counter()
+        self.written: set[str] = set()  # The indexes that this run has made.
 
-    def result(self, utterances: int, rejected: Mapping[str, Tally]) -> BuildResult:
-        counts = {kind: tally.count for kind, tally in rejected.items()}
-        return BuildResult(
-            utterances=utterances, rejected=counts, computed=dict(self.computed), notices=self.notify.told
+    def build_tars(self, job: Job, slots: Sequence[Slot], plan: Planner) -> list[str]:
+        """The name of each slot's index. A part raises `PartBuilt` instead."""
+        part = self.options.part
+        if part is not None:
+            slots = share_of(part, slots)
+        finished: list[str | None] = []
+        with self._progress(job.layer or "pack", sum(slot.size for slot in slots)) as progress:
+
+            def unfinished() -> Iterator[ShardWork]:
+                """Planned only as the workers need it, so that few shards' rows are in memory."""
+                for slot, planned in zip(slots, plan(slots), strict=True):
+                    if isinstance(planned, str):
+                        finished.append(planned)
+                        progress.skip(slot.size)
+                    else:
+                        finished.append(None)
+                        yield planned
+
+            built = self._execute(job, unfinished(), assemble, progress)
+        self.written.update(built)
+        remaining = iter(built)
+        index_names = [name or next(remaining) for name in finished]
+        if part is not None:
+            raise report_part(part, (read_index(job.store, name) for name in index_names), self.notify)
+        return index_names
+
+    def map(
+        self, job: Job, shards: Iterable[ShardWork], finish: Finish[Result], label: str, utterances: int
+    ) -> list[Result]:
+        """Write each shard's parts, and call `finish` on the machine that has them. A part does all of these."""
+        with self._progress(label, utterances) as progress:
+            return self._execute(job, iter(shards), finish, progress)
+
+    def _progress(self, label: str, utterances: int) -> Progress:
+        return Progress(label, utterances, visible=self.options.progress)
+
+    def _execute(
+        self, job: Job, shards: Iterator[ShardWork], finish: Finish[Result], progress: Progress
+    ) -> list[Result]:
+        def count(done: Done) -> None:
+            self.computed += done.computed
+            progress.advance(done.utterances, done.samples / job.graph.recipe.audio.sample_rate, done.rejected)
+
+        first = list(itertools.islice(shards, 1))
+        if not first:
+            return []  # Without starting a worker.
+        work = itertools.chain(first, shards)
+        if self.options.cluster is not None:
+            return run_on_cluster(job, work, finish, self.options, count, self.notify)
+        return run_on_this_machine(
+            job, work, progress.total, finish, self.destination, self.options, count, self.notify
         )
-
-    def run(self, job: Job, shards: Sequence[ShardJob]) -> Iterator[Index]:
-        """Returns the indexes of all, read one at a time."""
-        index_names = {shard.plan: self.cache.finished(shard.plan) for shard in shards}
-        if unfinished := [shard for shard in shards if index_names[shard.plan] is None]:
-            built = self.map(job, unfinished, assemble, job.layer or "pack")
-            index_names |= zip((shard.plan for shard in unfinished), built, strict=True)
-        return (read_index(self.destination.store, str(index_names[shard.plan])) for shard in shards)
-
-    def run_part(self, job: Job, shards: Sequence[ShardJob]) -> BuildResult:
-        """All that `--part` does. The run that commits records the rejects, and holds them against the limit."""
-        kept = 0
-        rejected: dict[str, Tally] = {}
-        for index in self.run(job, shards):
-            kept += len(index.records)
-            for reject in index.rejects:
-                add_to_tally(rejected, reject.reason.kind, reject.id)
-        self.notify(
-            f"part {self.options.part} is built: {kept:,} of {sum(shard.size for shard in shards):,} utterances in "
-            f"{len(shards):,} shards. When all parts are, run this once without --part to publish them"
-        )
-        return self.result(kept, rejected)
-
-    def map(self, job: Job, shards: Sequence[ShardJob], finish: Finish[Result], label: str) -> list[Result]:
-        """Write each shard's parts, and call `finish` on the machine that has them."""
-        run = run_on_this_machine if self.options.cluster is None else run_on_cluster
-        with Progress(label, sum(shard.size for shard in shards), visible=self.options.progress) as progress:
-
-            def count(done: Done) -> None:
-                self.computed += done.computed
-                progress.advance(done.utterances, done.samples / job.graph.recipe.audio.sample_rate, done.rejected)
-
-            return run(job, shards, finish, self.destination, self.options, count, self.notify)

@@ -1,167 +1,123 @@
-"""What finished tars hold, gathered from their indexes into table columns."""
+"""What finished tars hold, gathered from their indexes into a table and totals.
 
-import re
+The tars may follow those of an earlier table. Its columns are then copied, and none of its indexes is read.
+"""
+
 from array import array
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
 
-from shardtts.building.output.destination import Destination
-from shardtts.building.output.rejects import add_warning
-from shardtts.fields.base import AUDIO
+from shardtts.building.output.columns import GrowingColumns, joined
+from shardtts.building.output.labels import LabelColumns
+from shardtts.building.output.rejects import commonest_first
+from shardtts.building.spill import Spill
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import Index, Member, Record, Reject, by_length
-from shardtts.format.manifest import Shard, TableFile, Tally, TarFile
-from shardtts.format.members import COMMON_SUFFIXES, Array, Label
-from shardtts.format.moments import Moments, Statistics, combine, statistics_of
-from shardtts.format.table import string_columns, write_table
-from shardtts.storage.local import explain_os_errors
+from shardtts.format.index import Index, Member, Record, by_length
+from shardtts.format.manifest import Layer, Manifest, Shard, Tally, TarFile
+from shardtts.format.members import COMMON_SUFFIXES
+from shardtts.format.moments import Statistics, combine, moments_behind, statistics_of
+from shardtts.format.table import Column, Table
+from shardtts.reasons import Reason
+from shardtts.storage import Store
 
 _MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}
 _ABSENT = Member(0, 0, 0)
 
 
-class MemberColumns:
+class MemberContents:
     """Where each member is, for the shards themselves or for one layer."""
 
-    def __init__(self, members: Sequence[str]) -> None:
+    def __init__(self, spill: Spill, store: Store, members: Sequence[str], earlier: Manifest | Layer | None) -> None:
+        self.tars: list[TarFile] = []  # The added ones.
         self._members = members
-        self._chunks: dict[str, list[Array]] = {}
-        self._moments: list[dict[str, Moments]] = []
-        self.tars: list[TarFile] = []
-        self.rejects: list[Reject] = []
-        self.warnings: dict[str, Tally] = {}
+        self._added = GrowingColumns(spill)
+        self._rows = 0
+        self._earlier = Table(store, earlier.table) if earlier else None
+        earlier_statistics, earlier_warnings = (earlier.statistics, earlier.warnings) if earlier else ({}, {})
+        self._moments = {name: moments_behind(statistics) for name, statistics in earlier_statistics.items()}
+        self._warnings = {message: msgspec.structs.replace(tally) for message, tally in earlier_warnings.items()}
 
     def add(self, index: Index, rows: Sequence[Record | None]) -> None:
         """`rows` are the tar's records in table order, with None where a layer leaves an utterance out."""
-        self.rejects += index.rejects
-        if not rows:
-            return
-        self._moments.append(index.moments)
+        self._rows += len(rows)
+        self._moments = combine([self._moments, index.moments])
         samples = sum(record.num_samples for record in index.records)
         self.tars.append(TarFile(index.tar, index.tar_bytes, len(index.records), samples))
         for name in self._members:
             members = [record.members[name] if record else _ABSENT for record in rows]
             for column, dtype in _MEMBER_COLUMNS.items():
                 if column != "length" or name not in COMMON_SUFFIXES:
-                    values = np.array([getattr(member, column) for member in members], dtype)
-                    self._chunks.setdefault(f"{name}.{column}", []).append(values)
+                    self._added.extend(f"{name}.{column}", np.array([getattr(m, column) for m in members], dtype))
         for name, numbers in index.values.items():
             by_id = {record.id: number for record, number in zip(index.records, numbers, strict=True)}
-            values = np.array([by_id[record.id] if record else np.nan for record in rows], np.float64)
-            self._chunks.setdefault(f"{name}.value", []).append(values)
+            values = [by_id[record.id] if record else np.nan for record in rows]
+            self._added.extend(f"{name}.value", np.array(values, np.float64))
         for record in index.records:
             for member in record.members.values():
-                for warning in member.warnings:
-                    add_warning(self.warnings, warning, record.id)
+                self._count_warnings(member.warnings, record.id)
 
     def statistics(self) -> dict[str, Statistics]:
-        return {name: statistics_of(moments) for name, moments in combine(self._moments).items()}
+        return {name: statistics_of(moments) for name, moments in self._moments.items()}
 
-    def columns(self) -> dict[str, Array]:
-        return {name: np.concatenate(chunks) for name, chunks in self._chunks.items()}
+    def warnings(self) -> dict[str, Tally]:
+        return commonest_first(self._warnings)
 
-
-class UtteranceColumns:
-    """What a loader selects and plans by. It keeps no Python object for an utterance."""
-
-    def __init__(self) -> None:
-        self._id_text, self._id_ends, self._id_hashes = bytearray(), array("Q"), array("Q")
-        self._num_samples = array("I")
-        self._speakers, self._languages = _Values(), _Values()
-        self._labels: defaultdict[str, _Values] = defaultdict(_Values)
-
-    def add(self, records: Iterable[Record]) -> None:
-        for row, record in enumerate(records, len(self._num_samples)):
-            self._id_text += record.id.encode()
-            self._id_ends.append(len(self._id_text))
-            self._id_hashes.append(hash_text(record.id))
-            self._num_samples.append(record.num_samples)
-            self._speakers.set(row, record.speaker)
-            self._languages.set(row, record.language)
-            for name, label in record.labels.items():
-                self._labels[name].set(row, label)
-
-    def columns(self, speakers: Mapping[str, int], languages: Mapping[str, int]) -> dict[str, Array]:
-        hashes, count = np.asarray(self._id_hashes), len(self._num_samples)
-        by_hash = np.argsort(hashes, kind="stable")
-        columns = {
-            "id.utf8": np.frombuffer(self._id_text, np.uint8),
-            "id.ends": np.asarray(self._id_ends),
-            "id.sorted_hashes": hashes[by_hash],
-            "id.sorted_rows": by_hash.astype(np.uint32),
-            "num_samples": np.asarray(self._num_samples),
-            "speaker": self._speakers.column(count, lambda name: speakers[name], np.int32(-1)),
-            "language": self._languages.column(count, lambda name: languages[name], np.int32(-1)),
-        }
-        for name, labels in self._labels.items():
-            columns |= labels.label_columns(f"label.{name}", count)
+    def columns(self) -> dict[str, Column]:
+        columns = {}
+        for name, added in self._added.columns().items():
+            is_in_earlier = self._earlier is None or name in self._earlier
+            if name.endswith(".value") and not (added.length == self._rows and is_in_earlier):
+                continue  # A field is a scalar only if it is one in every tar.
+            columns[name] = joined(self._earlier.streamed(name), added) if self._earlier else added
         return columns
 
-
-class _Values:
-    """A column in which each distinct value is kept once."""
-
-    def __init__(self) -> None:
-        self._positions: dict[tuple[type, Label], int] = {}  # 1, 1.0 and True are spelt differently.
-        self._rows = array("i")
-
-    def set(self, row: int, value: Label) -> None:
-        self._rows.extend([-1] * (row - len(self._rows)))
-        self._rows.append(self._positions.setdefault((type(value), value), len(self._positions)))
-
-    def column(self, count: int, convert: Callable[[Any], float], absent: np.generic) -> Array:
-        converted = np.array([*(convert(value) for _, value in self._positions), absent], absent.dtype)
-        return converted.take(np.pad(self._rows, (0, count - len(self._rows)), constant_values=-1))
-
-    def label_columns(self, prefix: str, count: int) -> dict[str, Array]:
-        if not any(isinstance(value, str) for _, value in self._positions):
-            return {f"{prefix}.number": self.column(count, float, np.float64("nan"))}
-        code_of = extend_numbering({}, (str(value) for _, value in self._positions))
-        codes = self.column(count, lambda value: code_of[str(value)], np.int32(-1))
-        return {f"{prefix}.code": codes, **string_columns(f"{prefix}.values", list(code_of))}
+    def _count_warnings(self, warnings: Sequence[Reason], example: str) -> None:
+        for warning in warnings:
+            self._warnings.setdefault(warning.message, Tally(0, example, warning.kind, warning.values)).count += 1
 
 
-class ShardContents(MemberColumns):
-    """All that a manifest says of the shards themselves."""
+class ShardContents(MemberContents):
+    """Also what a loader selects and plans by."""
 
-    def __init__(self, members: Sequence[str]) -> None:
-        super().__init__(members)
-        self.shards: list[Shard] = []
-        self._utterances = UtteranceColumns()
+    def __init__(self, spill: Spill, store: Store, draft: Manifest, members: Sequence[str], *, follows: bool) -> None:
+        """With `follows`, the shards that are added come after the draft's own."""
+        super().__init__(spill, store, members, draft if follows else None)
+        self.shards = list(draft.shards) if follows else []
+        self.labels = LabelColumns(spill, self._earlier)
+        self._numberings: Mapping[str, Mapping[str, int]] = {"speaker": draft.speakers, "language": draft.languages}
+        self._earlier_id_bytes = self._earlier.length("id.utf8") if self._earlier else 0
+        self._id_hashes = array("Q")  # To be sorted at the end, so they stay in memory.
 
     def add_shard(self, index: Index, split: str) -> None:
         rows = by_length(index.records)
+        if not rows:
+            return
         self.add(index, rows)
-        self._utterances.add(rows)
-        if rows:
-            self.shards.append(Shard(**msgspec.structs.asdict(self.tars[-1]), split=split))
+        self.shards.append(Shard(**msgspec.structs.asdict(self.tars[-1]), split=split))
+        ids = [record.id for record in rows]
+        self._id_hashes.extend(map(hash_text, ids))
+        self._added.extend_strings("id", ids, self._earlier_id_bytes)
+        self._added.extend("num_samples", np.array([record.num_samples for record in rows], np.uint32))
+        for column, numbering in self._numberings.items():
+            self._added.extend(column, np.array([numbering[getattr(record, column)] for record in rows], np.int32))
+        self.labels.add(rows)
         for record in rows:
-            for warning in record.audio_warnings:
-                add_warning(self.warnings, warning, record.id)
+            self._count_warnings(record.audio_warnings, record.id)
 
-    def publish(self, destination: Destination, speakers: Mapping[str, int], languages: Mapping[str, int]) -> TableFile:
-        return publish_table(destination, self.columns() | self._utterances.columns(speakers, languages), None)
+    def columns(self) -> dict[str, Column]:
+        columns = super().columns() | self._id_lookup()
+        self.labels.write_to(self._added)  # With the earlier rows, as codes move when texts are added.
+        return columns | {name: column for name, column in self._added.columns().items() if name.startswith("label.")}
 
-
-def shard_members(stored_fields: Iterable[str]) -> tuple[str, ...]:
-    """In tar order: the audio is last, so that reading everything else is one range."""
-    return (*COMMON_SUFFIXES, *sorted(stored_fields, key=lambda name: (name == AUDIO, name)))
-
-
-def extend_numbering(known: Mapping[str, int], names: Iterable[str]) -> dict[str, int]:
-    """New names follow the known ones in sorted order. Whole numbers sort by value, so speaker "10" can be id 10."""
-    new = set(names) - known.keys()
-    ordered = sorted(new, key=lambda name: (0, int(name), name) if re.fullmatch("[0-9]{1,18}", name) else (1, 0, name))
-    return {**known, **{name: number for number, name in enumerate(ordered, max(known.values(), default=-1) + 1)}}
-
-
-def publish_table(destination: Destination, columns: Mapping[str, Array], layer: str | None) -> TableFile:
-    path = destination.new_scratch_file()
-    with explain_os_errors("write a table in", destination.store.url()):
-        table = write_table(path, columns, layer)
-    destination.publish_if_changed(path, table.path)
-    return table
+    def _id_lookup(self) -> dict[str, Column]:
+        hashes = np.frombuffer(self._id_hashes, np.uint64)
+        rows = np.argsort(hashes, kind="stable").astype(np.uint32)
+        hashes = hashes[rows]
+        if self._earlier:
+            earlier_hashes = self._earlier.load("id.sorted_hashes")
+            places = earlier_hashes.searchsorted(hashes, side="right")
+            rows = np.insert(self._earlier.load("id.sorted_rows"), places, rows + np.uint32(len(earlier_hashes)))
+            hashes = np.insert(earlier_hashes, places, hashes)
+        return {"id.sorted_hashes": Column.of(hashes), "id.sorted_rows": Column.of(rows)}

@@ -2,55 +2,40 @@
 
 import itertools
 import re
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shardtts.building.output.scratch import scratch_folder
-from shardtts.errors import DamageError, MissingFileError, StorageError
+from shardtts.errors import MissingFileError, StorageError
 from shardtts.format import names
-from shardtts.format.manifest import Manifest, NotADatasetError, read_manifest
+from shardtts.format.hashing import Bytes
 from shardtts.storage import LocalStore, Range, Store
-from shardtts.storage.local import explain_os_errors
-from shardtts.storage.lock import locked
+from shardtts.storage.leases import find_leases, leased, remove_lease
+from shardtts.storage.local import explain_os_errors, temporary_root
 from shardtts.storage.store import stream
 
 _OWN_REJECTS = re.compile(rb'\Z|\{"id": ".*", "source": ".*", "reason": "')
+_POLL_SECONDS = 0.5
 
 
 class Destination:
-    def __init__(self, store: Store, scratch: Path, previous: Manifest | None) -> None:
+    def __init__(self, store: Store, scratch: Path) -> None:
         self.store = store
-        self.previous = previous
+        self.staged: dict[str, Path] = {}  # Scratch files by the names that they get if the build commits.
         self._scratch = scratch
         self._file_numbers = itertools.count()
+        self.spool = str(self.new_scratch_file())  # Only a name, until a worker has something to unpack there.
 
     def new_scratch_file(self) -> Path:
         return self._scratch / str(next(self._file_numbers))
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, pieces: Iterable[Bytes]) -> None:
         path = self.new_scratch_file()
-        with explain_os_errors("write", self.store.url(name)):
-            path.write_bytes(data)
+        with explain_os_errors("write", self.store.url(name)), open(path, "wb") as file:
+            file.writelines(pieces)
         self.publish_if_changed(path, name)
-
-    def commit(self, revise: Callable[[Manifest | None], Manifest]) -> Manifest:
-        """Replace the manifest with a revision of it. If another build commits meanwhile, its result is revised."""
-        latest = self._read_manifest()
-        while (revised := revise(latest)).to_bytes() != (latest and latest.to_bytes()):
-            with locked(self.store, names.LOCK):
-                seen, latest = latest, self._read_manifest()
-                if latest == seen:
-                    self.write(names.MANIFEST, revised.to_bytes())  # Last: all that it names exists, whole.
-                    break
-        return revised
-
-    def _read_manifest(self) -> Manifest | None:
-        try:
-            return read_manifest(self.store)
-        except NotADatasetError:
-            return None
 
     def publish_if_changed(self, path: Path, name: str) -> None:
         """So that a run with nothing to do writes nothing, and one that finds a damaged file mends it."""
@@ -59,36 +44,37 @@ class Destination:
         written = stream(LocalStore(path.parent), Range(path.name, 0, beyond_the_end))
         with suppress(MissingFileError):
             if all(old == new for old, new in zip(stored, written, strict=True)):
+                path.unlink()
                 return
         self.store.publish(path, name)
 
 
 @contextmanager
-def open_destination(store: Store) -> Iterator[Destination]:
-    """Refuses a place that holds other files and no dataset."""
-    try:
-        previous = read_manifest(store)
-    except DamageError as error:
-        advice = "restore it, or delete it to pack again with speaker and language ids given afresh and no layers"
-        raise DamageError(f"{error}; {advice}") from None
-    except NotADatasetError:
-        previous = None
-        if foreign := [name for name, size in sorted(store.entries().items()) if not _is_own(store, name, size)]:
-            raise StorageError(
-                f"{store.url()} is not a dataset and holds other files, such as {foreign[0]}; "
-                "choose a new or empty folder"
-            ) from None
-    with open_scratch(store) as scratch:
-        yield Destination(store, scratch, previous)
+def open_scratch(store: Store) -> Iterator[Destination]:
+    """Its scratch folder is on the same file system as a local dataset, so that publishing is a rename."""
+    with scratch_folder(store.root if isinstance(store, LocalStore) else temporary_root()) as scratch:
+        yield Destination(store, scratch)
 
 
-def open_scratch(store: Store) -> AbstractContextManager[Path]:
-    """On the same file system as a local dataset, so that publishing is a rename."""
-    return scratch_folder(store.root if isinstance(store, LocalStore) else Path(tempfile.gettempdir()))
+@contextmanager
+def open_destination(store: Store, notify: Callable[[str], None]) -> Iterator[Destination]:
+    """While it is open, `clean` deletes nothing. A `clean` that has begun is waited for."""
+    with open_scratch(store) as destination, leased(store, "build"):
+        while True:
+            leases = find_leases(store.entries())
+            cleaning = [lease.name for lease in leases if lease.role == "clean" and lease.is_in_force]
+            if not cleaning:
+                break
+            notify(f"waiting for `clean` to end; if it was killed on another machine, delete {store.url(cleaning[0])}")
+            time.sleep(_POLL_SECONDS)
+        for lease in leases:
+            if not lease.is_in_force:
+                remove_lease(store, lease.name)
+        yield destination
 
 
 def content_files(store: Store) -> dict[str, int]:
-    """The size of every tar, index, table and codebook in a dataset, whether or not its manifest refers to it."""
+    """The size of every tar, index, table, codebook and list of rejects, whether or not a version names it."""
     entries = store.entries()
     if entries.get(names.LAYERS, 0) is None:
         for folder, size in store.entries(names.LAYERS).items():
@@ -96,14 +82,23 @@ def content_files(store: Store) -> dict[str, int]:
     return {name: size for name, size in entries.items() if size is not None and names.is_content_file(name)}
 
 
+def require_no_foreign_files(store: Store) -> None:
+    """For a place that holds no dataset."""
+    for name, size in sorted(store.entries().items()):
+        if not _is_own(store, name, size):
+            raise StorageError(
+                f"{store.url()} is not a dataset and holds other files, such as {name}; choose a new or empty folder"
+            )
+
+
 def _is_own(store: Store, name: str, size: int | None) -> bool:
     """Whether an entry may be left from an unfinished build, or comes with any folder."""
-    base_name = name.rpartition("/")[2]
+    folder, _, base_name = name.rpartition("/")
     if base_name.startswith(".") or name == "lost+found":
         return True
     if size is None:
-        holds_layers = names.LAYERS in (name, name.rpartition("/")[0])
-        return holds_layers and all(_is_own(store, *entry) for entry in store.entries(name).items())
+        is_own_folder = name in (names.LAYERS, names.VERSIONS) or folder == names.LAYERS
+        return is_own_folder and all(_is_own(store, *entry) for entry in store.entries(name).items())
     if base_name == names.REJECTED:
         return _OWN_REJECTS.match(store.read(name)) is not None
-    return names.is_content_file(name)
+    return names.is_content_file(name) or names.version_number(name) is not None

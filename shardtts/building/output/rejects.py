@@ -1,91 +1,104 @@
 """Utterances that were left out: written down, counted, and held against the limit."""
 
-import io
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from shardtts.building.output.destination import Destination
-from shardtts.errors import DamageError, Error, MissingFileError
+from shardtts.errors import Error
 from shardtts.format import names
-from shardtts.format.manifest import Tally
-from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out
-from shardtts.reasons import Kind, Reason
-from shardtts.storage import Store
+from shardtts.format.hashing import new_hasher
+from shardtts.format.manifest import Manifest, RejectsFile, Tally
+from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out, read_rejects
+from shardtts.reasons import Kind
+from shardtts.storage.local import explain_os_errors
 
 _REASONS_SHOWN = 5
+# A layer leaves the last two out on purpose, or because an earlier one did.
+_INTENDED_IN_SHARDS = (Kind.EXCLUDED,)
+_INTENDED_IN_LAYERS = (Kind.EXCLUDED, Kind.OTHER_LANGUAGE, Kind.MISSING_INPUT)
 
 
-def add_to_tally(tallies: dict[str, Tally], kind: str, example: str) -> None:
-    tallies.setdefault(kind, Tally(0, example)).count += 1
+class StagedRejects(NamedTuple):
+    file: RejectsFile | None  # None if there are no rejects.
+    tallies: dict[str, Tally]
 
 
-def add_warning(tallies: dict[str, Tally], warning: Reason, example: str) -> None:
-    tallies.setdefault(warning.message, Tally(0, example, warning.kind, warning.values)).count += 1
+class RejectLimit:
+    """Counts a run's own rejects as they pass, so that it can fail if they are too many."""
+
+    def __init__(self, layer: str | None, total: int, max_rejected: float) -> None:
+        self._layer = layer
+        self._total = total
+        self._max_rejected = max_rejected
+        self._tallies: dict[str, Tally] = {}
+        self._first: dict[str, LeftOut] = {}
+
+    def counting(self, entries: Iterable[LeftOut]) -> Iterator[LeftOut]:
+        for entry in entries:
+            count_reject(self._tallies, entry)
+            self._first.setdefault(entry.kind, entry)
+            yield entry
+
+    def enforce(self, destination: Destination, staged: StagedRejects, published: Manifest | None) -> None:
+        """The list of a run that fails never takes the place of the `published` dataset's."""
+        count = sum(tally.count for tally in self._tallies.values())
+        intended = _INTENDED_IN_LAYERS if self._layer else _INTENDED_IN_SHARDS
+        exempt = sum(tally.count for kind, tally in self._tallies.items() if kind in intended)
+        is_all = count == self._total
+        if not is_all and (count - exempt) / (self._total - exempt) <= self._max_rejected:
+            return
+        name = leave_list(destination, self._layer, staged, published)
+        limit = "" if is_all else f", more than --max_rejected {self._max_rejected:g} allows"
+        reasons = "".join(
+            f"\n  {tally.count:,} x {kind}, such as {self._first[kind].source}: {self._first[kind].reason}"
+            for kind, tally in list(commonest_first(self._tallies).items())[:_REASONS_SHOWN]
+        )
+        raise Error(
+            f"{count:,} of {self._total:,} utterances were rejected{limit}. Nothing was published, and the work "
+            f"is kept for the next run. {destination.store.url(name)} lists them all:{reasons}"
+        )
+
+
+def stage_rejects(destination: Destination, layer: str | None, entries: Iterable[LeftOut]) -> StagedRejects:
+    """Write the list to a scratch file, which the commit publishes."""
+    path, hasher = destination.new_scratch_file(), new_hasher()
+    tallies: dict[str, Tally] = {}
+    with explain_os_errors("write", path), open(path, "wb") as file:
+        for entry in entries:
+            count_reject(tallies, entry)
+            line = encode_left_out(entry)
+            hasher.update(line)
+            file.write(line)
+        size = file.tell()
+    if not tallies:
+        return StagedRejects(None, {})
+    name = names.rejects_name(layer, hasher.hexdigest())
+    destination.staged[name] = path
+    return StagedRejects(RejectsFile(name, size), commonest_first(tallies))
+
+
+def listed_rejects(destination: Destination, file: RejectsFile | None) -> Iterator[LeftOut]:
+    """Those of a draft, whose list may be staged or published."""
+    if file is not None and file.path in destination.staged:
+        with open(destination.staged[file.path], "rb") as lines:
+            yield from map(decode_left_out, lines)
+    elif file is not None:
+        yield from read_rejects(destination.store, file)
+
+
+def leave_list(destination: Destination, layer: str | None, staged: StagedRejects, published: Manifest | None) -> str:
+    """Write the list of a run that publishes nothing, for people to read. Returns its name."""
+    is_taken = published is not None and (layer is None or layer in published.layers)
+    name = names.in_layer(layer, names.REJECTED_UNPUBLISHED if is_taken else names.REJECTED)
+    destination.write(name, map(encode_left_out, listed_rejects(destination, staged.file)))
+    return name
+
+
+def count_reject(tallies: dict[str, Tally], entry: LeftOut) -> None:
+    if entry.kind not in tallies:
+        tallies[entry.kind] = Tally(0, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
+    tallies[entry.kind].count += 1
 
 
 def commonest_first(tallies: Mapping[str, Tally]) -> dict[str, Tally]:
     return dict(sorted(tallies.items(), key=lambda item: (-item[1].count, item[0])))
-
-
-def read_rejects(store: Store, name: str) -> Iterator[LeftOut]:
-    for line in io.BytesIO(store.read(name)):
-        try:
-            yield decode_left_out(line)
-        except ValueError:
-            raise DamageError(f"{store.url(name)} was edited; restore it or delete it") from None
-
-
-def earlier_rejects(destination: Destination, listed: Container[str], left_out: Sequence[LeftOut]) -> list[LeftOut]:
-    """The lines of rejected.jsonl that this run does not settle anew."""
-    try:
-        entries = list(read_rejects(destination.store, names.REJECTED))
-    except MissingFileError:
-        return []
-    again, excluded = set(left_out), {entry.id for entry in left_out if entry.kind == Kind.EXCLUDED}
-    return [entry for entry in entries if entry.id not in listed and entry.id not in excluded and entry not in again]
-
-
-def record_rejects(
-    destination: Destination,
-    layer: str | None,
-    left_out: Sequence[LeftOut],
-    total: int,
-    max_rejected: float,
-    earlier: Sequence[LeftOut] = (),
-) -> dict[str, Tally]:
-    """Write rejected.jsonl and count its lines by kind. Fails if they are over `max_rejected` of `total`, or all."""
-    lines = b"".join(map(encode_left_out, [*earlier, *left_out]))
-    tallies: dict[str, Tally] = {}
-    first: dict[str, LeftOut] = {}
-    for entry in left_out:
-        first.setdefault(_count(tallies, entry), entry)
-    tallies = commonest_first(tallies)
-    # A layer leaves some out on purpose, or because an earlier one did, so the limit does not count them.
-    intended = (Kind.EXCLUDED, Kind.OTHER_LANGUAGE, Kind.MISSING_INPUT) if layer else (Kind.EXCLUDED,)
-    exempt = sum(tallies[kind].count for kind in intended if kind in tallies)
-    fails = len(left_out) == total or (len(left_out) - exempt) / (total - exempt) > max_rejected
-    is_published = destination.previous is not None and (layer is None or layer in destination.previous.layers)
-    name = names.in_layer(layer, names.REJECTED_UNPUBLISHED if fails and is_published else names.REJECTED)
-    destination.write(name, lines)
-    if fails:
-        limit = "" if len(left_out) == total else f", more than --max_rejected {max_rejected:g} allows"
-        reasons = "".join(
-            f"\n  {tally.count:,} x {kind}, such as {first[kind].source}: {first[kind].reason}"
-            for kind, tally in list(tallies.items())[:_REASONS_SHOWN]
-        )
-        raise Error(
-            f"{len(left_out):,} of {total:,} utterances were rejected{limit}. Nothing was published, and the work "
-            f"is kept for the next run. {destination.store.url(name)} lists them all:{reasons}"
-        )
-    if (failed := names.in_layer(layer, names.REJECTED_UNPUBLISHED)) in destination.store.entries(
-        failed.rpartition("/")[0]
-    ):
-        destination.store.delete(failed)
-    for entry in earlier:
-        _count(tallies, entry)
-    return commonest_first(tallies)
-
-
-def _count(tallies: dict[str, Tally], entry: LeftOut) -> str:
-    """Returns the kind of its reason."""
-    add_to_tally(tallies, entry.kind, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
-    return entry.kind

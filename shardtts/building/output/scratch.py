@@ -3,15 +3,14 @@
 import fcntl
 import os
 import shutil
-import socket
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from shardtts.format.hashing import fingerprint
 from shardtts.storage.local import explain_os_errors
+from shardtts.storage.process import this_machine
 
 PREFIX = ".shardtts-scratch-"
 _LOCK = "lock"
@@ -24,7 +23,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     with ExitStack() as stack:
         with explain_os_errors("write in", parent):
             parent.mkdir(parents=True, exist_ok=True)
-            for abandoned in scratch_folders(parent, in_use=False):
+            for abandoned in _abandoned_folders(parent):
                 shutil.rmtree(abandoned, ignore_errors=True)
             folder = Path(tempfile.mkdtemp(prefix=_own_prefix(), dir=parent))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -35,7 +34,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         yield folder
 
 
-def scratch_folders(parent: Path, *, in_use: bool) -> list[Path]:
+def _abandoned_folders(parent: Path) -> list[Path]:
     found = []
     for folder in parent.glob(f"{PREFIX}*"):
         with suppress(OSError), open(folder / _LOCK, "r+b") as lock:
@@ -47,10 +46,10 @@ def scratch_folders(parent: Path, *, in_use: bool) -> list[Path]:
             if not is_held and not folder.name.startswith(_own_prefix()):
                 # On a shared file system, another machine's lock may not show here.
                 is_held = time.time() - max(path.stat().st_mtime for path in folder.iterdir()) < _IDLE_SECONDS
-            if is_held == in_use:
+            if not is_held:
                 found.append(folder)
     return found
 
 
 def _own_prefix() -> str:
-    return f"{PREFIX}{fingerprint(socket.gethostname())[:8]}-"
+    return f"{PREFIX}{this_machine()}-"

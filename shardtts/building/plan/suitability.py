@@ -3,8 +3,9 @@
 import dataclasses
 import heapq
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from shardtts.building.plan.rows import RowSet
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE, Utterance, source_of
 from shardtts.errors import CorpusError, Rejected
 from shardtts.fields.builtin.tokens import Tokens
@@ -32,7 +33,7 @@ def asks_for_tokens(recipe: RecipeSource, fields: Sequence[str] | None, override
 
 
 def suit_text(
-    graph: FieldGraph, utterances: Collection[Utterance], max_rejected: float, notify: Notify, *, insist: bool = True
+    graph: FieldGraph, utterances: RowSet, max_rejected: float, notify: Notify, *, insist: bool = True
 ) -> FieldGraph:
     """`graph`, if its tokens suit the transcripts. If not, it fails, or unless `insist` goes on without them."""
     tokens = graph.code.get("tokens")
@@ -48,7 +49,7 @@ def suit_text(
     return resolve_fields(dataclasses.replace(graph.recipe, fields=others), others)
 
 
-def _absence(tokens: Tokens, utterances: Collection[Utterance]) -> str | None:
+def _absence(tokens: Tokens, utterances: RowSet) -> str | None:
     if any(tokens.text_of(utterance.text, utterance.labels).strip() for utterance in utterances):
         return None
     if tokens.label:
@@ -56,28 +57,48 @@ def _absence(tokens: Tokens, utterances: Collection[Utterance]) -> str | None:
     return "the corpus has no transcripts; if a column holds them, name it with --columns text=NAME"
 
 
-def _spelling_problem(
-    tokens: Tokens, utterances: Collection[Utterance], max_rejected: float, notify: Notify
-) -> str | None:
-    if _takes_for_english(tokens, UNKNOWN_LANGUAGE):
-        accented = sum(u.language == UNKNOWN_LANGUAGE and _has_accents(u.text) for u in utterances)
-        if accented > _ACCENTED_SHARE_IN_ENGLISH * len(utterances):
-            notify(f"{accented:,} transcripts have accented letters; they are read as English unless given --language")
+@dataclasses.dataclass
+class _Survey:
+    """What one pass over the transcripts counts."""
+
+    total: int = 0
+    accented: int = 0  # Of those that name no language.
+    foreign: int = 0
+    misread: int = 0  # These would not be rejected, and their tokens would not be what was said.
+    first_misread: str = ""
+
+    def pick_foreign(self, tokens: Tokens, utterances: Iterable[Utterance]) -> Iterator[Utterance]:
+        for utterance in utterances:
+            self.total += 1
+            if utterance.language == UNKNOWN_LANGUAGE and _has_accents(utterance.text):
+                self.accented += 1
+            if _is_foreign(utterance):
+                self.foreign += 1
+                if how := _misreading(tokens, utterance):
+                    self.misread += 1
+                    self.first_misread = self.first_misread or f"such as {source_of(utterance)}, {how}"
+                yield utterance
+
+
+def _spelling_problem(tokens: Tokens, utterances: RowSet, max_rejected: float, notify: Notify) -> str | None:
+    survey = _Survey()
     # English is spared the time that starting a phonemizer here would take.
-    foreign = [utterance for utterance in utterances if _is_foreign(utterance)]
-    # These would not be rejected, and their tokens would not be what was said.
-    if misread := [(utterance, how) for utterance in foreign if (how := _misreading(tokens, utterance))]:
-        first, how = misread[0]
-        problem = f"{len(misread):,} of {len(utterances):,} transcripts, such as {source_of(first)}, {how}"
-        if len(misread) > max_rejected * len(utterances):
+    foreign = survey.pick_foreign(tokens, utterances)
+    sample = heapq.nsmallest(_UTTERANCES_TO_JUDGE_BY, foreign, key=lambda utterance: hash_text(utterance.id))
+    if _takes_for_english(tokens, UNKNOWN_LANGUAGE) and survey.accented > _ACCENTED_SHARE_IN_ENGLISH * survey.total:
+        notify(
+            f"{survey.accented:,} transcripts have accented letters; they are read as English unless given --language"
+        )
+    if survey.misread:
+        problem = f"{survey.misread:,} of {survey.total:,} transcripts, {survey.first_misread}"
+        if survey.misread > max_rejected * survey.total:
             return problem
         notify(problem)
-    if len(foreign) <= max_rejected * len(utterances):
+    if survey.foreign <= max_rejected * survey.total:
         return None
-    sample = heapq.nsmallest(_UTTERANCES_TO_JUDGE_BY, foreign, key=lambda utterance: hash_text(utterance.id))
     refused = [(utterance, reason) for utterance in sample if (reason := _refusal(tokens, utterance))]
-    share = len(refused) / len(sample) * len(foreign) / len(utterances)
-    if share <= max_rejected * (1 if len(sample) == len(foreign) else 2):  # A sample may overstate the share.
+    share = len(refused) / len(sample) * survey.foreign / survey.total
+    if share <= max_rejected * (1 if len(sample) == survey.foreign else 2):  # A sample may overstate the share.
         return None
     first, reason = refused[0]
     return (

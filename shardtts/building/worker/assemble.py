@@ -10,7 +10,8 @@ from shardtts.building.jobs import Job, Part, Written
 from shardtts.building.output.destination import Destination
 from shardtts.format import names, tar
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import FIELDS_IN_TABLE, INDEX_VERSION, Index, Record, by_length, content_hash
+from shardtts.format.index import INDEX_VERSION, Index, Record, by_length, content_hash
+from shardtts.format.manifest import Axis
 from shardtts.format.moments import combine
 from shardtts.storage.local import explain_os_errors
 
@@ -21,14 +22,14 @@ _FLUSH_BYTES = 32 << 20
 
 def assemble(job: Job, written: Written, destination: Destination) -> str:
     """Publish the tar, then its index, whose name is returned."""
-    shard, ids, parts = written
+    (slot, plan, tasks), parts = written
     records = [record for part in parts for record in part.records]
-    if shard.keep_order:
-        positions = {utterance_id: position for position, utterance_id in enumerate(ids)}
+    if slot.tar and job.layer:  # A layer follows its shard.
+        positions = {task.record.id: position for position, task in enumerate(tasks)}
         records.sort(key=lambda record: positions[record.id])
     else:
         records = _in_shuffled_stretches(records, _STRETCH_SECONDS * job.graph.recipe.audio.sample_rate)
-    name = names.tar_name(job.layer, shard.split, shard.number, content_hash(records))
+    name = names.tar_name(job.layer, slot.split, slot.number, content_hash(records))
     path = destination.new_scratch_file()
     with explain_os_errors("write", destination.store.url(name)):
         size = _write_tar(path, records, parts, flush=not destination.store.is_remote)
@@ -39,15 +40,20 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     rejects = sorted((reject for part in parts for reject in part.rejects), key=lambda reject: reject.id)
     by_id = {utterance_id: moments for part in parts for utterance_id, moments in part.moments.items()}
     moments = combine(by_id[record.id] for record in records)  # In tar order, so that sums always round the same.
-    values = {name: _values(name, records, parts) for name in FIELDS_IN_TABLE if name in job.members}
-    index = Index(INDEX_VERSION, name, size, shard.plan, records, rejects, moments, values)
-    destination.write(names.index_name(name), index.to_bytes())  # Last: its presence means "finished".
+    index = Index(INDEX_VERSION, name, size, plan, records, rejects, moments, _scalars(job, records, parts))
+    destination.write(names.index_name(name), [index.to_bytes()])  # Last: its presence means "finished".
     return names.index_name(name)
 
 
-def _values(name: str, records: list[Record], parts: Sequence[Part]) -> list[float]:
-    by_id = {utterance_id: value for part in parts for utterance_id, value in part.values.get(name, {}).items()}
-    return [by_id[record.id] for record in records]
+def _scalars(job: Job, records: list[Record], parts: Sequence[Part]) -> dict[str, list[float]]:
+    """For each field that is one number in every record, those numbers in tar order."""
+    scalars = {}
+    for name in job.members:
+        if name in job.graph.specs and job.graph.specs[name].axis in (Axis.SCALAR, None):
+            by_id = {utterance_id: value for part in parts for utterance_id, value in part.values.get(name, {}).items()}
+            if len(by_id) == len(records):
+                scalars[name] = [by_id[record.id] for record in records]
+    return scalars
 
 
 def _in_shuffled_stretches(records: list[Record], stretch_samples: int) -> list[Record]:

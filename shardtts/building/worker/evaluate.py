@@ -10,12 +10,13 @@ import numpy as np
 from shardtts.audio.io.decode import decode
 from shardtts.audio.pcm import Pcm, to_float
 from shardtts.building.jobs import Job, Task
-from shardtts.errors import DamageError, Error, MissingFileError, Rejected
+from shardtts.errors import DamageError, Error, MissingFileError, Rejected, UsageError
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, SETTINGS_SUFFIX, Field
 from shardtts.fields.batched import Batched, Latent, Steps
 from shardtts.format import members
 from shardtts.format.hashing import checksum, fingerprint
 from shardtts.format.index import Member, Record, member_fingerprint
+from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.reasons import Kind, Reason, as_warning
 from shardtts.storage import Range
@@ -96,6 +97,8 @@ class Evaluation:
             self._check_duration()
         if self._recipe.limits.frame_per_token and "tokens" in self._job.graph.code:
             self._check_alignment()
+        for field in self._job.derived:
+            field.screen(self._input)
         return {name: self._member(name) for name in self._job.members}
 
     def _check_duration(self) -> None:
@@ -173,6 +176,8 @@ class Evaluation:
         value = np.atleast_1d(np.asarray(result))
         if value.dtype.kind not in "biuf" or value.itemsize > 8:
             raise TypeError(f"the field {name} must return an array of real numbers or booleans, not {result!r:.80}")
+        if self._job.graph.specs[name].axis == Axis.SCALAR and value.size != 1:
+            raise UsageError(f"the field {name} declares that it is a scalar, and returned the shape {value.shape}")
         if value.dtype.kind == "f" and not np.isfinite(value).all():
             raise Rejected.because(f"non-finite {name}", "some values are NaN or infinite")
         self._computed[name] += 1

@@ -8,9 +8,10 @@ from shardtts.building.jobs import Job, Part, Task
 from shardtts.building.worker.batches import Evaluator, TaskBatch
 from shardtts.errors import Rejected
 from shardtts.format import names, tar
-from shardtts.format.index import FIELDS_IN_TABLE, Record, Reject, member_fingerprint
-from shardtts.format.members import Array, decode_array
-from shardtts.format.moments import FIELDS_WITH_STATISTICS, moments_of
+from shardtts.format.index import Record, Reject, member_fingerprint
+from shardtts.format.manifest import Axis
+from shardtts.format.members import decode_array
+from shardtts.format.moments import moments_of
 from shardtts.reasons import Reason
 from shardtts.storage.local import explain_os_errors
 
@@ -28,17 +29,25 @@ def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Pa
             with explain_os_errors("write", path):
                 _append(file, job, record, contents)
             part.records.append(record)
-            part.moments[record.id] = _moments(job, contents)
-            for name in contents.keys() & FIELDS_IN_TABLE:
-                part.values.setdefault(name, {})[record.id] = decode_array(job.suffix_of(name), contents[name]).item()
+            _summarise(job, record, contents, part)
     return part
 
 
-def _moments(job: Job, contents: dict[str, bytes]) -> dict[str, Array]:
-    arrays = {
-        name: decode_array(job.suffix_of(name), contents[name]) for name in FIELDS_WITH_STATISTICS if name in contents
-    }
-    return {name: moments for name, array in arrays.items() if (moments := moments_of(name, array)) is not None}
+def _summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) -> None:
+    """Note what the manifest and the table repeat of an utterance's values: sums for statistics, and scalars."""
+    moments = part.moments[record.id] = {}
+    for name in contents.keys() & job.graph.specs.keys():
+        spec = job.graph.specs[name]
+        may_be_scalar = spec.axis in (Axis.SCALAR, None) and record.members[name].length == 1
+        if not (spec.statistics or may_be_scalar):
+            continue
+        array = decode_array(job.suffix_of(name), contents[name])
+        if may_be_scalar and array.size == 1:
+            part.values.setdefault(name, {})[record.id] = float(array.item())
+        if spec.statistics:
+            sums = moments_of(array[array > 0] if spec.statistics == "positive" else array)
+            if sums is not None:
+                moments[name] = sums
 
 
 def _reject(job: Job, task: Task, reason: Reason) -> Reject:

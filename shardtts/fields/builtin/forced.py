@@ -15,6 +15,7 @@ from shardtts.fields.base import register_field
 from shardtts.fields.batched import Steps
 from shardtts.fields.builtin.pretrained import SPEECH_MODELS, FromSpeechModel
 from shardtts.fields.builtin.tokens import Tokens
+from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text.spoken import language_of, spoken_words
@@ -66,6 +67,8 @@ class WordTimes(_Forced):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TokenDurations(_Forced):
     """(tokens,) int32: frames of each token, blanks included. They sum to the mel's frames."""
+
+    axis = Axis.TOKENS
 
     def check(self, sample_rate: int, stft: Stft) -> None:
         self.check_model("durations", SPEECH_MODELS)

@@ -13,6 +13,7 @@ from shardtts.extras import optional_version
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.batched import Steps
 from shardtts.fields.builtin.pretrained import SPEECH_MODELS, FromSpeechModel
+from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text.front_end import looks_like_ipa
@@ -55,6 +56,8 @@ class Heard(FromSpeechModel):
 @register_field("cer")
 class Cer(Field):
     """(1,) float32: the character error rate. It is above 1 if far more was heard than is written."""
+
+    axis = Axis.SCALAR
 
     def check(self, sample_rate: int, stft: Stft) -> None:
         optional_version("rapidfuzz.distance")

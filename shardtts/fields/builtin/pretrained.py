@@ -15,6 +15,7 @@ from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO, register_field
 from shardtts.fields.batched import Latent, Steps
 from shardtts.format.hashing import fingerprint
+from shardtts.format.manifest import Axis
 from shardtts.models.files import Pretrained
 from shardtts.reasons import Kind, Reason, Warn
 
@@ -71,6 +72,10 @@ class Ssl(FromSpeechModel):
     layer: int | None = None  # Of `hidden_states`. None: `last_hidden_state`.
     stretch: bool = False  # To the spectrogram's frames.
     dtype: Literal["float32", "float16"] = "float32"
+
+    @property
+    def axis(self) -> Axis:
+        return Axis.FRAMES if self.stretch else Axis.OTHER
 
     def check(self, sample_rate: int, stft: Stft) -> None:
         self.check_model("ssl", SPEECH_MODELS)

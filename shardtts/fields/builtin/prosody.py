@@ -8,12 +8,16 @@ from shardtts.audio.pcm import Samples
 from shardtts.errors import require
 from shardtts.extras import optional_version
 from shardtts.fields.base import Derivable, Field, register_field
+from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 
 
 @register_field("f0")
 class F0(Field):
     """(frames,) in Hz, and 0 where unvoiced."""
+
+    axis = Axis.FRAMES
+    statistics_over = "positive"  # The voiced frames.
 
     fmin: float = 65.0
     fmax: float = 800.0
@@ -35,6 +39,8 @@ class F0(Field):
 class Voiced(Derivable):
     """(frames,) bool."""
 
+    axis = Axis.FRAMES
+
     store: bool = False
 
     def compute(self, f0: Array) -> Array:
@@ -44,6 +50,9 @@ class Voiced(Derivable):
 @register_field("energy")
 class Energy(Field):
     """(frames,): the Euclidean norm of each frame's magnitudes, as in FastSpeech 2."""
+
+    axis = Axis.FRAMES
+    statistics_over = "all"
 
     def compute(self, audio: Samples, stft: Stft) -> Array:
         return np.asarray(np.linalg.norm(linear_spectrogram(audio, stft), axis=0), np.float32)

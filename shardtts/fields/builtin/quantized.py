@@ -6,10 +6,13 @@ from shardtts.audio.dsp.quantize import MAX_BITS, Classes, linear_classes, mulaw
 from shardtts.audio.pcm import Samples
 from shardtts.errors import require
 from shardtts.fields.base import Derivable, register_field
+from shardtts.format.manifest import Axis
 
 
 @dataclass(frozen=True, kw_only=True)
 class _ClassesPerSample(Derivable):
+    axis = Axis.SAMPLES
+
     bits: int = 10
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ from shardtts.audio.pcm import Samples
 from shardtts.errors import require
 from shardtts.fields.base import Derivable, register_field
 from shardtts.fields.batched import Batched, ModelBatching, Steps
+from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Spectrogram(Compression, Batched):
+    axis = Axis.FRAMES
+
     not_fingerprinted: ClassVar[tuple[str, ...]] = ("store", "on_device")
 
     on_device: bool = False  # With torch, where models run. The values differ only by rounding.
@@ -34,6 +37,8 @@ class _Spectrogram(Compression, Batched):
 @register_field("mel")
 class Mel(_Spectrogram):
     """(bands, frames): mel-weighted magnitudes, compressed."""
+
+    statistics_over = "all"
 
     bands: int = 80
     fmin: float = 0.0

@@ -11,7 +11,7 @@ from shardtts.errors import Rejected, require
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.code import describe_function
 from shardtts.fields.symbolic import Symbolic, Transcript
-from shardtts.format.manifest import Vocabulary
+from shardtts.format.manifest import Axis, Vocabulary
 from shardtts.format.members import Array, Label
 from shardtts.reasons import Kind, Warn
 from shardtts.text import espeak
@@ -24,6 +24,8 @@ from shardtts.text.symbols import with_blanks
 @register_field("tokens")
 class Tokens(FrontEnd, Symbolic):
     """(tokens,) int32: the transcript cleaned, phonemized if asked, and looked up."""
+
+    axis = Axis.TOKENS
 
     label: str = ""  # Take the text from this column of the listing instead.
     blank: str = ""

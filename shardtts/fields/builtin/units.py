@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class Units(Latent):
     """(frames,): for each frame of `ssl`, its nearest centroid."""
 
+    is_fitted = True
+
     not_fingerprinted: ClassVar[tuple[str, ...]] = ("batch_seconds", "clusters", "codebook_file", "fit_seconds", "seed")
 
     clusters: int | None = None

@@ -9,6 +9,7 @@ from shardtts.errors import Rejected
 from shardtts.fields.base import Field, register_field
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.fields.symbolic import Symbolic, Transcript
+from shardtts.format.manifest import Axis
 from shardtts.format.members import Array, Label
 from shardtts.reasons import Kind, Warn
 from shardtts.text.words import Word, lone
@@ -41,6 +42,8 @@ class Words(Symbolic):
 @register_field("ph2word")
 class PhoneToWord(Field):
     """(tokens,) int32: the position of each token's word, counted from 1 so that 0 is padding."""
+
+    axis = Axis.TOKENS
 
     def compute(
         self, tokens: Array, tokens_field: Tokens, text: str, language: str, labels: Mapping[str, Label]

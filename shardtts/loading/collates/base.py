@@ -12,6 +12,7 @@ from shardtts.errors import require
 from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import LoaderDefaults
+from shardtts.format.manifest import Axis
 from shardtts.format.members import TEXT, Array
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
@@ -36,7 +37,7 @@ class Context:
     defaults: LoaderDefaults
     num_classes: Mapping[str, int]
     vocabulary_sizes: Mapping[str, int]
-    stretched: tuple[str, ...]  # Model fields that have the spectrogram's frames.
+    axes: Mapping[str, Axis]  # Of each of the fields that is an array.
 
 
 @dataclass(frozen=True, kw_only=True)

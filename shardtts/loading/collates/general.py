@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shardtts.errors import require
-from shardtts.fields.base import AUDIO
+from shardtts.format.manifest import Axis
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, pad_fields, random_start
 from shardtts.reading.decode import Item
-
-_PER_SAMPLE, _PER_FRAME = (AUDIO, "mulaw", "quantized"), ("mel", "linear", "f0", "voiced", "energy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +19,7 @@ class Pad(BuiltInCollate):
 
 @dataclass(frozen=True, kw_only=True)
 class Crop(BuiltInCollate):
-    """The same random stretch of an utterance's audio and frames. A shorter utterance is padded."""
+    """The same random stretch of each field that runs along samples or frames. A shorter utterance is padded."""
 
     frames: int = 32
 
@@ -31,7 +29,8 @@ class Crop(BuiltInCollate):
 
     def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
         hop = context.stft.hop_samples
-        per_frame = dict.fromkeys((*_PER_FRAME, *context.stretched), 1) | dict.fromkeys(_PER_SAMPLE, hop)
+        steps = {Axis.FRAMES: 1, Axis.SAMPLES: hop}
+        per_frame = {name: steps[axis] for name, axis in context.axes.items() if axis in steps}
         cropped = []
         for item in items:
             start = random_start(item, item["num_samples"] // hop - self.frames + 1)

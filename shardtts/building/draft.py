@@ -1,0 +1,118 @@
+"""Changes to a draft manifest that touch no file."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from shardtts.building.output.labels import whole_number
+from shardtts.fields.base import AUDIO, FIELDS, Derivable
+from shardtts.fields.kinds import is_latent, source_key
+from shardtts.fields.settings import as_table, parse_settings
+from shardtts.format.manifest import FieldSpec, Layer, Manifest, TableFile, Vocabulary
+from shardtts.format.members import COMMON_SUFFIXES
+from shardtts.recipes.graph import FieldGraph, stored_inputs
+from shardtts.recipes.recipe import Recipe
+
+
+class FieldEntry(NamedTuple):
+    """All that a manifest says of a field."""
+
+    name: str
+    spec: FieldSpec
+    settings: dict[str, Any]
+    vocabulary: Vocabulary | None
+    model_settings: dict[str, Any]  # The tables of the models whose output it takes in.
+
+    @staticmethod
+    def of_graph(graph: FieldGraph, name: str) -> "FieldEntry":
+        if name == AUDIO:
+            return FieldEntry(name, graph.specs[name], as_table(graph.recipe.audio), None, {})
+        spec, field, tables = graph.specs[name], graph.code[name], graph.recipe.to_tables()
+        models = {needed: tables[needed] for needed in spec.recipe_inputs if is_latent(graph.code.get(needed))}
+        return FieldEntry(name, spec, tables.get(name) or as_table(field), field.vocabulary(), models)
+
+    @staticmethod
+    def of_manifest(manifest: Manifest, name: str) -> "FieldEntry":
+        inputs = manifest.fields[name].recipe_inputs
+        models = {key: table for key, table in manifest.recipe.items() if key in inputs and source_key(key, table)}
+        return FieldEntry(name, manifest.fields[name], manifest.recipe[name], manifest.vocabularies.get(name), models)
+
+    def as_derived(self) -> "FieldEntry":
+        return self._replace(spec=replace(self.spec, suffix=None))
+
+
+def empty_draft(recipe: Recipe, earlier: Manifest | None) -> Manifest:
+    """No shards and no fields yet. Speakers and languages keep the ids that they have in the `earlier` version."""
+    draft = Manifest(
+        sample_rate=recipe.audio.sample_rate,
+        splits={},
+        fields={},
+        recipe=dict(sorted(recipe.to_tables().items())),
+        vocabularies={},
+        speakers={},
+        languages={},
+        statistics={},
+        rejected={},
+        warnings={},
+        table=TableFile("", 0, 0),
+        shards=[],
+        layers={},
+    )
+    if earlier is None:
+        return draft
+    return replace(draft, speakers=earlier.speakers, languages=earlier.languages, version=earlier.version)
+
+
+def with_field(manifest: Manifest, entry: FieldEntry) -> Manifest:
+    fields = _sorted(manifest.fields | {entry.name: entry.spec})
+    vocabularies = manifest.vocabularies | ({entry.name: entry.vocabulary} if entry.vocabulary else {})
+    unstored = {name: table for name, table in entry.model_settings.items() if name not in fields}
+    recipe = manifest.recipe | unstored | {entry.name: entry.settings, "fields": list(fields)}
+    return replace(manifest, fields=fields, recipe=_sorted(recipe), vocabularies=_sorted(vocabularies))
+
+
+def with_layer(manifest: Manifest, entry: FieldEntry, layer: Layer) -> Manifest:
+    return replace(with_field(manifest, entry), layers=_sorted(manifest.layers | {entry.name: layer}))
+
+
+def without_field(manifest: Manifest, name: str) -> Manifest:
+    """And without those that readers derive from it."""
+    gone = {name, *(other for other in manifest.fields if name in _derived_from(manifest, other))}
+
+    def rest(entries: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in entries.items() if key not in gone}
+
+    return replace(
+        manifest,
+        fields=rest(manifest.fields),
+        recipe=manifest.recipe | {"fields": list(rest(manifest.fields))},
+        vocabularies=rest(manifest.vocabularies),
+        layers=rest(manifest.layers),
+    )
+
+
+def shard_members(manifest: Manifest) -> tuple[str, ...]:
+    """In tar order: the audio is last, so that reading everything else is one range."""
+    return (*COMMON_SUFFIXES, *sorted(manifest.shard_fields, key=lambda name: (name == AUDIO, name)))
+
+
+def extend_numbering(known: Mapping[str, int], names: Iterable[str]) -> dict[str, int]:
+    """New names follow the known ones, in sorted order."""
+
+    def sort_key(name: str) -> tuple[bool, int, str]:
+        number = whole_number(name)
+        return number is None, number or 0, name
+
+    new = sorted(set(names) - known.keys(), key=sort_key)
+    return {**known, **{name: number for number, name in enumerate(new, max(known.values(), default=-1) + 1)}}
+
+
+def _derived_from(manifest: Manifest, name: str) -> list[str]:
+    if manifest.fields[name].suffix or not issubclass(cls := FIELDS[name], Derivable):
+        return []
+    return stored_inputs(parse_settings(cls, manifest.recipe.get(name, {}), name))
+
+
+def _sorted(entries: dict[str, Any]) -> dict[str, Any]:
+    return dict(sorted(entries.items()))

@@ -1,0 +1,100 @@
+"""The one place where a dataset changes: a version is written, and then the manifest is replaced."""
+
+from contextlib import suppress
+
+from shardtts.building.output.destination import Destination, content_files
+from shardtts.errors import DamageError, MissingFileError
+from shardtts.format import names
+from shardtts.format.manifest import FORMAT_VERSION, Manifest, NotADatasetError
+from shardtts.format.rejects import stream_rejects
+from shardtts.format.versions import read_head, read_newest_copy, read_version_file
+from shardtts.storage import Store
+from shardtts.storage.lock import Lock, locked
+from shardtts.terminal import command_line
+
+
+def find_head(store: Store) -> Manifest | None:
+    """None where there is no dataset yet."""
+    try:
+        return read_head(store)
+    except NotADatasetError:
+        return None
+    except DamageError as error:
+        advice = "restore it, or delete it to pack again with speaker and language ids given afresh and no layers"
+        raise DamageError(f"{error}; {advice}") from None
+
+
+def commit(destination: Destination, seen: Manifest | None, base: Manifest | None, manifest: Manifest) -> bool:
+    """Make `manifest` the current version. False if the dataset is no longer as `seen`, and nothing was committed.
+
+    `base` is `seen` in today's format. If `manifest` is that too, the files that copy it are only brought up to date.
+    """
+    store = destination.store
+    for name in (base.file_sizes() if base else {}) | manifest.file_sizes():
+        if name in destination.staged:
+            destination.publish_if_changed(destination.staged.pop(name), name)
+    _require_files(store, manifest)
+    with locked(store, names.LOCK) as lock:
+        if find_head(store) != seen:
+            return False
+        if seen and base and (seen.format_version != FORMAT_VERSION or not _is_saved(store, base)):
+            destination.write(names.version_name(base.version.number), [base.to_bytes()])
+        if manifest is not base and not _save_version(store, lock, manifest):
+            return False
+        if not lock.is_held():
+            return False
+        destination.write(names.MANIFEST, [manifest.to_bytes()])  # Last: all that it names exists, whole.
+        if lock.is_held():
+            _refresh_copies(destination, base, manifest)
+            return True
+    return _settle_late_write(destination, manifest)
+
+
+def _require_files(store: Store, manifest: Manifest) -> None:
+    present = content_files(store)
+    for name, size in manifest.file_sizes().items():
+        if present.get(name) != size:
+            problem = "is missing" if name not in present else "has the wrong size"
+            raise DamageError(
+                f"{store.url(name)} {problem}, so nothing was published; {command_line('verify', store.url())} "
+                "says how to mend the dataset"
+            )
+
+
+def _is_saved(store: Store, manifest: Manifest) -> bool:
+    try:
+        return read_version_file(store, manifest.version.number).version == manifest.version
+    except (DamageError, MissingFileError):
+        return False
+
+
+def _save_version(store: Store, lock: Lock, manifest: Manifest) -> bool:
+    """It is only ever created, so a writer that has lost the lock cannot replace its successor's."""
+    name, data = names.version_name(manifest.version.number), manifest.to_bytes()
+    store.create(name, data)
+    if store.read(name) != data and lock.is_held():
+        store.delete(name)  # Its writer never got as far as the manifest.
+        store.create(name, data)
+    return store.read(name) == data
+
+
+def _settle_late_write(destination: Destination, manifest: Manifest) -> bool:
+    """This writer stalled and lost the lock, and its manifest may have landed on top of its successor's."""
+    with locked(destination.store, names.LOCK):
+        newest = read_newest_copy(destination.store)
+        if newest is not None:
+            destination.write(names.MANIFEST, [newest.to_bytes()])
+            _refresh_copies(destination, manifest, newest)
+        return _is_saved(destination.store, manifest)
+
+
+def _refresh_copies(destination: Destination, before: Manifest | None, manifest: Manifest) -> None:
+    """Each rejected.jsonl. No reader relies on them, so after a kill they can wait for the next writer."""
+    store = destination.store
+    for layer in [None, *manifest.layers]:
+        file = manifest.holder(layer).rejects
+        with suppress(DamageError):  # Then the copy is what `mend` needs.
+            destination.write(names.in_layer(layer, names.REJECTED), stream_rejects(store, file) if file else [])
+    for layer in before.layers.keys() - manifest.layers.keys() if before else ():
+        with suppress(MissingFileError):
+            store.delete(names.in_layer(layer, names.REJECTED))

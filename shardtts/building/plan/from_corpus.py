@@ -1,0 +1,66 @@
+"""The work for shards whose utterances come from a corpus."""
+
+from collections.abc import Iterator, Sequence
+
+from shardtts.building.jobs import Job, ShardWork, Slot, Task
+from shardtts.building.plan.earlier import EarlierWork, open_earlier_work
+from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.sources import clip_of, remember_clip, source_fingerprint
+from shardtts.building.transaction import Build
+from shardtts.corpus.utterance import Utterance
+from shardtts.fields.settings import as_table
+from shardtts.format import names
+from shardtts.format.hashing import fingerprint
+from shardtts.format.index import Record
+from shardtts.recipes.graph import decoding_fingerprint
+
+_PLAN_VERSION = 1  # Raising it makes every stored shard unfinished.
+
+
+def plan_from_corpus(
+    build: Build, job: Job, rows: Rows, first_free: dict[str, int], slots: Sequence[Slot]
+) -> Iterator[str | ShardWork]:
+    """Indexes that are numbered below their split's `first_free` hold other utterances, and are not read."""
+
+    def is_useful(name: str) -> bool:
+        is_of_the_job = names.layer_of(name) in (None, *job.graph.specs)
+        return is_of_the_job and names.shard_number(name) >= first_free.get(names.split_of(name), 0)
+
+    with open_earlier_work(build, slots, is_useful) as earlier:
+        for slot in slots:
+            yield _plan_shard(job, slot, list(rows.in_slot(slot)), earlier, build.destination.spool)
+
+
+def _plan_shard(job: Job, slot: Slot, utterances: list[Utterance], earlier: EarlierWork, spool: str) -> str | ShardWork:
+    recipe = job.graph.recipe
+    decoding = decoding_fingerprint(recipe.audio)
+    clips = [clip_of(utterance, spool) for utterance in utterances]
+    sources = [source_fingerprint(clip, decoding) for clip in clips]
+    described = sorted(
+        (u.id, source, u.text, u.speaker, u.language, sorted(u.labels.items()))
+        for u, source in zip(utterances, sources, strict=True)
+    )
+    plan = fingerprint(
+        [_PLAN_VERSION, job.layer, job.members, slot.split, slot.number],
+        sorted((name, spec.fingerprint) for name, spec in job.graph.specs.items()),
+        [as_table(recipe.limits), as_table(recipe.stft), recipe.audio.max_decoded_bytes],  # They decide the rejects.
+        described,
+    )
+    if finished := earlier.finished(job.layer, slot, plan):
+        return finished
+
+    known = earlier.of_ids(utterance.id for utterance in utterances)
+    tasks = []
+    for utterance, clip, source in zip(utterances, clips, sources, strict=True):
+        record = record_of(utterance, source)
+        record.clip = remember_clip(clip)
+        if decoded := known[utterance.id].decoded.get(source):
+            record.audio, record.num_samples = decoded.audio, decoded.num_samples
+            record.audio_warnings = decoded.audio_warnings
+        tasks.append(Task(record, clip, known[utterance.id].stored))
+    return ShardWork(slot, plan, tasks)
+
+
+def record_of(utterance: Utterance, source: str) -> Record:
+    labels = dict(sorted(utterance.labels.items()))
+    return Record(utterance.id, utterance.text, utterance.speaker, utterance.language, labels, source)

@@ -1,0 +1,101 @@
+"""The work for shards that are packed already: their inputs are members of the dataset's own tars."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from shardtts.building.jobs import Job, ShardWork, Slot, Stored, Task
+from shardtts.building.plan.earlier import EarlierWork, open_earlier_work
+from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.sources import clip_of
+from shardtts.building.transaction import Build
+from shardtts.errors import DamageError, MissingFileError
+from shardtts.fields.base import AUDIO
+from shardtts.format import names
+from shardtts.format.hashing import fingerprint
+from shardtts.format.index import Index, Record, member_fingerprint, read_index
+from shardtts.format.manifest import FieldSpec, Manifest
+from shardtts.recipes.graph import FieldGraph
+from shardtts.storage import Store
+from shardtts.terminal import command_line
+
+
+def slots_of(manifest: Manifest) -> list[Slot]:
+    return [
+        Slot(shard.split, names.shard_number(shard.path), shard.utterances, tar=shard.path, position=position)
+        for position, shard in enumerate(manifest.shards)
+    ]
+
+
+def first_free_numbers(manifest: Manifest) -> dict[str, int]:
+    """For each split, the number after its last shard's."""
+    return {shard.split: names.shard_number(shard.path) + 1 for shard in manifest.shards}
+
+
+def index_of(store: Store, tar: str) -> Index:
+    """Of a tar that a manifest names."""
+    try:
+        return read_index(store, names.index_name(tar))
+    except (DamageError, MissingFileError) as error:
+        raise DamageError(f"{error}; {command_line('verify', store.url())} says how to mend the dataset") from None
+
+
+def stored_tasks(
+    build: Build, graph: FieldGraph, slot: Slot, records: Sequence[Record], rows: Rows | None
+) -> list[Task]:
+    """For some of a shard's records, with the stored members that `graph` takes in, or only copies if it has no code.
+
+    `rows` give the audio of a dataset that does not hold it.
+    """
+    draft = build.draft
+    needed = {name for field in graph.code.values() for name in field.inputs()} if graph.code else graph.specs.keys()
+    inputs = {name: graph.specs[name] for name in needed - graph.code.keys() if name in draft.stored_fields}
+    tasks = {record.id: Task(replace(record, members={}), None, {}) for record in records}
+    for holder in [None, *(inputs.keys() & draft.layers.keys())]:
+        tar = draft.tars(holder)[slot.position].path
+        add_stored(tasks, inputs, tar, index_of(build.store, tar).records if holder else records)
+    if rows is None or AUDIO in draft.fields:
+        return list(tasks.values())
+    listed = ((task, rows.get(task.record.id)) for task in tasks.values())
+    return [task._replace(clip=clip_of(row, build.destination.spool)) if row else task for task, row in listed]
+
+
+def add_stored(tasks: dict[str, Task], specs: dict[str, FieldSpec], tar: str, records: Iterable[Record]) -> None:
+    """A published tar's members are taken by name. Its index may have the fingerprints of another run that gave the
+    same bytes."""
+    for record in records:
+        if task := tasks.get(record.id):
+            for name in specs.keys() & record.members.keys():
+                task.stored[member_fingerprint(specs[name], task.record)] = Stored(tar, record.members[name])
+
+
+def with_earlier_work(tasks: list[Task], earlier: EarlierWork) -> list[Task]:
+    known = earlier.of_ids(task.record.id for task in tasks)
+    return [task._replace(stored=known[task.record.id].stored | task.stored) for task in tasks]
+
+
+def layer_plan(job: Job, slot: Slot, records: Sequence[Record]) -> str:
+    spec = job.graph.specs[str(job.layer)]
+    members = [(record.id, member_fingerprint(spec, record)) for record in records]
+    return fingerprint(job.layer, slot.split, slot.number, members)
+
+
+def plan_layer(
+    build: Build, job: Job, rows: Rows | None, first_free: dict[str, int], slots: Sequence[Slot]
+) -> Iterator[str | ShardWork]:
+    """Values are reused from earlier layers, from a tool's run ahead of `pack`, and from superseded shards."""
+    current = {names.index_name(shard.path) for shard in build.draft.shards}
+
+    def is_useful(name: str) -> bool:
+        is_of_the_job = name not in current and names.layer_of(name) in (None, *job.graph.code)
+        return is_of_the_job and names.shard_number(name) >= first_free.get(names.split_of(name), 0)
+
+    with open_earlier_work(build, slots, is_useful) as earlier:
+        for slot in slots:
+            records = index_of(build.store, slot.tar).records
+            plan = layer_plan(job, slot, records)
+            if finished := earlier.finished(job.layer, slot, plan):
+                yield finished
+            else:
+                tasks = stored_tasks(build, job.graph, slot, records, rows)
+                yield ShardWork(slot, plan, with_earlier_work(tasks, earlier))

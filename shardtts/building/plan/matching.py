@@ -1,0 +1,81 @@
+"""Finding the recipe that makes a dataset's fields exactly as they are stored, for more utterances or lost ones."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from shardtts.errors import Error, UsageError
+from shardtts.fields.base import AUDIO
+from shardtts.format.codebook import read_codebook
+from shardtts.format.manifest import Manifest
+from shardtts.recipes.graph import FieldGraph, decoding_fingerprint, resolve_fields, with_centroids
+from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.recipes.vocabularies import with_stored_vocabularies
+from shardtts.storage import Store
+
+
+class Given(NamedTuple):
+    """What the user gave on top of the dataset's own settings. Their code runs only if they name it again."""
+
+    source: RecipeSource | None = None
+    overrides: Mapping[str, Any] | None = None
+
+    def for_shards(self, manifest: Manifest) -> Recipe:
+        fields = manifest.shard_fields
+        loaded = self._load(manifest.recipe, fields or [AUDIO])
+        return dataclasses.replace(loaded, fields=tuple(fields))
+
+    def for_layer(self, manifest: Manifest, name: str) -> Recipe:
+        """Its audio and frames are the dataset's, whatever recipe it came from."""
+        loaded = self._load(manifest.recipe | manifest.layers[name].settings, [name])
+        packed = Given().for_shards(manifest)
+        return dataclasses.replace(loaded, audio=packed.audio, stft=packed.stft)
+
+    def _load(self, tables: Mapping[str, Any], fields: list[str]) -> Recipe:
+        return load_recipe(self.source, fields=fields, overrides=self.overrides, dataset_tables=tables)
+
+
+def graph_over(manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:
+    """One field, from the others as they are stored."""
+    stored = {other: manifest.fields[other] for other in manifest.stored_fields if other != name}
+    return resolve_fields(with_stored_vocabularies(recipe, manifest, stored), [name], stored)
+
+
+def layer_graph(store: Store, manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:
+    """For a layer that the dataset has, with the codebook that it has."""
+    graph, codebook = graph_over(manifest, recipe, name), manifest.fields[name].codebook
+    if codebook is None or not graph.specs[name].fitted:
+        return graph
+    return with_centroids(graph, name, codebook, read_codebook(store, codebook.path))
+
+
+def shards_mismatch(manifest: Manifest, given: Given) -> str | None:
+    """What would not be made as in the shards, if anything."""
+    recipe = with_stored_vocabularies(given.for_shards(manifest), manifest, manifest.vocabularies)
+    packed = Given().for_shards(manifest)
+    if decoding_fingerprint(recipe.audio) != decoding_fingerprint(packed.audio) or recipe.stft != packed.stft:
+        return "audio or stft"
+    specs = resolve_fields(recipe, recipe.fields).specs
+    return next((name for name in recipe.fields if specs[name].fingerprint != manifest.fields[name].fingerprint), None)
+
+
+def match_layer(store: Store, manifest: Manifest, name: str, given: Given) -> Given:
+    """As much of what was given as leaves the layer's fingerprint as it is. A layer keeps its own settings."""
+    failures: list[Error] = []
+    for candidate in (given, Given(None, given.overrides), Given()):
+        try:
+            recipe = with_stored_vocabularies(candidate.for_layer(manifest, name), manifest, manifest.vocabularies)
+            if layer_graph(store, manifest, recipe, name).specs[name].fingerprint == manifest.fields[name].fingerprint:
+                return candidate
+        except UsageError as error:
+            failures.append(error)
+    if failures:
+        raise UsageError(f"cannot make the layer {name} ({failures[0]}); give the recipe that makes it, or `drop` it")
+    raise other_settings(name)
+
+
+def other_settings(name: str) -> UsageError:
+    return UsageError(
+        f"this would make {name} with other settings, weights or library versions than the dataset's; give the recipe "
+        f"and keys that it was packed with, or none. If those have not changed, pack or extract {name} again"
+    )

@@ -1,0 +1,216 @@
+"""A corpus's rows, kept in the spill: checked once, and then read back shard by shard."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+
+from shardtts.building.jobs import Slot
+from shardtts.building.spill import Spill, as_key
+from shardtts.corpus.utterance import Utterance, source_of
+from shardtts.format.hashing import hash_text
+from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out
+from shardtts.reasons import Kind, Reason
+from shardtts.storage.origins import Indirect, origin_as_data, origin_from_data
+
+_SCHEMA = """
+-- The rows that can be packed. `position` counts every row of the listing, and `key` is the id's hash.
+CREATE TABLE listed (
+    position INTEGER PRIMARY KEY, id TEXT, key INTEGER, speaker TEXT, language TEXT, split TEXT, seconds, rest BLOB
+);
+-- The rows that cannot, as lines of rejected.jsonl.
+CREATE TABLE bad (position INTEGER PRIMARY KEY, key INTEGER, is_excluded INTEGER, line BLOB);
+
+-- What a build has found out about listed rows: the shard that has one already, the split that it goes to, or
+-- why it was rejected.
+CREATE TABLE known (position INTEGER PRIMARY KEY, shard INTEGER);
+CREATE TABLE placed (position INTEGER PRIMARY KEY, place TEXT, place_key INTEGER);
+CREATE TABLE rejected (position INTEGER PRIMARY KEY, line BLOB);
+CREATE INDEX known_by_shard ON known (shard);
+"""
+_COLUMNS = "id, speaker, language, split, seconds, rest"
+_NEW = "listed WHERE position NOT IN (SELECT position FROM known)"
+_PLACED = "placed JOIN listed USING (position) WHERE place = ?"
+_ROWS_AT_A_TIME = 4096
+
+
+class Brief(NamedTuple):
+    """What decides where a row goes. It is quicker to read than the whole row."""
+
+    position: int
+    id: str
+    key: int
+    speaker: str
+    language: str
+    split: str | None
+    seconds: float | None
+
+
+class RowSet:
+    """Some of the listed rows, in the listing's order."""
+
+    def __init__(self, spill: Spill, source: str, *parameters: object) -> None:
+        self._spill = spill
+        self._source = source
+        self._parameters = parameters
+
+    def __len__(self) -> int:
+        (count,) = self._select("count(*)", "").fetchone()
+        return int(count)
+
+    def __iter__(self) -> Iterator[Utterance]:
+        return map(_utterance_of, self._select(_COLUMNS, "ORDER BY position"))
+
+    def briefs(self) -> Iterator[Brief]:
+        return map(Brief._make, self._select(", ".join(Brief._fields), "ORDER BY position"))
+
+    def distinct(self, column: str) -> set[Any]:
+        return {value for (value,) in self._select(f"DISTINCT {column}", "")}
+
+    def every(self, step: int) -> list[Utterance]:
+        return list(map(_utterance_of, itertools.islice(self._select(_COLUMNS, "ORDER BY position"), 0, None, step)))
+
+    def with_lowest_hashes(self, count: int) -> list[Utterance]:
+        return list(map(_utterance_of, self._select(_COLUMNS, f"ORDER BY key LIMIT {count}")))
+
+    def _select(self, columns: str, order: str) -> Any:
+        return self._spill.execute(f"SELECT {columns} FROM {self._source} {order}", self._parameters)
+
+
+class Rows:
+    """Every row of the corpus is either in `all`, or left out."""
+
+    def __init__(self, spill: Spill, rows: Iterable[Utterance | LeftOut]) -> None:
+        self._spill = spill
+        self.total = 0
+        self.all = RowSet(spill, "listed")
+        self.new = RowSet(spill, _NEW)  # Those that the dataset does not have.
+        spill.executescript(_SCHEMA)
+        spill.executemany("INSERT INTO listed VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._good_rows(rows))
+        spill.execute("CREATE INDEX listed_by_key ON listed (key)")
+        self._leave_out_repeated_ids()
+        spill.execute("CREATE INDEX bad_by_key ON bad (key, is_excluded, line)")
+
+    def _good_rows(self, rows: Iterable[Utterance | LeftOut]) -> Iterator[tuple[object, ...]]:
+        pack = msgpack.Packer(unicode_errors="surrogatepass").pack  # A path need not be UTF-8.
+        for row in rows:
+            self.total += 1
+            if isinstance(row, LeftOut):
+                self._add_bad(self.total, row)
+                continue
+            origin = row.audio if isinstance(row.audio, str | Indirect) else os.fspath(row.audio)
+            rest = (origin_as_data(origin), row.text, dict(row.labels), row.start_seconds, row.channel, str(row.source))
+            yield self.total, row.id, _key_of(row.id), row.speaker, row.language, row.split, row.seconds, pack(rest)
+
+    def _add_bad(self, position: int, entry: LeftOut) -> None:
+        row = (position, _key_of(entry.id), entry.kind == Kind.EXCLUDED, encode_left_out(entry))
+        self._spill.execute("INSERT INTO bad VALUES (?, ?, ?, ?)", row)
+
+    def _leave_out_repeated_ids(self) -> None:
+        repeated = "SELECT key FROM listed GROUP BY key HAVING count(*) > 1"
+        query = f"SELECT position, key, {_COLUMNS} FROM listed WHERE key IN ({repeated}) ORDER BY key, position"
+        for _, namesakes in itertools.groupby(self._spill.execute(query), lambda row: row[1]):
+            first: dict[str, Utterance] = {}  # Hashes can collide.
+            for position, _, *row in namesakes:
+                utterance = _utterance_of(row)
+                if first.setdefault(utterance.id, utterance) is not utterance:
+                    reason = Reason.of(Kind.DUPLICATE_ID, f"first listed at {source_of(first[utterance.id])}")
+                    self._add_bad(position, LeftOut(utterance.id, source_of(utterance), reason))
+        self._spill.execute("DELETE FROM listed WHERE position IN (SELECT position FROM bad)")
+
+    def get(self, utterance_id: str) -> Utterance | None:
+        found = self._find(utterance_id)
+        return found and found[1]
+
+    def _find(self, utterance_id: str) -> tuple[int, Utterance] | None:
+        query = f"SELECT position, {_COLUMNS} FROM listed WHERE key = ?"
+        for position, *row in self._spill.execute(query, (_key_of(utterance_id),)).fetchall():
+            if row[0] == utterance_id:
+                return position, _utterance_of(row)
+        return None
+
+    def mark_known(self, shards_of: Callable[[list[str]], dict[str, int]]) -> None:
+        """`shards_of` gives, for those of some ids that the dataset has, the positions of their shards."""
+        self._spill.execute("DELETE FROM known")
+        listed = self._spill.execute("SELECT id, position FROM listed")
+        while positions := dict(listed.fetchmany(_ROWS_AT_A_TIME)):
+            found = [(positions[utterance_id], shard) for utterance_id, shard in shards_of(list(positions)).items()]
+            self._spill.executemany("INSERT INTO known VALUES (?, ?)", found)
+
+    def known_by_shard(self) -> dict[int, RowSet]:
+        shards = self._spill.execute("SELECT DISTINCT shard FROM known ORDER BY shard").fetchall()
+        source = "known JOIN listed USING (position) WHERE shard = ?"
+        return {shard: RowSet(self._spill, source, shard) for (shard,) in shards}
+
+    def place(self, split_of: Callable[[Brief], str]) -> list[str]:
+        """Give each new row its split. Returns the splits that got any."""
+        self._spill.execute("DROP INDEX IF EXISTS placed_by_key")  # Making it afterwards is one sort.
+        self._spill.execute("DELETE FROM placed")
+        places = ((brief.position, split_of(brief), brief.key) for brief in self.new.briefs())
+        self._spill.executemany("INSERT INTO placed VALUES (?, ?, ?)", places)
+        self._spill.execute("CREATE INDEX placed_by_key ON placed (place, place_key)")
+        return [split for (split,) in self._spill.execute("SELECT DISTINCT place FROM placed ORDER BY place")]
+
+    def in_split(self, split: str, *, segments: bool) -> RowSet:
+        """Those that are segments of a stated length, or those that are not."""
+        source = "placed NOT INDEXED JOIN listed USING (position) WHERE place = ?"  # In order, so without a sort.
+        return RowSet(self._spill, f"{source} AND seconds IS {'NOT NULL' if segments else 'NULL'}", split)
+
+    def count_placed(self, split: str, lowest_hash: int = 0, highest_hash: int = 2**64 - 1) -> int:
+        query = "SELECT count(*) FROM placed WHERE place = ? AND place_key BETWEEN ? AND ?"
+        (count,) = self._spill.execute(query, (split, as_key(lowest_hash), as_key(highest_hash))).fetchone()
+        return int(count)
+
+    def in_slot(self, slot: Slot) -> RowSet:
+        assert slot.hashes is not None
+        return RowSet(self._spill, f"{_PLACED} AND place_key BETWEEN ? AND ?", slot.split, *map(as_key, slot.hashes))
+
+    def reject(self, utterance_id: str, reason: Reason) -> None:
+        found = self._find(utterance_id)
+        assert found is not None
+        line = encode_left_out(LeftOut(utterance_id, source_of(found[1]), reason))
+        self._spill.execute("INSERT OR REPLACE INTO rejected VALUES (?, ?)", (found[0], line))
+
+    def forget_rejects(self) -> None:
+        """Before a command's steps are replayed."""
+        self._spill.execute("DELETE FROM rejected")
+
+    def left_out(self) -> Iterator[LeftOut]:
+        """The bad rows, and then the utterances that were rejected, each in the listing's order."""
+        for table in ("bad", "rejected"):
+            for (line,) in self._spill.execute(f"SELECT line FROM {table} ORDER BY position"):
+                yield decode_left_out(line)
+
+    def settles(self, earlier: LeftOut) -> bool:
+        """Whether this corpus decides anew about an earlier run's reject."""
+        query = """
+            SELECT 1 FROM bad WHERE key = :key AND is_excluded = 1
+            UNION ALL SELECT 1 FROM bad WHERE key = :key AND is_excluded = 0 AND line = :line
+        """
+        parameters = {"key": _key_of(earlier.id), "line": encode_left_out(earlier)}
+        is_bad_again = bool(self._spill.execute(query, parameters).fetchall())
+        return is_bad_again or self._find(earlier.id) is not None
+
+
+def _key_of(utterance_id: str) -> int:
+    return as_key(hash_text(utterance_id))
+
+
+def _utterance_of(row: Sequence[Any]) -> Utterance:
+    utterance_id, speaker, language, split, seconds, rest = row
+    origin, text, labels, start_seconds, channel, source = msgpack.unpackb(rest, unicode_errors="surrogatepass")
+    return Utterance(
+        id=utterance_id,
+        audio=origin_from_data(origin),
+        text=text,
+        speaker=speaker,
+        language=language,
+        split=split,
+        labels=labels,
+        start_seconds=start_seconds,
+        seconds=seconds,
+        channel=channel,
+        source=source,
+    )

@@ -1,0 +1,45 @@
+"""Where an utterance's audio comes from, and whether that has changed."""
+
+import os
+from typing import Any
+
+import msgpack
+
+from shardtts.audio.io.decode import DECODER_VERSION, Clip
+from shardtts.corpus.utterance import Utterance
+from shardtts.format.hashing import fingerprint
+from shardtts.storage.files import is_url
+from shardtts.storage.origins import Command, identity_of, origin_as_data, origin_from_data, without_credentials
+
+
+def clip_of(utterance: Utterance, spool: str | None = None) -> Clip:
+    origin = utterance.audio
+    if isinstance(origin, str | os.PathLike):
+        path = os.fspath(origin)
+        origin = path if is_url(path) else os.path.abspath(path.removeprefix("file://"))
+    return Clip(origin, utterance.start_seconds, utterance.seconds, utterance.channel, spool)
+
+
+def source_fingerprint(clip: Clip, decoding: str) -> str:
+    """A false alarm costs one decoding, as fields go by content."""
+    return fingerprint(
+        DECODER_VERSION, decoding, identity_of(clip.origin), clip.start_seconds, clip.seconds, clip.channel
+    )
+
+
+def remember_clip(clip: Clip) -> bytes:
+    """For an index, so that a lost tar can be made again. It holds no credentials, and no command."""
+    if isinstance(clip.origin, Command):
+        return b""
+    data: list[Any] = [origin_as_data(without_credentials(clip.origin)), clip.start_seconds, clip.seconds, clip.channel]
+    return bytes(msgpack.packb(data, unicode_errors="surrogatepass"))
+
+
+def remembered_clip(remembered: bytes, spool: str) -> Clip | None:
+    if not remembered:
+        return None
+    data, start_seconds, seconds, channel = msgpack.unpackb(remembered, unicode_errors="surrogatepass")
+    origin = origin_from_data(data)
+    if isinstance(origin, Command):  # A dataset never makes a command run.
+        return None
+    return Clip(origin, start_seconds, seconds, channel, spool)

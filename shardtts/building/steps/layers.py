@@ -1,0 +1,99 @@
+"""Steps that give the draft a layer: one more field for shards that are written already."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from shardtts.building.draft import FieldEntry, with_layer
+from shardtts.building.jobs import Job
+from shardtts.building.output.columns import publish_table
+from shardtts.building.output.contents import MemberContents
+from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_rejects
+from shardtts.building.plan.from_dataset import first_free_numbers, plan_layer, slots_of
+from shardtts.building.plan.rows import Rows
+from shardtts.building.spill import open_spill
+from shardtts.building.transaction import Build
+from shardtts.fields.settings import as_table
+from shardtts.format.index import read_index
+from shardtts.format.manifest import Layer, Manifest
+from shardtts.format.rejects import LeftOut
+from shardtts.format.table import Table
+from shardtts.recipes.graph import FieldGraph
+
+
+def add_layer(build: Build, graph: FieldGraph, name: str, rows: Rows | None = None) -> None:
+    """For every shard, in place of any layer of that name. `rows` give the audio where the shards do not hold it."""
+    index_names = _build_tars(build, graph, name, rows, after=None)
+    layer = describe_layer(build, name, index_names, build.options.max_rejected)
+    layer = replace(layer, settings=_settings_of_its_own(build.draft, graph, name))
+    build.draft = with_layer(build.draft, FieldEntry.of_graph(graph, name), layer)
+
+
+def extend_layer(build: Build, graph: FieldGraph, name: str, rows: Rows) -> None:
+    """For the shards that were appended to the draft. The layer's earlier tars and their indexes are not read."""
+    assert build.base is not None
+    earlier, earlier_spec = build.base.layers[name], build.base.fields[name]
+    index_names = _build_tars(build, graph, name, rows, after=build.base)
+    layer = describe_layer(build, name, index_names, build.options.max_rejected, earlier) if index_names else earlier
+    entry = FieldEntry.of_graph(graph, name)
+    if entry.spec.fingerprint != earlier_spec.fingerprint:  # Its vocabulary has grown, and no id has moved.
+        layer = replace(layer, earlier_fingerprints=(*layer.earlier_fingerprints, earlier_spec.fingerprint))
+    build.draft = with_layer(build.draft, entry, layer)
+
+
+def describe_layer(
+    build: Build, name: str, index_names: Sequence[str], max_rejected: float, earlier: Layer | None = None
+) -> Layer:
+    """Write the table and the rejects for a layer's finished tars, which follow those of the `earlier` one."""
+    draft, destination = build.draft, build.destination
+    first = len(earlier.tars) if earlier else 0
+    table, starts = Table(build.store, draft.table), draft.shard_starts()
+    with open_spill() as spill:
+        contents = MemberContents(spill, build.store, (name,), earlier)
+
+        def gather_and_list_rejects() -> Iterator[LeftOut]:
+            for position, index_name in enumerate(index_names, first):
+                index = read_index(build.store, index_name)
+                made = {record.id: record for record in index.records}
+                ids = table.strings("id", np.arange(starts[position], starts[position + 1]))
+                contents.add(index, [made.get(utterance_id) for utterance_id in ids])
+                yield from (LeftOut(reject.id, draft.shards[position].path, reject.reason) for reject in index.rejects)
+
+        limit = RejectLimit(name, draft.utterances, max_rejected)
+        entries = itertools.chain(
+            listed_rejects(destination, earlier.rejects if earlier else None), limit.counting(gather_and_list_rejects())
+        )
+        staged = stage_rejects(destination, name, entries)
+        limit.enforce(destination, staged, build.base)
+        build.passed_limit.append(name)
+        return Layer(
+            table=publish_table(destination, contents.columns(), name),
+            tars=[*(earlier.tars if earlier else ()), *contents.tars],
+            statistics=contents.statistics(),
+            rejected=staged.tallies,
+            warnings=contents.warnings(),
+            rejects=staged.file,
+            settings=earlier.settings if earlier else {},
+            earlier_fingerprints=earlier.earlier_fingerprints if earlier else (),
+        )
+
+
+def _build_tars(build: Build, graph: FieldGraph, name: str, rows: Rows | None, after: Manifest | None) -> list[str]:
+    """For the draft's shards, or for those that it has beyond the ones of `after`."""
+    job = Job(build.store, graph, (name,), layer=name)
+    slots = slots_of(build.draft)[len(after.shards) if after else 0 :]
+    first_free = first_free_numbers(after) if after else {}
+    return build.runner.build_tars(job, slots, functools.partial(plan_layer, build, job, rows, first_free))
+
+
+def _settings_of_its_own(draft: Manifest, graph: FieldGraph, name: str) -> dict[str, Any]:
+    """The recipe's tables that the layer rests on and the dataset's recipe has otherwise, for later appends."""
+    tables = graph.recipe.to_tables()
+    used = {other: tables.get(other) or as_table(field) for other, field in graph.code.items() if other != name}
+    used["limits"] = tables["limits"]
+    recorded = draft.recipe | FieldEntry.of_graph(graph, name).model_settings
+    return {key: table for key, table in used.items() if recorded.get(key) != table}

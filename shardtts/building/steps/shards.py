@@ -1,0 +1,145 @@
+"""Steps that give the draft shards: new ones from a corpus, or its own written again."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from shardtts.building.draft import extend_numbering, shard_members
+from shardtts.building.jobs import Job, ShardWork, Slot
+from shardtts.building.output.columns import publish_table
+from shardtts.building.output.contents import ShardContents
+from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_rejects
+from shardtts.building.plan.earlier import open_earlier_work
+from shardtts.building.plan.from_corpus import plan_from_corpus
+from shardtts.building.plan.from_dataset import first_free_numbers, index_of, slots_of, stored_tasks
+from shardtts.building.plan.rows import Rows
+from shardtts.building.spill import Spill, open_spill
+from shardtts.building.transaction import Build
+from shardtts.errors import DamageError, MissingFileError
+from shardtts.fields.base import AUDIO
+from shardtts.format import names
+from shardtts.format.hashing import fingerprint
+from shardtts.format.index import Index, read_index
+from shardtts.format.manifest import Manifest, Split, TableFile
+from shardtts.format.table import Table
+from shardtts.recipes.graph import FieldGraph
+from shardtts.recipes.recipe import load_recipe
+
+
+def number_speakers(build: Build, rows: Rows, given: Mapping[str, int] | None) -> None:
+    """And languages. Rows that will be rejected count too, or a bad clip could shift every later speaker's id."""
+    draft = build.draft
+    speakers = extend_numbering(given or draft.speakers, rows.new.distinct("speaker"))
+    if given and (added := speakers.keys() - given.keys()):
+        build.notify(f"{len(added):,} speakers are not in the speaker map and follow it, such as {min(added)!r}")
+    languages = extend_numbering(draft.languages, rows.new.distinct("language"))
+    build.draft = replace(draft, speakers=speakers, languages=languages)
+
+
+def build_shards(build: Build, graph: FieldGraph, rows: Rows, slots: Sequence[Slot]) -> list[str]:
+    """Write the tars that follow the draft's own. Returns the names of their indexes, for `add_shards`."""
+    rows.forget_rejects()
+    first_free = first_free_numbers(build.draft)
+    slots = [slot._replace(number=first_free.get(slot.split, 0) + slot.number) for slot in slots]
+    job = Job(build.store, graph, shard_members(build.draft))
+    return build.runner.build_tars(job, slots, functools.partial(plan_from_corpus, build, job, rows, first_free))
+
+
+def add_shards(build: Build, rows: Rows, index_names: Sequence[str]) -> None:
+    """Put finished tars after the draft's shards, so that no row moves. Fails if too many rows were rejected."""
+
+    def indexes_noting_rejects() -> Iterator[Index]:
+        for index in _read_indexes(build, index_names):
+            for reject in index.rejects:
+                rows.reject(reject.id, reject.reason)
+            yield index
+
+    earlier_shards = build.draft.shards
+    with open_spill() as spill:
+        contents = _gather(build, spill, indexes_noting_rejects(), follows=bool(earlier_shards))
+        _record_rejects(build, rows)
+        if contents.labels.turn_numbers_into_text():
+            describe_shards(build, [*(names.index_name(shard.path) for shard in earlier_shards), *index_names])
+        elif contents.tars:
+            _record_shards(build, contents)
+
+
+def describe_shards(build: Build, index_names: Sequence[str]) -> None:
+    """Make these finished tars the draft's shards."""
+    with open_spill() as spill:
+        _record_shards(build, _gather(build, spill, _read_indexes(build, index_names), follows=False))
+
+
+def rewrite_shards(build: Build, revised: Manifest) -> None:
+    """Make `revised` the draft, with new tars if its shards hold other fields. Members are copied, never computed.
+
+    Utterances keep their shards and their order, so the layers still fit.
+    """
+    draft = build.draft
+    if revised.shard_fields == draft.shard_fields:
+        build.draft = revised
+        return
+    specs = {name: draft.fields[name] for name in revised.shard_fields}
+    graph = FieldGraph(load_recipe(fields=[AUDIO], dataset_tables=draft.recipe), specs, code={})
+
+    def plan_copies(slots: Sequence[Slot]) -> Iterator[str | ShardWork]:
+        with open_earlier_work(build, slots, lambda name: False) as earlier:
+            for slot in slots:
+                sources = [draft.tars(name if name in draft.layers else None)[slot.position].path for name in specs]
+                plan = fingerprint(slot.tar, sources, [[name, spec.fingerprint] for name, spec in specs.items()])
+                if finished := earlier.finished(None, slot, plan):
+                    yield finished
+                else:
+                    records = index_of(build.store, slot.tar).records
+                    yield ShardWork(slot, plan, stored_tasks(build, graph, slot, records, None))
+
+    index_names = build.runner.build_tars(Job(build.store, graph, shard_members(revised)), slots_of(draft), plan_copies)
+    build.draft = revised
+    describe_shards(build, index_names)
+
+
+def _read_indexes(build: Build, index_names: Iterable[str]) -> Iterator[Index]:
+    return (read_index(build.store, name) for name in index_names)
+
+
+def _gather(build: Build, spill: Spill, indexes: Iterable[Index], *, follows: bool) -> ShardContents:
+    contents = ShardContents(spill, build.store, build.draft, shard_members(build.draft), follows=follows)
+    for index in indexes:
+        contents.add_shard(index, names.split_of(index.tar))
+    return contents
+
+
+def _record_rejects(build: Build, rows: Rows) -> None:
+    """The draft's earlier rejects stay listed until a corpus decides about them anew."""
+    earlier = (entry for entry in listed_rejects(build.destination, build.draft.rejects) if not rows.settles(entry))
+    limit = RejectLimit(None, rows.total, build.options.max_rejected)
+    staged = stage_rejects(build.destination, None, itertools.chain(earlier, limit.counting(rows.left_out())))
+    limit.enforce(build.destination, staged, build.base)
+    build.passed_limit.append(None)
+    build.draft = replace(build.draft, rejects=staged.file, rejected=staged.tallies)
+
+
+def _record_shards(build: Build, contents: ShardContents) -> None:
+    build.draft = replace(
+        build.draft,
+        table=_unchanged_table(build, contents) or publish_table(build.destination, contents.columns(), None),
+        shards=contents.shards,
+        splits=Split.totals(contents.shards),
+        statistics=contents.statistics(),
+        warnings=contents.warnings(),
+    )
+
+
+def _unchanged_table(build: Build, contents: ShardContents) -> TableFile | None:
+    """The same tars keep the table that they have, by whose name loader states know the dataset."""
+    base, draft = build.base, build.draft
+    if base is None or base.shards != contents.shards:
+        return None
+    if base.speakers.items() <= draft.speakers.items() and base.languages.items() <= draft.languages.items():
+        with suppress(DamageError, MissingFileError):
+            Table(build.store, base.table).check()
+            return base.table
+    return None

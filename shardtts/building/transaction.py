@@ -1,0 +1,170 @@
+"""Every change to a dataset is a few steps over a draft of its manifest, and one commit.
+
+Steps write only files that are named by their content, which no reader sees until the commit. If another command
+commits first, the steps are replayed on its result and find their own work finished. So commands that run at once
+leave the dataset as if they had run in turn.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from shardtts.building.changes import find_changes
+from shardtts.building.executors.job_array import PartBuilt
+from shardtts.building.executors.runner import Runner
+from shardtts.building.options import BuildResult, Notices, RunOptions
+from shardtts.building.output.commit import commit, find_head
+from shardtts.building.output.destination import content_files, open_destination, require_no_foreign_files
+from shardtts.building.output.upgrade import upgraded
+from shardtts.errors import DamageError, Error, MissingFileError
+from shardtts.format import names
+from shardtts.format.manifest import FORMAT_VERSION, Commit, Manifest, NotADatasetError, Tally, read_manifest
+from shardtts.format.versions import read_head
+from shardtts.progress import format_bytes
+from shardtts.storage import Store
+from shardtts.terminal import command_line
+
+_MOST_ATTEMPTS = 50
+
+
+class Counts(NamedTuple):
+    """What a result reports, where that is not the dataset's own utterances and rejects."""
+
+    utterances: int
+    rejected: Mapping[str, Tally]
+
+
+class Build:
+    """One attempt at a command's steps."""
+
+    def __init__(self, runner: Runner, base: Manifest | None) -> None:
+        self.runner = runner
+        self.destination = runner.destination
+        self.store = runner.destination.store
+        self.options = runner.options
+        self.notify = runner.notify
+        self.base = base
+        """The version that the steps start from, if there is a dataset."""
+        self.outcome: list[str] = []
+        """Notices that are true only once the draft is committed."""
+        self.passed_limit: list[str | None] = []
+        """The layers, and None for the shards, whose rejects were held against the limit."""
+        self.draft: Manifest
+        """The version that they are making. Where there is no dataset yet, the first step sets it."""
+        if base is not None:
+            self.draft = base
+
+
+Steps = Callable[[Build], Counts | None]
+
+
+def transact(
+    store: Store,
+    steps: Steps,
+    command: str | None,
+    options: RunOptions,
+    notify: Notices | None = None,
+    *,
+    may_create: bool = False,
+) -> BuildResult:
+    """Run `steps`, and commit their draft as a version that records `command`. With no command, commit nothing."""
+    notify = notify or Notices(options)
+    if not may_create:
+        read_head(store)
+    elif find_head(store) is None:
+        _require_room_for_dataset(store)
+    with open_destination(store, notify) as destination:
+        runner = Runner(destination, options, notify)
+        try:
+            counts, version = _run_until_committed(runner, steps, command)
+        except PartBuilt as built:
+            counts, version = Counts(built.utterances, built.rejected), None
+    return BuildResult(
+        utterances=counts.utterances,
+        rejected={kind: tally.count for kind, tally in counts.rejected.items()},
+        computed=dict(runner.computed),
+        notices=notify.told,
+        version=version,
+    )
+
+
+def _require_room_for_dataset(store: Store) -> None:
+    try:
+        require_no_foreign_files(store)
+    except Error:
+        if find_head(store) is None:  # Or another command has just made one.
+            raise
+
+
+def _run_until_committed(runner: Runner, steps: Steps, command: str | None) -> tuple[Counts, int | None]:
+    destination = runner.destination
+    for _ in range(_MOST_ATTEMPTS):
+        seen = find_head(destination.store)
+        build = Build(runner, seen and upgraded(seen, destination.store, destination))
+        counts = steps(build)
+        if command is None:
+            assert counts is not None
+            return counts, None
+        committed = _commit_draft(build, seen, command)
+        if committed is not None:
+            return counts or Counts(committed.utterances, committed.rejected), committed.version.number
+    raise Error(f"{destination.store.url()} keeps changing; run this again later, and its work will be reused")
+
+
+def _commit_draft(build: Build, seen: Manifest | None, command: str) -> Manifest | None:
+    """The current version afterwards. None if another command was first."""
+    store, base = build.store, build.base
+    if seen and not _has_manifest(store):
+        build.outcome.insert(0, f"recovered {store.url(names.MANIFEST)} from version {seen.version.number}")
+    if seen and base and replace(build.draft, version=base.version) == base:
+        # Format 1 is left as it is, so that older programs can go on reading it.
+        if seen.format_version == FORMAT_VERSION and not commit(build.destination, seen, base, base):
+            return None
+        _finish(build, [])
+        return base
+
+    changes = find_changes(store, base, build.draft)
+    version = Commit(
+        number=base.version.number + 1 if base else 1,
+        time=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        command=command,
+        changes=tuple(change.summary for change in changes),
+        lineage=build.draft.lineage,
+    )
+    manifest = replace(build.draft, version=version)
+    if not commit(build.destination, seen, base, manifest):
+        return None
+    losses = [change.loss for change in changes if change.loss]
+    if losses:
+        losses.append(f"to undo this: {command_line('restore', store.url(), version.number - 1)}")
+    _finish(build, [*losses, *_superseded_notice(store, manifest)])
+    return manifest
+
+
+def _has_manifest(store: Store) -> bool:
+    try:
+        read_manifest(store)
+    except (DamageError, NotADatasetError):
+        return False
+    return True
+
+
+def _finish(build: Build, notices: list[str]) -> None:
+    for layer in build.passed_limit:
+        with suppress(MissingFileError):  # The list of an earlier run that failed.
+            build.store.delete(names.in_layer(layer, names.REJECTED_UNPUBLISHED))
+    build.notify(*build.outcome, *notices)
+
+
+def _superseded_notice(store: Store, manifest: Manifest) -> list[str]:
+    current = manifest.file_sizes()
+    sizes = [size for name, size in content_files(store).items() if name.endswith(".tar") and name not in current]
+    if not sizes:
+        return []
+    return [
+        f"{len(sizes):,} superseded tars ({format_bytes(sum(sizes))}) are kept, and a reader that globs would pick "
+        "them up; `shardtts info --urls SPLIT` lists the current ones"
+    ]

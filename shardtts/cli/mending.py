@@ -1,0 +1,64 @@
+"""The commands that find damage and mend it."""
+
+from typing import Any
+
+from shardtts.building.options import RunOptions
+from shardtts.cli.arguments import flags_for, with_flags_of
+from shardtts.corpus.source import Corpus
+from shardtts.errors import DamageError
+
+
+def verify(dataset: str, *, version: str | None = None) -> None:
+    """Check every checksum and count, name what is damaged, and say how to mend it.
+
+    Args:
+        dataset: A folder or URL.
+        version: A version's number or a tag. By default the current one.
+    """
+    from shardtts.maintenance.advice import how_to_mend
+    from shardtts.maintenance.verify import find_damage
+    from shardtts.progress import format_bytes
+    from shardtts.reading.packed import Packed
+    from shardtts.terminal import printable
+
+    packed = Packed(dataset, version=version)
+    damaged, count = set(), 0
+    for fault in find_damage(packed, progress=True):
+        print(printable(fault.text), flush=True)
+        damaged.add(fault.name)
+        count += 1
+    if damaged:
+        places = "1 place" if count == 1 else f"{count:,} places"
+        raise DamageError(f"{packed.store.url()} is damaged in {places}. {how_to_mend(packed, damaged, version)}")
+    sizes = packed.manifest.file_sizes()
+    print(f"whole: {packed.shard_starts[-1]:,} utterances in {len(sizes):,} files, {format_bytes(sum(sizes.values()))}")
+
+
+@with_flags_of(Corpus)
+@with_flags_of(RunOptions, only=["workers", "device"])
+def mend(
+    dataset: str,
+    *,
+    corpus: list[str] | None = None,
+    recipe: str | None = None,
+    overrides: dict[str, Any] | None = None,
+    version: str | None = None,
+    **flags: Any,
+) -> None:
+    """Make damaged or lost files again, and lose nothing.
+
+    It checks every file first, as verify does. A lost shard is made from the audio files that it was packed from.
+
+    Args:
+        dataset: A folder or URL.
+        corpus: Only if verify asks for it, or the audio has moved: the corpus, or several with commas between them.
+        recipe: Only if a lost tar holds a field of your own code: the recipe that names it.
+        overrides: Any recipe key, such as the new place of a model.
+        version: A version's number or a tag. By default the current one.
+    """
+    from shardtts.building.plan.matching import Given
+    from shardtts.maintenance.mend import mend_dataset
+
+    corpora = [Corpus(path, **flags_for(Corpus, flags)) for path in corpus or ()]
+    options = RunOptions(**flags_for(RunOptions, flags), progress=True)
+    mend_dataset(dataset, corpora, Given(recipe, overrides), version, options)

@@ -1,0 +1,138 @@
+"""A dataset's versions, each an immutable copy of what its manifest once was, and the tags that name them."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from numbers import Integral
+
+import msgspec
+
+from shardtts.errors import DamageError, MissingFileError, StorageError, UsageError, require, unknown_name
+from shardtts.format import names
+from shardtts.format.manifest import Manifest, NotADatasetError, checksum_of_values, parse_manifest, read_manifest
+from shardtts.storage import Store
+from shardtts.terminal import command_line
+
+VersionName = int | str  # A number or a tag.
+
+TAG_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+
+
+def read_version(store: Store, version: VersionName | None = None) -> Manifest:
+    """By default the current one. Any other opens even if manifest.json is damaged."""
+    if version is None:
+        return _read_current(store)
+    current = read_head(store)
+    number = _number_of(store, version)
+    if number == current.version.number:
+        return current
+    if not 0 < number < current.version.number:
+        raise UsageError(f"{store.url()} has no version {number}; its latest is {current.version.number}")
+    try:
+        return read_version_file(store, number)
+    except MissingFileError:
+        raise UsageError(
+            f"version {number} of {store.url()} was removed by `clean`; `shardtts log` lists those that are kept"
+        ) from None
+
+
+def read_version_file(store: Store, number: int) -> Manifest:
+    name = names.version_name(number)
+    try:
+        return parse_manifest(store.read_shared(name), store, name)
+    except NotADatasetError:
+        raise DamageError(f"{store.url(name)} is damaged: it is not a manifest") from None
+
+
+def read_head(store: Store) -> Manifest:
+    """The current version. If manifest.json is lost or damaged, the newest whole copy of it."""
+    try:
+        return read_manifest(store)
+    except (DamageError, NotADatasetError):
+        newest = read_newest_copy(store)
+        if newest is None:
+            raise
+        return newest
+
+
+def read_newest_copy(store: Store) -> Manifest | None:
+    for number in _listed_numbers(store) or ():
+        with suppress(DamageError, MissingFileError):
+            return read_version_file(store, number)
+    return None
+
+
+def earlier_numbers(store: Store, current: Manifest) -> list[int]:
+    """Of the versions before `current` that may still be kept, the newest first.
+
+    A file with a higher number is no version: its writer was killed before it replaced the manifest.
+    """
+    listed = _listed_numbers(store)
+    if listed is None:
+        return list(range(current.version.number - 1, 0, -1))
+    return [number for number in listed if number < current.version.number]
+
+
+def kept_versions(store: Store) -> Iterator[Manifest]:
+    """All that can be opened, the newest first."""
+    current = read_head(store)
+    yield current
+    for number in earlier_numbers(store, current):
+        try:
+            yield read_version_file(store, number)
+        except (DamageError, MissingFileError):
+            continue
+
+
+def read_tags(store: Store) -> dict[str, int]:
+    try:
+        content = json.loads(store.read(names.TAGS))
+        if content["checksum"] != checksum_of_values(content):
+            raise ValueError("it fails its checksum")
+        return msgspec.convert(content["tags"], dict[str, int])
+    except MissingFileError:
+        return {}
+    except (ValueError, TypeError, KeyError, msgspec.ValidationError):
+        raise DamageError(f"{store.url(names.TAGS)} is damaged; delete it, and tag the versions again") from None
+
+
+def encode_tags(tags: Mapping[str, int]) -> bytes:
+    content = {"tags": dict(sorted(tags.items()))}
+    return json.dumps({**content, "checksum": checksum_of_values(content)}, indent=1).encode() + b"\n"
+
+
+def is_tag(name: object) -> bool:
+    return isinstance(name, str) and re.fullmatch(TAG_PATTERN, name) is not None and not name.isdigit()
+
+
+def _read_current(store: Store) -> Manifest:
+    try:
+        return read_manifest(store)
+    except (DamageError, NotADatasetError) as error:
+        newest = read_newest_copy(store)
+        if newest is None:
+            raise
+        problem = error if isinstance(error, DamageError) else f"{store.url(names.MANIFEST)} is lost or damaged"
+        advice = f"To recover it from version {newest.version.number}: {command_line('mend', store.url())}"
+        raise DamageError(f"{problem}. {advice}") from None
+
+
+def _number_of(store: Store, version: VersionName) -> int:
+    if is_tag(version):
+        tags = read_tags(store)
+        if version not in tags:
+            raise unknown_name("tag", str(version), tags)
+        return tags[version]
+    is_number = isinstance(version, Integral | str) and re.fullmatch("[0-9]{1,18}", str(version)) is not None
+    require(is_number, "version", version, "a version's number or a tag")
+    return int(version)
+
+
+def _listed_numbers(store: Store) -> list[int] | None:
+    """The highest first. None where a store cannot be listed, as over HTTP."""
+    try:
+        entries = store.entries(names.VERSIONS)
+    except StorageError:
+        return None
+    return sorted(filter(None, map(names.version_number, entries)), reverse=True)

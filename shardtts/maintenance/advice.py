@@ -1,0 +1,52 @@
+"""The command that mends what `verify` found, with what the user has to fill in."""
+
+from collections.abc import Iterator, Set
+
+from shardtts.fields.base import AUDIO, FIELDS, is_built_in
+from shardtts.fields.kinds import source_key
+from shardtts.format import names
+from shardtts.format.index import read_index
+from shardtts.format.manifest import Manifest
+from shardtts.reading.packed import Packed
+from shardtts.recipes.recipe import untrusted
+from shardtts.terminal import command_line
+
+
+def how_to_mend(packed: Packed, damaged: Set[str], version: str | None) -> str:
+    manifest = packed.manifest
+    words, notes = ["mend", packed.store.url()], []
+    if version is not None:
+        words += ["--version", version]
+    lost = list(_damaged_tars(manifest, damaged))
+    needs_audio = [position for layer, position in lost if layer is None or AUDIO not in manifest.fields]
+    if not all(_knows_its_clips(packed, position, damaged) for position in needs_audio):
+        words += ["--corpus", "CORPUS"]
+        notes.append("the corpus that it was packed from as CORPUS")
+    fields = {name for layer, _ in lost for name in (manifest.shard_fields if layer is None else [layer])}
+    if any(_is_users_code(manifest, name) for name in fields):
+        words += ["--recipe", "RECIPE"]
+        notes.append("the recipe that names your code as RECIPE")
+    filled_in = f", with {' and '.join(notes)}" if notes else ""
+    return f"To mend it{filled_in}: {command_line(*words)}"
+
+
+def _damaged_tars(manifest: Manifest, damaged: Set[str]) -> Iterator[tuple[str | None, int]]:
+    for layer in [None, *manifest.layers]:
+        yield from ((layer, position) for position, tar in enumerate(manifest.tars(layer)) if tar.path in damaged)
+
+
+def _knows_its_clips(packed: Packed, position: int, damaged: Set[str]) -> bool:
+    name = names.index_name(packed.manifest.shards[position].path)
+    return name not in damaged and all(record.clip for record in read_index(packed.store, name).records)
+
+
+def _is_users_code(manifest: Manifest, name: str) -> bool:
+    """Or is made from a field that is not stored, and is."""
+    unstored = manifest.fields[name].recipe_inputs.keys() - {*manifest.stored_fields, "sample_rate", "stft"}
+    marked = untrusted(manifest.recipe)
+    for field in {name, *unstored} - {AUDIO}:
+        table = manifest.recipe.get(field)
+        is_own_class = field not in FIELDS or not is_built_in(FIELDS[field])
+        if is_own_class or source_key(field, table) == "factory" or marked.get(field) != table:
+            return True
+    return False

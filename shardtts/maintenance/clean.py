@@ -1,0 +1,124 @@
+"""Deleting what only untagged, earlier versions need. A training job may still be reading it, so builds never do."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from shardtts.building.output.destination import content_files
+from shardtts.errors import DamageError, Error, MissingFileError
+from shardtts.format import names
+from shardtts.format.manifest import Manifest
+from shardtts.format.members import Array
+from shardtts.format.table import Table
+from shardtts.format.versions import read_tags, read_version, read_version_file
+from shardtts.storage import Store
+from shardtts.storage.leases import find_leases, leased
+
+_EXAMPLES = 3
+
+
+class Cleaning(NamedTuple):
+    files: dict[str, int]  # Their sizes, in the order in which they go. Only names that shardtts made are among them.
+    losses: list[str]  # What would be gone for good.
+
+
+def plan_cleaning(store: Store) -> Cleaning:
+    current = read_version(store)
+    tagged = set(read_tags(store).values()) - {current.version.number}
+    spared = [current, *(read_version(store, number) for number in sorted(tagged))]
+    spared_numbers = {manifest.version.number for manifest in spared}
+    in_use = {name for manifest in spared for name in manifest.file_sizes()}
+    in_use |= {names.index_name(name) for name in in_use}
+
+    # Versions go first, so that none is ever kept without its files, and an index goes before its tar.
+    doomed: dict[int, int] = {}
+    for name, size in sorted(store.entries(names.VERSIONS).items()):
+        number = names.version_number(name)
+        if number is not None and size is not None and number not in spared_numbers:
+            doomed[number] = size
+    files = {names.version_name(number): size for number, size in doomed.items()}
+    for name, size in sorted(content_files(store).items()):
+        # A codebook outlives its layer, so that units keep their ids when they are extracted again.
+        if name not in in_use and not name.endswith(".npy"):
+            files[name] = size
+    numbers = [number for number in doomed if number < current.version.number]
+    return Cleaning(files, list(_losses(store, spared, numbers, files)))
+
+
+def clean_up(store: Store, announce: Callable[[Cleaning], None]) -> Cleaning:
+    """`announce` is called before anything is deleted."""
+    read_version(store)  # So that nothing is written in a place that holds no dataset.
+    with leased(store, "clean"):
+        for lease in find_leases(store.entries()):
+            if lease.role == "build" and lease.is_in_force:
+                raise Error(
+                    f"a build is running in {store.url()}, and its new files would be deleted; wait for it to end, "
+                    f"or if it was killed on another machine, delete {store.url(lease.name)}"
+                )
+        cleaning = plan_cleaning(store)
+        announce(cleaning)
+        for name in cleaning.files:
+            with suppress(MissingFileError):
+                store.delete(name)
+    return cleaning
+
+
+def _losses(store: Store, spared: list[Manifest], numbers: list[int], files: Iterable[str]) -> Iterator[str]:
+    if numbers:
+        yield f"{'version' if len(numbers) == 1 else 'versions'} {_as_ranges(numbers)}; `shardtts tag` spares one"
+    utterances = _LostUtterances(store, spared)
+    fields: set[str] = set()
+    unpublished = {name for name in files if name.endswith(".tar")}
+    for number in numbers:
+        with suppress(DamageError, MissingFileError):  # What cannot be read is lost already.
+            manifest = read_version_file(store, number)
+            fields.update(manifest.stored_fields)
+            unpublished -= manifest.file_sizes().keys()
+            utterances.add(manifest)
+    if utterances.count:
+        examples = ", ".join(map(repr, utterances.examples))
+        yield f"{utterances.count:,} utterances that no kept version has, such as {examples}"
+    if lost_fields := fields.difference(*(manifest.fields for manifest in spared)):
+        yield f"the fields {', '.join(sorted(lost_fields))}, which no kept version has"
+    if unpublished:
+        yield f"{len(unpublished):,} tars of no version, such as work for a build that has not been committed"
+
+
+class _LostUtterances:
+    """Counts the ids that only the doomed versions have, one table at a time."""
+
+    def __init__(self, store: Store, spared: list[Manifest]) -> None:
+        self.count = 0
+        self.examples: list[str] = []
+        self._store = store
+        self._tables = {manifest.table for manifest in spared}
+        self._seen: Array | None = None
+
+    def add(self, manifest: Manifest) -> None:
+        if manifest.table in self._tables:
+            return
+        if self._seen is None:
+            hashes = [Table(self._store, file).load("id.sorted_hashes") for file in self._tables]
+            self._seen = np.sort(np.concatenate(hashes))
+        self._tables.add(manifest.table)
+        table = Table(self._store, manifest.table)
+        own = table.load("id.sorted_hashes")
+        places = self._seen.searchsorted(own)
+        is_lost = self._seen[places.clip(max=len(self._seen) - 1)] != own
+        self.count += int(is_lost.sum())
+        self._seen = np.insert(self._seen, places[is_lost], own[is_lost])
+        rows = table.load("id.sorted_rows")[is_lost][: _EXAMPLES - len(self.examples)]
+        self.examples += table.strings("id", rows) if len(rows) else []
+
+
+def _as_ranges(numbers: list[int]) -> str:
+    """Rising numbers, as in "1, 3 to 7"."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)

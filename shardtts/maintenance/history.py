@@ -1,0 +1,109 @@
+"""Looking at a dataset's versions, naming one, and going back to one."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from shardtts.building.commands.provenance import describe_command
+from shardtts.building.options import BuildResult, Notices, RunOptions
+from shardtts.building.output.commit import commit
+from shardtts.building.output.destination import open_destination
+from shardtts.building.output.upgrade import upgraded
+from shardtts.building.transaction import Build, transact
+from shardtts.errors import UsageError, require, unknown_name
+from shardtts.format import names
+from shardtts.format.manifest import FORMAT_VERSION, Manifest
+from shardtts.format.versions import (
+    VersionName,
+    encode_tags,
+    is_tag,
+    kept_versions,
+    read_head,
+    read_tags,
+    read_version,
+)
+from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage.lock import locked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    """One version of a dataset, as `shardtts log` shows it."""
+
+    number: int
+    time: datetime | None
+    """When it was committed. None for a dataset that was packed before there were versions."""
+    command: str
+    utterances: int
+    hours: float
+    changes: tuple[str, ...]
+    """How it differs from the version before it."""
+    tags: tuple[str, ...]
+
+
+def versions(dataset: Location, *, storage: StorageOptions | None = None) -> list[Version]:
+    """The versions of a dataset that are kept, from the oldest to the current one."""
+    store = open_store(dataset, storage)
+    tags = read_tags(store)
+    return [_describe(manifest, tags) for manifest in kept_versions(store)][::-1]
+
+
+def _describe(manifest: Manifest, tags: dict[str, int]) -> Version:
+    record = manifest.version
+    return Version(
+        number=record.number,
+        time=datetime.fromisoformat(record.time) if record.time else None,
+        command=record.command,
+        utterances=manifest.utterances,
+        hours=sum(split.samples for split in manifest.splits.values()) / manifest.sample_rate / 3600,
+        changes=record.changes,
+        tags=tuple(name for name, number in tags.items() if number == record.number),
+    )
+
+
+def restore(dataset: Location, version: VersionName, *, progress: bool = False) -> BuildResult:
+    """Commit a new version that is equal to an earlier one, given by number or tag.
+
+    It needs no corpus and writes no tar. The versions in between are kept, so a restore can be undone too.
+    """
+    require(version is not None, "version", version, "a version's number or a tag")
+
+    def steps(build: Build) -> None:
+        restored = read_version(build.store, version)
+        draft = replace(upgraded(restored, build.store, build.destination), version=build.draft.version)
+        if draft == build.draft:
+            build.outcome.append(f"the dataset is equal to version {restored.version.number} already")
+        else:
+            build.outcome.append(f"restored version {restored.version.number} as version {draft.version.number + 1}")
+        build.draft = draft
+
+    return transact(open_store(dataset), steps, describe_command("restore", version), RunOptions(progress=progress))
+
+
+def tag(dataset: Location, name: str, version: VersionName | None = None, *, delete: bool = False) -> int:
+    """Name a version, by default the current one, so that `clean` spares it. Returns its number.
+
+    A tag never moves in passing: `delete` it first. Deleting a tag leaves its version to the next `clean`.
+    """
+    require(is_tag(name), "the tag", name, "up to 64 letters, digits, dots, - and _, and more than a number")
+    store = open_store(dataset)
+    read_head(store)
+    with open_destination(store, Notices(RunOptions())) as destination:
+        # In format 1 there is no copy of the version, and a shardtts that wrote it would take no notice of a tag.
+        while (seen := read_head(store)).format_version != FORMAT_VERSION:
+            base = upgraded(seen, store, destination)
+            commit(destination, seen, base, base)
+        number = read_version(store, version).version.number
+        with locked(store, names.LOCK):
+            tags = read_tags(store)
+            if delete:
+                if name not in tags:
+                    raise unknown_name("tag", name, tags)
+                number = tags.pop(name)
+            elif tags.setdefault(name, number) != number:
+                raise UsageError(
+                    f"the tag {name} names version {tags[name]}; to move it, remove it first with --delete"
+                )
+            destination.write(names.TAGS, [encode_tags(tags)])
+    return number
