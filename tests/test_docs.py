@@ -24,7 +24,14 @@ BLOCK = re.compile(r"^```(\w*)( untested)?\n(.*?)^```", re.MULTILINE | re.DOTALL
 COMMAND = re.compile(r"(?:shardtts |python -m shardtts[. ]|python tools/)(\w+)(?:\.py)?(.*)")
 HUB_MODELS = {"facebook/wav2vec2-base-960h": "ctc", "openai/whisper-tiny": "whisper"}
 # For small random models, and to stay quick and on this machine.
-STAND_INS = {"s3://": "", "/scratch/": "scratch/", "range(100)": "range(2)", "layer 9": "layer 2", "cer=0.2": "cer=99"}
+STAND_INS = {
+    "s3://": "",
+    "/scratch/": "scratch/",
+    "range(100)": "range(2)",
+    "layer 9": "layer 2",
+    "cer=0.2": "cer=99",
+    '"cer": (None, 0.2)': '"cer": (None, 99)',
+}
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +104,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_modules_that_the_architecture_names_exist():
+    named = re.findall(r"`(?!tests/)([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text())
+    folders = [ROOT, ROOT / "shardtts", ROOT / "shardtts/building"]
+    assert named
+    assert [path for path in named if not any((folder / path).exists() for folder in folders)] == []
 
 
 def test_the_readme_lists_every_page_and_the_manual_every_public_name():
