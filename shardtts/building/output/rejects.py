@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from shardtts.building.output.commit import commit, find_head
 from shardtts.building.output.destination import Destination
 from shardtts.errors import Error
 from shardtts.format import names
@@ -88,9 +89,16 @@ def listed_rejects(destination: Destination, file: RejectsFile | None) -> Iterat
 
 def leave_list(destination: Destination, layer: str | None, staged: StagedRejects, published: Manifest | None) -> str:
     """Write the list of a run that publishes nothing, for people to read. Returns its name."""
-    is_taken = published is not None and (layer is None or layer in published.layers)
+
+    def has_own_list(manifest: Manifest | None) -> bool:
+        return manifest is not None and (layer is None or layer in manifest.layers)
+
+    is_taken = has_own_list(published)
     name = names.in_layer(layer, names.REJECTED_UNPUBLISHED if is_taken else names.REJECTED)
     destination.write(name, map(encode_left_out, listed_rejects(destination, staged.file)))
+    while not is_taken and (head := find_head(destination.store)) and has_own_list(head):
+        if commit(destination, head, head, head):  # Another command has published meanwhile: put its list back.
+            return leave_list(destination, layer, staged, head)
     return name
 
 
