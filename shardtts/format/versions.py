@@ -9,7 +9,7 @@ from numbers import Integral
 import msgspec
 
 from shardtts.errors import DamageError, MissingFileError, StorageError, UsageError, require, unknown_name
-from shardtts.format import names
+from shardtts.format import legacy, names
 from shardtts.format.manifest import Manifest, NotADatasetError, checksum_of_values, parse_manifest, read_manifest
 from shardtts.storage import Store
 from shardtts.terminal import command_line
@@ -46,14 +46,25 @@ def read_version_file(store: Store, number: int) -> Manifest:
 
 
 def read_head(store: Store) -> Manifest:
-    """The current version. If manifest.json is lost or damaged, the newest whole copy of it."""
+    """The current version. If manifest.json is lost, damaged or overtaken, the newest whole copy of it."""
     try:
-        return read_manifest(store)
+        manifest = read_manifest(store)
     except (DamageError, NotADatasetError):
         newest = read_newest_copy(store)
         if newest is None:
             raise
         return newest
+    return (read_newest_copy(store) or manifest) if _was_overtaken(store, manifest) else manifest
+
+
+def _was_overtaken(store: Store, manifest: Manifest) -> bool:
+    """Whether its writer stalled, and it landed after another had committed a version with the same number."""
+    if manifest.format_version == legacy.VERSION:
+        return False
+    try:
+        return read_version_file(store, manifest.version.number).version != manifest.version
+    except (DamageError, MissingFileError):
+        return False
 
 
 def read_newest_copy(store: Store) -> Manifest | None:

@@ -12,9 +12,10 @@ from shardtts.format import names
 from shardtts.format.manifest import Manifest
 from shardtts.format.members import Array
 from shardtts.format.table import Table
-from shardtts.format.versions import read_tags, read_version, read_version_file
+from shardtts.format.versions import read_head, read_tags, read_version, read_version_file
 from shardtts.storage import Store
 from shardtts.storage.leases import find_leases, leased
+from shardtts.terminal import command_line
 
 _EXAMPLES = 3
 
@@ -26,6 +27,12 @@ class Cleaning(NamedTuple):
 
 def plan_cleaning(store: Store) -> Cleaning:
     current = read_version(store)
+    # Read again, as a listing takes no lease and a build may commit meanwhile.
+    if read_head(store) not in (current, read_version(store)):
+        raise DamageError(
+            f"{store.url(names.MANIFEST)} is from a command that stalled and was overtaken by another; "
+            f"to put the latest version in its place: {command_line('mend', store.url())}"
+        )
     tagged = set(read_tags(store).values()) - {current.version.number}
     spared = [current, *(read_version(store, number) for number in sorted(tagged))]
     spared_numbers = {manifest.version.number for manifest in spared}

@@ -95,15 +95,22 @@ def tag(dataset: Location, name: str, version: VersionName | None = None, *, del
             base = upgraded(seen, store, destination)
             commit(destination, seen, base, base)
         number = read_version(store, version).version.number
-        with locked(store, names.LOCK):
-            tags = read_tags(store)
-            if delete:
-                if name not in tags:
-                    raise unknown_name("tag", name, tags)
-                number = tags.pop(name)
-            elif tags.setdefault(name, number) != number:
-                raise UsageError(
-                    f"the tag {name} names version {tags[name]}; to move it, remove it first with --delete"
-                )
-            destination.write(names.TAGS, [encode_tags(tags)])
+        while True:
+            with locked(store, names.LOCK) as lock:
+                tags = read_tags(store)
+                tagged = _remove_tag(tags, name) if delete else _add_tag(tags, name, number)
+                if lock.is_held():  # Or another command may have changed the tags since they were read.
+                    destination.write(names.TAGS, [encode_tags(tags)])
+                    return tagged
+
+
+def _add_tag(tags: dict[str, int], name: str, number: int) -> int:
+    if tags.setdefault(name, number) != number:
+        raise UsageError(f"the tag {name} names version {tags[name]}; to move it, remove it first with --delete")
     return number
+
+
+def _remove_tag(tags: dict[str, int], name: str) -> int:
+    if name not in tags:
+        raise unknown_name("tag", name, tags)
+    return tags.pop(name)

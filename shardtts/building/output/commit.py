@@ -39,15 +39,14 @@ def commit(destination: Destination, seen: Manifest | None, base: Manifest | Non
             return False
         if seen and base and (seen.format_version != FORMAT_VERSION or not _is_saved(store, base)):
             destination.write(names.version_name(base.version.number), [base.to_bytes()])
+        if manifest is base and _holds(store, names.MANIFEST, manifest.to_bytes()):
+            _refresh_copies(destination, base, manifest)  # Not the manifest, which after a stall would be out of date.
+            return lock.is_held()
         if manifest is not base and not _save_version(store, lock, manifest):
             return False
-        if not lock.is_held():
-            return False
-        destination.write(names.MANIFEST, [manifest.to_bytes()])  # Last: all that it names exists, whole.
-        if lock.is_held():
-            _refresh_copies(destination, base, manifest)
+        if _publish(destination, lock, base, manifest):
             return True
-    return _settle_late_write(destination, manifest)
+    return _settle_lost_lock(destination, base, manifest)
 
 
 def _require_files(store: Store, manifest: Manifest) -> None:
@@ -72,20 +71,39 @@ def _save_version(store: Store, lock: Lock, manifest: Manifest) -> bool:
     """It is only ever created, so a writer that has lost the lock cannot replace its successor's."""
     name, data = names.version_name(manifest.version.number), manifest.to_bytes()
     store.create(name, data)
-    if store.read(name) != data and lock.is_held():
-        store.delete(name)  # Its writer never got as far as the manifest.
-        store.create(name, data)
-    return store.read(name) == data
+    if not _holds(store, name, data) and lock.is_held():
+        with suppress(MissingFileError):
+            store.delete(name)  # Its writer never got as far as the manifest.
+        if lock.is_held():  # Or what was deleted may have been the successor's, which the next commit saves again.
+            store.create(name, data)
+    return _holds(store, name, data)
 
 
-def _settle_late_write(destination: Destination, manifest: Manifest) -> bool:
-    """This writer stalled and lost the lock, and its manifest may have landed on top of its successor's."""
-    with locked(destination.store, names.LOCK):
-        newest = read_newest_copy(destination.store)
-        if newest is not None:
-            destination.write(names.MANIFEST, [newest.to_bytes()])
-            _refresh_copies(destination, manifest, newest)
-        return _is_saved(destination.store, manifest)
+def _holds(store: Store, name: str, data: bytes) -> bool:
+    try:
+        return store.read(name) == data
+    except MissingFileError:
+        return False
+
+
+def _publish(destination: Destination, lock: Lock, before: Manifest | None, manifest: Manifest) -> bool:
+    """False if the lock was lost, so that either nothing was written or it may have replaced a successor's."""
+    if not lock.is_held():
+        return False
+    destination.write(names.MANIFEST, [manifest.to_bytes()])  # All that it names exists, whole.
+    _refresh_copies(destination, before, manifest)
+    return lock.is_held()
+
+
+def _settle_lost_lock(destination: Destination, base: Manifest | None, manifest: Manifest) -> bool:
+    """This writer stalled after it had saved its version. Whose commit counts is decided by the versions' files."""
+    store = destination.store
+    while True:
+        with locked(store, names.LOCK) as lock:
+            newest = read_newest_copy(store)
+            is_committed = _is_saved(store, manifest)
+            if newest is None or _publish(destination, lock, base, newest):
+                return is_committed
 
 
 def _refresh_copies(destination: Destination, before: Manifest | None, manifest: Manifest) -> None:
