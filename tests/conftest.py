@@ -160,3 +160,12 @@ def device(request):
     if request.param != "cpu" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def start():
+    """`start(function, *arguments)` calls it in a process that stops before each write. See `Actor`."""
+    from tests.building.actors import stage
+
+    with stage() as start_actor:
+        yield start_actor
