@@ -140,6 +140,17 @@ def test_a_killed_build_does_not_hold_up_clean_nor_a_killed_clean_a_build(bench)
     bench.judge((OURS, bench.start(OURS).finish()))
 
 
+def test_at_every_point_of_a_clean_each_version_that_is_left_still_reads(bench):
+    bench.run(Pack(clips("b00"), {}))
+    bench.run(Pack(clips("b01"), {}))
+    cleaning = bench.start(Clean())
+    while cleaning.stop:
+        bench.expect(Clean().outcomes_if_killed(bench.state))
+        cleaning.step()
+    bench.judge((Clean(), cleaning.ended))
+    assert list(bench.state.versions) == [3]
+
+
 def kill_after_its_version_file(bench):
     bench.kill(THIRD, bench.start(THIRD).run_until("publish", names.MANIFEST))
 
