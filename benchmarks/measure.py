@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -9,10 +10,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+RELEASE = "cecd72c"
+
+_ROOT = Path(__file__).parents[1]
 # The peers are installed with their byte code, so shardtts may keep its own.
 _ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
@@ -24,21 +29,33 @@ class Measurement(NamedTuple):
     output: str
 
 
-def run_module(*arguments: object) -> Measurement:
+def unpack_release(folder: Path) -> Path:
+    """The last release, from git's history. Given as `home`, it is the shardtts that runs."""
+    (home := folder / "release").mkdir()
+    archive = subprocess.run(["git", "archive", RELEASE, "shardtts"], cwd=_ROOT, capture_output=True, check=True)
+    subprocess.run(["tar", "-x"], cwd=home, input=archive.stdout, check=True)
+    return home
+
+
+def run_module(*arguments: object, home: Path = _ROOT) -> Measurement:
     """Run `python -m` with these arguments, after letting earlier writes reach the disk."""
     os.sync()
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         process = psutil.Popen(
-            [sys.executable, "-m", *map(str, arguments)], stdout=output, stderr=subprocess.STDOUT, env=_ENVIRONMENT
+            [sys.executable, "-m", *map(str, arguments)],
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=_ENVIRONMENT,
+            cwd=home,
         )
         main = worker = 0
         while True:
             with contextlib.suppress(psutil.TimeoutExpired):
                 status = process.wait(0.2)
                 break
-            with contextlib.suppress(psutil.NoSuchProcess):
-                main = max(main, process.memory_info().rss)
+            with contextlib.suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
+                main = max(main, _peak_bytes(process.pid))
                 worker = max([worker, *(child.memory_info().rss for child in process.children())])
         seconds = time.perf_counter() - started
         output.seek(0)
@@ -46,6 +63,12 @@ def run_module(*arguments: object) -> Measurement:
     if status != 0:
         raise RuntimeError(f"{arguments[0]} failed:\n{text}")
     return Measurement(seconds, main / 1e6, worker / 1e6, text)
+
+
+def _peak_bytes(pid: int) -> int:
+    """As the kernel has tracked it, so that a peak between two looks is not missed. 0 once the process has ended."""
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
 
 
 def run_function(function: Callable[..., None], *arguments: object) -> Measurement:

@@ -3,6 +3,7 @@
 import shutil
 import statistics
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import fire
@@ -10,7 +11,7 @@ import soundfile
 import soxr
 
 from benchmarks.corpus import grow_corpus
-from benchmarks.measure import Measurement, run_module, spread
+from benchmarks.measure import RELEASE, Measurement, run_module, spread, unpack_release
 from shardtts.building.executors.pool import available_cores
 
 _USUAL = ("--recipe=coqui_vits", "--fields=audio,mel,tokens")
@@ -26,22 +27,27 @@ def beside_peers(folder: Path, hours: float, repeats: int) -> None:
     corpus, out, cores = folder / "corpus", folder / "out", available_cores()
     print(f"{grow_corpus(corpus, hours)}; {cores} cores; median of {repeats} (fastest to slowest)")
     peers = {"floor": "floor", "plain script": "plain", "Lhotse Shar": "shar"}
-    results: dict[str, list[Measurement]] = {name: [] for name in (*peers, "shardtts", "shardtts, run again")}
+    homes = {f"release {RELEASE}": {"home": unpack_release(folder)}, "shardtts": {}}
+    for home in homes.values():  # Each compiles its byte code and its kernel once.
+        run_module("shardtts.pack", corpus, out, *_USUAL, "--limit=8", **home)
+        shutil.rmtree(out)
+    results: dict[str, list[Measurement]] = defaultdict(list)
     for _ in range(repeats):
         for name, module in peers.items():
             _into_memory(corpus)
             run = run_module(f"benchmarks.peers.{module}", corpus, out, cores)
             results[name].append(run._replace(seconds=float(run.output)) if name == "floor" else run)
             shutil.rmtree(out)
-        _into_memory(corpus)
-        results["shardtts"].append(run_module("shardtts.pack", corpus, out, *_USUAL))
-        results["shardtts, run again"].append(run_module("shardtts.pack", corpus, out, *_USUAL))
-        shutil.rmtree(out)
+        for name, home in homes.items():
+            _into_memory(corpus)
+            results[name].append(run_module("shardtts.pack", corpus, out, *_USUAL, **home))
+            results[f"{name}, run again"].append(run_module("shardtts.pack", corpus, out, *_USUAL, **home))
+            shutil.rmtree(out)
     ours = statistics.median(run.seconds for run in results["shardtts"])
     for name, runs in results.items():
         seconds = [run.seconds for run in runs]
         print(
-            f"  {name:<20} {spread(seconds)}  {statistics.median(seconds) / ours:5.2f} times shardtts's"
+            f"  {name:<28} {spread(seconds)}  {statistics.median(seconds) / ours:5.2f} times shardtts's"
             f"  main process {max(run.main_megabytes for run in runs):4.0f} MB"
             f"  largest worker {max(run.worker_megabytes for run in runs):4.0f} MB"
         )

@@ -1,4 +1,4 @@
-"""A rank on 50 million utterances, and the coordinator on a million: python -m benchmarks.scale [--rows 50_000_000]"""
+"""A rank on 50 million utterances, and the coordinator on millions: python -m benchmarks.scale [--rows 50_000_000]"""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ import soundfile
 
 import shardtts
 from benchmarks.corpus import SAMPLE_RATE, ljspeech_durations
-from benchmarks.measure import own_megabytes, run_function, run_module, watching_own_memory
+from benchmarks.measure import RELEASE, own_megabytes, run_function, run_module, unpack_release, watching_own_memory
 from shardtts.format import names
 from shardtts.format.manifest import Shard, Split, read_manifest
 from shardtts.format.table import Column, Table, write_table
@@ -21,6 +21,9 @@ from shardtts.storage import open_store
 
 WORLD_SIZE = 512
 _SHARD_ROWS = 2200  # 4 h.
+_TINY_RATE, _TINY_SECONDS = 8000, 0.125
+_APPENDED_ROWS = 10_000
+_MOST_ROWS_FOR_RELEASE = 1_000_000  # It takes a gigabyte for each million.
 
 
 def synthetic_dataset(folder: Path, rows: int) -> None:
@@ -63,31 +66,54 @@ def one_rank(dataset: str) -> None:
     print(f"  own memory at the peak     {peak() - before:5.0f} MB")
 
 
-def coordinator(folder: Path, rows: int) -> None:
+def write_listing(path: Path, numbers: range) -> Path:
+    """Each row is another stretch of one recording, so that no two have the same audio."""
+    with open(path, "w") as file:
+        for number in numbers:
+            speaker = number % 5000
+            row = {"id": f"speaker{speaker}-{number:09d}", "speaker": str(speaker), "text": f"{number} " + "word " * 20}
+            segment = {"audio": "noise.wav", "offset": number / _TINY_RATE, "duration": _TINY_SECONDS}
+            print(json.dumps(row | segment), file=file)
+    return path
+
+
+def coordinator(folder: Path, rows: int, homes: dict[str, dict[str, Path]]) -> None:
     """The clips are tiny, so that what is measured is the cost of a row."""
-    soundfile.write(folder / "clip.wav", np.full(1000, 0.1), 8000)
-    with open(listing := folder / "listing.jsonl", "w") as file:
-        for number in range(rows):
-            row = {"id": f"speaker{number % 5000}-{number:09d}", "speaker": str(number % 5000), "audio": "clip.wav"}
-            print(json.dumps(row | {"text": f"{number} " + "word " * 20}), file=file)
-    command = ["shardtts.pack", listing, folder / "packed", "--fields=audio", "--audio.sample_rate=8000"]
-    command += [f"--shard_hours={_SHARD_ROWS / 8 / 3600}", "--limits.min_seconds=0"]
-    for label in ("pack", "commit alone"):
-        run = run_module(*command)
-        print(f"  {rows:>9,} rows, {label:<13} {run.seconds:6.1f} s, coordinator {run.main_megabytes:5.0f} MB")
-        (folder / "packed" / names.MANIFEST).unlink()
-    shutil.rmtree(folder / "packed")
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, rows + _APPENDED_ROWS + _TINY_RATE)
+    soundfile.write(folder / "noise.wav", noise, _TINY_RATE)
+    listing = write_listing(folder / "listing.jsonl", range(rows))
+    more = write_listing(folder / "more.jsonl", range(rows, rows + _APPENDED_ROWS))
+    out, hours = folder / "packed", f"--shard_hours={_SHARD_ROWS * _TINY_SECONDS / 3600}"
+    pack = ["shardtts.pack", listing, out, hours, "--fields=audio", f"--audio.sample_rate={_TINY_RATE}"]
+    commands = {
+        "pack": pack,
+        "listing and commit alone": pack,
+        f"append {_APPENDED_ROWS:,} rows": ["shardtts.pack", more, out, hours, "--append"],
+    }
+    for name, home in homes.items():
+        for label, command in commands.items():
+            run = run_module(*command, **home)
+            print(
+                f"  {rows:>9,} rows, {name:<16} {label:<25} {run.seconds:6.1f} s {run.main_megabytes:5.0f} MB",
+                flush=True,
+            )
+            if label == "pack":  # As the parts of a job array leave it.
+                shutil.rmtree(out / names.VERSIONS, ignore_errors=True)
+                for path in (out / names.MANIFEST, *out.glob("table-*")):
+                    path.unlink()
+        shutil.rmtree(out)
 
 
-def main(rows: int = 50_000_000, listed: tuple[int, ...] = (100_000, 1_000_000)) -> None:
+def main(rows: int = 50_000_000, listed: tuple[int, ...] = (1_000_000, 5_000_000)) -> None:
     with tempfile.TemporaryDirectory() as name:
         print(f"One of {WORLD_SIZE} ranks on {rows:,} utterances")
         synthetic_dataset(Path(name), rows)
         print(run_function(one_rank, Path(name, "out")).output, end="")
     with tempfile.TemporaryDirectory() as name:
-        print("The coordinator")
+        print("The coordinator: its time and its peak memory")
+        release = {f"release {RELEASE}": {"home": unpack_release(Path(name))}}
         for count in listed:
-            coordinator(Path(name), count)
+            coordinator(Path(name), count, {"shardtts": {}} | (release if count <= _MOST_ROWS_FOR_RELEASE else {}))
 
 
 if __name__ == "__main__":
