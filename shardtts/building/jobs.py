@@ -12,6 +12,7 @@ from shardtts.building.output.destination import Destination
 from shardtts.fields.base import Derivable
 from shardtts.fields.batched import ModelBatching, batching_of
 from shardtts.format.index import Member, Record, Reject
+from shardtts.format.manifest import Axis
 from shardtts.format.members import COMMON_SUFFIXES, Array
 from shardtts.reasons import Reason
 from shardtts.recipes.graph import FieldGraph
@@ -37,6 +38,16 @@ class Job:
         """The fields that readers will derive from the members."""
         code = self.graph.code
         return [field for name, field in code.items() if isinstance(field, Derivable) and name not in self.members]
+
+    @cached_property
+    def with_statistics(self) -> list[str]:
+        return [name for name in self.members if name in self.graph.specs and self.graph.specs[name].statistics]
+
+    @cached_property
+    def maybe_scalars(self) -> list[str]:
+        """The members that are declared as scalars, or declare no axis."""
+        specs = self.graph.specs
+        return [name for name in self.members if name in specs and specs[name].axis in (Axis.SCALAR, None)]
 
     def suffix_of(self, member: str) -> str:
         return COMMON_SUFFIXES.get(member) or str(self.graph.specs[member].suffix)

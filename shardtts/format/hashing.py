@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import msgpack
+import msgspec
 import xxhash
 
 Bytes = bytes | bytearray | memoryview
@@ -33,6 +34,14 @@ def hash_text(text: str, seed: int = 0) -> int:
     return xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass"), seed)
 
 
+def pack_values(values: object) -> bytes:
+    """As MessagePack. Strings may have lone surrogates, as a path that is not UTF-8 does."""
+    try:
+        return msgspec.msgpack.encode(values)  # The same bytes, several times as fast.
+    except (UnicodeEncodeError, TypeError):
+        return bytes(msgpack.packb(values, unicode_errors="surrogatepass"))
+
+
 def fingerprint(*parts: object) -> str:
     """16 hex digits that change when any part does. Parts are numbers, strings, bytes, lists and dicts."""
-    return hex_checksum(msgpack.packb(parts, unicode_errors="surrogatepass"))
+    return hex_checksum(pack_values(parts))

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import msgpack
 import msgspec
@@ -78,14 +78,35 @@ class Index(Struct, omit_defaults=True):
         return bytes(msgpack.packb([checksum(body), body, hash_range]))
 
 
+class IndexSummary(Struct):
+    """What tells whether a tar is finished. It is much quicker to decode than the records."""
+
+    format_version: int
+    tar: TarPath
+    tar_bytes: int
+    plan: str
+    rejects: list[Reject]
+
+
+Decoded = TypeVar("Decoded", Index, IndexSummary)
+
+
 def read_index(store: Store, name: str) -> Index:
     """An index of format 1 is returned as if it had been written today."""
+    return _read(store, name, Index)
+
+
+def read_index_summary(store: Store, name: str) -> IndexSummary:
+    return _read(store, name, IndexSummary)
+
+
+def _read(store: Store, name: str, kind: type[Decoded]) -> Decoded:
     data = store.read(name)
     try:
         expected, body, *_ = msgpack.unpackb(data)
         if checksum(body) != expected:
             raise ValueError("wrong checksum")
-        index = msgspec.msgpack.decode(body, type=Index)
+        index = msgspec.msgpack.decode(body, type=kind)
     except (ValueError, TypeError, msgspec.DecodeError) as error:
         raise DamageError(f"{store.url(name)} is damaged: {error}") from None
     if index.format_version == legacy.VERSION:
@@ -95,8 +116,8 @@ def read_index(store: Store, name: str) -> Index:
     return index
 
 
-def _migrate(index: Index) -> None:
-    for record in index.records:
+def _migrate(index: Index | IndexSummary) -> None:
+    for record in index.records if isinstance(index, Index) else ():
         if record.audio_warnings:
             record.audio_warnings = tuple(legacy.warning_reason(str(message)) for message in record.audio_warnings)
         for member in record.members.values():

@@ -25,6 +25,7 @@ TABLE_PATTERN = rf"{_FOLDER}table-[0-9a-f]{{16}}\.safetensors"
 CODEBOOK_PATTERN = rf"{LAYERS}/{FIELD_PATTERN}/codebook-[0-9a-f]{{16}}-[0-9a-f]{{16}}\.npy"
 REJECTS_PATTERN = rf"{_FOLDER}rejects-[0-9a-f]{{16}}\.jsonl"
 _CONTENT_FILE = re.compile(rf"{_SHARD}\.(?:tar|idx)|{TABLE_PATTERN}|{CODEBOOK_PATTERN}|{REJECTS_PATTERN}")
+_PLAIN_KEY = re.compile(f"[A-Za-z0-9_-]{{1,{MAX_KEY_CHARS}}}")
 _VERSION_FILE = re.compile(rf"{VERSIONS}/([0-9]{{6,}})\.json")
 
 
@@ -88,6 +89,8 @@ def codebook_name(layer: str, origin: str, content_hash: str) -> str:
 
 def key_for(utterance_id: str) -> str:
     """The WebDataset key of an id: short ASCII with no dot or slash, since stock readers split at those."""
+    if _PLAIN_KEY.fullmatch(utterance_id):
+        return utterance_id
     key = quote(utterance_id, safe="").replace(".", "%2E").replace("~", "%7E")
     if len(key) <= MAX_KEY_CHARS:
         return key

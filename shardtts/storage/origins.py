@@ -73,13 +73,13 @@ def without_credentials(origin: Origin) -> Origin:
 def origin_as_data(origin: Origin) -> Any:
     """Strings, numbers and lists, which MessagePack holds."""
     match origin:
+        case str():
+            return origin
         case TarMember(tar, name, offset, size, checksum):
             return ["tar", tar, name, offset, size, checksum]
         case ParquetCell(column, row):
             return ["parquet", row, column.file, column.file_bytes, column.name, column.row_group, column.footer]
-        case Command(text, folder, is_allowed):
-            return ["command", text, folder, is_allowed]
-    return origin
+    return ["command", origin.text, origin.folder, origin.is_allowed]
 
 
 def origin_from_data(data: Any) -> Origin:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from shardtts.audio.dsp.steps import resample
@@ -25,8 +25,7 @@ _MAX_PEAK = 4.0
 _FIRST_SAMPLES = 4096  # Enough, nearly always, to show that a clip is not silent.
 
 
-@dataclass(frozen=True, slots=True)
-class Clip:
+class Clip(msgspec.Struct, frozen=True):  # Much quicker to make and to send to a worker than a dataclass.
     """A file, or the stretch of it that starts at `start_seconds` and lasts `seconds`."""
 
     origin: Origin

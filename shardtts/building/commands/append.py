@@ -126,7 +126,7 @@ def _assign_like_the_dataset(build: Build, rows: Rows, sharding: Sharding) -> li
     if len(rows.new) == 0:
         return []
     if split_of := _splits_by_speaker(build.store, build.draft):
-        return assign(rows, lambda brief: brief.split or split_of.get(brief.speaker, TRAIN), sharding.shard_hours)
+        return assign(rows, lambda _, speaker, split: split or split_of.get(speaker, TRAIN), sharding.shard_hours)
     if sharding.val is None and VAL not in build.draft.splits:
         sharding = dataclasses.replace(sharding, val=0)
     return assign(rows, choose_splits(rows.new, sharding, lambda notice: None), sharding.shard_hours)

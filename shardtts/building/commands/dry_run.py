@@ -86,7 +86,7 @@ def _read_headers(sample: list[Utterance], recipe: Recipe) -> tuple[dict[str, fl
 
 
 def _describe_rows(rows: RowSet) -> str:
-    languages = Counter(brief.language for brief in rows.briefs())
+    languages = Counter(rows.column("language"))
     commonest = ", ".join(language for language, _ in languages.most_common(_LANGUAGES_SHOWN))
     return f"{len(rows):,} utterances, {len(rows.distinct('speaker')):,} speakers, languages: {commonest}"
 

@@ -53,7 +53,9 @@ def precompute_field(
     notify(*graph.recipe.notices, *weights_notices(graph))
     with take_in(corpus, notify) as rows:
         suit_text(graph, rows.all, options.max_rejected, notify)
-        steps = functools.partial(_precompute, field, graph, rows, assign(rows, lambda _: _AHEAD, DEFAULT_SHARD_HOURS))
+        steps = functools.partial(
+            _precompute, field, graph, rows, assign(rows, lambda *row: _AHEAD, DEFAULT_SHARD_HOURS)
+        )
         return transact(open_store(out), steps, None, options, notify, may_create=True)
 
 

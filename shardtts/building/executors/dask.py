@@ -1,6 +1,5 @@
 """Shards on a Dask cluster. A task is a whole shard, which its worker publishes: no audio passes through here."""
 
-import dataclasses
 import functools
 import itertools
 import sys
@@ -9,6 +8,8 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from shardtts.building.jobs import Done, Finish, Job, Result, ShardWork, Task, Written
 from shardtts.building.options import RunOptions
@@ -134,7 +135,7 @@ class _Session:
         """Beside a remote dataset, the coordinator's is on its own disk."""
         if task.clip is None or not self.destination.store.is_remote:
             return task
-        return task._replace(clip=dataclasses.replace(task.clip, spool=self.destination.spool))
+        return task._replace(clip=replace(task.clip, spool=self.destination.spool))
 
 
 _sessions: dict[str, _Session] = {}

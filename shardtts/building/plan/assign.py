@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from shardtts.audio.io.decode import declared_seconds
 from shardtts.audio.io.fetch import is_at_hand
 from shardtts.building.jobs import Slot
-from shardtts.building.plan.rows import Brief, Rows, RowSet
+from shardtts.building.plan.rows import Rows, RowSet, SplitOf
 from shardtts.building.plan.sources import clip_of
 from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Rejected, UsageError, require
@@ -22,7 +22,6 @@ from shardtts.storage.origins import ParquetCell
 TRAIN, VAL = "train", "val"
 DEFAULT_VAL = 0.01
 
-SplitOf = Callable[[Brief], str]
 
 _VAL_SEED = 1  # Seed 0 chooses the shard.
 _CLIPS_TO_ESTIMATE_BY, _FAR_CLIPS_TO_SAMPLE = 200, 32
@@ -60,9 +59,11 @@ def choose_splits(rows: RowSet, sharding: Sharding, notify: Callable[[str], None
     if own_splits:
         if sharding.val or (sharding.val is None and VAL not in own_splits):
             notify("the corpus has splits of its own, so --val is not used")
-        return lambda brief: brief.split or TRAIN
+        return lambda utterance_id, speaker, split: split or TRAIN
     is_held_out = _choose_held_out(rows, sharding, notify)
-    return lambda brief: VAL if is_held_out(getattr(brief, sharding.val_by)) else TRAIN
+    if sharding.val_by == "speaker":
+        return lambda utterance_id, speaker, split: VAL if is_held_out(speaker) else TRAIN
+    return lambda utterance_id, speaker, split: VAL if is_held_out(utterance_id) else TRAIN
 
 
 def _choose_held_out(rows: RowSet, sharding: Sharding, notify: Callable[[str], None]) -> Callable[[str], bool]:
@@ -72,7 +73,7 @@ def _choose_held_out(rows: RowSet, sharding: Sharding, notify: Callable[[str], N
     count = len(rows if speakers is None else speakers)
 
     def keys() -> Iterator[str]:
-        return (brief.id for brief in rows.briefs()) if speakers is None else iter(speakers)
+        return rows.column("id") if speakers is None else iter(speakers)
 
     def is_in_share(key: str) -> bool:
         return hash_text(key, _VAL_SEED) < val * 2**64
@@ -102,12 +103,11 @@ def sample_of(rows: RowSet, size: int) -> list[Utterance]:
 
 def _estimate_hours(rows: Rows, split: str) -> float:
     """From the listing's segments, and the headers of a sample, since opening every file would slow a rerun down."""
-    whole, segments = rows.in_split(split, segments=False), rows.in_split(split, segments=True)
-    seconds = []
+    whole, seconds = rows.whole_files_in(split), []
     with temporary_folder() as spool:
         for utterance in sample_of(whole, _CLIPS_TO_ESTIMATE_BY):
             with suppress(Rejected):
                 seconds.append(declared_seconds(clip_of(utterance, spool)))
     # No clip is kept that is longer, and one mistyped length must not make a shard of every utterance.
-    listed = math.fsum(min(brief.seconds or 0, _LONGEST_SECONDS) for brief in segments.briefs())
+    listed = math.fsum(min(stated, _LONGEST_SECONDS) for stated in rows.stated_seconds_in(split))
     return (listed + len(whole) * statistics.fmean(seconds or [0])) / 3600

@@ -14,8 +14,9 @@ from shardtts.building.transaction import Build
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import Index, Record, Reject, read_hash_ranges, read_index
+from shardtts.format.index import Decoded, Record, Reject, read_hash_ranges, read_index, read_index_summary
 from shardtts.reasons import Kind, Reason
+from shardtts.storage import Store
 
 IsUseful = Callable[[str], bool]  # Of an index's name: whether it may hold something that the job can reuse.
 
@@ -51,17 +52,17 @@ class EarlierWork:
     def finished(self, layer: str | None, slot: Slot, plan: str) -> str | None:
         """The name of the index of a whole tar that was built to this plan, unless its rejects deserve another try."""
         for name in self._by_slot.get((layer, slot.split, slot.number), ()):
-            index = self._read(name)
+            index = self._if_whole(read_index_summary, name)
             if index and index.plan == plan and not any(map(self._deserves_retry, index.rejects)):
                 return name
         return None
 
     def of_ids(self, ids: Iterable[str]) -> dict[str, Known]:
-        found = {utterance_id: Known() for utterance_id in ids}
         if self._tars is None:
             self._tars = self._search_indexes()
         if not self._tars:
-            return found
+            return dict.fromkeys(ids, Known())
+        found = {utterance_id: Known() for utterance_id in ids}
         query = "SELECT tar, is_reject, data FROM entries WHERE key = ? ORDER BY rowid"
         for utterance_id, known in found.items():
             for tar, is_reject, data in self._spill.execute(query, (as_key(hash_text(utterance_id)),)):
@@ -73,10 +74,10 @@ class EarlierWork:
     def _deserves_retry(self, reject: Reject) -> bool:
         return self._retry_rejected or reject.reason.kind == Kind.OUT_OF_MEMORY
 
-    def _read(self, name: str) -> Index | None:
+    def _if_whole(self, read: Callable[[Store, str], Decoded], name: str) -> Decoded | None:
         """None unless it and its tar are whole. Its shard is then simply built again."""
         with suppress(DamageError, MissingFileError):
-            index = read_index(self._store, name)
+            index = read(self._store, name)
             if name == names.index_name(index.tar) and self._sizes.get(index.tar, 0) == index.tar_bytes:
                 return index
         return None
@@ -86,7 +87,8 @@ class EarlierWork:
         self._spill.execute("CREATE TABLE entries (key INTEGER, tar INTEGER, is_reject INTEGER, data BLOB)")
         tars: list[str] = []
         encode = msgspec.msgpack.Encoder().encode
-        for index in filter(None, map(self._read, self._overlapping() if self._is_part else self._to_search)):
+        index_names = self._overlapping() if self._is_part else self._to_search
+        for index in filter(None, (self._if_whole(read_index, name) for name in index_names)):
             records = [msgspec.structs.replace(record, text="", labels={}, clip=b"") for record in index.records]
             entries: list[Record | Reject] = [*records, *(reject for reject in index.rejects if reject.fingerprint)]
             self._spill.executemany(

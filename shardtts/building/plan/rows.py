@@ -3,14 +3,14 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgpack
 
 from shardtts.building.jobs import Slot
 from shardtts.building.spill import Spill, as_key
 from shardtts.corpus.utterance import Utterance, source_of
-from shardtts.format.hashing import hash_text
+from shardtts.format.hashing import hash_text, pack_values
 from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out
 from shardtts.reasons import Kind, Reason
 from shardtts.storage.origins import Indirect, origin_as_data, origin_from_data
@@ -26,7 +26,7 @@ CREATE TABLE bad (position INTEGER PRIMARY KEY, key INTEGER, is_excluded INTEGER
 -- What a build has found out about listed rows: the shard that has one already, the split that it goes to, or
 -- why it was rejected.
 CREATE TABLE known (position INTEGER PRIMARY KEY, shard INTEGER);
-CREATE TABLE placed (position INTEGER PRIMARY KEY, place TEXT, place_key INTEGER);
+CREATE TABLE placed (position INTEGER PRIMARY KEY, place TEXT, place_key INTEGER, length);
 CREATE TABLE rejected (position INTEGER PRIMARY KEY, line BLOB);
 CREATE INDEX known_by_shard ON known (shard);
 """
@@ -36,16 +36,7 @@ _PLACED = "placed JOIN listed USING (position) WHERE place = ?"
 _ROWS_AT_A_TIME = 4096
 
 
-class Brief(NamedTuple):
-    """What decides where a row goes. It is quicker to read than the whole row."""
-
-    position: int
-    id: str
-    key: int
-    speaker: str
-    language: str
-    split: str | None
-    seconds: float | None
+SplitOf = Callable[[str, str, str | None], str]  # From a row's id, its speaker, and the split that it names if any.
 
 
 class RowSet:
@@ -63,14 +54,17 @@ class RowSet:
     def __iter__(self) -> Iterator[Utterance]:
         return map(_utterance_of, self._select(_COLUMNS, "ORDER BY position"))
 
-    def briefs(self) -> Iterator[Brief]:
-        return map(Brief._make, self._select(", ".join(Brief._fields), "ORDER BY position"))
+    def column(self, name: str) -> Iterator[Any]:
+        """Much quicker than the whole rows."""
+        return (value for (value,) in self._select(name, ""))
 
     def distinct(self, column: str) -> set[Any]:
-        return {value for (value,) in self._select(f"DISTINCT {column}", "")}
+        return set(self.column(f"DISTINCT {column}"))
 
     def every(self, step: int) -> list[Utterance]:
-        return list(map(_utterance_of, itertools.islice(self._select(_COLUMNS, "ORDER BY position"), 0, None, step)))
+        positions = itertools.islice(self._select("position", "ORDER BY position"), 0, None, step)
+        query = f"SELECT {_COLUMNS} FROM listed WHERE position = ?"
+        return [_utterance_of(self._spill.execute(query, position).fetchone()) for position in positions]
 
     def with_lowest_hashes(self, count: int) -> list[Utterance]:
         return list(map(_utterance_of, self._select(_COLUMNS, f"ORDER BY key LIMIT {count}")))
@@ -94,15 +88,23 @@ class Rows:
         spill.execute("CREATE INDEX bad_by_key ON bad (key, is_excluded, line)")
 
     def _good_rows(self, rows: Iterable[Utterance | LeftOut]) -> Iterator[tuple[object, ...]]:
-        pack = msgpack.Packer(unicode_errors="surrogatepass").pack  # A path need not be UTF-8.
         for row in rows:
             self.total += 1
             if isinstance(row, LeftOut):
                 self._add_bad(self.total, row)
                 continue
-            origin = row.audio if isinstance(row.audio, str | Indirect) else os.fspath(row.audio)
+            origin = row.audio if isinstance(row.audio, Indirect) else os.fspath(row.audio)
             rest = (origin_as_data(origin), row.text, dict(row.labels), row.start_seconds, row.channel, str(row.source))
-            yield self.total, row.id, _key_of(row.id), row.speaker, row.language, row.split, row.seconds, pack(rest)
+            yield (
+                self.total,
+                row.id,
+                _key_of(row.id),
+                row.speaker,
+                row.language,
+                row.split,
+                row.seconds,
+                pack_values(rest),
+            )
 
     def _add_bad(self, position: int, entry: LeftOut) -> None:
         row = (position, _key_of(entry.id), entry.kind == Kind.EXCLUDED, encode_left_out(entry))
@@ -144,19 +146,25 @@ class Rows:
         source = "known JOIN listed USING (position) WHERE shard = ?"
         return {shard: RowSet(self._spill, source, shard) for (shard,) in shards}
 
-    def place(self, split_of: Callable[[Brief], str]) -> list[str]:
+    def place(self, split_of: SplitOf) -> list[str]:
         """Give each new row its split. Returns the splits that got any."""
         self._spill.execute("DROP INDEX IF EXISTS placed_by_key")  # Making it afterwards is one sort.
         self._spill.execute("DELETE FROM placed")
-        places = ((brief.position, split_of(brief), brief.key) for brief in self.new.briefs())
-        self._spill.executemany("INSERT INTO placed VALUES (?, ?, ?)", places)
+        self._spill.create_function("split_of", 3, split_of)
+        self._spill.execute(
+            f"INSERT INTO placed SELECT position, split_of(id, speaker, split), key, seconds FROM {_NEW}"
+        )
         self._spill.execute("CREATE INDEX placed_by_key ON placed (place, place_key)")
         return [split for (split,) in self._spill.execute("SELECT DISTINCT place FROM placed ORDER BY place")]
 
-    def in_split(self, split: str, *, segments: bool) -> RowSet:
-        """Those that are segments of a stated length, or those that are not."""
-        source = "placed NOT INDEXED JOIN listed USING (position) WHERE place = ?"  # In order, so without a sort.
-        return RowSet(self._spill, f"{source} AND seconds IS {'NOT NULL' if segments else 'NULL'}", split)
+    def whole_files_in(self, split: str) -> RowSet:
+        """The rows that do not state their length."""
+        source = "placed NOT INDEXED CROSS JOIN listed USING (position)"  # In the listing's order, so without a sort.
+        return RowSet(self._spill, f"{source} WHERE place = ? AND length IS NULL", split)
+
+    def stated_seconds_in(self, split: str) -> Iterator[float]:
+        query = "SELECT length FROM placed NOT INDEXED WHERE place = ? AND length IS NOT NULL"
+        return (seconds for (seconds,) in self._spill.execute(query, (split,)))
 
     def count_placed(self, split: str, lowest_hash: int = 0, highest_hash: int = 2**64 - 1) -> int:
         query = "SELECT count(*) FROM placed WHERE place = ? AND place_key BETWEEN ? AND ?"

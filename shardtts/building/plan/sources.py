@@ -7,14 +7,21 @@ import msgpack
 
 from shardtts.audio.io.decode import DECODER_VERSION, Clip
 from shardtts.corpus.utterance import Utterance
-from shardtts.format.hashing import fingerprint
+from shardtts.format.hashing import fingerprint, pack_values
 from shardtts.storage.files import is_url
-from shardtts.storage.origins import Command, identity_of, origin_as_data, origin_from_data, without_credentials
+from shardtts.storage.origins import (
+    Command,
+    Indirect,
+    identity_of,
+    origin_as_data,
+    origin_from_data,
+    without_credentials,
+)
 
 
 def clip_of(utterance: Utterance, spool: str | None = None) -> Clip:
     origin = utterance.audio
-    if isinstance(origin, str | os.PathLike):
+    if not isinstance(origin, Indirect):
         path = os.fspath(origin)
         origin = path if is_url(path) else os.path.abspath(path.removeprefix("file://"))
     return Clip(origin, utterance.start_seconds, utterance.seconds, utterance.channel, spool)
@@ -32,7 +39,7 @@ def remember_clip(clip: Clip) -> bytes:
     if isinstance(clip.origin, Command):
         return b""
     data: list[Any] = [origin_as_data(without_credentials(clip.origin)), clip.start_seconds, clip.seconds, clip.channel]
-    return bytes(msgpack.packb(data, unicode_errors="surrogatepass"))
+    return pack_values(data)
 
 
 def remembered_clip(remembered: bytes, spool: str) -> Clip | None:

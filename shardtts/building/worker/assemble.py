@@ -4,20 +4,23 @@ import errno
 import os
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import BinaryIO
 
 from shardtts.building.jobs import Job, Part, Written
 from shardtts.building.output.destination import Destination
 from shardtts.format import names, tar
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import INDEX_VERSION, Index, Record, by_length, content_hash
-from shardtts.format.manifest import Axis
 from shardtts.format.moments import combine
 from shardtts.storage.local import explain_os_errors
 
 # Long enough that a loader's runs seldom cross an end, short enough that a shuffle buffer holds many.
 _STRETCH_SECONDS = 400
 _FLUSH_BYTES = 32 << 20
+_BUFFER_BYTES, _SHORT_SPAN_BYTES = 1 << 20, 32 << 10
+_MOST_OPEN_PARTS = 40  # A shard of four hours has about that many.
 
 
 def assemble(job: Job, written: Written, destination: Destination) -> str:
@@ -48,11 +51,10 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
 def _scalars(job: Job, records: list[Record], parts: Sequence[Part]) -> dict[str, list[float]]:
     """For each field that is one number in every record, those numbers in tar order."""
     scalars = {}
-    for name in job.members:
-        if name in job.graph.specs and job.graph.specs[name].axis in (Axis.SCALAR, None):
-            by_id = {utterance_id: value for part in parts for utterance_id, value in part.values.get(name, {}).items()}
-            if len(by_id) == len(records):
-                scalars[name] = [by_id[record.id] for record in records]
+    for name in job.maybe_scalars:
+        by_id = {utterance_id: value for part in parts for utterance_id, value in part.values.get(name, {}).items()}
+        if len(by_id) == len(records):
+            scalars[name] = [by_id[record.id] for record in records]
     return scalars
 
 
@@ -75,11 +77,10 @@ def _write_tar(path: Path, records: list[Record], parts: Sequence[Part], *, flus
     homes = {record.id: part.path for part in parts for record in part.records}
     size = 0
     flushes: list[Future[None]] = []
-    with open(path, "wb", buffering=0) as target, ThreadPoolExecutor(1) as background:
+    with open(path, "wb", _BUFFER_BYTES) as target, ThreadPoolExecutor(1) as background, _OpenParts() as open_parts:
         for record in records:
             span = _span(record)
-            with open(homes[record.id], "rb", buffering=0) as source:
-                _copy(source.fileno(), span, target.fileno(), size)
+            _copy(open_parts.descriptor_of(homes[record.id]), span, target, size)
             for member in record.members.values():
                 member.offset += size - span.start
             size += len(span)
@@ -93,6 +94,24 @@ def _write_tar(path: Path, records: list[Record], parts: Sequence[Part], *, flus
     return size
 
 
+class _OpenParts(AbstractContextManager["_OpenParts"]):
+    """Opening a part for each of its records would take longer than copying a short one."""
+
+    def __init__(self) -> None:
+        self._descriptors: dict[Path, int] = {}
+
+    def descriptor_of(self, path: Path) -> int:
+        if path not in self._descriptors:
+            if len(self._descriptors) == _MOST_OPEN_PARTS:
+                os.close(self._descriptors.popitem()[1])
+            self._descriptors[path] = os.open(path, os.O_RDONLY)
+        return self._descriptors[path]
+
+    def __exit__(self, *error: object) -> None:
+        for descriptor in self._descriptors.values():
+            os.close(descriptor)
+
+
 def _span(record: Record) -> range:
     """The bytes of a record's tar entries."""
     members = list(record.members.values())
@@ -100,13 +119,17 @@ def _span(record: Record) -> range:
     return range(first.offset - tar.BLOCK_BYTES, last.offset + last.size + len(tar.padding(last.size)))
 
 
-def _copy(source: int, span: range, target: int, position: int) -> None:
+def _copy(source: int, span: range, target: BinaryIO, position: int) -> None:
+    """Short spans, as of tokens or codes, are gathered in the target's buffer. A write for each would cost more."""
     done = 0
+    if len(span) <= _SHORT_SPAN_BYTES:
+        done = target.write(os.pread(source, len(span), span.start))
     while done < len(span):
-        copied = _copy_some(source, target, len(span) - done, span.start + done, position + done)
+        copied = _copy_some(source, target.fileno(), len(span) - done, span.start + done, position + done)
         if copied == 0:
             raise OSError(errno.EIO, "a scratch file was cut short")
         done += copied
+        target.seek(position + done)
 
 
 def _copy_some(source: int, target: int, count: int, source_offset: int, target_offset: int) -> int:

@@ -9,7 +9,6 @@ from shardtts.building.worker.batches import Evaluator, TaskBatch
 from shardtts.errors import Rejected
 from shardtts.format import names, tar
 from shardtts.format.index import Record, Reject, member_fingerprint
-from shardtts.format.manifest import Axis
 from shardtts.format.members import decode_array
 from shardtts.format.moments import moments_of
 from shardtts.reasons import Reason
@@ -36,18 +35,15 @@ def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Pa
 def _summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) -> None:
     """Note what the manifest and the table repeat of an utterance's values: sums for statistics, and scalars."""
     moments = part.moments[record.id] = {}
-    for name in contents.keys() & job.graph.specs.keys():
-        spec = job.graph.specs[name]
-        may_be_scalar = spec.axis in (Axis.SCALAR, None) and record.members[name].length == 1
-        if not (spec.statistics or may_be_scalar):
-            continue
+    for name in job.with_statistics:
         array = decode_array(job.suffix_of(name), contents[name])
-        if may_be_scalar and array.size == 1:
+        sums = moments_of(array[array > 0] if job.graph.specs[name].statistics == "positive" else array)
+        if sums is not None:
+            moments[name] = sums
+    for name in job.maybe_scalars:
+        array = decode_array(job.suffix_of(name), contents[name])
+        if array.size == 1:
             part.values.setdefault(name, {})[record.id] = float(array.item())
-        if spec.statistics:
-            sums = moments_of(array[array > 0] if spec.statistics == "positive" else array)
-            if sums is not None:
-                moments[name] = sums
 
 
 def _reject(job: Job, task: Task, reason: Reason) -> Reject:
