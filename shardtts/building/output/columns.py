@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from shardtts.building.output.destination import Destination
-from shardtts.building.spill import Spill
 from shardtts.format.manifest import TableFile
 from shardtts.format.members import Array
 from shardtts.format.table import Column, write_table
 from shardtts.storage.local import explain_os_errors
+from shardtts.storage.spill import Spill
 
 
 class GrowingColumns:

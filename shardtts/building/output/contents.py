@@ -12,7 +12,6 @@ import numpy as np
 from shardtts.building.output.columns import GrowingColumns, joined
 from shardtts.building.output.labels import LabelColumns
 from shardtts.building.output.rejects import commonest_first
-from shardtts.building.spill import Spill
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import Index, Member, Record, by_length
 from shardtts.format.manifest import Layer, Manifest, Shard, Tally, TarFile
@@ -21,6 +20,7 @@ from shardtts.format.moments import Statistics, combine, moments_behind, statist
 from shardtts.format.table import Column, Table
 from shardtts.reasons import Reason
 from shardtts.storage import Store
+from shardtts.storage.spill import Spill
 
 _MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}
 _ABSENT = Member(0, 0, 0)

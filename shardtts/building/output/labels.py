@@ -7,11 +7,11 @@ import msgpack
 import numpy as np
 
 from shardtts.building.output.columns import GrowingColumns
-from shardtts.building.spill import Spill
 from shardtts.errors import CorpusError
 from shardtts.format.index import Record
 from shardtts.format.members import Array, Label
 from shardtts.format.table import Table
+from shardtts.storage.spill import Spill
 
 MAX_LABEL_NAMES = 2000  # Each is a column with a value for every utterance.
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from shardtts.building.jobs import Slot, Stored
 from shardtts.building.output.destination import content_files
-from shardtts.building.spill import Spill, as_key, open_spill
 from shardtts.building.transaction import Build
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
@@ -17,6 +16,7 @@ from shardtts.format.hashing import hash_text
 from shardtts.format.index import Decoded, Record, Reject, read_hash_ranges, read_index, read_index_summary
 from shardtts.reasons import Kind, Reason
 from shardtts.storage import Store
+from shardtts.storage.spill import Spill, as_key, open_spill
 
 IsUseful = Callable[[str], bool]  # Of an index's name: whether it may hold something that the job can reuse.
 

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from shardtts.building.output.labels import require_few_labels
 from shardtts.building.plan.rows import Rows
-from shardtts.building.spill import open_spill
 from shardtts.corpus.combine import read_rows
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Row, Utterance, find_fault, source_of, with_plain_types
 from shardtts.errors import CorpusError, UsageError
 from shardtts.format.rejects import LeftOut
+from shardtts.storage.spill import open_spill
 
 
 @contextmanager

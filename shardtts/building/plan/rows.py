@@ -8,12 +8,12 @@ from typing import Any
 import msgpack
 
 from shardtts.building.jobs import Slot
-from shardtts.building.spill import Spill, as_key
 from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.format.hashing import hash_text, pack_values
 from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out
 from shardtts.reasons import Kind, Reason
 from shardtts.storage.origins import Indirect, origin_as_data, origin_from_data
+from shardtts.storage.spill import Spill, as_key
 
 _SCHEMA = """
 -- The rows that can be packed. `position` counts every row of the listing, and `key` is the id's hash.

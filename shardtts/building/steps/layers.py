@@ -15,7 +15,6 @@ from shardtts.building.output.contents import MemberContents
 from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_rejects
 from shardtts.building.plan.from_dataset import first_free_numbers, plan_layer, slots_of
 from shardtts.building.plan.rows import Rows
-from shardtts.building.spill import open_spill
 from shardtts.building.transaction import Build
 from shardtts.fields.settings import as_table
 from shardtts.format.index import read_index
@@ -23,6 +22,7 @@ from shardtts.format.manifest import Layer, Manifest
 from shardtts.format.rejects import LeftOut
 from shardtts.format.table import Table
 from shardtts.recipes.graph import FieldGraph
+from shardtts.storage.spill import open_spill
 
 
 def add_layer(build: Build, graph: FieldGraph, name: str, rows: Rows | None = None) -> None:

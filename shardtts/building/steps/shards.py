@@ -16,7 +16,6 @@ from shardtts.building.plan.earlier import open_earlier_work
 from shardtts.building.plan.from_corpus import plan_from_corpus
 from shardtts.building.plan.from_dataset import first_free_numbers, index_of, slots_of, stored_tasks
 from shardtts.building.plan.rows import Rows
-from shardtts.building.spill import Spill, open_spill
 from shardtts.building.transaction import Build
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
@@ -27,6 +26,7 @@ from shardtts.format.manifest import Manifest, Split, TableFile
 from shardtts.format.table import Table
 from shardtts.recipes.graph import FieldGraph
 from shardtts.recipes.recipe import load_recipe
+from shardtts.storage.spill import Spill, open_spill
 
 
 def number_speakers(build: Build, rows: Rows, given: Mapping[str, int] | None) -> None:

@@ -1,6 +1,7 @@
 """Lhotse's manifests: cuts, or recordings with supervisions. Each supervision is an utterance."""
 
 import functools
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from shardtts.corpus.keyed import KeyedLines
 from shardtts.corpus.layouts import kaldi
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.names import split_of_file
@@ -18,6 +20,7 @@ from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, Rejected
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
+from shardtts.storage.spill import open_spill
 
 _MANIFEST = re.compile(r"(.*(cuts|supervisions|recordings).*)\.jsonl?(?:\.gz)?")
 
@@ -83,10 +86,18 @@ def _kind_of_file(path: Path, reading: Reading) -> str | None:
 
 
 def _read(path: Path, reading: Reading) -> Iterator[Row]:
-    kind, locator = _kind_of_file(path, reading), reading.locator(path.parent)
+    kind = _kind_of_file(path, reading)
     if kind is None:
         raise CorpusError(f"{path} holds none of Lhotse's cuts, supervisions and recordings")
-    recordings = _recordings_beside(path, reading) if kind == "supervisions" else {}
+    with open_spill() as spill:
+        recordings = KeyedLines(spill)
+        if kind == "supervisions":
+            _add_recordings_beside(path, reading, recordings)
+        yield from _rows(path, kind, recordings, reading)
+
+
+def _rows(path: Path, kind: str, recordings: KeyedLines, reading: Reading) -> Iterator[Row]:
+    locator = reading.locator(path.parent)
     for source, row in jsonl.objects(reading.listing(path), reading.corpus.max_json_depth):
         if isinstance(row, LeftOut):
             yield row
@@ -104,23 +115,27 @@ def _read(path: Path, reading: Reading) -> Iterator[Row]:
                 yield LeftOut(supervision.id, source, rejected.reason)
 
 
-def _as_cut(kind: str, row: jsonl.Object, recordings: dict[str, _Recording]) -> _Cut:
+def _as_cut(kind: str, row: jsonl.Object, recordings: KeyedLines) -> _Cut:
     if kind == "cuts":
         return msgspec.convert(row, _Cut)
     if kind == "recordings":
         recording = msgspec.convert(row, _Recording)
         return _Cut(recording.id, recording=recording)
     supervision = msgspec.convert(row, _Supervision)
-    return _Cut(supervision.id, recording=recordings.get(supervision.recording_id), supervisions=[supervision])
+    line = recordings.get(supervision.recording_id)
+    return _Cut(supervision.id, recording=_parse_recording(line.text) if line else None, supervisions=[supervision])
 
 
-def _recordings_beside(supervisions: Path, reading: Reading) -> dict[str, _Recording]:
+def _parse_recording(text: str) -> _Recording:
+    return msgspec.convert(json.loads(text), _Recording)
+
+
+def _add_recordings_beside(supervisions: Path, reading: Reading, recordings: KeyedLines) -> None:
     path = supervisions.with_name(supervisions.name.replace("supervisions", "recordings"))
     if path == supervisions or not path.exists():
         raise CorpusError(
             f"{supervisions} needs its recordings beside it, named alike with recordings for supervisions"
         )
-    recordings: dict[str, _Recording] = {}
     for source, row in jsonl.objects(reading.listing(path), reading.corpus.max_json_depth):
         if isinstance(row, LeftOut):
             raise CorpusError(f"{source}: {row.reason}")
@@ -128,9 +143,9 @@ def _recordings_beside(supervisions: Path, reading: Reading) -> dict[str, _Recor
             recording = msgspec.convert(row, _Recording)
         except msgspec.ValidationError as error:
             raise CorpusError(f"{source}: malformed row: {error}") from None
-        if recordings.setdefault(recording.id, recording) != recording:
+        first = recordings.add(recording.id, 0, json.dumps(row))
+        if first and _parse_recording(first.text) != recording:
             raise CorpusError(f"{source}: an earlier recording is also called {recording.id}")
-    return recordings
 
 
 def _utterance(cut: _Cut, part: _Supervision, source: str, folder: Path, locator: Locator, reading: Reading) -> Row:
