@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from shardtts.reasons import Reason
 
+_CHOICES_SHOWN = 20
+
 
 class Error(Exception):
     """Base of all errors that come from input, settings or surroundings. The message says what to do."""
@@ -77,12 +79,12 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = sorted(known)
     nearest = difflib.get_close_matches(name, choices, n=1)
-    hint = (
-        f"did you mean {nearest[0]!r}?"
-        if nearest
-        else f"choose from {', '.join(choices[:20])}{', ...' * (len(choices) > 20)}"
-    )
-    if not choices:
+    if nearest:
+        hint = f"did you mean {nearest[0]!r}?"
+    elif choices:
+        shown = choices if len(choices) <= _CHOICES_SHOWN else [*choices[:_CHOICES_SHOWN], "..."]
+        hint = f"choose from {', '.join(shown)}"
+    else:
         hint = "there are none"
     return UsageError(f"unknown {what} {name!r}; {hint}")
 

@@ -29,7 +29,8 @@ def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> s
     for name, split in manifest.splits.items():
         shards = sum(shard.split == name for shard in manifest.shards)
         duration = format_duration(split.samples / manifest.sample_rate)
-        rows.append((name, f"{split.utterances:,} utterances, {duration}, {shards:,} shard{'s' * (shards > 1)}"))
+        in_shards = "1 shard" if shards == 1 else f"{shards:,} shards"
+        rows.append((name, f"{split.utterances:,} utterances, {duration}, {in_shards}"))
     rows += [
         ("fields", ", ".join(_field(manifest, name) for name in manifest.fields)),
         ("speakers", _some(list(manifest.speakers))),
@@ -101,7 +102,8 @@ def _field(manifest: Manifest, name: str) -> str:
 
 
 def _some(values: list[str]) -> str:
-    return f"{len(values):,}: {', '.join(values[:_NAMES_SHOWN])}{', ...' * (len(values) > _NAMES_SHOWN)}"
+    shown = values if len(values) <= _NAMES_SHOWN else [*values[:_NAMES_SHOWN], "..."]
+    return f"{len(values):,}: {', '.join(shown)}"
 
 
 def describe_tallies(tallies: Mapping[str, Tally]) -> Iterator[str]:

@@ -57,4 +57,4 @@ def _report_worst(dataset: str) -> None:
 
 
 def _shown(text: str) -> str:
-    return repr(text[:_CHARACTERS_SHOWN]) + "..." * (len(text) > _CHARACTERS_SHOWN)
+    return repr(text) if len(text) <= _CHARACTERS_SHOWN else f"{text[:_CHARACTERS_SHOWN]!r}..."

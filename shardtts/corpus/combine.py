@@ -130,13 +130,11 @@ def _describe(parts: list[Found], name: str) -> str:
     unread = [
         path for path in dict.fromkeys(str(path) for part in parts for path in part.passed_over) if path not in places
     ]
-    return (
-        f"read {_some(places)} ({layouts} layout)"
-        + f" as {name}" * bool(name)
-        + f", and not {_some(unread)}" * bool(unread)
-    )
+    named = f" as {name}" if name else ""
+    passed_over = f", and not {_some(unread)}" if unread else ""
+    return f"read {_some(places)} ({layouts} layout){named}{passed_over}"
 
 
 def _some(places: list[str]) -> str:
-    more = len(places) - _PLACES_SHOWN
-    return ", ".join(places[:_PLACES_SHOWN]) + f" and {more:,} more" * (more > 0)
+    shown, more = ", ".join(places[:_PLACES_SHOWN]), len(places) - _PLACES_SHOWN
+    return f"{shown} and {more:,} more" if more > 0 else shown

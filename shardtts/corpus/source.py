@@ -58,7 +58,10 @@ class Corpus:
         for key in ("speaker", "language", "name"):
             value = getattr(self, key)
             require(value is None or (isinstance(value, str) and value != ""), key, value, "text that is not empty")
-        for key in ("max_line_chars", "max_json_depth", "max_member_bytes", *["limit"] * (self.limit is not None)):
+        counts = ["max_line_chars", "max_json_depth", "max_member_bytes"]
+        if self.limit is not None:
+            counts.append("limit")
+        for key in counts:
             value = getattr(self, key)
             require(isinstance(value, int) and 0 < value < 2**62, key, value, "a whole number above 0")
 

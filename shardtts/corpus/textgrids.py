@@ -55,8 +55,11 @@ class TextGrids:
             )
         intervals = [Interval(0.0, "")]
         for start, end, label in found.entries:
-            intervals += [Interval(start, "")] * (start > intervals[-1].end_seconds) + [Interval(end, label)]
-        intervals += [Interval(grid.maxTimestamp, "")] * (grid.maxTimestamp > intervals[-1].end_seconds)
+            if start > intervals[-1].end_seconds:
+                intervals.append(Interval(start, ""))
+            intervals.append(Interval(end, label))
+        if grid.maxTimestamp > intervals[-1].end_seconds:
+            intervals.append(Interval(grid.maxTimestamp, ""))
         return intervals[1:]
 
     def _find(self, utterance_id: str) -> str:

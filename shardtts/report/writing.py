@@ -78,7 +78,7 @@ def write_report(
         # With the excluded ids, or packing again with the new list would bring back what the last one left out.
         kept = _write_list(list_path, itertools.chain(_ids(packed, suspects), losses.excluded_ids))
 
-    earlier = f", and the {len(losses.excluded_ids):,} that pack excluded" * bool(losses.excluded_ids)
+    earlier = f", and the {len(losses.excluded_ids):,} that pack excluded" if losses.excluded_ids else ""
     return [
         *(_outcome(finding) for finding in findings),
         *(
@@ -119,6 +119,6 @@ def _ids(packed: Packed, rows: Array) -> Iterator[str]:
 def _outcome(finding: Finding) -> str:
     if not finding.examined:
         return f"  {finding.title:<24}not checked. {finding.rule}"
-    scope = "a sample of " * finding.is_sampled
-    remark = "; too common to list" * finding.is_trait
+    scope = "a sample of " if finding.is_sampled else ""
+    remark = "; too common to list" if finding.is_trait else ""
     return f"  {finding.title:<24}{len(finding.rows):,} of {scope}{finding.examined:,}{remark}"

@@ -27,7 +27,8 @@ def _dollars(amount: str) -> str:
     if len(parts) > 2:
         return f"{amount} dollars"
     counts = zip((part.lstrip("0") for part in parts), ("dollar", "cent"), strict=False)
-    return ", ".join(f"{count} {unit}{'s' * (count != '1')}" for count, unit in counts if count) or "zero dollars"
+    spelt = [f"1 {unit}" if count == "1" else f"{count} {unit}s" for count, unit in counts if count]
+    return ", ".join(spelt) or "zero dollars"
 
 
 def _integer(digits: str) -> str:

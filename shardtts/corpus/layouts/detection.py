@@ -74,7 +74,7 @@ def _in_folder(root: Path, reading: Reading) -> list[Found]:
         return _loose_files(root, rest, layout)
     holders = (folder.path for folder in rest if any(map(_holds_speech, folder.files)))
     if unlisted := sorted({root.joinpath(*path.relative_to(root).parts[:1]) for path in holders}):
-        more = f" and {len(unlisted) - 1:,} more" * (len(unlisted) > 1)
+        more = f" and {len(unlisted) - 1:,} more" if len(unlisted) > 1 else ""
         reading.notify(f"of the audio in {unlisted[0]}{more}, only what the listings name is read")
     return parts
 

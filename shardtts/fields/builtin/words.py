@@ -18,7 +18,9 @@ from shardtts.text.words import Word, lone
 def framed_words(tokens: Tokens, text: str, language: str, labels: Mapping[str, Label]) -> list[Word]:
     """The words, among which the beginning and the end count too."""
     words = tokens.words(tokens.text_of(text, labels), language, lambda message: None)  # The tokens have warned.
-    return [lone(tokens.bos)] * tokens.add_bos + words + [lone(tokens.eos)] * tokens.add_eos
+    beginning = [lone(tokens.bos)] if tokens.add_bos else []
+    end = [lone(tokens.eos)] if tokens.add_eos else []
+    return [*beginning, *words, *end]
 
 
 @register_field("words")
