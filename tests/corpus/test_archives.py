@@ -139,7 +139,7 @@ def test_parquet_gives_the_same_from_a_folder_and_from_a_url(tmp_path):
     write_parquet(tmp_path / "data/train-00000-of-00001.parquet", rows, row_group_size=3)
     pack(tmp_path / "data", tmp_path / "out", workers=2, shard_hours=0.5 / 3600)
     assert_holds_the_clips(tmp_path / "out", 4)
-    assert [path for path in (tmp_path / "out").iterdir() if path.is_dir()] == []
+    assert [path for path in (tmp_path / "out").iterdir() if path.is_dir()] == [tmp_path / "out/versions"]
     with FaultyServer(tmp_path / "data") as server:
         pack(f"{server.endpoint}/bucket/train-00000-of-00001.parquet", tmp_path / "far", shard_hours=0.5 / 3600)
     assert tar_bytes(tmp_path / "far") == tar_bytes(tmp_path / "out")

@@ -278,7 +278,7 @@ def test_no_id_writes_outside_out(tmp_path):
     before, out = set(tmp_path.rglob("*")), tmp_path / "deep/out"
     pack(tmp_path / "deep/corpus", out, fields=["audio"])
     assert sorted(shardtts.Dataset(out).ids) == sorted(ids)
-    assert {path.parent for path in set(tmp_path.rglob("*")) - before - {out}} == {out}
+    assert {path.parent for path in set(tmp_path.rglob("*")) - before - {out}} == {out, out / "versions"}
 
 
 @pytest.mark.parametrize("start", ["a|", '{"audio": "', '[{"audio": "'])
