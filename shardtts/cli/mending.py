@@ -4,7 +4,7 @@ from typing import Any
 
 from shardtts.building.options import RunOptions
 from shardtts.cli.arguments import flags_for, with_flags_of
-from shardtts.corpus.source import Corpus
+from shardtts.corpus.source import Corpus, CorpusSource
 from shardtts.errors import DamageError
 
 
@@ -60,5 +60,7 @@ def mend(
     from shardtts.maintenance.mend import mend_dataset
 
     corpora = [Corpus(path, **flags_for(Corpus, flags)) for path in corpus or ()]
+    # Corpora that were packed together have their names before their ids, and those that were appended have not.
+    sources: list[CorpusSource] = [*corpora, corpora] if len(corpora) > 1 else [*corpora]
     options = RunOptions(**flags_for(RunOptions, flags), progress=True)
-    mend_dataset(dataset, corpora, Given(recipe, overrides), version, options)
+    mend_dataset(dataset, sources, Given(recipe, overrides), version, options)

@@ -140,7 +140,14 @@ class Table:
         return np.frombuffer(data, column.dtype)
 
     def check(self) -> None:
-        """Read every column, which raises if one is damaged."""
+        """Read the whole file, which raises if it is damaged."""
+        path, size = self._file.path, self._file.bytes
+        # `_header` may come from this machine's cache, and no column reaches past the expected end.
+        header, end = self._store.read_ranges([Range(path, 0, self._file.header_bytes), Range(path, size - 1, 2)])
+        if not path.endswith(names.table_name(None, hex_checksum(header))):
+            raise self._damage("its header does not match its name")
+        if len(end) != 1:
+            raise self._damage(f"it is not {size:,} bytes long")
         for name in self.column_names:
             for _ in self.streamed(name).pieces:
                 pass

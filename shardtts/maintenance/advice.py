@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Set
 
+from shardtts.building.plan.sources import is_still_there, remembered_clip
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
 from shardtts.fields.kinds import source_key
 from shardtts.format import names
@@ -18,11 +19,13 @@ def how_to_mend(packed: Packed, damaged: Set[str], version: str | None) -> str:
     if version is not None:
         words += ["--version", version]
     lost = list(_damaged_tars(manifest, damaged))
-    needs_audio = [position for layer, position in lost if layer is None or AUDIO not in manifest.fields]
-    if not all(_knows_its_clips(packed, position, damaged) for position in needs_audio):
+    refitted = {name for name, spec in manifest.fields.items() if spec.codebook and spec.codebook.path in damaged}
+    has_audio = AUDIO in manifest.fields
+    to_decode = {position for layer, position in lost if layer is None or not has_audio}
+    if (refitted and not has_audio) or not all(_knows_its_clips(packed, position, damaged) for position in to_decode):
         words += ["--corpus", "CORPUS"]
-        notes.append("the corpus that it was packed from as CORPUS")
-    fields = {name for layer, _ in lost for name in (manifest.shard_fields if layer is None else [layer])}
+        notes.append("what it was packed from as CORPUS (with commas between several)")
+    fields = refitted | {name for layer, _ in lost for name in (manifest.shard_fields if layer is None else [layer])}
     if any(_is_users_code(manifest, name) for name in fields):
         words += ["--recipe", "RECIPE"]
         notes.append("the recipe that names your code as RECIPE")
@@ -37,7 +40,10 @@ def _damaged_tars(manifest: Manifest, damaged: Set[str]) -> Iterator[tuple[str |
 
 def _knows_its_clips(packed: Packed, position: int, damaged: Set[str]) -> bool:
     name = names.index_name(packed.manifest.shards[position].path)
-    return name not in damaged and all(record.clip for record in read_index(packed.store, name).records)
+    if name in damaged:
+        return False
+    clips = (remembered_clip(record.clip) for record in read_index(packed.store, name).records)
+    return all(clip is not None and is_still_there(clip) for clip in clips)
 
 
 def _is_users_code(manifest: Manifest, name: str) -> bool:

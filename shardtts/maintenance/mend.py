@@ -5,16 +5,16 @@ may by rounding, they become a new version. Audio, transcripts and labels never 
 """
 
 import functools
-from collections.abc import Set
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence, Set
+from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import replace
 
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.options import BuildResult, Notices, RunOptions
+from shardtts.building.plan.from_dataset import Listed
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.matching import Given, graph_over
-from shardtts.building.plan.rows import Rows
 from shardtts.building.steps.codebooks import fit_units
 from shardtts.building.steps.layers import describe_layer
 from shardtts.building.steps.shards import describe_shards
@@ -23,130 +23,145 @@ from shardtts.corpus.source import CorpusSource
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.builtin.units import Units
 from shardtts.format import names
-from shardtts.format.hashing import hex_checksum
+from shardtts.format.hashing import hex_checksum, new_hasher
 from shardtts.format.manifest import Manifest
 from shardtts.format.members import encode_array
-from shardtts.format.rejects import stream_rejects
 from shardtts.format.versions import VersionName, kept_versions, read_version
-from shardtts.maintenance.remake import remake_layer_tars, remake_shards
+from shardtts.maintenance.remake import Mending, remake_tars
 from shardtts.maintenance.verify import damage_to_tables, find_damage
 from shardtts.reading.packed import Packed
-from shardtts.storage import Location, open_store
+from shardtts.storage import Location, Range, open_store
+from shardtts.storage.store import stream
 
 
 def mend_dataset(
-    dataset: Location, corpus: CorpusSource | None, given: Given, version: VersionName | None, options: RunOptions
+    dataset: Location, corpora: Sequence[CorpusSource], given: Given, version: VersionName | None, options: RunOptions
 ) -> BuildResult:
-    """`corpus` is needed only where the dataset does not know, or no longer knows, where a lost tar's audio is."""
+    """`corpora` are needed only where the dataset does not know, or no longer knows, where a lost tar's audio is."""
     notify = Notices(options)
-    with ExitStack() as stack:
-        rows = stack.enter_context(take_in(corpus, notify)) if corpus else None
-        steps = functools.partial(_mend, dataset, rows, given, version)
+    with _open_corpora(corpora, notify) as listed:
+        steps = functools.partial(_mend, dataset, listed, given, version)
         return transact(open_store(dataset), steps, describe_command("mend"), options, notify)
 
 
-def _mend(dataset: Location, rows: Rows | None, given: Given, version: VersionName | None, build: Build) -> None:
+@contextmanager
+def _open_corpora(corpora: Sequence[CorpusSource], notify: Notices) -> Iterator[Listed]:
+    """An id is taken from the first that has it."""
+    with ExitStack() as stack:
+        listings = [stack.enter_context(take_in(corpus, notify)) for corpus in corpora]
+        yield lambda utterance_id: next(filter(None, (rows.get(utterance_id) for rows in listings)), None)
+
+
+def _mend(dataset: Location, listed: Listed, given: Given, version: VersionName | None, build: Build) -> None:
     current = build.draft
     if version is not None and (chosen := read_version(build.store, version)).version != current.version:
         build.draft = chosen
     before = build.draft
 
-    def reopen() -> Packed:
-        return Packed(dataset, version=before.version.number)
-
-    damaged = {fault.name for fault in damage_to_tables(reopen())}
+    damaged = {fault.name for fault in damage_to_tables(Packed(dataset, version=before.version.number))}
     _mend_tables(build, damaged)
-    if build.draft != before:
-        raise DamageError("the table came out otherwise than it was, so it cannot be mended; `pack` again")
-    packed = reopen()
-    faults = list(find_damage(packed, progress=build.options.progress))
-    for fault in faults:
-        if fault.name in (names.MANIFEST, names.TAGS):
-            raise DamageError(fault.text)
-    damaged |= {fault.name for fault in faults}
+    if build.draft == before:  # Otherwise the other files can be checked only once the new table is committed.
+        packed = Packed(dataset, version=before.version.number)
+        for fault in find_damage(packed, progress=build.options.progress):
+            if fault.name in (names.MANIFEST, names.TAGS):
+                raise DamageError(fault.text)
+            damaged.add(fault.name)
+        _mend_other_files(Mending(build, packed, damaged, listed, given))
 
-    _mend_rejects(build, damaged)
-    _mend_shards(build, packed, damaged, rows, given)
-    # A layer's inputs come first, as it has more than each of them.
-    for name in sorted(before.layers, key=lambda name: len(before.fields[name].recipe_inputs)):
-        _mend_codebook(build, name, damaged, rows, given)
-        _mend_layer(build, packed, name, damaged, rows, given)
-
-    if before is not current:
-        if build.draft != before:
-            raise DamageError(f"some values came out otherwise, so version {before.version.number} stays damaged")
-        build.draft = current
     if damaged:
         build.outcome.append(f"mended {min(damaged)}" + (f" and {len(damaged) - 1:,} more" if len(damaged) > 1 else ""))
     else:
         build.outcome.append("no tar, index, table or list of rejects is damaged")
+    if build.draft == before:
+        build.draft = current
+    elif before is current:
+        build.outcome.append("some files came out otherwise than they were, and make a new version; verify that one")
+    else:
+        raise DamageError(f"some files came out otherwise, so version {before.version.number} stays damaged")
 
 
 def _mend_tables(build: Build, damaged: Set[str]) -> None:
     """They follow from the indexes. Only the table is taken, as an append's statistics may differ by rounding."""
     draft = build.draft
-    if draft.table.path in damaged:
-        describe_shards(build, [names.index_name(shard.path) for shard in draft.shards])
-        build.draft = replace(draft, table=build.draft.table)
-    for name, layer in draft.layers.items():
-        if layer.table.path in damaged:
-            table = describe_layer(build, name, [names.index_name(tar.path) for tar in layer.tars], 1).table
-            build.draft = replace(build.draft, layers=build.draft.layers | {name: replace(layer, table=table)})
+    try:
+        if draft.table.path in damaged:
+            describe_shards(build, _index_names(draft, None))
+            build.draft = replace(draft, table=build.draft.table)
+        for name, layer in draft.layers.items():
+            if layer.table.path in damaged:
+                table = describe_layer(build, name, _index_names(draft, name), max_rejected=1).table
+                build.draft = replace(build.draft, layers=build.draft.layers | {name: replace(layer, table=table)})
+    except (DamageError, MissingFileError) as error:
+        raise DamageError(
+            f"{error}. Its table is damaged too, and each is made from the other; take one from a copy of the dataset, "
+            "or pack or extract again"
+        ) from None
 
 
-def _mend_rejects(build: Build, damaged: Set[str]) -> None:
-    for layer in [None, *build.draft.layers]:
-        file = build.draft.holder(layer).rejects
-        if file and file.path in damaged:
-            copy = names.in_layer(layer, names.REJECTED)
-            try:
-                build.destination.write(file.path, stream_rejects(build.store, file, copy))
-            except (DamageError, MissingFileError):
-                raise DamageError(
-                    f"{build.store.url(file.path)} is damaged, and {copy} is not a copy of it; "
-                    "the command that rejected those utterances lists them again"
-                ) from None
+def _mend_other_files(mending: Mending) -> None:
+    draft = mending.build.draft
+    for layer in [None, *draft.layers]:
+        _mend_rejects(mending, layer)
+    for name in draft.shard_fields:
+        _mend_codebook(mending, name)
+    _mend_tars(mending, None)
+    # A layer's inputs come first, as it has more than each of them.
+    for name in sorted(draft.layers, key=lambda name: len(draft.fields[name].recipe_inputs)):
+        _mend_codebook(mending, name)
+        _mend_tars(mending, name)
 
 
-def _positions_of(manifest: Manifest, layer: str | None, damaged: Set[str]) -> list[int]:
-    tars = enumerate(manifest.tars(layer))
-    return [position for position, tar in tars if {tar.path, names.index_name(tar.path)} & damaged]
+def _mend_rejects(mending: Mending, layer: str | None) -> None:
+    """From the copy for people. After an append, that starts with the earlier version's list."""
+    store, file = mending.build.store, mending.build.draft.holder(layer).rejects
+    if file is None or file.path not in mending.damaged:
+        return
+    copy = names.in_layer(layer, names.REJECTED)
+
+    def checked_start_of_copy() -> Iterator[bytes]:
+        hasher = new_hasher()
+        with suppress(MissingFileError):
+            for piece in stream(store, Range(copy, 0, file.bytes)):
+                hasher.update(piece)
+                yield piece
+        if names.rejects_name(layer, hasher.hexdigest()) != file.path:
+            raise DamageError(
+                f"{store.url(file.path)} is damaged, and {copy} is not a copy of it; "
+                "the command that rejected those utterances lists them again"
+            )
+
+    mending.build.destination.write(file.path, checked_start_of_copy())
 
 
-def _with_remade(manifest: Manifest, layer: str | None, remade: dict[int, str]) -> list[str] | None:
-    """The names of all the indexes. None if every tar came out as it was."""
-    earlier = [names.index_name(tar.path) for tar in manifest.tars(layer)]
-    now = [remade.get(position, name) for position, name in enumerate(earlier)]
-    return None if now == earlier else now
+def _mend_tars(mending: Mending, layer: str | None) -> None:
+    build, remade = mending.build, remake_tars(mending, layer)
+    earlier = _index_names(build.draft, layer)
+    index_names = [remade.get(position, name) for position, name in enumerate(earlier)]
+    if index_names == earlier:  # They are named by their content.
+        return
+    if layer is None:
+        describe_shards(build, index_names)
+    else:
+        old, new = build.draft.layers[layer], describe_layer(build, layer, index_names, max_rejected=1)
+        new = replace(new, settings=old.settings, earlier_fingerprints=old.earlier_fingerprints)
+        build.draft = replace(build.draft, layers=build.draft.layers | {layer: new})
 
 
-def _mend_shards(build: Build, packed: Packed, damaged: Set[str], rows: Rows | None, given: Given) -> None:
-    if positions := _positions_of(build.draft, None, damaged):
-        remade = remake_shards(build, packed, positions, damaged, rows, given)
-        if index_names := _with_remade(build.draft, None, remade):
-            describe_shards(build, index_names)
+def _index_names(manifest: Manifest, layer: str | None) -> list[str]:
+    return [names.index_name(tar.path) for tar in manifest.tars(layer)]
 
 
-def _mend_layer(build: Build, packed: Packed, name: str, damaged: Set[str], rows: Rows | None, given: Given) -> None:
-    if positions := _positions_of(build.draft, name, damaged):
-        remade = remake_layer_tars(build, packed, name, positions, damaged, rows, given)
-        if index_names := _with_remade(build.draft, name, remade):
-            old = build.draft.layers[name]
-            layer = describe_layer(build, name, index_names, 1)
-            layer = replace(layer, settings=old.settings, earlier_fingerprints=old.earlier_fingerprints)
-            build.draft = replace(build.draft, layers=build.draft.layers | {name: layer})
-
-
-def _mend_codebook(build: Build, name: str, damaged: Set[str], rows: Rows | None, given: Given) -> None:
+def _mend_codebook(mending: Mending, name: str) -> None:
     """It is fitted again to the version that it was first fitted to, and counts only if it comes out the same."""
-    draft, file = build.draft, build.draft.fields[name].codebook
-    if file is None or file.path not in damaged:
+    build, draft = mending.build, mending.build.draft
+    file = draft.fields[name].codebook
+    if file is None or file.path not in mending.damaged:
         return
     build.draft = [manifest for manifest in kept_versions(build.store) if file in manifest.codebooks()][-1]
-    graph = graph_over(build.draft, given.for_layer(build.draft, name), name)
+    graph = graph_over(build.draft, mending.given.for_layer(build.draft, name), name)
     units = graph.code[name]
     assert isinstance(units, Units)
-    data = fit_units(build, graph, rows) if units.centroids is None else encode_array(units.centroids)
+    data = fit_units(build, graph, mending.listed) if units.centroids is None else encode_array(units.centroids)
     build.draft = draft
     if not file.path.endswith(f"-{hex_checksum(data)}.npy"):
         raise DamageError(

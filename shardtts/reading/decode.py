@@ -3,6 +3,7 @@
 from typing import Any
 
 from shardtts.audio.pcm import to_float
+from shardtts.errors import Error, Rejected
 from shardtts.fields.base import AUDIO, Derivable
 from shardtts.format.members import META, TEXT, Array, decode_array, decode_meta
 from shardtts.reading.fetch import Members
@@ -30,7 +31,13 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
         values = dict(_decode(packed, member, data) for member, data in fetched[position].items())
         for name, field in request.derived.items():
             if all(needed in values for needed in stored_inputs(field)):
-                values[name] = _derive(packed, field, values, lengths[position])
+                try:
+                    values[name] = _derive(packed, field, values, lengths[position])
+                except Rejected as rejected:
+                    raise Error(
+                        f"cannot derive the {name} of {utterance_id!r} in {packed.store.url()} ({rejected}). "
+                        "A filter's exclude_ids leaves it out"
+                    ) from None
         items.append(item | {name: values[name] for name in request.fields if name in values})
     return items
 

@@ -66,7 +66,7 @@ class Bench:
         return ended
 
     def mend(self):
-        mend_dataset(self.url, None, Given(), None, IN_PROCESS)
+        mend_dataset(self.url, [], Given(), None, IN_PROCESS)
 
     def holds_lock(self, actor):
         return names.LOCK in self.store.entries() and f"-{actor.pid} " in self.store.read(names.LOCK).decode()

@@ -370,7 +370,7 @@ class Mend(Command):
         return cls(random.choice(sorted(files)), bench.state.current.clips)
 
     def run(self, url):
-        return mend_dataset(url, utterances(self.clips), Given(), None, IN_PROCESS)
+        return mend_dataset(url, [utterances(self.clips)], Given(), None, IN_PROCESS)
 
     def outcomes(self, state):
         return [state]

@@ -9,6 +9,7 @@ import numpy as np
 from shardtts.building.draft import FieldEntry, with_field
 from shardtts.building.jobs import Slot
 from shardtts.building.options import BuildResult, Notices, RunOptions
+from shardtts.building.output.labels import require_few_labels
 from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.matching import (
@@ -17,6 +18,7 @@ from shardtts.building.plan.matching import (
     layer_graph,
     match_layer,
     other_settings,
+    shards_graph,
     shards_mismatch,
 )
 from shardtts.building.plan.rows import Rows
@@ -65,6 +67,7 @@ def _append(given: Given, rows: Rows, sharding: Sharding, speakers: Mapping[str,
         raise UsageError("with --append, the speaker map must keep every id of the dataset")
     matched = _match_recipes(build.store, before, given, build.notify)
     mark_known_ids(build, rows)
+    _require_room_for_labels(build, rows)
     if DEFAULT_SPEAKER in before.speakers and DEFAULT_SPEAKER in rows.new.distinct("speaker"):
         build.notify(
             "the new utterances name no speaker, and join the dataset's unnamed one; --speaker sets them apart"
@@ -94,21 +97,28 @@ def _match_recipes(store: Store, dataset: Manifest, given: Given, notify: Notice
     for name in dataset.layers:
         if matched[name] == Given() and any(key.startswith(f"{name}.") for key in given.overrides or ()):
             notify(f"the layer {name} keeps its own settings, which are not the ones given")
-    mismatch = shards_mismatch(dataset, given)
+    mismatch = shards_mismatch(store, dataset, given)
     if mismatch and given.source is not None and given in matched.values():
         notify("the recipe makes a layer but not the shards, which keep the dataset's own settings")
         given = Given(None, given.overrides)
-        mismatch = shards_mismatch(dataset, given)
+        mismatch = shards_mismatch(store, dataset, given)
     if mismatch:
         raise other_settings(mismatch)
     return matched | {None: given}
+
+
+def _require_room_for_labels(build: Build, rows: Rows) -> None:
+    known = set(Table(build.store, build.draft.table).label_names)
+    if new := {name for utterance in rows.new for name in utterance.labels} - known:
+        require_few_labels(known | new, f"with those of {build.store.url()}")
 
 
 def _with_new_symbols(build: Build, given: Given, rows: Rows) -> FieldGraph:
     """The graph of the shards' fields. Vocabularies that are left to the corpus grow at their ends."""
     before = build.draft
     recipe = given.for_shards(before)
-    graph = resolve_fields(with_vocabularies(resolve_fields(recipe, recipe.fields), rows.new, before), recipe.fields)
+    recipe = with_vocabularies(resolve_fields(recipe, recipe.fields), rows.new, before)
+    graph = shards_graph(build.store, before, recipe)
     for name in recipe.fields:
         if graph.specs[name].fingerprint != before.fields[name].fingerprint:
             build.draft = with_field(build.draft, FieldEntry.of_graph(graph, name))

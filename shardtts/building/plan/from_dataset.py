@@ -1,6 +1,6 @@
 """The work for shards that are packed already: their inputs are members of the dataset's own tars."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -9,6 +9,7 @@ from shardtts.building.plan.earlier import EarlierWork, open_earlier_work
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.sources import clip_of
 from shardtts.building.transaction import Build
+from shardtts.corpus.utterance import Utterance
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.format import names
@@ -18,6 +19,8 @@ from shardtts.format.manifest import FieldSpec, Manifest
 from shardtts.recipes.graph import FieldGraph
 from shardtts.storage import Store
 from shardtts.terminal import command_line
+
+Listed = Callable[[str], Utterance | None]  # Finds an id in a corpus.
 
 
 def slots_of(manifest: Manifest) -> list[Slot]:
@@ -41,11 +44,11 @@ def index_of(store: Store, tar: str) -> Index:
 
 
 def stored_tasks(
-    build: Build, graph: FieldGraph, slot: Slot, records: Sequence[Record], rows: Rows | None
+    build: Build, graph: FieldGraph, slot: Slot, records: Sequence[Record], listed: Listed | None
 ) -> list[Task]:
     """For some of a shard's records, with the stored members that `graph` takes in, or only copies if it has no code.
 
-    `rows` give the audio of a dataset that does not hold it.
+    `listed` gives the audio of a dataset that does not hold it.
     """
     draft = build.draft
     needed = {name for field in graph.code.values() for name in field.inputs()} if graph.code else graph.specs.keys()
@@ -54,10 +57,10 @@ def stored_tasks(
     for holder in [None, *(inputs.keys() & draft.layers.keys())]:
         tar = draft.tars(holder)[slot.position].path
         add_stored(tasks, inputs, tar, index_of(build.store, tar).records if holder else records)
-    if rows is None or AUDIO in draft.fields:
+    if listed is None or AUDIO in draft.fields:
         return list(tasks.values())
-    listed = ((task, rows.get(task.record.id)) for task in tasks.values())
-    return [task._replace(clip=clip_of(row, build.destination.spool)) if row else task for task, row in listed]
+    found = ((task, listed(task.record.id)) for task in tasks.values())
+    return [task._replace(clip=clip_of(row, build.destination.spool)) if row else task for task, row in found]
 
 
 def add_stored(tasks: dict[str, Task], specs: dict[str, FieldSpec], tar: str, records: Iterable[Record]) -> None:
@@ -97,5 +100,5 @@ def plan_layer(
             if finished := earlier.finished(job.layer, slot, plan):
                 yield finished
             else:
-                tasks = stored_tasks(build, job.graph, slot, records, rows)
+                tasks = stored_tasks(build, job.graph, slot, records, None if rows is None else rows.get)
                 yield ShardWork(slot, plan, with_earlier_work(tasks, earlier))

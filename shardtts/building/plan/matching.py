@@ -27,12 +27,18 @@ class Given(NamedTuple):
 
     def for_layer(self, manifest: Manifest, name: str) -> Recipe:
         """Its audio and frames are the dataset's, whatever recipe it came from."""
-        loaded = self._load(manifest.recipe | manifest.layers[name].settings, [name])
-        packed = Given().for_shards(manifest)
+        layer = manifest.layers.get(name)  # It may have been merged.
+        loaded = self._load(manifest.recipe | (layer.settings if layer else {}), [name])
+        packed = packed_recipe(manifest)
         return dataclasses.replace(loaded, audio=packed.audio, stft=packed.stft)
 
     def _load(self, tables: Mapping[str, Any], fields: list[str]) -> Recipe:
         return load_recipe(self.source, fields=fields, overrides=self.overrides, dataset_tables=tables)
+
+
+def packed_recipe(manifest: Manifest) -> Recipe:
+    """The dataset's audio, frames and limits. It needs none of a user's code."""
+    return load_recipe(fields=[AUDIO], dataset_tables=manifest.recipe)
 
 
 def graph_over(manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:
@@ -42,20 +48,34 @@ def graph_over(manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:
 
 
 def layer_graph(store: Store, manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:
-    """For a layer that the dataset has, with the codebook that it has."""
-    graph, codebook = graph_over(manifest, recipe, name), manifest.fields[name].codebook
-    if codebook is None or not graph.specs[name].fitted:
-        return graph
-    return with_centroids(graph, name, codebook, read_codebook(store, codebook.path))
+    """For a layer that the dataset has."""
+    return _with_own_codebooks(store, manifest, graph_over(manifest, recipe, name))
 
 
-def shards_mismatch(manifest: Manifest, given: Given) -> str | None:
+def shards_graph(store: Store, manifest: Manifest, recipe: Recipe) -> FieldGraph:
+    """For the fields that the dataset's shards have. After a merge, units may be among them.
+
+    It has those that readers derive from them too, as they set limits on an utterance.
+    """
+    unstored = (name for name in manifest.fields if name not in manifest.stored_fields)
+    derived = [name for name in unstored if manifest.layers.keys().isdisjoint(manifest.fields[name].recipe_inputs)]
+    return _with_own_codebooks(store, manifest, resolve_fields(recipe, [*recipe.fields, *derived]))
+
+
+def _with_own_codebooks(store: Store, manifest: Manifest, graph: FieldGraph) -> FieldGraph:
+    for name, spec in manifest.fields.items():
+        if spec.codebook and name in graph.code and graph.specs[name].fitted:
+            graph = with_centroids(graph, name, spec.codebook, read_codebook(store, spec.codebook.path))
+    return graph
+
+
+def shards_mismatch(store: Store, manifest: Manifest, given: Given) -> str | None:
     """What would not be made as in the shards, if anything."""
     recipe = with_stored_vocabularies(given.for_shards(manifest), manifest, manifest.vocabularies)
-    packed = Given().for_shards(manifest)
+    packed = packed_recipe(manifest)
     if decoding_fingerprint(recipe.audio) != decoding_fingerprint(packed.audio) or recipe.stft != packed.stft:
         return "audio or stft"
-    specs = resolve_fields(recipe, recipe.fields).specs
+    specs = shards_graph(store, manifest, recipe).specs
     return next((name for name in recipe.fields if specs[name].fingerprint != manifest.fields[name].fingerprint), None)
 
 

@@ -12,6 +12,9 @@ from shardtts.storage.files import is_url
 from shardtts.storage.origins import (
     Command,
     Indirect,
+    ParquetCell,
+    ParquetColumn,
+    TarMember,
     identity_of,
     origin_as_data,
     origin_from_data,
@@ -34,6 +37,15 @@ def source_fingerprint(clip: Clip, decoding: str) -> str:
     )
 
 
+def is_still_there(clip: Clip) -> bool:
+    """Whether its file has not been moved. One behind a URL is not asked for."""
+    match clip.origin:
+        case Command():
+            return False
+        case TarMember(tar=path) | ParquetCell(column=ParquetColumn(file=path)) | str(path):
+            return is_url(path) or os.path.exists(path)
+
+
 def remember_clip(clip: Clip) -> bytes:
     """For an index, so that a lost tar can be made again. It holds no credentials, and no command."""
     if isinstance(clip.origin, Command):
@@ -42,7 +54,7 @@ def remember_clip(clip: Clip) -> bytes:
     return pack_values(data)
 
 
-def remembered_clip(remembered: bytes, spool: str) -> Clip | None:
+def remembered_clip(remembered: bytes, spool: str | None = None) -> Clip | None:
     if not remembered:
         return None
     data, start_seconds, seconds, channel = msgpack.unpackb(remembered, unicode_errors="surrogatepass")

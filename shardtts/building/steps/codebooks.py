@@ -8,7 +8,7 @@ from shardtts.building.jobs import Job, ShardWork, Written
 from shardtts.building.output.destination import Destination, content_files
 from shardtts.building.plan.assign import TRAIN
 from shardtts.building.plan.earlier import open_earlier_work
-from shardtts.building.plan.from_dataset import index_of, slots_of, stored_tasks, with_earlier_work
+from shardtts.building.plan.from_dataset import Listed, index_of, slots_of, stored_tasks, with_earlier_work
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
 from shardtts.errors import UsageError
@@ -37,18 +37,18 @@ def with_codebook(build: Build, graph: FieldGraph, rows: Rows | None = None) -> 
         origin = fingerprint(
             graph.specs[_SSL].fingerprint, units.clusters, units.fit_seconds, units.seed, units.languages
         )
-        data = _fitted_before(build, origin) or fit_units(build, graph, rows)
+        data = _fitted_before(build, origin) or fit_units(build, graph, None if rows is None else rows.get)
     file = CodebookFile(names.codebook_name(_CODES, origin, hex_checksum(data)), len(data))
     build.destination.write(file.path, [data])
     return with_centroids(graph, _CODES, file, data)
 
 
-def fit_units(build: Build, graph: FieldGraph, rows: Rows | None) -> bytes:
+def fit_units(build: Build, graph: FieldGraph, listed: Listed | None) -> bytes:
     """The content of a new codebook for the draft."""
     units = graph.code[_CODES]
     assert isinstance(units, Units)
     assert units.clusters is not None
-    frames = _sample_frames(build, graph, _choose_sample(build, units), rows)
+    frames = _sample_frames(build, graph, _choose_sample(build, units), listed)
     if len(frames) < units.clusters:
         raise UsageError(f"codes.clusters is {units.clusters:,}, and there are only {len(frames):,} frames to fit to")
     build.notify(f"fitted {units.clusters:,} units to {len(frames):,} frames of ssl")
@@ -82,7 +82,7 @@ def _choose_sample(build: Build, units: Units) -> dict[int, set[str]]:
     return sample
 
 
-def _sample_frames(build: Build, graph: FieldGraph, sample: Mapping[int, set[str]], rows: Rows | None) -> Array:
+def _sample_frames(build: Build, graph: FieldGraph, sample: Mapping[int, set[str]], listed: Listed | None) -> Array:
     """(frames, dims), read from the dataset if it holds `ssl` and computed otherwise."""
     needed = {_SSL, *graph.specs[_SSL].recipe_inputs}
     stored = {name: spec for name, spec in graph.specs.items() if name in needed and name not in graph.code}
@@ -94,7 +94,7 @@ def _sample_frames(build: Build, graph: FieldGraph, sample: Mapping[int, set[str
             for slot in slots:
                 records = index_of(build.store, slot.tar).records
                 chosen = [record for record in records if record.id in sample[slot.position]]
-                yield ShardWork(slot, "", with_earlier_work(stored_tasks(build, graph, slot, chosen, rows), earlier))
+                yield ShardWork(slot, "", with_earlier_work(stored_tasks(build, graph, slot, chosen, listed), earlier))
 
     job, count = Job(build.store, graph, (_SSL,)), sum(map(len, sample.values()))
     by_shard = build.runner.map(job, shards(), _read_frames, "sample of ssl", count)

@@ -15,17 +15,16 @@ from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_
 from shardtts.building.plan.earlier import open_earlier_work
 from shardtts.building.plan.from_corpus import plan_from_corpus
 from shardtts.building.plan.from_dataset import first_free_numbers, index_of, slots_of, stored_tasks
+from shardtts.building.plan.matching import packed_recipe
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
 from shardtts.errors import DamageError, MissingFileError
-from shardtts.fields.base import AUDIO
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Index, read_index
 from shardtts.format.manifest import Manifest, Split, TableFile
 from shardtts.format.table import Table
 from shardtts.recipes.graph import FieldGraph
-from shardtts.recipes.recipe import load_recipe
 from shardtts.storage.spill import Spill, open_spill
 
 
@@ -83,7 +82,7 @@ def rewrite_shards(build: Build, revised: Manifest) -> None:
         build.draft = revised
         return
     specs = {name: draft.fields[name] for name in revised.shard_fields}
-    graph = FieldGraph(load_recipe(fields=[AUDIO], dataset_tables=draft.recipe), specs, code={})
+    graph = FieldGraph(packed_recipe(draft), specs, code={})
 
     def plan_copies(slots: Sequence[Slot]) -> Iterator[str | ShardWork]:
         with open_earlier_work(build, slots, lambda name: False) as earlier:
