@@ -54,7 +54,10 @@ def _in_processes(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Su
     for number, device in enumerate(devices[:workers]):
         share = len(range(number, workers, len(devices)))
         start = {"initializer": _start_worker, "initargs": (job, device, os.getpid())}
-        unfinished[loky.ProcessPoolExecutor(share, env=environment, **start)] = set()
+        try:
+            unfinished[loky.ProcessPoolExecutor(share, env=environment, **start)] = set()
+        except (OSError, NotImplementedError) as error:  # Their queues need semaphores, which Linux keeps in /dev/shm.
+            raise Error(f"cannot start workers: {error}; make /dev/shm writable, or give --workers 0") from None
 
     def submit(batches: list[TaskBatch], path: Path) -> Future[Part]:
         pool = min(unfinished, key=lambda pool: len(unfinished[pool]))
