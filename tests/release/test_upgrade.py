@@ -1,5 +1,8 @@
 """The release's own code and today's, on the same files."""
 
+import pytest
+
+from tests.corpora import snapshot
 from tests.release.pinned import computed, run_commands, tar_identities
 
 
@@ -26,3 +29,15 @@ def test_an_upgrade_computes_nothing_and_packs_the_same_files_afresh(released, c
     assert [computed(output) for output in outputs[:3]] == [{}, {}, {}]
     assert tar_identities(copied / "old") == tars
     assert tars_and_tables(copied / "new") == names
+
+
+def test_a_rerun_leaves_format_1_to_the_release_and_format_2_is_refused_by_it(released, copied):
+    first, layer, append = commands("old")
+    released([first, layer], cwd=copied)
+    before = snapshot(copied / "old")
+    run_commands([first, layer], cwd=copied)
+    assert snapshot(copied / "old") == before
+
+    run_commands([append], cwd=copied)
+    with pytest.raises(AssertionError, match="has format version 2"):
+        released(["info old"], cwd=copied)
