@@ -1,7 +1,7 @@
 """The descriptions of work that pass between the coordinator and its workers. They are plain data."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from shardtts.building.output.destination import Destination
 from shardtts.fields.base import Derivable
 from shardtts.fields.batched import ModelBatching, batching_of
 from shardtts.format.index import Member, Record, Reject
-from shardtts.format.manifest import Axis
+from shardtts.format.manifest import Axis, Tally
 from shardtts.format.members import COMMON_SUFFIXES, Array
 from shardtts.reasons import Reason
 from shardtts.recipes.graph import FieldGraph
@@ -60,8 +60,8 @@ class Slot(NamedTuple):
     number: int
     size: int  # In utterances.
     hashes: tuple[int, int] | None = None  # For a new shard: the lowest and the highest that its ids can have.
-    tar: str = ""  # For one that is packed already.
-    position: int = 0  # Among the manifest's shards, likewise.
+    tar: str = ""  # For a shard that is packed already: its tar,
+    position: int = 0  # and its place among the manifest's shards.
 
 
 class Stored(NamedTuple):
@@ -109,6 +109,13 @@ class Part:
     def done(self) -> Done:
         samples = sum(record.num_samples for record in self.records)
         return Done(len(self.records) + len(self.rejects), len(self.rejects), samples, self.computed)
+
+
+class Counts(NamedTuple):
+    """What a result reports, where that is not the dataset's own utterances and rejects."""
+
+    utterances: int
+    rejected: Mapping[str, Tally]
 
 
 class Written(NamedTuple):

@@ -5,36 +5,29 @@ commits first, the steps are replayed on its result and find their own work fini
 leave the dataset as if they had run in turn.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from shardtts.building.changes import find_changes
-from shardtts.building.executors.job_array import PartBuilt
+from shardtts.building.executors.job_array import ShareBuilt
 from shardtts.building.executors.runner import Runner
+from shardtts.building.jobs import Counts
 from shardtts.building.options import BuildResult, Notices, RunOptions
-from shardtts.building.output.commit import commit, find_head
+from shardtts.building.output.commit import commit, find_head, refresh
 from shardtts.building.output.destination import content_files, open_destination, require_no_foreign_files
-from shardtts.building.output.upgrade import upgraded
+from shardtts.building.output.upgrade import UPGRADE_NOTICE, upgraded
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
-from shardtts.format.manifest import FORMAT_VERSION, Commit, Manifest, NotADatasetError, Tally, read_manifest
+from shardtts.format.manifest import FORMAT_VERSION, Commit, Manifest, NotADatasetError, read_manifest
 from shardtts.format.versions import read_head
 from shardtts.progress import format_bytes
 from shardtts.storage import Store
 from shardtts.terminal import command_line
 
 _MOST_ATTEMPTS = 50
-
-
-class Counts(NamedTuple):
-    """What a result reports, where that is not the dataset's own utterances and rejects."""
-
-    utterances: int
-    rejected: Mapping[str, Tally]
 
 
 class Build:
@@ -80,8 +73,8 @@ def transact(
         runner = Runner(destination, options, notify)
         try:
             counts, version = _run_until_committed(runner, steps, command)
-        except PartBuilt as built:
-            counts, version = Counts(built.utterances, built.rejected), None
+        except ShareBuilt as built:
+            counts, version = built.counts, None
     return BuildResult(
         utterances=counts.utterances,
         rejected={kind: tally.count for kind, tally in counts.rejected.items()},
@@ -103,7 +96,7 @@ def _run_until_committed(runner: Runner, steps: Steps, command: str | None) -> t
     destination = runner.destination
     for _ in range(_MOST_ATTEMPTS):
         seen = find_head(destination.store)
-        build = Build(runner, seen and upgraded(seen, destination.store, destination))
+        build = Build(runner, seen and upgraded(seen, destination.store, destination, runner.notify))
         counts = steps(build)
         if command is None:
             assert counts is not None
@@ -117,11 +110,11 @@ def _run_until_committed(runner: Runner, steps: Steps, command: str | None) -> t
 def _commit_draft(build: Build, seen: Manifest | None, command: str) -> Manifest | None:
     """The current version afterwards. None if another command was first."""
     store, base = build.store, build.base
-    if seen and not _has_manifest(store):
+    if seen and not _is_in_place(store, seen):
         build.outcome.insert(0, f"recovered {store.url(names.MANIFEST)} from version {seen.version.number}")
     if seen and base and replace(build.draft, version=base.version) == base:
         # Format 1 is left as it is, so that older programs can go on reading it.
-        if seen.format_version == FORMAT_VERSION and not commit(build.destination, seen, base, base):
+        if seen.format_version == FORMAT_VERSION and not refresh(build.destination, seen, base):
             return None
         _finish(build, [])
         return base
@@ -140,16 +133,17 @@ def _commit_draft(build: Build, seen: Manifest | None, command: str) -> Manifest
     losses = [change.loss for change in changes if change.loss]
     if losses:
         losses.append(f"to undo this: {command_line('restore', store.url(), version.number - 1)}")
+    if seen and seen.format_version != FORMAT_VERSION:
+        build.outcome.append(UPGRADE_NOTICE)
     _finish(build, [*losses, *_superseded_notice(store, manifest)])
     return manifest
 
 
-def _has_manifest(store: Store) -> bool:
+def _is_in_place(store: Store, head: Manifest) -> bool:
     try:
-        read_manifest(store)
+        return read_manifest(store) == head
     except (DamageError, NotADatasetError):
         return False
-    return True
 
 
 def _finish(build: Build, notices: list[str]) -> None:

@@ -46,7 +46,7 @@ def tag(dataset: str, name: str, *, version: str | None = None, delete: bool = F
     """
     from shardtts.maintenance import history
 
-    number = history.tag(dataset, name, version, delete=delete)
+    number = history.tag(dataset, name, version, delete=delete, progress=True)
     print(f"version {number} is {'no longer ' if delete else ''}tagged {name}")
 
 

@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import inspect
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, require
-from shardtts.format.manifest import Vocabulary
+from shardtts.format.manifest import Axis, Vocabulary
 from shardtts.format.names import FIELD_PATTERN
 
 AUDIO = "audio"
@@ -109,6 +110,9 @@ def register_field(name: str) -> Callable[[FieldClass], FieldClass]:
         if not issubclass(cls, Field) or (cls.compute is Field.compute and not is_built_in(cls)):
             raise UsageError(f"{cls.__name__} must derive from shardtts.Field and define compute")
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        is_mistyped = isinstance(cls.axis, str) and cls.axis not in list(Axis) and "axis" not in cls.__annotations__
+        if is_mistyped:  # Only a warning, as a class may have another use for the name.
+            warnings.warn(f"{cls.__name__}.axis is ignored: it is none of {', '.join(Axis)}", stacklevel=2)
         FIELDS[name] = cls
         return cls
 

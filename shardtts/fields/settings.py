@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from shardtts.errors import UsageError, require, unknown_name
+from shardtts.errors import Rejected, UsageError, require, unknown_name
+from shardtts.reasons import Kind
 
 Settings = TypeVar("Settings")
 
@@ -28,6 +29,12 @@ class Limits:
         require(
             self.min_seconds < self.max_seconds <= 3600, "max_seconds", self.max_seconds, "from min_seconds to 3600"
         )
+
+    def check_seconds(self, seconds: float) -> None:
+        if seconds < self.min_seconds:
+            raise Rejected.because(Kind.TOO_SHORT, f"{seconds:.3f} s, and limits.min_seconds is {self.min_seconds:g}")
+        if seconds > self.max_seconds:
+            raise Rejected.because(Kind.TOO_LONG, f"{seconds:.1f} s, and limits.max_seconds is {self.max_seconds:g}")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The hashes that the format is built on. All are XXH3-64, so they are equal on every machine and version."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import msgpack
 import msgspec
@@ -40,6 +41,14 @@ def pack_values(values: object) -> bytes:
         return msgspec.msgpack.encode(values)  # The same bytes, several times as fast.
     except (UnicodeEncodeError, TypeError):
         return bytes(msgpack.packb(values, unicode_errors="surrogatepass"))
+
+
+def unpack_values(data: bytes) -> Any:
+    """The inverse of `pack_values`."""
+    try:
+        return msgspec.msgpack.decode(data)
+    except (UnicodeDecodeError, msgspec.DecodeError):
+        return msgpack.unpackb(data, unicode_errors="surrogatepass")
 
 
 def fingerprint(*parts: object) -> str:

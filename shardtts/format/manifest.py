@@ -1,7 +1,7 @@
 """manifest.json: the one file that says what a dataset is."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -18,7 +18,7 @@ from shardtts.storage import Store
 
 FORMAT_NAME = "shardtts"
 FORMAT_VERSION = 2
-# What a manifest may list in `requires`. A later addition that an older shardtts would misread gets a name here.
+# What a manifest may list in `requires` and `requires_to_write`: later additions to the format get a name here.
 KNOWN_FEATURES: frozenset[str] = frozenset()
 
 # Only these forms are accepted, so a manifest cannot point outside its dataset.
@@ -138,6 +138,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     format: str = FORMAT_NAME
     format_version: int = FORMAT_VERSION
     requires: tuple[str, ...] = ()
+    requires_to_write: tuple[str, ...] = ()  # Additions that a reader can ignore, and a writer would drop.
     version: Commit = Commit()
     sample_rate: Annotated[int, Meta(gt=0)]
     splits: dict[str, Split]
@@ -170,6 +171,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def shard_fields(self) -> list[str]:
         return [name for name in self.stored_fields if name not in self.layers]
+
+    @property
+    def layers_in_order(self) -> list[str]:
+        """Each comes after those that it is made from, since it rests on all that they rest on, and on them."""
+        return sorted(self.layers, key=lambda name: len(self.fields[name].recipe_inputs))
 
     def shard_starts(self) -> Array:
         """Each shard's first row, and then the number of rows."""
@@ -230,17 +236,26 @@ def parse_manifest(data: bytes, store: Store, name: str) -> Manifest:
         if is_whole:
             raise Error(f"{problem}; upgrade shardtts")
         raise DamageError(f"{problem}; upgrade shardtts, unless the file is damaged")
-    manifest = _convert(content, url)
+    if is_whole:
+        require_known_features(content.get("requires", ()), f"{url} requires")
+    try:
+        manifest = _convert(content)
+    except ValueError as refusal:
+        # What a writer meant is never damage, or a build would recover the version before it and write over it.
+        raise (Error if is_whole else DamageError)(f"{url} is refused: {refusal}") from None
     if not is_whole:
         raise DamageError(f"{url} fails its checksum: it was edited or damaged")
-    if unknown := sorted(set(manifest.requires) - KNOWN_FEATURES):
-        raise Error(f"{url} requires {', '.join(unknown)}, which this shardtts does not know; upgrade shardtts")
     if version == legacy.VERSION:
         _give_warnings_kinds(manifest)
     return manifest
 
 
-def _convert(content: dict[str, Any], url: str) -> Manifest:
+def require_known_features(features: Iterable[str], context: str) -> None:
+    if unknown := sorted(set(map(str, features)) - KNOWN_FEATURES):
+        raise Error(f"{context} {', '.join(unknown)}, which this shardtts does not know; upgrade shardtts")
+
+
+def _convert(content: dict[str, Any]) -> Manifest:
     try:
         manifest = msgspec.convert(content, Manifest)
     except msgspec.ValidationError as error:
@@ -248,10 +263,10 @@ def _convert(content: dict[str, Any], url: str) -> Manifest:
         if "matching regex" in problem:
             place = problem.rpartition(" - ")[2]
             problem = f"the name {place} is not one that this shardtts writes, and could lead outside the dataset"
-        raise DamageError(f"{url} is refused: {problem}") from None
+        raise ValueError(problem) from None
     for name, layer in manifest.layers.items():
         if name not in manifest.fields or len(layer.tars) != len(manifest.shards):
-            raise DamageError(f"{url} is refused: layer {name!r} does not match the fields and shards")
+            raise ValueError(f"layer {name!r} does not match the fields and shards")
     return manifest
 
 

@@ -1,6 +1,7 @@
 """Names of files in a dataset, and of members in a tar."""
 
 import re
+from collections.abc import Mapping
 from urllib.parse import quote
 
 from shardtts.format.hashing import hash_text
@@ -68,6 +69,11 @@ def shard_number(tar: str) -> int:
 
 def split_of(tar: str) -> str:
     return tar.rpartition("/")[2].rsplit("-", 2)[0]
+
+
+def is_numbered_from(name: str, first_numbers: Mapping[str, int]) -> bool:
+    """Whether a tar or an index has at least its split's first number. Splits that are not named start at 0."""
+    return shard_number(name) >= first_numbers.get(split_of(name), 0)
 
 
 def index_name(tar: str) -> str:

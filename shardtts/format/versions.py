@@ -17,6 +17,7 @@ from shardtts.terminal import command_line
 VersionName = int | str  # A number or a tag.
 
 TAG_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+_MISLEADING_TAGS = ("latest", "current")  # A tag never moves.
 
 
 def read_version(store: Store, version: VersionName | None = None) -> Manifest:
@@ -46,7 +47,7 @@ def read_version_file(store: Store, number: int) -> Manifest:
 
 
 def read_head(store: Store) -> Manifest:
-    """The current version. If manifest.json is lost, damaged or overtaken, the newest whole copy of it."""
+    """The current version. If manifest.json is lost, damaged or out of date, the newest whole copy of it."""
     try:
         manifest = read_manifest(store)
     except (DamageError, NotADatasetError):
@@ -54,7 +55,23 @@ def read_head(store: Store) -> Manifest:
         if newest is None:
             raise
         return newest
-    return (read_newest_copy(store) or manifest) if _was_overtaken(store, manifest) else manifest
+    return (read_newest_copy(store) or manifest) if is_out_of_date(store, manifest) else manifest
+
+
+def is_out_of_date(store: Store, manifest: Manifest) -> bool:
+    """Whether other versions were committed in its place or after it, as when a backup has put an old one back."""
+    number = manifest.version.number
+    later = [listed for listed in _listed_numbers(store) or () if listed > number]
+    # A killed writer can leave the next number, but none beyond it, and never one with a tag.
+    if later and (later != [number + 1] or number + 1 in read_tags(store).values()):
+        return True
+    return _was_overtaken(store, manifest)
+
+
+def require_up_to_date(store: Store, manifest: Manifest) -> None:
+    """For a manifest that was read from manifest.json, which a build may have replaced since."""
+    if is_out_of_date(store, manifest) and read_manifest(store) == manifest:
+        raise DamageError(f"{store.url(names.MANIFEST)} is out of date: later versions have been committed")
 
 
 def _was_overtaken(store: Store, manifest: Manifest) -> bool:
@@ -114,7 +131,8 @@ def encode_tags(tags: Mapping[str, int]) -> bytes:
 
 
 def is_tag(name: object) -> bool:
-    return isinstance(name, str) and re.fullmatch(TAG_PATTERN, name) is not None and not name.isdigit()
+    is_well_formed = isinstance(name, str) and re.fullmatch(TAG_PATTERN, name) is not None
+    return is_well_formed and not str(name).isdigit() and name not in _MISLEADING_TAGS
 
 
 def _read_current(store: Store) -> Manifest:

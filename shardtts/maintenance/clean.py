@@ -9,10 +9,10 @@ import numpy as np
 from shardtts.building.output.destination import content_files
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
-from shardtts.format.manifest import Manifest
+from shardtts.format.manifest import Manifest, require_known_features
 from shardtts.format.members import Array
 from shardtts.format.table import Table
-from shardtts.format.versions import read_head, read_tags, read_version, read_version_file
+from shardtts.format.versions import read_tags, read_version, read_version_file, require_up_to_date
 from shardtts.storage import Store
 from shardtts.storage.leases import find_leases, leased
 from shardtts.terminal import command_line
@@ -27,12 +27,11 @@ class Cleaning(NamedTuple):
 
 def plan_cleaning(store: Store) -> Cleaning:
     current = read_version(store)
-    # Read again, as a listing takes no lease and a build may commit meanwhile.
-    if read_head(store) not in (current, read_version(store)):
-        raise DamageError(
-            f"{store.url(names.MANIFEST)} is from a command that stalled and was overtaken by another; "
-            f"to put the latest version in its place: {command_line('mend', store.url())}"
-        )
+    require_known_features(current.requires_to_write, f"cleaning {store.url()} requires")
+    try:
+        require_up_to_date(store, current)
+    except DamageError as error:
+        raise DamageError(f"{error}. To put the latest in its place: {command_line('mend', store.url())}") from None
     tagged = set(read_tags(store).values()) - {current.version.number}
     spared = [current, *(read_version(store, number) for number in sorted(tagged))]
     spared_numbers = {manifest.version.number for manifest in spared}

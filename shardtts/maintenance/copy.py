@@ -72,7 +72,7 @@ def _copy(packed: Packed, build: Build) -> None:
             destination.write(holder.rejects.path, stream_rejects(source, holder.rejects))
     for codebook in manifest.codebooks():
         destination.write(codebook.path, [read_codebook(source, codebook.path)])
-    build.draft = upgraded(manifest, source, destination)
+    build.draft = upgraded(manifest, source, destination, build.notify)
     build.outcome.append(_summary(moved, build.store))
 
 

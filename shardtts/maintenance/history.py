@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.options import BuildResult, Notices, RunOptions
-from shardtts.building.output.commit import commit
+from shardtts.building.output.commit import refresh
 from shardtts.building.output.destination import open_destination
-from shardtts.building.output.upgrade import upgraded
+from shardtts.building.output.upgrade import UPGRADE_NOTICE, upgraded
 from shardtts.building.transaction import Build, transact
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.format import names
@@ -62,7 +62,9 @@ def _describe(manifest: Manifest, tags: dict[str, int]) -> Version:
     )
 
 
-def restore(dataset: Location, version: VersionName, *, progress: bool = False) -> BuildResult:
+def restore(
+    dataset: Location, version: VersionName, *, storage: StorageOptions | None = None, progress: bool = False
+) -> BuildResult:
     """Commit a new version that is equal to an earlier one, given by number or tag.
 
     It needs no corpus and writes no tar. The versions in between are kept, so a restore can be undone too.
@@ -71,29 +73,43 @@ def restore(dataset: Location, version: VersionName, *, progress: bool = False) 
 
     def steps(build: Build) -> None:
         restored = read_version(build.store, version)
-        draft = replace(upgraded(restored, build.store, build.destination), version=build.draft.version)
+        draft = replace(upgraded(restored, build.store, build.destination, build.notify), version=build.draft.version)
         if draft == build.draft:
             build.outcome.append(f"the dataset is equal to version {restored.version.number} already")
         else:
             build.outcome.append(f"restored version {restored.version.number} as version {draft.version.number + 1}")
         build.draft = draft
 
-    return transact(open_store(dataset), steps, describe_command("restore", version), RunOptions(progress=progress))
+    return transact(
+        open_store(dataset, storage), steps, describe_command("restore", version), RunOptions(progress=progress)
+    )
 
 
-def tag(dataset: Location, name: str, version: VersionName | None = None, *, delete: bool = False) -> int:
+def tag(
+    dataset: Location,
+    name: str,
+    version: VersionName | None = None,
+    *,
+    delete: bool = False,
+    storage: StorageOptions | None = None,
+    progress: bool = False,
+) -> int:
     """Name a version, by default the current one, so that `clean` spares it. Returns its number.
 
     A tag never moves in passing: `delete` it first. Deleting a tag leaves its version to the next `clean`.
     """
-    require(is_tag(name), "the tag", name, "up to 64 letters, digits, dots, - and _, and more than a number")
-    store = open_store(dataset)
-    read_head(store)
-    with open_destination(store, Notices(RunOptions())) as destination:
+    require(
+        is_tag(name), "the tag", name, "up to 64 letters, digits, dots, - and _, but not a number, latest or current"
+    )
+    store, notify = open_store(dataset, storage), Notices(RunOptions(progress=progress))
+    read_version(store, version)  # First, as a mistake must not upgrade the dataset.
+    if delete:
+        _remove_tag(read_tags(store), name)
+    with open_destination(store, notify) as destination:
         # In format 1 there is no copy of the version, and a shardtts that wrote it would take no notice of a tag.
         while (seen := read_head(store)).format_version != FORMAT_VERSION:
-            base = upgraded(seen, store, destination)
-            commit(destination, seen, base, base)
+            if refresh(destination, seen, upgraded(seen, store, destination, notify)):
+                notify(UPGRADE_NOTICE)
         number = read_version(store, version).version.number
         while True:
             with locked(store, names.LOCK) as lock:

@@ -105,8 +105,7 @@ def _mend_other_files(mending: Mending) -> None:
     for name in draft.shard_fields:
         _mend_codebook(mending, name)
     _mend_tars(mending, None)
-    # A layer's inputs come first, as it has more than each of them.
-    for name in sorted(draft.layers, key=lambda name: len(draft.fields[name].recipe_inputs)):
+    for name in draft.layers_in_order:
         _mend_codebook(mending, name)
         _mend_tars(mending, name)
 

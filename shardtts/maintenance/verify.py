@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from shardtts.format.index import read_index
 from shardtts.format.manifest import Split
 from shardtts.format.members import Array
 from shardtts.format.rejects import rejects_of
-from shardtts.format.versions import read_tags, read_version_file
+from shardtts.format.versions import read_tags, read_version, read_version_file, require_up_to_date
 from shardtts.progress import Progress
 from shardtts.reading.packed import Packed
 from shardtts.storage import Range
@@ -72,6 +73,9 @@ def _damage_to_small_files(packed: Packed) -> Iterator[Fault]:
     manifest, store = packed.manifest, packed.store
     for codebook in manifest.codebooks():
         yield from _faults_of(codebook.path, read_codebook, store, codebook.path)
+    with suppress(DamageError):  # A version that was asked for by number opens without manifest.json.
+        if read_version(store).version == manifest.version:
+            yield from _faults_of(names.MANIFEST, require_up_to_date, store, manifest)
     if manifest.format_version == legacy.VERSION:
         return
     yield from _faults_of(names.TAGS, read_tags, store)

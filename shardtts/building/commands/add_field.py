@@ -6,13 +6,14 @@ from typing import Any, Unpack
 
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.draft import without_field
+from shardtts.building.jobs import Counts
 from shardtts.building.options import BuildResult, RunKeywords, RunOptions, takes_run_options
 from shardtts.building.plan.contradictions import require_inputs_fit, require_shards_fit
 from shardtts.building.plan.from_dataset import index_of
 from shardtts.building.plan.matching import Given, graph_over
 from shardtts.building.steps.codebooks import with_codebook
 from shardtts.building.steps.layers import add_layer
-from shardtts.building.transaction import Build, Counts, transact
+from shardtts.building.transaction import Build, transact
 from shardtts.fields.kinds import companion_of
 from shardtts.format import names
 from shardtts.format.index import Record

@@ -80,8 +80,7 @@ def _append(given: Given, rows: Rows, sharding: Sharding, speakers: Mapping[str,
     add_shards(build, rows, index_names)
     check_repeated_audio(build, before)
 
-    # A layer's inputs come first, as it has more than each of them.
-    for name in sorted(before.layers, key=lambda name: len(before.fields[name].recipe_inputs)):
+    for name in before.layers_in_order:
         recipe = matched[name].for_layer(build.draft, name)
         recipe = with_vocabularies(graph_over(build.draft, recipe, name), rows.new, before)
         extend_layer(build, layer_graph(build.store, build.draft, recipe, name), name, rows)
@@ -98,7 +97,8 @@ def _match_recipes(store: Store, dataset: Manifest, given: Given, notify: Notice
         if matched[name] == Given() and any(key.startswith(f"{name}.") for key in given.overrides or ()):
             notify(f"the layer {name} keeps its own settings, which are not the ones given")
     mismatch = shards_mismatch(store, dataset, given)
-    if mismatch and given.source is not None and given in matched.values():
+    fitted_by_it = [name for name in dataset.layers if given.source is not None and matched[name] == given]
+    if mismatch and any(_has_a_recipe_of_its_own(store, dataset, name, given) for name in fitted_by_it):
         notify("the recipe makes a layer but not the shards, which keep the dataset's own settings")
         given = Given(None, given.overrides)
         mismatch = shards_mismatch(store, dataset, given)
@@ -111,6 +111,17 @@ def _require_room_for_labels(build: Build, rows: Rows) -> None:
     known = set(Table(build.store, build.draft.table).label_names)
     if new := {name for utterance in rows.new for name in utterance.labels} - known:
         require_few_labels(known | new, f"with those of {build.store.url()}")
+
+
+def _has_a_recipe_of_its_own(store: Store, dataset: Manifest, layer: str, given: Given) -> bool:
+    """Not just any recipe that leaves the layer's settings alone: that one may be a mistake."""
+    if dataset.layers[layer].settings:
+        return True
+    try:
+        match_layer(store, dataset, layer, Given(None, given.overrides))
+    except UsageError:
+        return True
+    return False
 
 
 def _with_new_symbols(build: Build, given: Given, rows: Rows) -> FieldGraph:

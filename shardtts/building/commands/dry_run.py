@@ -3,12 +3,13 @@
 import itertools
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from shardtts.audio.io.decode import declared_seconds
 from shardtts.building.commands.pack import pack_corpus
 from shardtts.building.options import RunOptions
+from shardtts.building.output.rejects import RejectCounter
 from shardtts.building.plan.assign import sample_of
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.rows import RowSet
@@ -57,7 +58,7 @@ def forecast(
         lines += [
             _describe_rows(rows.all),
             f"{format_duration(seconds)} of audio, by the headers of {len(sample):,} of them",
-            *_describe_problems(itertools.chain(rows.left_out(), bad_headers)),
+            *RejectCounter(itertools.chain(rows.left_out(), bad_headers)).describe(),
         ]
 
     size = "nothing"
@@ -79,7 +80,9 @@ def _read_headers(sample: list[Utterance], recipe: Recipe) -> tuple[dict[str, fl
     with temporary_folder() as spool:
         for utterance in sample:
             try:
-                good[utterance.id] = _checked_seconds(utterance, recipe, spool)
+                seconds = declared_seconds(clip_of(utterance, spool))
+                recipe.limits.check_seconds(seconds)
+                good[utterance.id] = seconds
             except Rejected as rejected:
                 bad.append(LeftOut(utterance.id, source_of(utterance), rejected.reason))
     return good, bad
@@ -89,24 +92,3 @@ def _describe_rows(rows: RowSet) -> str:
     languages = Counter(rows.column("language"))
     commonest = ", ".join(language for language, _ in languages.most_common(_LANGUAGES_SHOWN))
     return f"{len(rows):,} utterances, {len(rows.distinct('speaker')):,} speakers, languages: {commonest}"
-
-
-def _describe_problems(problems: Iterable[LeftOut]) -> list[str]:
-    counts: Counter[str] = Counter()
-    first: dict[str, LeftOut] = {}
-    for problem in problems:
-        counts[problem.kind] += 1
-        first.setdefault(problem.kind, problem)
-    return [
-        f"  {count:,} x {kind}, such as {first[kind].source}: {first[kind].reason}"
-        for kind, count in counts.most_common()
-    ]
-
-
-def _checked_seconds(utterance: Utterance, recipe: Recipe, spool: str) -> float:
-    seconds, limits = declared_seconds(clip_of(utterance, spool)), recipe.limits
-    if seconds < limits.min_seconds:
-        raise Rejected.because(Kind.TOO_SHORT, f"{seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
-    if seconds > limits.max_seconds:
-        raise Rejected.because(Kind.TOO_LONG, f"{seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
-    return seconds

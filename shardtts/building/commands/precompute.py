@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from shardtts.building.jobs import Job, Slot
+from shardtts.building.jobs import Counts, Job, Slot
 from shardtts.building.options import (
     DEFAULT_SHARD_HOURS,
     BuildResult,
@@ -19,7 +19,7 @@ from shardtts.building.plan.from_corpus import plan_from_corpus
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.suitability import suit_text
-from shardtts.building.transaction import Build, Counts, transact
+from shardtts.building.transaction import Build, transact
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError
 from shardtts.fields.builtin.units import Units

@@ -1,6 +1,7 @@
 """The command that a version records. It is for people to read, and is never run."""
 
 import dataclasses
+import itertools
 import json
 import os
 import shlex
@@ -28,7 +29,9 @@ def describe_command(name: str, *words: object, overrides: Mapping[str, Any] | N
 def describe_corpus(source: CorpusSource) -> tuple[list[object], dict[str, Any]]:
     """Its paths, and the flags of the first. Utterances that come from a program have neither."""
     given = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
-    named = [item for item in given[: _CORPORA_SHOWN + 1] if isinstance(item, str | os.PathLike | Corpus)]
+    named = [
+        item for item in itertools.islice(given, _CORPORA_SHOWN + 1) if isinstance(item, str | os.PathLike | Corpus)
+    ]
     corpora = [item if isinstance(item, Corpus) else Corpus(item) for item in named]
     if not corpora:
         return ["UTTERANCES"], {}

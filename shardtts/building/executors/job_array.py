@@ -3,20 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from shardtts.building.jobs import Slot
+from shardtts.building.jobs import Counts, Slot
 from shardtts.building.options import parse_part
-from shardtts.building.output.rejects import count_reject
+from shardtts.building.output.rejects import RejectCounter
 from shardtts.format.index import Index
-from shardtts.format.manifest import Tally
 from shardtts.format.rejects import LeftOut
 
 
 @dataclass
-class PartBuilt(Exception):
+class ShareBuilt(Exception):
     """Ends a command's steps, as the next one would need the other parts' shards."""
 
-    utterances: int
-    rejected: dict[str, Tally]
+    counts: Counts
 
 
 def share_of(part: str, slots: Sequence[Slot]) -> list[Slot]:
@@ -24,17 +22,18 @@ def share_of(part: str, slots: Sequence[Slot]) -> list[Slot]:
     return [slot for slot in slots if slot.number % count == index]
 
 
-def report_part(part: str, indexes: Iterable[Index], notify: Callable[[str], None]) -> PartBuilt:
+def report_share(part: str, indexes: Iterable[Index], notify: Callable[[str], None]) -> ShareBuilt:
     """The run that commits records the rejects, and holds them against the limit."""
-    built, shards = PartBuilt(0, {}), 0
+    shards, kept = 0, 0
+    rejected = RejectCounter()
     for index in indexes:
         shards += 1
-        built.utterances += len(index.records)
+        kept += len(index.records)
         for reject in index.rejects:
-            count_reject(built.rejected, LeftOut(reject.id, index.tar, reject.reason))
-    total = built.utterances + sum(tally.count for tally in built.rejected.values())
+            rejected.add(LeftOut(reject.id, index.tar, reject.reason))
+    total = kept + sum(tally.count for tally in rejected.tallies.values())
     notify(
-        f"part {part} is built: {built.utterances:,} of {total:,} utterances in {shards:,} shards. "
+        f"part {part} is built: {kept:,} of {total:,} utterances in {shards:,} shards. "
         "When all parts are, run this once without --part to publish them"
     )
-    return built
+    return ShareBuilt(Counts(kept, rejected.tallies))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from shardtts.building.executors.dask import run_on_cluster
-from shardtts.building.executors.job_array import report_part, share_of
+from shardtts.building.executors.job_array import report_share, share_of
 from shardtts.building.executors.local import run_on_this_machine
 from shardtts.building.jobs import Done, Finish, Job, Result, ShardWork, Slot
 from shardtts.building.options import Notices, RunOptions
@@ -27,7 +27,7 @@ class Runner:
         self.written: set[str] = set()  # The indexes that this run has made.
 
     def build_tars(self, job: Job, slots: Sequence[Slot], plan: Planner) -> list[str]:
-        """The name of each slot's index. A part raises `PartBuilt` instead."""
+        """The name of each slot's index. A part raises `ShareBuilt` instead."""
         part = self.options.part
         if part is not None:
             slots = share_of(part, slots)
@@ -49,7 +49,7 @@ class Runner:
         remaining = iter(built)
         index_names = [name or next(remaining) for name in finished]
         if part is not None:
-            raise report_part(part, (read_index(job.store, name) for name in index_names), self.notify)
+            raise report_share(part, (read_index(job.store, name) for name in index_names), self.notify)
         return index_names
 
     def map(

@@ -27,7 +27,7 @@ def find_head(store: Store) -> Manifest | None:
 def commit(destination: Destination, seen: Manifest | None, base: Manifest | None, manifest: Manifest) -> bool:
     """Make `manifest` the current version. False if the dataset is no longer as `seen`, and nothing was committed.
 
-    `base` is `seen` in today's format. If `manifest` is that too, the files that copy it are only brought up to date.
+    `base` is `seen` in today's format.
     """
     store = destination.store
     for name in (base.file_sizes() if base else {}) | manifest.file_sizes():
@@ -47,6 +47,11 @@ def commit(destination: Destination, seen: Manifest | None, base: Manifest | Non
         if _publish(destination, lock, base, manifest):
             return True
     return _settle_lost_lock(destination, base, manifest)
+
+
+def refresh(destination: Destination, seen: Manifest, base: Manifest) -> bool:
+    """With no new version: write whichever of manifest.json, the version's file and the copies of rejects are stale."""
+    return commit(destination, seen, base, base)
 
 
 def _require_files(store: Store, manifest: Manifest) -> None:

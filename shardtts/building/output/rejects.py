@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from shardtts.building.output.commit import commit, find_head
+from shardtts.building.output.commit import find_head, refresh
 from shardtts.building.output.destination import Destination
 from shardtts.errors import Error
 from shardtts.format import names
@@ -24,58 +24,76 @@ class StagedRejects(NamedTuple):
     tallies: dict[str, Tally]
 
 
+class RejectCounter:
+    """How many there are of each kind, and the first of each."""
+
+    def __init__(self, entries: Iterable[LeftOut] = ()) -> None:
+        self.tallies: dict[str, Tally] = {}
+        self._first: dict[str, LeftOut] = {}
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: LeftOut) -> None:
+        if entry.kind not in self.tallies:
+            self.tallies[entry.kind] = Tally(0, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
+            self._first[entry.kind] = entry
+        self.tallies[entry.kind].count += 1
+
+    def describe(self) -> list[str]:
+        """A line for each kind, the commonest first."""
+        return [
+            f"  {tally.count:,} x {kind}, such as {self._first[kind].source}: {self._first[kind].reason}"
+            for kind, tally in commonest_first(self.tallies).items()
+        ]
+
+
 class RejectLimit:
-    """Counts a run's own rejects as they pass, so that it can fail if they are too many."""
+    """Counts rejects as they pass, so that the run can fail if they are too many."""
 
     def __init__(self, layer: str | None, total: int, max_rejected: float) -> None:
         self._layer = layer
         self._total = total
         self._max_rejected = max_rejected
-        self._tallies: dict[str, Tally] = {}
-        self._first: dict[str, LeftOut] = {}
+        self._counted = RejectCounter()
 
     def counting(self, entries: Iterable[LeftOut]) -> Iterator[LeftOut]:
         for entry in entries:
-            count_reject(self._tallies, entry)
-            self._first.setdefault(entry.kind, entry)
+            self._counted.add(entry)
             yield entry
 
     def enforce(self, destination: Destination, staged: StagedRejects, published: Manifest | None) -> None:
         """The list of a run that fails never takes the place of the `published` dataset's."""
-        count = sum(tally.count for tally in self._tallies.values())
+        count = sum(tally.count for tally in self._counted.tallies.values())
         intended = _INTENDED_IN_LAYERS if self._layer else _INTENDED_IN_SHARDS
-        exempt = sum(tally.count for kind, tally in self._tallies.items() if kind in intended)
+        exempt = sum(tally.count for kind, tally in self._counted.tallies.items() if kind in intended)
         is_all = count == self._total
         if not is_all and (count - exempt) / (self._total - exempt) <= self._max_rejected:
             return
         name = leave_list(destination, self._layer, staged, published)
         limit = "" if is_all else f", more than --max_rejected {self._max_rejected:g} allows"
-        reasons = "".join(
-            f"\n  {tally.count:,} x {kind}, such as {self._first[kind].source}: {self._first[kind].reason}"
-            for kind, tally in list(commonest_first(self._tallies).items())[:_REASONS_SHOWN]
-        )
+        reasons = "\n".join(self._counted.describe()[:_REASONS_SHOWN])
         raise Error(
             f"{count:,} of {self._total:,} utterances were rejected{limit}. Nothing was published, and the work "
-            f"is kept for the next run. {destination.store.url(name)} lists them all:{reasons}"
+            f"is kept for the next run. {destination.store.url(name)} lists them all:\n{reasons}"
         )
 
 
 def stage_rejects(destination: Destination, layer: str | None, entries: Iterable[LeftOut]) -> StagedRejects:
     """Write the list to a scratch file, which the commit publishes."""
     path, hasher = destination.new_scratch_file(), new_hasher()
-    tallies: dict[str, Tally] = {}
+    counted = RejectCounter()
     with explain_os_errors("write", path), open(path, "wb") as file:
         for entry in entries:
-            count_reject(tallies, entry)
+            counted.add(entry)
             line = encode_left_out(entry)
             hasher.update(line)
             file.write(line)
         size = file.tell()
-    if not tallies:
+    if not counted.tallies:
         return StagedRejects(None, {})
     name = names.rejects_name(layer, hasher.hexdigest())
     destination.staged[name] = path
-    return StagedRejects(RejectsFile(name, size), commonest_first(tallies))
+    return StagedRejects(RejectsFile(name, size), commonest_first(counted.tallies))
 
 
 def listed_rejects(destination: Destination, file: RejectsFile | None) -> Iterator[LeftOut]:
@@ -97,15 +115,9 @@ def leave_list(destination: Destination, layer: str | None, staged: StagedReject
     name = names.in_layer(layer, names.REJECTED_UNPUBLISHED if is_taken else names.REJECTED)
     destination.write(name, map(encode_left_out, listed_rejects(destination, staged.file)))
     while not is_taken and (head := find_head(destination.store)) and has_own_list(head):
-        if commit(destination, head, head, head):  # Another command has published meanwhile: put its list back.
+        if refresh(destination, head, head):  # Another command has published meanwhile: put its list back.
             return leave_list(destination, layer, staged, head)
     return name
-
-
-def count_reject(tallies: dict[str, Tally], entry: LeftOut) -> None:
-    if entry.kind not in tallies:
-        tallies[entry.kind] = Tally(0, entry.id if entry.id.isprintable() else ascii(entry.id)[1:-1])
-    tallies[entry.kind].count += 1
 
 
 def commonest_first(tallies: Mapping[str, Tally]) -> dict[str, Tally]:

@@ -1,5 +1,6 @@
 """A manifest of format 1 as one of today's. No tar or table changes."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -7,21 +8,29 @@ from msgspec.structs import replace
 from shardtts.building.output.destination import Destination
 from shardtts.building.output.rejects import StagedRejects, stage_rejects
 from shardtts.errors import MissingFileError
-from shardtts.format.manifest import FORMAT_VERSION, Manifest
-from shardtts.format.rejects import rejects_of
+from shardtts.format import names
+from shardtts.format.manifest import FORMAT_VERSION, Manifest, require_known_features
+from shardtts.format.rejects import LeftOut, decode_left_out
 from shardtts.recipes.axes import with_declarations
 from shardtts.storage import Store
 
+UPGRADE_NOTICE = f"the dataset is now in format {FORMAT_VERSION}, which shardtts 0.1 cannot open"
 
-def upgraded(manifest: Manifest, source: Store, destination: Destination) -> Manifest:
-    """Its rejects, which format 1 kept in a file that later builds replace, are staged as files that never change."""
+
+def upgraded(manifest: Manifest, source: Store, destination: Destination, notify: Callable[[str], None]) -> Manifest:
+    """As a draft can start from it. The rejects of format 1 are staged as files that never change."""
+    require_known_features(manifest.requires_to_write, f"changing or copying {source.url()} requires")
     if manifest.format_version == FORMAT_VERSION:
         return manifest
 
     def staged(layer: str | None) -> StagedRejects:
-        with suppress(MissingFileError):  # Readers never needed it, so a copy of the dataset may lack it.
-            return stage_rejects(destination, layer, rejects_of(source, manifest, layer))
-        return StagedRejects(None, {})
+        name = names.in_layer(layer, names.REJECTED)
+        found = stage_rejects(destination, layer, _readable_lines(source, name, notify))
+        counted = sum(tally.count for tally in manifest.holder(layer).rejected.values())
+        listed = sum(tally.count for tally in found.tallies.values())
+        if listed != counted:
+            notify(f"the manifest counts {counted:,} rejects and {source.url(name)} has {listed:,}, which now count")
+        return found
 
     layers = {}
     for name, layer in manifest.layers.items():
@@ -30,3 +39,14 @@ def upgraded(manifest: Manifest, source: Store, destination: Destination) -> Man
     file, tallies = staged(None)
     declared = with_declarations(manifest)
     return replace(declared, format_version=FORMAT_VERSION, rejects=file, rejected=tallies, layers=layers)
+
+
+def _readable_lines(source: Store, name: str, notify: Callable[[str], None]) -> Iterator[LeftOut]:
+    """No reader needed that file, so a user may have edited it, and a copy of the dataset may lack it."""
+    with suppress(MissingFileError):
+        for number, line in enumerate(source.read(name).splitlines(), 1):
+            try:
+                yield decode_left_out(line)
+            except ValueError:
+                if line.strip():
+                    notify(f"{source.url(name)}:{number} is not a reject, and a new version will not keep it")

@@ -91,7 +91,7 @@ def plan_layer(
 
     def is_useful(name: str) -> bool:
         is_of_the_job = name not in current and names.layer_of(name) in (None, *job.graph.code)
-        return is_of_the_job and names.shard_number(name) >= first_free.get(names.split_of(name), 0)
+        return is_of_the_job and names.is_numbered_from(name, first_free)
 
     with open_earlier_work(build, slots, is_useful) as earlier:
         for slot in slots:

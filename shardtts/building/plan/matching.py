@@ -55,11 +55,12 @@ def layer_graph(store: Store, manifest: Manifest, recipe: Recipe, name: str) -> 
 def shards_graph(store: Store, manifest: Manifest, recipe: Recipe) -> FieldGraph:
     """For the fields that the dataset's shards have. After a merge, units may be among them.
 
-    It has those that readers derive from them too, as they set limits on an utterance.
+    It also has the code of those that readers derive from them, as that sets limits on an utterance.
     """
     unstored = (name for name in manifest.fields if name not in manifest.stored_fields)
     derived = [name for name in unstored if manifest.layers.keys().isdisjoint(manifest.fields[name].recipe_inputs)]
-    return _with_own_codebooks(store, manifest, resolve_fields(recipe, [*recipe.fields, *derived]))
+    graph = _with_own_codebooks(store, manifest, resolve_fields(recipe, recipe.fields))
+    return dataclasses.replace(graph, code={name: recipe.field(name) for name in derived} | dict(graph.code))
 
 
 def _with_own_codebooks(store: Store, manifest: Manifest, graph: FieldGraph) -> FieldGraph:

@@ -5,11 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-import msgpack
-
 from shardtts.building.jobs import Slot
 from shardtts.corpus.utterance import Utterance, source_of
-from shardtts.format.hashing import hash_text, pack_values
+from shardtts.format.hashing import hash_text, pack_values, unpack_values
 from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out
 from shardtts.reasons import Kind, Reason
 from shardtts.storage.origins import Indirect, origin_as_data, origin_from_data
@@ -94,7 +92,14 @@ class Rows:
                 self._add_bad(self.total, row)
                 continue
             origin = row.audio if isinstance(row.audio, Indirect) else os.fspath(row.audio)
-            rest = (origin_as_data(origin), row.text, dict(row.labels), row.start_seconds, row.channel, str(row.source))
+            rest = (
+                origin_as_data(origin),
+                row.text,
+                dict(row.labels),
+                row.start_seconds,
+                row.channel,
+                str(row.source or ""),
+            )
             yield (
                 self.total,
                 row.id,
@@ -208,7 +213,7 @@ def _key_of(utterance_id: str) -> int:
 
 def _utterance_of(row: Sequence[Any]) -> Utterance:
     utterance_id, speaker, language, split, seconds, rest = row
-    origin, text, labels, start_seconds, channel, source = msgpack.unpackb(rest, unicode_errors="surrogatepass")
+    origin, text, labels, start_seconds, channel, source = unpack_values(rest)
     return Utterance(
         id=utterance_id,
         audio=origin_from_data(origin),

@@ -3,11 +3,9 @@
 import os
 from typing import Any
 
-import msgpack
-
 from shardtts.audio.io.decode import DECODER_VERSION, Clip
 from shardtts.corpus.utterance import Utterance
-from shardtts.format.hashing import fingerprint, pack_values
+from shardtts.format.hashing import fingerprint, pack_values, unpack_values
 from shardtts.storage.files import is_url
 from shardtts.storage.origins import (
     Command,
@@ -57,7 +55,7 @@ def remember_clip(clip: Clip) -> bytes:
 def remembered_clip(remembered: bytes, spool: str | None = None) -> Clip | None:
     if not remembered:
         return None
-    data, start_seconds, seconds, channel = msgpack.unpackb(remembered, unicode_errors="surrogatepass")
+    data, start_seconds, seconds, channel = unpack_values(remembered)
     origin = origin_from_data(data)
     if isinstance(origin, Command):  # A dataset never makes a command run.
         return None

@@ -39,6 +39,9 @@ def extend_layer(build: Build, graph: FieldGraph, name: str, rows: Rows) -> None
     earlier, earlier_spec = build.base.layers[name], build.base.fields[name]
     index_names = _build_tars(build, graph, name, rows, after=build.base)
     layer = describe_layer(build, name, index_names, build.options.max_rejected, earlier) if index_names else earlier
+    for kind, tally in layer.rejected.items():
+        if added := tally.count - (earlier.rejected[kind].count if kind in earlier.rejected else 0):
+            build.outcome.append(f"the layer {name} leaves out {added:,} of the new utterances: {kind}")
     entry = FieldEntry.of_graph(graph, name)
     if entry.spec.fingerprint != earlier_spec.fingerprint:  # Its vocabulary has grown, and no id has moved.
         layer = replace(layer, earlier_fingerprints=(*layer.earlier_fingerprints, earlier_spec.fingerprint))
@@ -64,10 +67,9 @@ def describe_layer(
                 yield from (LeftOut(reject.id, draft.shards[position].path, reject.reason) for reject in index.rejects)
 
         limit = RejectLimit(name, draft.utterances, max_rejected)
-        entries = itertools.chain(
-            listed_rejects(destination, earlier.rejects if earlier else None), limit.counting(gather_and_list_rejects())
-        )
-        staged = stage_rejects(destination, name, entries)
+        earlier_rejects = listed_rejects(destination, earlier.rejects if earlier else None)
+        entries = itertools.chain(earlier_rejects, gather_and_list_rejects())
+        staged = stage_rejects(destination, name, limit.counting(entries))
         limit.enforce(destination, staged, build.base)
         build.passed_limit.append(name)
         return Layer(

@@ -104,14 +104,10 @@ class Evaluation:
     def _check_duration(self) -> None:
         if not self._record.audio:
             self._decode()
-        limits, stft, num_samples = self._recipe.limits, self._recipe.stft, self._record.num_samples
-        seconds = num_samples / self._recipe.audio.sample_rate
-        if seconds < limits.min_seconds:
-            raise Rejected.because(Kind.TOO_SHORT, f"{seconds:.3f} s, and limits.min_seconds is {limits.min_seconds:g}")
+        stft, num_samples = self._recipe.stft, self._record.num_samples
+        self._recipe.limits.check_seconds(num_samples / self._recipe.audio.sample_rate)
         if num_samples < stft.min_samples:
             raise Rejected.because(Kind.TOO_SHORT, f"{num_samples} samples, and a spectrogram needs {stft.min_samples}")
-        if seconds > limits.max_seconds:
-            raise Rejected.because(Kind.TOO_LONG, f"{seconds:.1f} s, and limits.max_seconds is {limits.max_seconds:g}")
 
     def _check_alignment(self) -> None:
         num_tokens, num_frames = self._member("tokens")[1].length, self._input("num_frames")
