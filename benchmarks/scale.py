@@ -1,5 +1,6 @@
 """A rank on 50 million utterances, and the coordinator on millions: python -m benchmarks.scale [--rows 50_000_000]"""
 
+import functools
 import json
 import shutil
 import tempfile
@@ -23,7 +24,7 @@ WORLD_SIZE = 512
 _SHARD_ROWS = 2200  # 4 h.
 _TINY_RATE, _TINY_SECONDS = 8000, 0.125
 _APPENDED_ROWS = 10_000
-_MOST_ROWS_FOR_RELEASE = 1_000_000  # It takes a gigabyte for each million.
+_MOST_ROWS_TO_COMPARE = 1_000_000  # The release takes a gigabyte for each million.
 
 
 def synthetic_dataset(folder: Path, rows: int) -> None:
@@ -85,23 +86,21 @@ def coordinator(folder: Path, rows: int, homes: dict[str, dict[str, Path]]) -> N
     more = write_listing(folder / "more.jsonl", range(rows, rows + _APPENDED_ROWS))
     out, hours = folder / "packed", f"--shard_hours={_SHARD_ROWS * _TINY_SECONDS / 3600}"
     pack = ["shardtts.pack", listing, out, hours, "--fields=audio", f"--audio.sample_rate={_TINY_RATE}"]
-    commands = {
-        "pack": pack,
-        "listing and commit alone": pack,
-        f"append {_APPENDED_ROWS:,} rows": ["shardtts.pack", more, out, hours, "--append"],
-    }
     for name, home in homes.items():
-        for label, command in commands.items():
-            run = run_module(*command, **home)
-            print(
-                f"  {rows:>9,} rows, {name:<16} {label:<25} {run.seconds:6.1f} s {run.main_megabytes:5.0f} MB",
-                flush=True,
-            )
-            if label == "pack":  # As the parts of a job array leave it.
-                shutil.rmtree(out / names.VERSIONS, ignore_errors=True)
-                for path in (out / names.MANIFEST, *out.glob("table-*")):
-                    path.unlink()
+        measure = functools.partial(_measure, f"{rows:>9,} rows, {name:<16}", home)
+        measure("pack", *pack)
+        if rows <= _MOST_ROWS_TO_COMPARE:
+            shutil.rmtree(out / names.VERSIONS, ignore_errors=True)  # As the parts of a job array leave it.
+            for path in (out / names.MANIFEST, *out.glob("table-*")):
+                path.unlink()
+            measure("listing and commit alone", *pack)
+        measure(f"append {_APPENDED_ROWS:,} rows", "shardtts.pack", more, out, hours, "--append")
         shutil.rmtree(out)
+
+
+def _measure(contender: str, home: dict[str, Path], label: str, *command: object) -> None:
+    run = run_module(*command, **home)
+    print(f"  {contender} {label:<25} {run.seconds:6.1f} s {run.main_megabytes:5.0f} MB", flush=True)
 
 
 def main(rows: int = 50_000_000, listed: tuple[int, ...] = (1_000_000, 5_000_000)) -> None:
@@ -113,7 +112,7 @@ def main(rows: int = 50_000_000, listed: tuple[int, ...] = (1_000_000, 5_000_000
         print("The coordinator: its time and its peak memory")
         release = {f"release {RELEASE}": {"home": unpack_release(Path(name))}}
         for count in listed:
-            coordinator(Path(name), count, {"shardtts": {}} | (release if count <= _MOST_ROWS_FOR_RELEASE else {}))
+            coordinator(Path(name), count, {"shardtts": {}} | (release if count <= _MOST_ROWS_TO_COMPARE else {}))
 
 
 if __name__ == "__main__":
