@@ -27,6 +27,7 @@ class FsspecClient:
             ours = {"read_timeout": self._timeout, "connect_timeout": self._timeout, "retries": {"max_attempts": 0}}
             ours["max_pool_connections"] = _MAX_CONNECTIONS
             arguments["config_kwargs"] = ours | arguments.get("config_kwargs", {})
+            arguments["use_listings_cache"] = False  # Another thread may read while a listing is cached.
         try:
             self._files, root = fsspec.core.url_to_fs(url, **arguments)
         except ImportError as error:
@@ -72,6 +73,7 @@ class FsspecClient:
         with _final_answers():
             self._files.invalidate_cache()
             found = self._files.ls(self._path(folder), detail=True, **self._deadline(_LARGE_REPLY_BYTES))
+            self._files.invalidate_cache()  # Or a file that another process writes later would be "not found".
         return {
             entry["name"].rstrip("/").rpartition("/")[2]: entry["size"] if entry["type"] == "file" else None
             for entry in found

@@ -9,6 +9,7 @@ import webdataset
 
 import shardtts
 from shardtts.maintenance.copy import copy_dataset, export_plain
+from shardtts.storage import open_store
 from tests.corpora import (
     ALL_FIELDS,
     ROOT,
@@ -128,3 +129,11 @@ def test_a_plain_export_fits_a_brace_pattern(packed, tmp_path):
     flip_byte(tmp_path / "train-000001.tar", 9000)
     with pytest.raises(shardtts.StorageError, match=r"train-000001\.tar is not from an export of this dataset"):
         export_plain(packed, tmp_path)
+
+
+def test_a_file_that_another_process_writes_after_a_listing_is_found(s3_url):
+    store = open_store(s3_url)
+    store.create("first", b"1")
+    assert list(store.entries()) == ["first"]
+    python("-c", f"from shardtts.storage import open_store; open_store({s3_url!r}).create('second', b'2')")
+    assert store.read("second") == b"2"
