@@ -28,7 +28,7 @@ def open_spill() -> Iterator[Spill]:
             if error.sqlite_errorcode & 0xFF not in _DISK_FAULTS:
                 raise
             raise StorageError(
-                f"cannot write in the temporary folder: {error}; set TMPDIR to one with 1 GB for a million utterances"
+                f"cannot write in the temporary folder: {error}; set TMPDIR to one that is writable and has room"
             ) from None
 
 

@@ -64,8 +64,10 @@ def stored_tasks(
 
 
 def add_stored(tasks: dict[str, Task], specs: dict[str, FieldSpec], tar: str, records: Iterable[Record]) -> None:
-    """A published tar's members are taken by name. Its index may have the fingerprints of another run that gave the
-    same bytes."""
+    """Offer the tasks a published tar's members, found by the field's name.
+
+    The fingerprints in its index will not do: another run that gave the same bytes may have replaced them.
+    """
     for record in records:
         if task := tasks.get(record.id):
             for name in specs.keys() & record.members.keys():

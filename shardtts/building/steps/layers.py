@@ -93,7 +93,10 @@ def _build_tars(build: Build, graph: FieldGraph, name: str, rows: Rows | None, a
 
 
 def _settings_of_its_own(draft: Manifest, graph: FieldGraph, name: str) -> dict[str, Any]:
-    """The recipe's tables that the layer rests on and the dataset's recipe has otherwise, for later appends."""
+    """The settings that the layer was made with, where they differ from the dataset's recipe.
+
+    They are those of its limits, and of inputs that are not stored. An append needs them to extend the layer.
+    """
     tables = graph.recipe.to_tables()
     used = {other: tables.get(other) or as_table(field) for other, field in graph.code.items() if other != name}
     used["limits"] = tables["limits"]
