@@ -46,8 +46,8 @@ def _report_worst(dataset: str) -> None:
     from shardtts.reading.packed import Packed
 
     packed, data = Packed(dataset), Dataset(dataset, fields=["heard"])
-    rates = packed.table_of("cer")["cer.value"]
-    rows = np.flatnonzero(~np.isnan(rates))
+    rates = packed.column("cer.value")
+    rows = np.flatnonzero(~np.isnan(rates) & packed.kept)
     worst = rows[np.argsort(-rates[rows], kind="stable")[:_WORST_SHOWN]]
     print(f"the median is {np.median(rates[rows]):.3f}, and the worst are:")
     for rate, utterance_id in zip(rates[worst], packed.ids(worst), strict=True):

@@ -41,6 +41,11 @@ class RejectsFile(Struct, frozen=True):
     bytes: int
 
 
+class LogFile(Struct, frozen=True):
+    path: Annotated[str, Meta(pattern=rf"\A{names.LOG_PATTERN}\Z")]
+    bytes: int
+
+
 class Axis(StrEnum):
     """What the last axis of a field's values runs along."""
 
@@ -124,6 +129,46 @@ class Layer(Struct, frozen=True, omit_defaults=True):
     earlier_fingerprints: tuple[str, ...] = ()  # Of its older tars, from before an append added symbols.
 
 
+class Patch(Struct, frozen=True, omit_defaults=True):
+    """Overrides one column, or one member, in some rows. The shards and layers keep the old values."""
+
+    table: TableFile
+    rows: int
+    tars: tuple[TarFile, ...] = ()  # For a member: those that hold its new values,
+    lacking: int = 0  # and how many of the rows have none.
+
+
+class Edits(Struct, frozen=True, omit_defaults=True):
+    """What users have decided. Every later `pack`, append and `update` applies it to what its corpus lists."""
+
+    log: tuple[LogFile, ...] = ()
+    renamed_speakers: dict[str, str] = {}
+
+
+class RememberedCorpus(Struct, frozen=True, omit_defaults=True):
+    path: str  # Absolute, or a URL without credentials.
+    flags: dict[str, Any] = {}  # Those of `Corpus` that were given.
+
+
+class Source(Struct, frozen=True):
+    """The corpora of one `pack` or append."""
+
+    corpora: tuple[RememberedCorpus, ...]
+    names: dict[str, str]  # For each folder in which a corpus was found: what was put before its ids, if anything.
+
+
+class Provenance(Struct, frozen=True, omit_defaults=True):
+    """What `update` needs besides the recipe's tables. Nothing in it is ever run."""
+
+    recipe: str = ""  # Its name, for people.
+    sources: tuple[Source, ...] = ()
+    has_all_sources: bool = False  # Not if some utterances came from a program, or were packed in format 1.
+    val: float | None = None
+    val_by: str = "id"
+    shard_hours: float | None = None
+    learnt: tuple[str, ...] = ()  # The fields whose symbols the recipe left to the corpus.
+
+
 class Commit(Struct, frozen=True):
     """How a version came about. The defaults stand for a dataset of format 1."""
 
@@ -154,9 +199,18 @@ class Manifest(Struct, frozen=True, kw_only=True):
     table: TableFile
     shards: list[Shard]
     layers: dict[FieldName, Layer]
+    patches: dict[str, Patch] = {}
+    edits: Edits = Edits()
+    provenance: Provenance = Provenance()
 
     @property
     def utterances(self) -> int:
+        """Without the removed ones."""
+        return sum(split.utterances for split in self.splits.values())
+
+    @property
+    def num_rows(self) -> int:
+        """With the removed utterances that the shards still hold."""
         return sum(shard.utterances for shard in self.shards)
 
     @property
@@ -192,8 +246,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return [spec.codebook for spec in self.fields.values() if spec.codebook]
 
     def file_sizes(self) -> dict[str, int]:
-        """Every tar, table, codebook and list of rejects that it names."""
-        files: list[TarFile | TableFile | CodebookFile | RejectsFile | None] = [*self.codebooks()]
+        """Every tar, table, codebook, list of rejects and log of edits that it names."""
+        files: list[TarFile | TableFile | CodebookFile | RejectsFile | LogFile | None] = [*self.codebooks()]
+        files += self.edits.log
+        for patch in self.patches.values():
+            files += [patch.table, *patch.tars]
         for layer in [None, *self.layers]:
             files += [self.holder(layer).table, *self.tars(layer), self.holder(layer).rejects]
         return {file.path: file.bytes for file in files if file}

@@ -12,6 +12,7 @@ REJECTED_UNPUBLISHED = "rejected-unpublished.jsonl"  # Of a run that failed, bes
 LAYERS = "layers"
 VERSIONS = "versions"
 TAGS = f"{VERSIONS}/tags.json"
+PURGE = f"{VERSIONS}/purge.json"  # The ids of a purge that has begun and not ended.
 LOCK = ".shardtts-lock"
 
 # A key, a dot, a field name and ".npy" fit the 100 bytes of a plain tar header.
@@ -25,13 +26,16 @@ TAR_PATTERN = rf"{_SHARD}\.tar"
 TABLE_PATTERN = rf"{_FOLDER}table-[0-9a-f]{{16}}\.safetensors"
 CODEBOOK_PATTERN = rf"{LAYERS}/{FIELD_PATTERN}/codebook-[0-9a-f]{{16}}-[0-9a-f]{{16}}\.npy"
 REJECTS_PATTERN = rf"{_FOLDER}rejects-[0-9a-f]{{16}}\.jsonl"
-_CONTENT_FILE = re.compile(rf"{_SHARD}\.(?:tar|idx)|{TABLE_PATTERN}|{CODEBOOK_PATTERN}|{REJECTS_PATTERN}")
+LOG_PATTERN = r"edits-[0-9a-f]{16}\.jsonl"
+_CONTENT_FILE = re.compile(
+    "|".join([rf"{_SHARD}\.(?:tar|idx)", TABLE_PATTERN, CODEBOOK_PATTERN, REJECTS_PATTERN, LOG_PATTERN])
+)
 _PLAIN_KEY = re.compile(f"[A-Za-z0-9_-]{{1,{MAX_KEY_CHARS}}}")
 _VERSION_FILE = re.compile(rf"{VERSIONS}/([0-9]{{6,}})\.json")
 
 
 def is_content_file(name: str) -> bool:
-    """Whether `name` has the form of a tar, an index, a table, a codebook or a list of rejects that shardtts wrote."""
+    """Whether `name` has the form of a tar, an index, a table, a codebook, a list of rejects or a log of edits."""
     return _CONTENT_FILE.fullmatch(name) is not None
 
 
@@ -57,6 +61,10 @@ def version_number(name: str) -> int | None:
 
 def rejects_name(layer: str | None, content_hash: str) -> str:
     return in_layer(layer, f"rejects-{content_hash}.jsonl")
+
+
+def log_name(content_hash: str) -> str:
+    return f"edits-{content_hash}.jsonl"
 
 
 def tar_name(layer: str | None, split: str, number: int, content_hash: str) -> str:

@@ -8,11 +8,10 @@ from typing import Any
 
 from shardtts.errors import DamageError
 from shardtts.format import legacy, names
-from shardtts.format.hashing import new_hasher
+from shardtts.format.lines import lines_of, stream_named_by_content
 from shardtts.format.manifest import Manifest, RejectsFile
 from shardtts.reasons import Reason
-from shardtts.storage import Range, Store
-from shardtts.storage.store import stream
+from shardtts.storage import Store
 
 # `json` escapes the codes below the space, and would leave these as they are.
 _UNSAFE = re.compile(
@@ -58,14 +57,8 @@ def decode_left_out(line: bytes | str) -> LeftOut:
     return LeftOut(row["id"], row["source"], reason)
 
 
-def stream_rejects(store: Store, file: RejectsFile, name: str | None = None) -> Iterator[bytes]:
-    """The bytes of a list, or of its copy under another `name`. Damage shows after the last piece."""
-    name, hasher = name or file.path, new_hasher()
-    for piece in stream(store, Range(name, 0, file.bytes + 1)):
-        hasher.update(piece)
-        yield piece
-    if names.rejects_name(names.layer_of(file.path), hasher.hexdigest()) != file.path:
-        raise DamageError(f"{store.url(name)} is damaged: it fails its checksum")
+def stream_rejects(store: Store, file: RejectsFile) -> Iterator[bytes]:
+    return stream_named_by_content(store, file.path, file.bytes)
 
 
 def read_rejects(store: Store, file: RejectsFile) -> Iterator[LeftOut]:
@@ -82,14 +75,7 @@ def rejects_of(store: Store, manifest: Manifest, layer: str | None) -> Iterator[
 
 
 def _decode_lines(pieces: Iterable[bytes], problem: str) -> Iterator[LeftOut]:
-    def lines() -> Iterator[bytes]:
-        unfinished = b""
-        for piece in pieces:
-            *whole, unfinished = (unfinished + piece).split(b"\n")
-            yield from whole
-        yield unfinished
-
-    for line in filter(bytes.strip, lines()):
+    for line in lines_of(pieces):
         try:
             yield decode_left_out(line)
         except ValueError:

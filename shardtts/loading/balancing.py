@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shardtts.errors import UsageError, require
+from shardtts.format.edit_log import spell_number
 from shardtts.format.members import Array
 from shardtts.reading.filtering import require_known, require_label
 from shardtts.reading.mixing import Mix, Sources, Unit, check_unit
@@ -84,7 +85,7 @@ def _groups(sources: Sources, rows: list[Array], lengths: Array, by: str) -> tup
         seconds = lengths // sources.sample_rate
         return seconds.astype(np.int64), {str(second): second for second in range(int(seconds.max()) + 1)}
     if by in _BUILT_IN:
-        columns = [sources.common_ids(n, by)[sources.packs[n].table[by][own]] for n, own in enumerate(rows)]
+        columns = [sources.common_ids(n, by)[sources.packs[n].column(by, own)] for n, own in enumerate(rows)]
         known = sources.speakers if by == "speaker" else sources.languages
         # Ids may have gaps, and groups may not.
         return np.searchsorted(sorted(known.values()), np.concatenate(columns)), _numbered(
@@ -113,4 +114,4 @@ def _value_name(value: Any) -> str:
         return value
     if value is None or np.isnan(value):
         return ""
-    return str(int(value)) if value % 1 == 0 else str(value)
+    return spell_number(value)

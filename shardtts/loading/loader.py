@@ -235,7 +235,7 @@ class Loader:
         if differences := differing_settings(saved, self._settings):
             return "; ".join(differences)
         if saved.plan != self._schedule.plan(saved.epoch).fingerprint:
-            return "the utterances that it selects differ, through an id file or a layer"
+            return "the utterances that it selects differ, through an edit, a removal, an id file or a layer"
         return None
 
     def _version_that_fits(self, saved: State) -> int | list[int] | None:
@@ -316,7 +316,7 @@ class Loader:
 def _warn_of_partial_layers(sources: Sources, split: str | None) -> None:
     """Or adding a layer would shrink the training of someone who never asked for it."""
     for packed in sources.packs:
-        for layer in filter(packed.layer_of, sources.fields):
+        for layer in filter(packed.may_lack, sources.fields):
             if lacking := int((packed.in_split(split) & ~packed.has(layer)).sum()):
                 warnings.warn(
                     f"{lacking:,} utterances of {packed.store.url()} are left out, since they have no {layer} and "

@@ -12,7 +12,6 @@ from shardtts.building.options import BuildResult, RunOptions
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.destination import Destination, content_files, open_scratch
 from shardtts.building.output.upgrade import upgraded
-from shardtts.building.plan.from_dataset import index_of
 from shardtts.building.transaction import Build, transact
 from shardtts.errors import DamageError, StorageError
 from shardtts.fields.base import AUDIO
@@ -26,6 +25,7 @@ from shardtts.format.versions import VersionName
 from shardtts.maintenance.verify import tar_damage
 from shardtts.progress import Progress, format_bytes
 from shardtts.reading.packed import Packed
+from shardtts.reading.records import index_of
 from shardtts.storage import Location, Range, Store, open_store
 from shardtts.storage.local import explain_os_errors
 from shardtts.storage.store import stream

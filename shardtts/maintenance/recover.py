@@ -20,14 +20,14 @@ _ROWS_PER_READ = 32
 
 def members_in_table(packed: Packed, slot: Slot, layer: str | None) -> dict[str, dict[str, Member]]:
     """By id and then by name, for a shard or for its layer's tar. Their warnings were only in the index."""
-    rows = _rows_of(packed, slot)
+    rows = packed.rows_in_shard(slot.position)
     ids = packed.ids(rows)
     found: dict[str, dict[str, Member]] = {utterance_id: {} for utterance_id in ids}
     for name in packed.members_of(layer):
-        columns = packed.member_columns(name)
+        columns = packed.member_columns(name, rows)
         if name not in COMMON_SUFFIXES:
-            columns.append(packed.table_of(name)[f"{name}.length"])
-        for utterance_id, *values in zip(ids, *(column[rows].tolist() for column in columns), strict=True):
+            columns.append(packed.column(f"{name}.length", rows))
+        for utterance_id, *values in zip(ids, *(column.tolist() for column in columns), strict=True):
             member = Member(*values)
             if member.offset:  # A layer can leave an utterance out.
                 found[utterance_id][name] = member
@@ -41,7 +41,7 @@ def identifying_members(packed: Packed) -> list[str]:
 
 def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
     """A shard's. Each comes from the tar, or from the corpus where the tar is damaged too."""
-    members, rows = members_in_table(packed, slot, None), _rows_of(packed, slot)
+    members, rows = members_in_table(packed, slot, None), packed.rows_in_shard(slot.position)
     records = []
     for start in range(0, len(rows), _ROWS_PER_READ):
         some = rows[start : start + _ROWS_PER_READ]
@@ -56,10 +56,6 @@ def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
             record.members = members[utterance_id]
             records.append(record)
     return records
-
-
-def _rows_of(packed: Packed, slot: Slot) -> Array:
-    return np.arange(packed.shard_starts[slot.position], packed.shard_starts[slot.position + 1])
 
 
 def _whole_members(packed: Packed, rows: Array) -> Sequence[Members]:

@@ -14,7 +14,7 @@ from shardtts.building.draft import shard_members
 from shardtts.building.jobs import Job, ShardWork, Slot, Task, Written
 from shardtts.building.output.destination import Destination
 from shardtts.building.output.rejects import listed_rejects
-from shardtts.building.plan.from_dataset import Listed, add_stored, index_of, layer_plan, slots_of, stored_tasks
+from shardtts.building.plan.from_dataset import Listed, add_stored, layer_plan, slots_of, stored_tasks
 from shardtts.building.plan.matching import (
     Given,
     layer_graph,
@@ -34,6 +34,7 @@ from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Member, Record
 from shardtts.maintenance.recover import identifying_members, members_in_table, recover_records
 from shardtts.reading.packed import Packed
+from shardtts.reading.records import index_of
 from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import FieldGraph, decoding_fingerprint
 from shardtts.recipes.vocabularies import with_stored_vocabularies

@@ -21,7 +21,7 @@ def axis_of(packed: Packed, name: str) -> Axis:
         return axis or Axis.OTHER
     rows = np.flatnonzero(packed.has(name))
     rows = rows[:: len(rows) // _ROWS_TO_JUDGE_BY + 1]
-    lengths = packed.table_of(name)[f"{name}.length"][rows].astype(np.int64)
+    lengths = packed.column(f"{name}.length", rows).astype(np.int64)
     samples = packed.table["num_samples"][rows].astype(np.int64)
     if (lengths == 1).all():
         return Axis.SCALAR
@@ -38,13 +38,13 @@ def scalar_values(packed: Packed, name: str) -> Array:
         raise UsageError(f"{name} is a label of {packed.store.url()}, not a field; filter it with labels=")
     packed.request([name])
     if f"{name}.value" in packed.table_of(name):
-        return packed.table_of(name)[f"{name}.value"]
+        return packed.column(f"{name}.value")
     not_a_scalar = UsageError(f"the field {name} of {packed.store.url()} is not one number for each utterance")
     if axis_of(packed, name) != Axis.SCALAR:
         raise not_a_scalar
     # Format 1 had no column for a user's field, so the values are read from the tars.
-    values = np.full(packed.manifest.utterances, np.nan)
-    rows = np.flatnonzero(packed.has(name))
+    values = np.full(packed.manifest.num_rows, np.nan)
+    rows = np.flatnonzero(packed.has(name) & packed.kept)
     for start in range(0, len(rows), _ROWS_PER_READ):
         some = rows[start : start + _ROWS_PER_READ]
         arrays = [decode_array("npy", found[name]) for found in fetch_members(packed, some, [name]).whole()]

@@ -184,7 +184,7 @@ class DatasetReader:
         return stock_pipeline(self._packed, self._included, self._request.members, shardshuffle)
 
     def _row_of(self, utterance_id: str) -> int | None:
-        return next((int(row) for row in self._packed.table.rows_of([utterance_id]) if self._included[row]), None)
+        return next((int(row) for row in self._packed.rows_of([utterance_id]) if self._included[row]), None)
 
     def _read(self, rows: Array) -> list[Item]:
         fetched = fetch_members(self._packed, rows, self._request.members).whole()

@@ -16,7 +16,7 @@ Item = dict[str, Any]
 def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Members]) -> list[Item]:
     """Audio is still 16-bit and arrays may be read-only views, so that a collate copies only once."""
     speakers, languages, lengths = (
-        packed.table[name][rows].tolist() for name in ("speaker", "language", "num_samples")
+        packed.column(name, rows).tolist() for name in ("speaker", "language", "num_samples")
     )
     items = []
     for position, utterance_id in enumerate(packed.ids(rows)):

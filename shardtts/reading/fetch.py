@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shardtts.errors import DamageError
 from shardtts.format.hashing import checksum
-from shardtts.format.members import Array
+from shardtts.format.members import META, Array, decode_meta, encode_meta
 from shardtts.reading.packed import Packed
 from shardtts.storage import Range, Store
 
@@ -40,7 +40,7 @@ class Fetched:
 
 
 def fetch_members(packed: Packed, rows: Array, members: Sequence[str], store: Store | None = None) -> Fetched:
-    """`store` is a session of the dataset's own."""
+    """As edited. `store` is a session of the dataset's own."""
     fetched = Fetched([{} for _ in rows])
     missing = []
     for wanted in sorted(_locate(packed, rows, members)):
@@ -60,11 +60,13 @@ def fetch_members(packed: Packed, rows: Array, members: Sequence[str], store: St
         )
     if packed.cache and missing:
         packed.cache.put({w.checksum: fetched.members[w.position][w.member] for w in missing if w not in failed})
+    if META in members and packed.patches:
+        _apply_edits_to_metadata(packed, rows, fetched.members)
     return fetched
 
 
 def stored_bytes(packed: Packed, rows: Array, members: Sequence[str]) -> int:
-    return sum(int(packed.table_of(member)[f"{member}.size"][rows].sum()) for member in members)
+    return sum(int(packed.column(f"{member}.size", rows).sum()) for member in members)
 
 
 def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched) -> dict[_Wanted, str]:
@@ -92,15 +94,26 @@ def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched)
 
 
 def _locate(packed: Packed, rows: Array, members: Sequence[str]) -> list[_Wanted]:
-    places = list(enumerate(zip(rows.tolist(), packed.shards_of(rows).tolist(), strict=True)))
+    places = list(enumerate(rows.tolist()))
     located = []
     for member in members:
-        tars = packed.manifest.tars(packed.layer_of(member))
-        columns = [column[rows].tolist() for column in packed.member_columns(member)]
-        for (position, (row, shard)), offset, size, expected in zip(places, *columns, strict=True):
+        tars = packed.tars_of(member, rows)
+        columns = [column.tolist() for column in packed.member_columns(member, rows)]
+        for (position, row), tar, offset, size, expected in zip(places, tars, *columns, strict=True):
             if offset:
-                located.append(_Wanted(tars[shard].path, offset, size, expected, row, position, member))
+                located.append(_Wanted(tar, offset, size, expected, row, position, member))
     return located
+
+
+def _apply_edits_to_metadata(packed: Packed, rows: Array, fetched: list[Members]) -> None:
+    edited = packed.edited_metadata(rows)
+    for row, members in zip(rows.tolist(), fetched, strict=True):
+        if row in edited and META in members:
+            meta, edits = decode_meta(members[META]), edited[row]
+            speaker, language = edits.speaker or meta["speaker"], edits.language or meta["language"]
+            labels = edits.applied_to(meta["labels"])
+            data = encode_meta(meta["id"], speaker, language, meta["sample_rate"], meta["num_samples"], labels)
+            members[META] = memoryview(data)
 
 
 def _group(ordered: list[_Wanted], gap_between_neighbours: int) -> list[list[_Wanted]]:

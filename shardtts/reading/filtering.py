@@ -74,7 +74,7 @@ def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
             mask &= _within(seconds, conditions.min_seconds, conditions.max_seconds)
         if (conditions.min_tokens, conditions.max_tokens) != (None, None):
             packed.request(["tokens"])
-            counts = packed.table_of("tokens")["tokens.length"]
+            counts = packed.column("tokens.length")
             mask &= packed.has("tokens") & _within(counts, conditions.min_tokens, conditions.max_tokens)
         if conditions.max_cer is not None:
             mask &= _value_mask(packed, "cer", (None, conditions.max_cer))
@@ -87,16 +87,16 @@ def filter_masks(conditions: Filter, sources: Sources) -> list[Array]:
         for column, (names, known) in named.items():
             if names is not None:
                 wanted = [known[require_known(column, str(name), known)] for name in names]
-                mask &= np.isin(sources.common_ids(number, column), wanted)[packed.table[column]]
+                mask &= np.isin(sources.common_ids(number, column), wanted)[packed.column(column)]
         for name, values in conditions.labels.items():
             mask &= _label_mask(packed, name, values)
         if kept_ids is not None:
-            rows, listed = packed.table.rows_of(kept_ids), np.zeros_like(mask)
+            rows, listed = packed.rows_of(kept_ids), np.zeros_like(mask)
             listed[rows] = True
             mask &= listed
             found_ids.update(packed.ids(rows))
         if excluded_ids:
-            mask[rows := packed.table.rows_of(excluded_ids)] = False
+            mask[rows := packed.rows_of(excluded_ids)] = False
             excluded_count += len(rows)
         masks.append(mask)
     if kept_ids and (absent := kept_ids - found_ids):

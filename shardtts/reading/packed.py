@@ -1,21 +1,26 @@
 """An opened dataset: its manifest and tables, and the questions that they answer without touching a tar."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, unknown_name
 from shardtts.fields.base import FIELDS, Derivable
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
-from shardtts.format.manifest import Shard
-from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array
+from shardtts.format.manifest import Manifest, Shard
+from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label
+from shardtts.format.patches import HIDDEN, LABEL_PREFIX, LANGUAGE, SPEAKER, PatchTable
 from shardtts.format.table import Table
 from shardtts.format.versions import VersionName, read_version
 from shardtts.reading.cache import MemberCache
+from shardtts.reading.labels import LabelColumn, read_label
 from shardtts.recipes.graph import stored_inputs
-from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage import Location, StorageOptions, Store, open_store
 
 LABELS = "labels"
 
@@ -29,20 +34,52 @@ class Request:
     derived: dict[str, Derivable]
 
 
+@dataclass
+class EditedMetadata:
+    """What overrides the metadata that a shard has for one utterance."""
+
+    speaker: str | None = None
+    language: str | None = None
+    labels: dict[str, Label | None] = field(default_factory=dict)  # None: cleared.
+
+    def applied_to(self, labels: Mapping[str, Label]) -> dict[str, Label]:
+        return {name: label for name, label in sorted({**labels, **self.labels}.items()) if label is not None}
+
+
 class Packed:
-    """A row is an utterance's position in the table: shard after shard, and by length within each."""
+    """A row is an utterance's position in the table: shard after shard, and by length within each.
+
+    Edits are seen by all but `table` and `table_of`, which say what the tars hold. A removed utterance keeps its row.
+    """
 
     def __init__(
         self, url: Location, options: StorageOptions | None = None, version: VersionName | None = None
     ) -> None:
-        self.store = store = open_store(url, options)
-        self.manifest = read_version(store, version)
+        store = open_store(url, options)
+        self._open(store, read_version(store, version))
         self.cache = MemberCache(options.cache_dir, options.cache_bytes) if options and options.cache_dir else None
-        self.table = Table(store, self.manifest.table)
-        self._layer_tables = {name: Table(store, layer.table) for name, layer in self.manifest.layers.items()}
-        self.shard_starts = self.manifest.shard_starts()
-        self.speaker_names = {number: name for name, number in self.manifest.speakers.items()}
-        self.language_names = {number: name for name, number in self.manifest.languages.items()}
+
+    @classmethod
+    def of(cls, store: Store, manifest: Manifest) -> "Packed":
+        """For a manifest that is at hand, such as a build's draft."""
+        packed = cls.__new__(cls)
+        packed._open(store, manifest)
+        packed.cache = None
+        return packed
+
+    def _open(self, store: Store, manifest: Manifest) -> None:
+        self.store = store
+        self.manifest = manifest
+        self.table = Table(store, manifest.table)
+        self._layer_tables = {name: Table(store, layer.table) for name, layer in manifest.layers.items()}
+        self.patches = {name: PatchTable(store, patch.table) for name, patch in manifest.patches.items()}
+        self.shard_starts = manifest.shard_starts()
+        self.speaker_names = {number: name for name, number in manifest.speakers.items()}
+        self.language_names = {number: name for name, number in manifest.languages.items()}
+
+    def unedited(self) -> "Packed":
+        """The dataset as its shards and layers hold it."""
+        return Packed.of(self.store, replace(self.manifest, patches={}))
 
     @cached_property
     def stft(self) -> Stft:
@@ -69,9 +106,31 @@ class Packed:
     def table_of(self, member: str) -> Table:
         return self._layer_tables.get(member, self.table)
 
-    def member_columns(self, member: str) -> list[Array]:
-        """Each row's offset, size and checksum."""
-        return [self.table_of(member)[f"{member}.{column}"] for column in ("offset", "size", "checksum")]
+    def column(self, name: str, rows: Array | None = None) -> Array:
+        """Such as `speaker` or `tokens.length`, of these rows or of all. All of an edited one is a copy."""
+        holder, _, part = name.partition(".")
+        stored, patch = self.table_of(holder)[name], self.patches.get(holder)
+        values = stored if rows is None else stored[rows]
+        if patch is None:
+            return values
+        places, positions = (patch.rows, slice(None)) if rows is None else patch.find(rows)
+        values = values.copy()
+        values[places] = patch[part or holder][positions]
+        return values
+
+    def member_columns(self, member: str, rows: Array | None = None) -> list[Array]:
+        """The offsets, sizes and checksums."""
+        return [self.column(f"{member}.{part}", rows) for part in ("offset", "size", "checksum")]
+
+    def tars_of(self, member: str, rows: Array) -> list[str]:
+        """The tar that holds the member of each row, if the row has it."""
+        tars = self.manifest.tars(self.layer_of(member))
+        paths = [tars[position].path for position in self.shards_of(rows).tolist()]
+        if patch := self.patches.get(member):
+            places, positions = patch.find(rows)
+            for place, path in zip(places.tolist(), patch.values("tar", positions), strict=True):
+                paths[place] = path
+        return paths
 
     def suffix_of(self, member: str) -> str | None:
         """None if the dataset does not store it."""
@@ -85,22 +144,60 @@ class Packed:
     def shards_of(self, rows: Array) -> Array:
         return np.asarray(np.searchsorted(self.shard_starts, rows, side="right") - 1)
 
+    def rows_in_shard(self, position: int) -> Array:
+        return np.arange(self.shard_starts[position], self.shard_starts[position + 1])
+
+    def rows_of(self, ids: Collection[str]) -> Array:
+        """The rows of those ids that are here, even if they are removed."""
+        rows = self.table.rows_of(ids)
+        if hidden := self.patches.get(HIDDEN):
+            places, positions = hidden.find(rows)
+            return np.delete(rows, places[hidden["is_gone"][positions] != 0])  # Another row may have taken its id.
+        return rows
+
+    @property
+    def kept(self) -> Array:
+        """A new mask of the rows that readers see."""
+        mask = np.ones(self.shard_starts[-1], bool)
+        if hidden := self.patches.get(HIDDEN):
+            mask[hidden.rows] = False
+        return mask
+
+    def are_kept(self, rows: Array) -> Array:
+        """The same as `kept[rows]`, at a cost that does not grow with the dataset."""
+        mask = np.ones(len(rows), bool)
+        if hidden := self.patches.get(HIDDEN):
+            mask[hidden.find(rows)[0]] = False
+        return mask
+
     def ids(self, rows: Array) -> list[str]:
         return self.table.strings("id", rows)
 
-    def label(self, name: str) -> tuple[Array, list[str] | None]:
-        """A column of numbers, with NaN where absent, and None; or of codes, with -1 where absent, and their texts."""
-        columns = self.table.column_names
-        if f"label.{name}.number" in columns:
-            return self.table[f"label.{name}.number"], None
-        if f"label.{name}.code" not in columns:
-            return np.full(self.shard_starts[-1], np.nan), None
-        count = len(self.table[f"label.{name}.values.ends"])
-        return self.table[f"label.{name}.code"], self.table.strings(f"label.{name}.values", np.arange(count))
+    def label(self, name: str) -> LabelColumn:
+        return read_label(self.table, self.patches.get(LABEL_PREFIX + name), name)
 
-    @property
+    @cached_property
     def label_names(self) -> list[str]:
-        return self.table.label_names
+        """Without any that was cleared in every row."""
+        edited = [name.removeprefix(LABEL_PREFIX) for name in self.patches if name.startswith(LABEL_PREFIX)]
+        with_gaps = [name for name in edited if "absent" in self.patches[LABEL_PREFIX + name].distinct("type")]
+        cleared = {name for name in with_gaps if not self.label(name).is_present.any()}
+        return [name for name in dict.fromkeys([*self.table.label_names, *edited]) if name not in cleared]
+
+    def edited_metadata(self, rows: Array) -> dict[int, EditedMetadata]:
+        """For those of the rows whose speaker, language or labels were edited."""
+        edited: defaultdict[int, EditedMetadata] = defaultdict(EditedMetadata)
+        for name, patch in self.patches.items():
+            if name in (SPEAKER, LANGUAGE):
+                places, positions = patch.find(rows)
+                known = self.speaker_names if name == SPEAKER else self.language_names
+                for row, number in zip(rows[places].tolist(), patch[name][positions].tolist(), strict=True):
+                    setattr(edited[row], name, known[number])
+            elif name.startswith(LABEL_PREFIX):
+                places, positions = patch.find(rows)
+                for row, label in zip(rows[places].tolist(), patch.labels(positions), strict=True):
+                    edited[row].labels[name.removeprefix(LABEL_PREFIX)] = label
+        return dict(edited)
 
     def shards_in(self, split: str | None) -> list[Shard]:
         """None means every split."""
@@ -109,18 +206,26 @@ class Packed:
         return [shard for shard in self.manifest.shards if split in (None, shard.split)]
 
     def in_split(self, split: str | None) -> Array:
-        """A mask over the rows."""
+        """A mask of its rows, without the removed ones."""
         chosen = set(self.shards_in(split))
-        return np.repeat([shard in chosen for shard in self.manifest.shards], np.diff(self.shard_starts))
+        mask = np.repeat([shard in chosen for shard in self.manifest.shards], np.diff(self.shard_starts))
+        if hidden := self.patches.get(HIDDEN):
+            mask[hidden.rows] = False
+        return mask
 
-    def has(self, member: str, rows: Array | slice = slice(None)) -> Array:
-        """Whether each row has the member. Only a layer can leave utterances out."""
-        return np.asarray(self.table_of(member)[f"{member}.offset"][rows] != 0)
+    def may_lack(self, member: str) -> bool:
+        """A layer can leave utterances out, and so can an edit that could not make a field again."""
+        patch = self.manifest.patches.get(member)
+        return member in self._layer_tables or (patch is not None and patch.lacking > 0)
+
+    def has(self, member: str, rows: Array | None = None) -> Array:
+        """Whether each of these rows, or of all, has the member."""
+        return np.asarray(self.column(f"{member}.offset", rows) != 0)
 
     def complete(self, request: Request) -> Array:
         """A mask of the rows that have all of the request."""
         mask = np.ones(self.shard_starts[-1], bool)
-        for member in filter(self.layer_of, request.members):
+        for member in filter(self.may_lack, request.members):
             mask &= self.has(member)
         return mask
 
@@ -144,8 +249,8 @@ class Packed:
         has = f"it has {', '.join(self.manifest.fields)}"
         if not issubclass(cls, Derivable):
             raise UsageError(f"{self.store.url()} has no {name} ({has}); add it with its tool, or pack again with it")
-        field = self.settings(cls, name)
-        for needed in stored_inputs(field):
+        derivable = self.settings(cls, name)
+        for needed in stored_inputs(derivable):
             if not self.suffix_of(needed):
                 raise UsageError(f"{self.store.url()} has no {name}, and no {needed} to derive it from ({has})")
-        return field
+        return derivable

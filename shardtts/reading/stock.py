@@ -28,7 +28,7 @@ def _samples(
     packed: Packed, included: Array, members: Sequence[str], shards: dict[str, int], chosen: Iterable[dict[str, str]]
 ) -> Iterator[dict[str, Any]]:
     for url in (shard["url"] for shard in chosen):
-        rows = np.arange(*packed.shard_starts[shards[url] : shards[url] + 2])
+        rows = packed.rows_in_shard(shards[url])
         rows = rows[included[rows]]
         rows = rows[np.argsort(packed.table[f"{META}.offset"][rows])]  # The tar's order mixes lengths.
         for start in range(0, len(rows), _ROWS_PER_READ):

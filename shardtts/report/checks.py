@@ -92,7 +92,7 @@ def _sound(columns: Columns, sample: Sample) -> list[Finding]:
             examined,
             sample.rows[found],
             lambda at: evidence(found[at]),
-            is_sampled=len(sample.rows) < len(columns.seconds),
+            is_sampled=len(sample.rows) < columns.packed.manifest.utterances,
             may_be_trait=True,
         )
 
@@ -147,7 +147,7 @@ def _repeated_audio(columns: Columns, suspects: Array) -> list[Finding]:
         return [Finding(title, "There is no audio or spectrogram.") for title in titles]
     rows, twins = _repeats(columns, member, suspects)
     within = columns.splits_of(rows) == columns.splits_of(twins)
-    examined = int(np.count_nonzero(columns.packed.has(member)))
+    examined = int(np.count_nonzero(columns.packed.has(member) & columns.kept))
 
     def finding(title: str, rule: str, chosen: Array) -> Finding:
         return Finding(title, rule, examined, rows[chosen], lambda at: f"the same {member} as", twins[chosen])
@@ -164,7 +164,7 @@ def _shared_text(columns: Columns, suspects: Array) -> Finding:
     title, packed = "Text in two splits", columns.packed
     if len(columns.split_names) == 1:
         return Finding(title, "There is only one split.")
-    if not packed.table[f"{TEXT}.size"].any():
+    if not packed.column(f"{TEXT}.size")[columns.kept].any():
         return Finding(title, "There are no transcripts.")
     # Tokens also match where the cleaners removed a difference, such as case.
     members = filter(packed.suffix_of, (TEXT, "tokens"))
@@ -188,11 +188,12 @@ def _repeats(columns: Columns, member: str, suspects: Array) -> tuple[Array, Arr
     Training rows count as earliest. In a split `suspects` count as last, so that the copy to keep is a sound one.
     """
     _, sizes, checksums = columns.packed.member_columns(member)
-    ordered = np.sort(checksums)  # Far quicker than sorting the rows, of which few repeat.
+    ordered = np.sort(checksums[columns.kept])  # Far quicker than sorting the rows, of which few repeat.
     repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
     if len(repeated) == 0:
         return _no_rows(), _no_rows()
-    rows = np.flatnonzero((repeated.take(repeated.searchsorted(checksums), mode="clip") == checksums) & (sizes > 0))
+    is_repeated = repeated.take(repeated.searchsorted(checksums), mode="clip") == checksums
+    rows = np.flatnonzero(is_repeated & (sizes > 0) & columns.kept)
     rows = rows[np.lexsort((np.isin(rows, suspects), columns.splits_of(rows)))]
     _, first, group = np.unique(checksums[rows], return_index=True, return_inverse=True)
     twins = rows[first[group]]

@@ -1,4 +1,4 @@
-"""Figures for every utterance, from the table alone."""
+"""Figures for every row, from the tables alone. Those of a removed utterance are NaN."""
 
 from functools import cached_property
 
@@ -15,12 +15,14 @@ _LEAST_FOR_MEDIAN = 5
 class Columns:
     def __init__(self, packed: Packed) -> None:
         self.packed = packed
+        self.kept = packed.kept
         self.split_names = sorted(packed.manifest.splits, key=lambda name: name != TRAIN)
         self.symbol_unit = "tokens" if packed.suffix_of("tokens") else "bytes of text"
 
     @cached_property
     def seconds(self) -> Array:
-        return np.divide(self.packed.table["num_samples"], self.packed.manifest.sample_rate, dtype=np.float32)
+        seconds = np.divide(self.packed.table["num_samples"], self.packed.manifest.sample_rate, dtype=np.float32)
+        return np.where(self.kept, seconds, np.float32("nan"))
 
     def splits_of(self, rows: Array) -> Array:
         """Positions in `split_names`."""
@@ -32,18 +34,18 @@ class Columns:
         """`symbol_unit` a second, without blanks. NaN where there is no text."""
         if self.symbol_unit == "tokens":
             tokens = self.packed.settings(Tokens, "tokens")
-            counts = self.packed.table_of("tokens")["tokens.length"].astype(np.float32)
+            counts = self.packed.column("tokens.length").astype(np.float32)
             counts -= tokens.add_bos + tokens.add_eos
             counts //= {"none": 1, "between": 2, "around": 3}[tokens.blanks]
         else:
-            counts = self.packed.table[f"{TEXT}.size"].astype(np.float32)
+            counts = self.packed.column(f"{TEXT}.size").astype(np.float32)
         counts[counts <= 0] = np.nan
         return np.asarray(counts / self.seconds)
 
     @cached_property
     def usual_rate(self) -> Array:
         """The median `rate` of each row's language. NaN if it has too few transcripts to tell."""
-        languages, has_text = self.packed.table["language"], ~np.isnan(self.rate)
+        languages, has_text = self.packed.column("language"), ~np.isnan(self.rate)
         medians = np.full(languages.max() + 1, np.nan, np.float32)
         for language in np.flatnonzero(np.bincount(languages[has_text]) >= _LEAST_FOR_MEDIAN):
             medians[language] = np.median(self.rate[has_text & (languages == language)])
@@ -52,4 +54,6 @@ class Columns:
     @cached_property
     def cer(self) -> Array | None:
         """A recogniser's character error rate, NaN where absent. None if the dataset has none."""
-        return self.packed.table_of("cer")["cer.value"] if "cer" in self.packed.manifest.fields else None
+        if "cer" not in self.packed.manifest.fields:
+            return None
+        return np.where(self.kept, self.packed.column("cer.value"), np.nan)

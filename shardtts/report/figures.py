@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardtts.epoch.plan import Batching, plan_batches
+from shardtts.epoch.plan import Batching, plan_batches, true_positions
 from shardtts.format.members import Array
 from shardtts.reading.packed import Packed
 from shardtts.report.columns import Columns
@@ -61,8 +61,9 @@ def breakdowns(columns: Columns) -> list[Breakdown]:
     packed, rate = columns.packed, columns.packed.manifest.sample_rate
     groups = {"split": [Group(name, s.utterances, s.samples / rate) for name, s in packed.manifest.splits.items()]}
     for column, names in (("speaker", packed.speaker_names), ("language", packed.language_names)):
-        ids, counts = np.unique(packed.table[column], return_counts=True)
-        seconds = np.bincount(ids.searchsorted(packed.table[column]), columns.seconds)
+        of_rows = packed.column(column)[columns.kept]
+        ids, counts = np.unique(of_rows, return_counts=True)
+        seconds = np.bincount(ids.searchsorted(of_rows), columns.seconds[columns.kept])
         named = (names[number] for number in ids.tolist())
         groups[column] = list(map(Group, named, counts.tolist(), seconds.tolist()))
     ranked = {title: sorted(found, key=lambda group: -group.seconds) for title, found in groups.items()}
@@ -70,7 +71,7 @@ def breakdowns(columns: Columns) -> list[Breakdown]:
 
 
 def histograms(columns: Columns, sample: Sample) -> list[Histogram]:
-    is_sampled = len(sample.rows) < len(columns.seconds)
+    is_sampled = len(sample.rows) < columns.packed.manifest.utterances
     candidates = [
         _histogram("Duration", "seconds", columns.seconds),
         _histogram("Speaking rate", f"{columns.symbol_unit} a second", columns.rate),
@@ -99,11 +100,12 @@ def _histogram(title: str, unit: str, values: Array, is_sampled: bool = False) -
 
 def padding_at(packed: Packed, split: str, max_seconds: float) -> Padding:
     """Of the first epoch, as the loader plans it with its default seed and no filters or weights."""
-    lengths = packed.table["num_samples"][packed.in_split(split)]
+    rows = true_positions(packed.in_split(split))
+    lengths = packed.table["num_samples"][rows]
     max_samples = int(max_seconds * packed.manifest.sample_rate)
     if too_long := int(np.count_nonzero(lengths > max_samples)):
         return Padding(max_seconds, too_long)
-    starts = np.cumsum([0, *(shard.utterances for shard in packed.shards_in(split))])[:-1]
+    starts = np.unique(rows.searchsorted(packed.shard_starts.astype(rows.dtype)))[:-1]
     plan = plan_batches(lengths, starts, Batching(max_samples), (0, 0, 0))
     sizes = np.diff(plan.bounds)
     padded = int(np.maximum.reduceat(lengths[plan.order], plan.bounds[:-1]) @ sizes)

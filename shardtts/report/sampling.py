@@ -28,7 +28,8 @@ class Sample:
 def take_sample(packed: Packed, size: int, *, progress: bool) -> Sample:
     """The same rows in every run."""
     total, rate = packed.manifest.utterances, packed.manifest.sample_rate
-    rows = np.sort(np.random.default_rng(0).choice(total, min(size, total), replace=False))
+    drawn = np.sort(np.random.default_rng(0).choice(total, min(size, total), replace=False))
+    rows = np.flatnonzero(packed.kept)[drawn]
     measures = np.full((len(rows), len(Measures._fields)), np.nan)
     vocabularies = {name: symbols for name, symbols in packed.vocabularies.items() if name in _SYMBOL_FIELDS}
     counts = {name: np.zeros(len(symbols), np.int64) for name, symbols in vocabularies.items()}

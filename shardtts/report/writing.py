@@ -51,6 +51,7 @@ def write_report(
     findings = run_checks(columns, sample)
     suspects = suspect_rows(findings)
     shown = np.unique(np.concatenate([finding.rows[:CLIPS_PER_CHECK] for finding in findings]))
+    split = next(name for name in columns.split_names if packed.manifest.splits[name].utterances)
     page = render(
         url=packed.store.url(),
         manifest=packed.manifest,
@@ -59,7 +60,7 @@ def write_report(
         histograms=figures.histograms(columns, sample),
         coverages=[figures.coverage(packed, name, counts) for name, counts in sample.symbol_counts.items()],
         losses=losses,
-        split=(split := columns.split_names[0]),
+        split=split,
         max_seconds=max_seconds,
         paddings=[figures.padding_at(packed, split, max_seconds * factor) for factor in (0.5, 1, 2)],
         findings=findings,

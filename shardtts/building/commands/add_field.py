@@ -9,7 +9,6 @@ from shardtts.building.draft import without_field
 from shardtts.building.jobs import Counts
 from shardtts.building.options import BuildResult, RunKeywords, RunOptions, takes_run_options
 from shardtts.building.plan.contradictions import require_inputs_fit, require_shards_fit
-from shardtts.building.plan.from_dataset import index_of
 from shardtts.building.plan.matching import Given, graph_over
 from shardtts.building.steps.codebooks import with_codebook
 from shardtts.building.steps.layers import add_layer
@@ -17,6 +16,7 @@ from shardtts.building.transaction import Build, transact
 from shardtts.fields.kinds import companion_of
 from shardtts.format import names
 from shardtts.format.index import Record
+from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph, weights_notices
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
 from shardtts.recipes.vocabularies import with_vocabularies

@@ -10,15 +10,13 @@ from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.sources import clip_of
 from shardtts.building.transaction import Build
 from shardtts.corpus.utterance import Utterance
-from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
-from shardtts.format.index import Index, Record, member_fingerprint, read_index
+from shardtts.format.index import Record, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Manifest
+from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph
-from shardtts.storage import Store
-from shardtts.terminal import command_line
 
 Listed = Callable[[str], Utterance | None]  # Finds an id in a corpus.
 
@@ -33,14 +31,6 @@ def slots_of(manifest: Manifest) -> list[Slot]:
 def first_free_numbers(manifest: Manifest) -> dict[str, int]:
     """For each split, the number after its last shard's."""
     return {shard.split: names.shard_number(shard.path) + 1 for shard in manifest.shards}
-
-
-def index_of(store: Store, tar: str) -> Index:
-    """Of a tar that a manifest names."""
-    try:
-        return read_index(store, names.index_name(tar))
-    except (DamageError, MissingFileError) as error:
-        raise DamageError(f"{error}; {command_line('verify', store.url())} says how to mend the dataset") from None
 
 
 def stored_tasks(

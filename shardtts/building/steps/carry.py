@@ -12,13 +12,14 @@ from shardtts.building.draft import FieldEntry, with_layer
 from shardtts.building.jobs import Job, ShardWork, Slot, Task
 from shardtts.building.output.destination import content_files
 from shardtts.building.plan.earlier import EarlierWork, Known, open_earlier_work
-from shardtts.building.plan.from_dataset import index_of, layer_plan, slots_of
+from shardtts.building.plan.from_dataset import layer_plan, slots_of
 from shardtts.building.steps.layers import describe_layer
 from shardtts.building.transaction import Build
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.format import names
 from shardtts.format.index import Record, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Layer
+from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph, shared_fingerprints
 
 

@@ -8,7 +8,7 @@ from shardtts.building.jobs import Job, ShardWork, Written
 from shardtts.building.output.destination import Destination, content_files
 from shardtts.building.plan.assign import TRAIN
 from shardtts.building.plan.earlier import open_earlier_work
-from shardtts.building.plan.from_dataset import Listed, index_of, slots_of, stored_tasks, with_earlier_work
+from shardtts.building.plan.from_dataset import Listed, slots_of, stored_tasks, with_earlier_work
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
 from shardtts.errors import UsageError
@@ -20,6 +20,7 @@ from shardtts.format.manifest import CodebookFile
 from shardtts.format.members import Array, decode_array, encode_array
 from shardtts.format.table import Table
 from shardtts.models.kmeans import fit_codebook
+from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph, resolve_fields, with_centroids
 from shardtts.storage.local import map_file
 

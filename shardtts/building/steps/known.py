@@ -8,7 +8,7 @@ from shardtts.building.jobs import Job, ShardWork, Task, Written
 from shardtts.building.output.destination import Destination
 from shardtts.building.plan.assign import TRAIN
 from shardtts.building.plan.from_corpus import record_of
-from shardtts.building.plan.from_dataset import index_of, slots_of
+from shardtts.building.plan.from_dataset import slots_of
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.sources import clip_of, source_fingerprint
 from shardtts.building.transaction import Build
@@ -18,6 +18,7 @@ from shardtts.fields.base import AUDIO
 from shardtts.format.index import Record, Reject
 from shardtts.format.manifest import Manifest
 from shardtts.format.table import Table
+from shardtts.reading.records import index_of
 from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import decoding_fingerprint, resolve_fields
 from shardtts.recipes.recipe import Recipe

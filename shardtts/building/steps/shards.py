@@ -14,7 +14,7 @@ from shardtts.building.output.contents import ShardContents
 from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_rejects
 from shardtts.building.plan.earlier import open_earlier_work
 from shardtts.building.plan.from_corpus import plan_from_corpus
-from shardtts.building.plan.from_dataset import first_free_numbers, index_of, slots_of, stored_tasks
+from shardtts.building.plan.from_dataset import first_free_numbers, slots_of, stored_tasks
 from shardtts.building.plan.matching import packed_recipe
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
@@ -24,6 +24,7 @@ from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Index, read_index
 from shardtts.format.manifest import Manifest, Split, TableFile
 from shardtts.format.table import Table
+from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph
 from shardtts.storage.spill import Spill, open_spill
 

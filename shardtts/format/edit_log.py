@@ -1,0 +1,60 @@
+"""The log of edits: what was decided for each id, which outlives the shards. Only builds read it."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Struct
+
+from shardtts.errors import DamageError
+from shardtts.format.lines import lines_of, stream_named_by_content
+from shardtts.format.manifest import LogFile
+from shardtts.format.members import Label
+from shardtts.format.patches import LABEL_PREFIX as LABEL_PREFIX
+from shardtts.storage import Store
+
+REMOVED = "removed"
+
+
+class LoggedEdit(Struct, gc=False):
+    """One line. The keys are `text`, `speaker`, `language`, `removed`, and `label.` with a label's name."""
+
+    id: str
+    values: dict[str, Label | None]  # None: no such label.
+    was: dict[str, Label | None]
+
+
+_ENCODER, _DECODER = msgspec.json.Encoder(), msgspec.json.Decoder(LoggedEdit)
+
+
+def encode_edit(edit: LoggedEdit) -> bytes:
+    return _ENCODER.encode(edit) + b"\n"
+
+
+def read_log(store: Store, files: Iterable[LogFile]) -> Iterator[LoggedEdit]:
+    """The oldest first."""
+    for file in files:
+        for line in lines_of(stream_named_by_content(store, file.path, file.bytes)):
+            try:
+                yield _DECODER.decode(line)
+            except msgspec.DecodeError:
+                raise DamageError(f"{store.url(file.path)} is damaged: a line is no edit") from None
+
+
+def same_label(one: Label | None, other: Label | None) -> bool:
+    """A table's column does not keep 1, 1.0 and "1" apart, so they count as one value."""
+    if one is None or other is None or (isinstance(one, str) and isinstance(other, str)):
+        return one == other
+    if isinstance(one, str):
+        return one in _spellings(other)
+    if isinstance(other, str):
+        return other in _spellings(one)
+    return float(one) == float(other)
+
+
+def spell_number(number: float) -> str:
+    """As text, for a number whose own spelling is no longer known."""
+    return str(int(number)) if number % 1 == 0 else str(number)
+
+
+def _spellings(number: Label) -> tuple[str, ...]:
+    return str(number), spell_number(float(number))

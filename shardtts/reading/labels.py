@@ -1,0 +1,61 @@
+"""A label's column, with its edits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shardtts.format.edit_log import spell_number
+from shardtts.format.members import Array
+from shardtts.format.patches import PatchTable
+from shardtts.format.table import Table
+
+_ABSENT = -1
+
+
+class LabelColumn(NamedTuple):
+    """Numbers, with NaN where absent, and no `texts`; or codes, with -1 where absent, and the texts of those."""
+
+    values: Array
+    texts: list[str] | None
+
+    @property
+    def is_present(self) -> Array:
+        return np.asarray(~np.isnan(self.values) if self.texts is None else self.values != _ABSENT)
+
+    def as_texts(self) -> "LabelColumn":
+        if self.texts is not None:
+            return self
+        codes, is_present = np.full(len(self.values), _ABSENT, np.int32), self.is_present
+        numbers, codes[is_present] = np.unique(self.values[is_present], return_inverse=True)
+        return LabelColumn(codes, list(map(spell_number, numbers.tolist())))
+
+    def coded_by(self, code_of: dict[str, int]) -> Array:
+        """Its codes in a numbering of texts that several columns share, and which it adds its own to."""
+        codes, texts = self.as_texts()
+        renumbered = [code_of.setdefault(text, len(code_of)) for text in texts or ()]
+        return np.array([*renumbered, _ABSENT], np.int32)[codes]
+
+
+def read_label(table: Table, patch: PatchTable | None, name: str) -> LabelColumn:
+    stored = _as_stored(table, name)
+    if patch is None:
+        return stored
+    if stored.texts is None and "text" not in patch.distinct("type"):
+        numbers = stored.values.copy()
+        numbers[patch.rows] = patch["number"]
+        return LabelColumn(numbers, None)
+    code_of: dict[str, int] = {}
+    codes = stored.coded_by(code_of)
+    is_text = patch.values("type") == "text"
+    codes[patch.rows] = LabelColumn(patch["number"], None).coded_by(code_of)
+    codes[patch.rows[is_text]] = LabelColumn(patch["text.code"][is_text], patch.distinct("text")).coded_by(code_of)
+    return LabelColumn(codes, list(code_of))
+
+
+def _as_stored(table: Table, name: str) -> LabelColumn:
+    if f"label.{name}.number" in table:
+        return LabelColumn(table[f"label.{name}.number"], None)
+    if f"label.{name}.code" not in table:
+        return LabelColumn(np.full(table.length("num_samples"), np.nan), None)
+    count = table.length(f"label.{name}.values.ends")
+    return LabelColumn(table[f"label.{name}.code"], table.strings(f"label.{name}.values", np.arange(count)))

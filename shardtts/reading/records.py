@@ -1,0 +1,39 @@
+"""All that is known of a shard's utterances besides their fields, from one read of its index."""
+
+import numpy as np
+
+from shardtts.errors import DamageError, MissingFileError
+from shardtts.format import names
+from shardtts.format.index import Index, Record, by_length, read_index
+from shardtts.format.members import TEXT
+from shardtts.reading.fetch import fetch_members
+from shardtts.reading.packed import Packed
+from shardtts.storage import Store
+from shardtts.terminal import command_line
+
+
+def index_of(store: Store, tar: str) -> Index:
+    """Of a tar that a manifest names."""
+    try:
+        return read_index(store, names.index_name(tar))
+    except (DamageError, MissingFileError) as error:
+        raise DamageError(f"{error}; {command_line('verify', store.url())} says how to mend the dataset") from None
+
+
+def shard_records(packed: Packed, position: int) -> dict[int, Record]:
+    """By row, in the order of the tar, with the removed ones. All is as edited, except for their `members`."""
+    in_tar = index_of(packed.store, packed.manifest.shards[position].path).records
+    rows = packed.rows_in_shard(position)
+    row_of = {record.id: row for row, record in zip(rows.tolist(), by_length(in_tar), strict=True)}
+    records = {row_of[record.id]: record for record in in_tar}
+
+    for row, edits in packed.edited_metadata(rows).items():
+        record = records[row]
+        record.speaker = edits.speaker or record.speaker
+        record.language = edits.language or record.language
+        record.labels = edits.applied_to(record.labels)
+    if TEXT in packed.patches:
+        corrected = rows[packed.patches[TEXT].find(rows)[0]].astype(np.int64)
+        for row, members in zip(corrected.tolist(), fetch_members(packed, corrected, [TEXT]).whole(), strict=True):
+            records[row].text = str(members[TEXT], "utf-8")
+    return records
