@@ -17,9 +17,11 @@ from typing import Any, TypeVar
 import fire
 
 from shardtts.errors import UsageError, unknown_name
+from shardtts.reading.conditions import CONDITION_NAMES, Conditions
 from shardtts.recipes.overrides import TypedOverrides
 
 OVERRIDES = "overrides"  # A command with this parameter takes recipe keys as flags: --mel.bands 100.
+CONDITIONS = "conditions"  # One with this keyword-only parameter takes a flag for each of `Conditions`, and gets that.
 
 _SHORT_FLAG = re.compile(r"-($|[^\d.])")  # No command has one. A negative number is not one.
 
@@ -58,13 +60,16 @@ def flags_for(settings: type, flags: Mapping[str, Any]) -> dict[str, Any]:
 
 def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], Any]:
     """`command` with its arguments checked, converted to their annotated types and filled in."""
-    parameters = inspect.signature(command).parameters
+    parameters = _parameters(command)
     quoted = [_quote(argument, parameters) for argument in arguments]
     words, flags = fire.Fire(lambda *words, **flags: (words, flags), quoted, serialize=lambda result: None)
     for name, text in flags.items():
         if isinstance(text, bool):  # fire reads a lone --x as True, and a lone --nox as x=False.
             raise UsageError(f"--{name if text else 'no' + name} needs a value")
     values = {name: _convert(text, parameters[name]) for name, text in flags.items() if name in parameters}
+    if CONDITIONS in inspect.signature(command).parameters:
+        _require_plain_conditions(quoted, flags)
+        values[CONDITIONS] = Conditions(**{name: values.pop(name) for name in CONDITION_NAMES if name in values})
     dotted = {name: text for name, text in flags.items() if name not in parameters}
     if dotted:
         values[OVERRIDES] = TypedOverrides(dotted)
@@ -75,9 +80,10 @@ def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], 
 def describe(command: Callable[..., Any], name: str) -> str:
     """The text of --help, from the command's signature and docstring."""
     documented = getattr(command, "func", command)
-    info, explanations = fire.docstrings.parse(inspect.getdoc(documented)), _explanations(documented)
+    info = fire.docstrings.parse(inspect.getdoc(documented))
+    explanations = _explanations(Conditions) | _explanations(documented)
     usage, lines = [name], []
-    for parameter in inspect.signature(command).parameters.values():
+    for parameter in _parameters(command).values():
         if parameter.kind is not parameter.KEYWORD_ONLY:
             shown = parameter.name.upper()
             repeated = "..." if parameter.annotation == Sequence[str] else ""
@@ -88,6 +94,15 @@ def describe(command: Callable[..., Any], name: str) -> str:
         lines.append(f"  {shown:<20}{explanations[parameter.name]}{default}")
     paragraphs = [f"usage: {' '.join(usage)} [flags]", info.summary, info.description, "\n".join(lines)]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _parameters(command: Callable[..., Any]) -> Parameters:
+    """As the command line has them."""
+    parameters = dict(inspect.signature(command).parameters)
+    if parameters.pop(CONDITIONS, None):
+        assert parameters.keys().isdisjoint(CONDITION_NAMES)
+        parameters.update(_keyword_only(Conditions))
+    return parameters
 
 
 def _keyword_only(settings: type) -> Parameters:
@@ -113,6 +128,17 @@ def _quote(argument: str, parameters: Parameters) -> str:
     if name in parameters and parameters[name].annotation is bool:
         return f"--{name}='true'"  # Or fire would take the next word for its value.
     return f"--{name}"
+
+
+def _require_plain_conditions(quoted: Sequence[str], flags: Mapping[str, str]) -> None:
+    """A condition that was lost would make a command act on more utterances than were meant."""
+    given = [argument.partition("=")[0] for argument in quoted]
+    for name in CONDITION_NAMES:
+        if given.count(f"--{name}") > 1:  # fire would keep the last.
+            hint = ", with commas between its parts" if name in ("speakers", "languages", "where") else ""
+            raise UsageError(f"--{name} is given more than once; give it once{hint}")
+        if name in flags and not flags[name].replace(",", "").strip():
+            raise UsageError(f"--{name} is empty; give it a value, or leave it out")
 
 
 def _place(words: Sequence[str], unfilled: Sequence[Parameter], parameters: Parameters) -> dict[str, Any]:

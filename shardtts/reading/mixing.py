@@ -75,7 +75,18 @@ class Sources:
         require(
             len(versions) == len(mix.datasets), "version", version, "one for all datasets, or a list with one for each"
         )
-        self.packs = [Packed(url, storage, own) for url, own in zip(mix.datasets, versions, strict=True)]
+        packs = [Packed(url, storage, own) for url, own in zip(mix.datasets, versions, strict=True)]
+        self._join(packs, fields, mix.shared_speakers)
+
+    @classmethod
+    def of(cls, packed: Packed) -> "Sources":
+        """One dataset that is open already, and none of its fields."""
+        sources = cls.__new__(cls)
+        sources._join([packed], [], shared_speakers=True)
+        return sources
+
+    def _join(self, packs: list[Packed], fields: list[str] | None, shared_speakers: bool) -> None:
+        self.packs = packs
         first = self.packs[0]
         self.fields = [TEXT, *first.manifest.fields] if fields is None else fields
         self.requests = [packed.request(self.fields) for packed in self.packs]
@@ -88,7 +99,7 @@ class Sources:
         self.speaker_renames: list[dict[str, str]] = [{}]
         for number, packed in enumerate(self.packs[1:], 1):
             clashes = packed.manifest.speakers.keys() & self.speakers.keys()
-            distinct = clashes & {DEFAULT_SPEAKER} if mix.shared_speakers else clashes
+            distinct = clashes & {DEFAULT_SPEAKER} if shared_speakers else clashes
             renames = {name: f"{name}@{number}" for name in distinct}
             self.speaker_renames.append(renames)
             _append_names(self.speakers, [renames.get(name, name) for name in packed.manifest.speakers])

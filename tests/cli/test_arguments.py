@@ -6,6 +6,7 @@ import pytest
 import shardtts
 from shardtts.cli.arguments import bind, describe, flags_for, with_flags_of
 from shardtts.cli.main import COMMANDS
+from shardtts.reading.conditions import Conditions
 from tests.corpora import cli
 
 
@@ -130,6 +131,40 @@ def test_a_command_takes_some_flags_of_several_classes():
         "  --workers           Processes to use, by default one per core.",
         "  --retry             Try again.",
     ]
+
+
+@with_flags_of(Options, only=["workers"])
+def choosy(dataset: str, *, conditions: Conditions, **flags):
+    """Do something to some utterances.
+
+    Args:
+        dataset: A folder.
+    """
+    return conditions, flags
+
+
+def test_one_parameter_takes_all_the_conditions():
+    line = shlex.split("d --speakers 7,bo --min-seconds=2 --where 'snr<15' --ids a,b.txt --workers 1")
+    expected = Conditions(speakers=["7", "bo"], min_seconds=2, where="snr<15", ids="a,b.txt")
+    assert bind(choosy, line)() == (expected, {"workers": 1})
+    assert bind(choosy, ["d"])() == (Conditions(), {})
+    assert "  --speakers          Only those of these speakers" in describe(choosy, "do")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--where a=1 --where=b=2", "--where is given more than once; give it once, with commas"),
+        ("--min-seconds 1 --min_seconds 2", "--min_seconds is given more than once"),
+        ("--ids ''", "--ids is empty"),
+        ("--where=' '", "--where is empty"),
+        ("--speakers ,", "--speakers is empty"),
+        ("--conditions x", "unknown flag '--conditions'"),
+    ],
+)
+def test_a_condition_is_never_lost(flags, message):
+    with pytest.raises(shardtts.UsageError, match=message):
+        bind(choosy, ["d", *shlex.split(flags)])
 
 
 def test_version_before_a_command_is_the_programs():
