@@ -39,11 +39,14 @@ class Listing:
 
     def padded_lines(self) -> Iterator[tuple[int, str]]:
         """The same with the white space at their ends, where a tab may stand for an empty cell."""
+        return ((number, line) for number, line in self.all_lines() if line and not line.isspace())
+
+    def all_lines(self) -> Iterator[tuple[int, str]]:
+        """The blank ones too, which a quoted cell may hold."""
         for number, line in self.pieces(self.max_line_chars + 1):
             if len(line := line.removesuffix("\n")) > self.max_line_chars:
                 raise self.too_long(number)
-            if line and not line.isspace():
-                yield number, line
+            yield number, line
 
     def pieces(self, max_chars: int) -> Iterator[tuple[int, str]]:
         """All the text, cut at line ends and wherever a line is longer than `max_chars`, with line numbers."""

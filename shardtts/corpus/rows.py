@@ -57,7 +57,7 @@ class Reading:
         """For a row that names its audio file."""
         values, labels = self._sort(row)
         audio = values.get("audio", values.get("id"))
-        name = _as_text(audio.get("path") if isinstance(audio, dict) else audio)
+        name = as_text(audio.get("path") if isinstance(audio, dict) else audio)
         if not isinstance(name, str):
             return LeftOut(str(values.get("id", "")), source, Reason.of(Kind.MALFORMED_ROW, "it names no audio file"))
         try:
@@ -84,13 +84,13 @@ class Reading:
         self, audio: Origin, source: str, values: Mapping[str, Any], labels: Mapping[str, Any], **segment: Any
     ) -> Utterance:
         """`values` go by role. A normalised transcript is preferred to the raw one."""
-        split, language = _as_text(values.get("split", self.split)), values.get("language") or self.corpus.language
+        split, language = as_text(values.get("split", self.split)), values.get("language") or self.corpus.language
         return Utterance(
-            id=_as_text(values["id"]),
+            id=as_text(values["id"]),
             audio=audio,
-            text=_as_text(values.get("normalized_text", values.get("text", ""))),
-            speaker=_as_speaker(values.get("speaker", self.corpus.speaker or DEFAULT_SPEAKER)),
-            language=language_code(language) if isinstance(language, str) else _as_text(language) or UNKNOWN_LANGUAGE,
+            text=as_text(values.get("normalized_text", values.get("text", ""))),
+            speaker=as_speaker(values.get("speaker", self.corpus.speaker or DEFAULT_SPEAKER)),
+            language=language_code(language) if isinstance(language, str) else as_text(language) or UNKNOWN_LANGUAGE,
             split=SPLIT_NAMES.get(str(split).lower(), split),
             labels=labels or _NO_LABELS,
             source=source,
@@ -147,12 +147,12 @@ def _segment(values: Mapping[str, Any], labels: dict[str, Any]) -> dict[str, Any
     return {"start_seconds": start, "seconds": seconds}
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     return str(int(value)) if type(value) is int or (type(value) is float and value.is_integer()) else value
 
 
-def _as_speaker(value: Any) -> Any:
-    return _speaker_name(name) if isinstance(name := _as_text(value), str) else name
+def as_speaker(value: Any) -> Any:
+    return _speaker_name(name) if isinstance(name := as_text(value), str) else name
 
 
 @functools.lru_cache(maxsize=1 << 14)  # Which also lets a speaker's rows share one string.

@@ -1,5 +1,6 @@
 """What an utterance's values are called in the file that `table` writes, in an edit, and in --where."""
 
+import re
 from collections.abc import Collection
 
 from shardtts.format.edit_log import LABEL_PREFIX
@@ -9,6 +10,8 @@ from shardtts.reading.packed import Packed
 
 FIXED_COLUMNS = ("id", "text", "speaker", "language", "split", "seconds")
 REMOVE = "remove"  # Only in an edit.
+
+_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # Or so called by pandas, whose row numbers they are.
 
 
 def scalar_fields(packed: Packed) -> list[str]:
@@ -23,6 +26,15 @@ def label_columns(packed: Packed, scalars: Collection[str]) -> dict[str, str]:
 
 
 def _column_of(label: str, scalars: Collection[str]) -> str:
-    folded = label.strip().lower()  # A header's case means nothing to an edit, nor to SQL.
-    is_reserved = folded in ("", *FIXED_COLUMNS, REMOVE, *scalars) or folded.startswith(LABEL_PREFIX)
-    return LABEL_PREFIX + label if is_reserved else label
+    name = folded(label)
+    is_taken = name in (*FIXED_COLUMNS, REMOVE, *map(folded, scalars))
+    return LABEL_PREFIX + label if is_taken or name.startswith(LABEL_PREFIX) or is_unnamed(label) else label
+
+
+def folded(column: str) -> str:
+    """A header's case means nothing to an edit, nor to SQL."""
+    return column.strip().lower()
+
+
+def is_unnamed(column: str) -> bool:
+    return _UNNAMED.fullmatch(column.strip()) is not None

@@ -1,11 +1,12 @@
 """A label's column, with its edits."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from shardtts.format.edit_log import spell_number
-from shardtts.format.members import Array
+from shardtts.format.members import Array, Label
 from shardtts.format.patches import PatchTable
 from shardtts.format.table import Table
 
@@ -50,6 +51,28 @@ def read_label(table: Table, patch: PatchTable | None, name: str) -> LabelColumn
     codes[patch.rows] = LabelColumn(patch["number"], None).coded_by(code_of)
     codes[patch.rows[is_text]] = LabelColumn(patch["text.code"][is_text], patch.distinct("text")).coded_by(code_of)
     return LabelColumn(codes, list(code_of))
+
+
+def is_text_label(table: Table, patch: PatchTable | None, name: str) -> bool:
+    """Whether `read_label` would give texts."""
+    return f"label.{name}.code" in table or (patch is not None and "text" in patch.distinct("type"))
+
+
+def labels_in_rows(table: Table, patch: PatchTable | None, name: str, rows: Array) -> list[Label | None]:
+    """At a cost that does not grow with the dataset. The table has True and 1 as 1.0, or as text among texts."""
+    labels: list[Label | None] = [None] * len(rows)
+    if f"label.{name}.number" in table:
+        labels = [None if math.isnan(number) else number for number in table[f"label.{name}.number"][rows].tolist()]
+    elif f"label.{name}.code" in table:
+        codes = table[f"label.{name}.code"][rows]
+        places = np.flatnonzero(codes != _ABSENT)
+        for place, text in zip(places.tolist(), table.strings(f"label.{name}.values", codes[places]), strict=True):
+            labels[place] = text
+    if patch is not None:
+        places, positions = patch.find(rows)
+        for place, label in zip(places.tolist(), patch.labels(positions), strict=True):
+            labels[place] = label
+    return labels
 
 
 def _as_stored(table: Table, name: str) -> LabelColumn:

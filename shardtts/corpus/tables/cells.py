@@ -20,8 +20,12 @@ _LEFT_OPEN = re.compile(r'"(?:[^"]|"")*+\Z')
 def split_cells(line: str, separator: str) -> list[str]:
     if separator == SPACE:
         return line.split(maxsplit=1)
+    return [cell.strip() for cell in _padded_cells(line, separator)]
+
+
+def _padded_cells(line: str, separator: str) -> list[str]:
     if '"' not in line:
-        return [cell.strip() for cell in line.split(separator)]
+        return line.split(separator)
     # Between pipes or tabs, "Yes" is a transcript. A spreadsheet would have doubled its marks, or quoted every cell.
     quotes_freely = separator in ",;" or _QUOTED[separator].match(line) is not None
     cells, position = [], 0
@@ -32,36 +36,48 @@ def split_cells(line: str, separator: str) -> list[str]:
         else:
             end = len(line) if (found := line.find(separator, position)) < 0 else found
             cell = line[position:end]
-        cells.append(cell.strip())
+        cells.append(cell)
         position = end + 1
     return cells
 
 
 def split_rows(
-    lines: Iterable[tuple[int, str]], separator: str, is_row: Callable[[list[str]], bool]
+    lines: Iterable[tuple[int, str]],
+    separator: str,
+    is_row: Callable[[list[str]], bool],
+    *,
+    padded: bool = False,
+    max_lines: int = _MAX_LINES_OF_A_CELL,
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, with its first line's number. No quoted cell joins two lines that `is_row`."""
+    """Each row that is not empty, with its first line's number. No quoted cell joins two lines that `is_row`.
+
+    With `padded`, cells keep the white space at their ends. A row has at most `max_lines` after its first.
+    """
+    split = _padded_cells if padded else split_cells
     remaining = iter(lines)
     ahead: deque[tuple[int, str]] = deque()
     while first := ahead.popleft() if ahead else next(remaining, None):
         number, line = first
-        cells = split_cells(line, separator)
+        cells = split(line, separator)
         if '"' in line and separator != SPACE and _is_open(cells):
-            ahead.extend(itertools.islice(remaining, _MAX_LINES_OF_A_CELL - len(ahead)))
-            rows = int(is_row(cells))
+            ahead.extend(itertools.islice(remaining, max_lines - len(ahead)))
+            rows, joined = int(is_row(split_cells(line, separator))), 0
             for count, (_, following) in enumerate(ahead, 1):
                 if (rows := rows + is_row(split_cells(following, separator))) > 1:
                     break
                 line += f"\n{following}"
                 if '"' in following and _is_closed(line, separator):
-                    cells, ahead = split_cells(line, separator), deque(itertools.islice(ahead, count, None))
-                    break
-        if any(cells):
+                    cells, joined = split(line, separator), count
+                    if not _is_open(cells):  # Another cell may open on the line that closes this one.
+                        break
+            for _ in range(joined):
+                ahead.popleft()
+        if any(map(str.strip, cells)):
             yield number, cells
 
 
 def _is_open(cells: list[str]) -> bool:
-    return any(map(_LEFT_OPEN.match, cells))
+    return any(_LEFT_OPEN.match(cell.strip()) for cell in cells)
 
 
 def _is_closed(lines: str, separator: str) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ def read(location: str, reading: Reading) -> Iterator[Row]:
     try:
         table = parquet.ParquetFile(stored.open(size), pre_buffer=False)
         audio = _audio_column(table, stored, reading)
-        rows = enumerate(_rows(table, audio, reading), 1)
+        rows = enumerate(_rows(table, reading.notify, audio), 1)
         if (leaf := _leaf_with_files(table, audio)) is not None:
             yield from _with_audio(rows, audio, _cells(table, leaf, location, size), stored, reading)
         elif stored.store.is_remote and reading.corpus.audio_root is None:
@@ -45,6 +45,17 @@ def read(location: str, reading: Reading) -> Iterator[Row]:
         raise
     except (OSError, ValueError) as error:  # pyarrow's derive from these.
         raise CorpusError(f"cannot read {stored} as Parquet: {error}") from None
+
+
+def plain_rows(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The single values in each row of a table that is not read for its audio, with the file and the row's number."""
+    parquet = optional_import("pyarrow.parquet")
+    try:
+        with parquet.ParquetFile(path, pre_buffer=False) as table:
+            for number, row in enumerate(_rows(table, notify), 1):
+                yield f"{path}:{number}", row
+    except (OSError, ValueError) as error:
+        raise CorpusError(f"cannot read {path} as Parquet: {error}") from None
 
 
 def _audio_column(table: Any, stored: StoredFile, reading: Reading) -> str:
@@ -71,17 +82,18 @@ def _leaf_with_files(table: Any, audio: str) -> int | None:
     return None
 
 
-def _rows(table: Any, audio: str, reading: Reading) -> Iterator[dict[str, Any]]:
+def _rows(table: Any, notify: Callable[[str], None], audio: str | None = None) -> Iterator[dict[str, Any]]:
     """Without the bytes, nor arrays such as tokens or embeddings."""
     schema = table.schema_arrow
     plain = [field.name for field in schema if not field.type.num_fields and str(field.type) not in _BINARY]
     if unused := [name for name in schema.names if name not in (*plain, audio)]:
-        reading.notify(f"the columns {', '.join(unused)} are not used, as they hold no single values")
-    columns = plain + [leaf.path for leaf in table.schema if leaf.path == f"{audio}.path"]
+        notify(f"the columns {', '.join(unused)} are not used, as they hold no single values")
+    columns = plain + [leaf.path for leaf in table.schema if audio and leaf.path == f"{audio}.path"]
     classes = _class_names(schema)
     for batch in table.iter_batches(_ROWS_AT_A_TIME, columns=columns, use_threads=False):
         for row in batch.to_pylist():
-            yield {name: _plain(value, classes.get(name)) for name, value in row.items()} | {audio: row.get(audio)}
+            values = {name: _plain(value, classes.get(name)) for name, value in row.items()}
+            yield values if audio is None else values | {audio: row.get(audio)}
 
 
 def _class_names(schema: Any) -> dict[str, dict[int, str]]:

@@ -47,7 +47,8 @@ def is_saved_form(number: float, exact: float) -> bool:
     if not math.isclose(number, exact, rel_tol=1e-5):
         return False
     forms = [f"{exact:.15g}"]
-    if not 1e-4 <= abs(exact) < 1e11:  # A spreadsheet saves what it shows, which is 1.23457E+11.
+    # A spreadsheet saves what it shows, which is 1.23457E+11.
+    if isinstance(number, float) and not 1e-4 <= abs(exact) < 1e11:
         forms.append(f"{exact:.6g}")
     if exact.is_integer() and abs(exact) < _EXACT_WHOLE_NUMBERS:
         return number in map(float, forms)
