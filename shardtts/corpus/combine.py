@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from shardtts.corpus.id_lists import read_ids
 from shardtts.corpus.layouts.detection import find_parts
-from shardtts.corpus.names import split_of_folder
+from shardtts.corpus.names import split_of_folder, split_of_shard
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.source import Corpus, CorpusSource
 from shardtts.corpus.utterance import Row, source_of
@@ -29,6 +29,10 @@ class _PlacedFiles(NamedTuple):
     home: str  # Parts with one home are one corpus: the listings in a folder, or the folders of its splits.
     subfolder: str
     split: str | None
+
+    @property
+    def shard_split(self) -> str | None:
+        return split_of_shard(os.path.basename(self.found.place))
 
 
 class _Exclusion:
@@ -97,10 +101,13 @@ def _placed(found: Found, reading: Reading) -> _PlacedFiles:
 def _read_parts(parts: list[_PlacedFiles], has_train: bool) -> Iterator[Row]:
     # Without a split for training, such as in LibriSpeech's dev-clean alone, it is all meant to be trained on.
     has_splits = has_train or any(part.split == "train" for part in parts)
+    # Tars that were renamed, as to shard-000000.tar, name no split.
+    has_shard_splits = any(part.shard_split == "train" for part in parts)
     has_subfolders = len({part.subfolder for part in parts}) > 1
     for part in sorted(parts, key=lambda part: has_splits and part.split != "train"):
         split, prefix = part.split if has_splits else None, part.subfolder if has_subfolders else ""
-        reading = dataclasses.replace(part.reading, split=split, id_prefix=prefix)
+        shard_split = part.shard_split if has_shard_splits else None
+        reading = dataclasses.replace(part.reading, split=split, shard_split=shard_split, id_prefix=prefix)
         yield from part.found.read(reading)
         for column in reading.roles.unmet.values():
             reading.notify(f"--columns names {column!r}, and {part.found.place} has no such column")

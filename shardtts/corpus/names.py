@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from shardtts.errors import unknown_name
+from shardtts.format.names import SPLIT_PATTERN
 
 # In lower case and without separators. Of two columns with one role, the earlier spelling has it.
 _SPELLINGS = {
@@ -26,6 +27,7 @@ _ROLES = {name: (rank, role) for role, names in _SPELLINGS.items() for rank, nam
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test"}
 SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_NAMES)})\d*(?:[-_.](?:clean|other|set|[a-z]*\d+[a-z]?))*", re.IGNORECASE)
+_SHARD_NAME = re.compile(rf"({SPLIT_PATTERN})-\d{{6}}(?:-[0-9a-f]{{16}})?\.tar")  # A plain copy has no hash.
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".sph", ".aiff", ".aif", ".au", ".w64", ".oga")
 AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
@@ -58,6 +60,12 @@ def words_of(file_name: str) -> set[str]:
 def split_of_file(name: str) -> str | None:
     splits = {SPLIT_NAMES[word] for word in words_of(name) & SPLIT_NAMES.keys()}
     return splits.pop() if len(splits) == 1 else None
+
+
+def split_of_shard(name: str) -> str | None:
+    """The split as it is spelt, whatever it is, if the name has the form that shardtts gives to a tar."""
+    match = _SHARD_NAME.fullmatch(name)
+    return match[1] if match else None
 
 
 def has_audio_suffix(name: str) -> bool:

@@ -33,6 +33,7 @@ class Reading:
     corpus: Corpus
     notify: Callable[[str], None] = lambda message: None
     split: str | None = None
+    shard_split: str | None = None  # What a tar's name says, which counts only if shardtts wrote the tar.
     id_prefix: str = ""  # For ids that are made from file names, which each split's folder may repeat.
 
     @functools.cached_property
@@ -46,6 +47,16 @@ class Reading:
     def order(self) -> tuple[str, ...]:
         """The columns, if the user has given them by position."""
         return tuple(column for column in self.corpus.columns or () if "=" not in column)
+
+    @property
+    def speaker(self) -> str:
+        """For utterances that name none."""
+        return _speaker_name(self.corpus.speaker or DEFAULT_SPEAKER)
+
+    @property
+    def language(self) -> str:
+        """For utterances that name none."""
+        return language_code(self.corpus.language or UNKNOWN_LANGUAGE)
 
     def listing(self, path: Path) -> Listing:
         return Listing(path, self.corpus.encoding, self.corpus.max_line_chars)
@@ -64,11 +75,14 @@ class Reading:
             path = locator.locate(name)
         except Rejected as rejected:
             return LeftOut(name, source, rejected.reason)
-        if "offset" in self.roles.among(tuple(row)).values() and ("duration" in values or "end" in values):
+        roles = self.roles.among(tuple(row))
+        if "offset" in roles.values() and ("duration" in values or "end" in values):
             values.setdefault("offset", 0)
         if "file_name" in row and self.split is None:  # Hugging Face's audiofolder has its splits in its paths.
             values.setdefault("split", next(filter(None, map(split_of_folder, name.split("/")[:-1])), None))
-        segment = _segment(values, labels)
+        segment = _segment(values)
+        if not segment:
+            labels |= _times_as_labels(values, roles)
         if "id" not in values:
             start = segment.get("start_seconds")
             values["id"] = self.id_prefix + locator.id_of(path) + (f"@{start:.3f}" if type(start) is float else "")
@@ -77,20 +91,20 @@ class Reading:
     def from_embedded(self, row: Mapping[str, Any], source: str, audio: Origin, default_id: str) -> Utterance:
         """For a row that comes with its audio. Any times in it tell where that was cut from."""
         values, labels = self._sort(row)
-        labels |= {role: values[role] for role in ("offset", "end") if role in values}
+        labels |= _times_as_labels(values, self.roles.among(tuple(row)))
         return self.utterance(audio, source, {"id": self.id_prefix + default_id, **values}, labels)
 
     def utterance(
         self, audio: Origin, source: str, values: Mapping[str, Any], labels: Mapping[str, Any], **segment: Any
     ) -> Utterance:
         """`values` go by role. A normalised transcript is preferred to the raw one."""
-        split, language = as_text(values.get("split", self.split)), values.get("language") or self.corpus.language
+        split, language = as_text(values.get("split", self.split)), values.get("language") or self.language
         return Utterance(
             id=as_text(values["id"]),
             audio=audio,
             text=as_text(values.get("normalized_text", values.get("text", ""))),
-            speaker=as_speaker(values.get("speaker", self.corpus.speaker or DEFAULT_SPEAKER)),
-            language=language_code(language) if isinstance(language, str) else as_text(language) or UNKNOWN_LANGUAGE,
+            speaker=as_speaker(values["speaker"]) if "speaker" in values else self.speaker,
+            language=language_code(language) if isinstance(language, str) else as_text(language),
             split=SPLIT_NAMES.get(str(split).lower(), split),
             labels=labels or _NO_LABELS,
             source=source,
@@ -136,9 +150,14 @@ def as_number(value: Any) -> Any:
         return value
 
 
-def _segment(values: Mapping[str, Any], labels: dict[str, Any]) -> dict[str, Any]:
+def _times_as_labels(values: Mapping[str, Any], roles: Mapping[str, str]) -> dict[str, Any]:
+    """A start or an end that cuts no segment is a label like any other, under its column's own name."""
+    times = {column: role for column, role in roles.items() if role in ("offset", "end") and role in values}
+    return {sys.intern(column): as_label(values[role]) for column, role in times.items()}
+
+
+def _segment(values: Mapping[str, Any]) -> dict[str, Any]:
     if "offset" not in values:  # Then a duration only describes the file.
-        labels |= {"end": as_label(values["end"])} if "end" in values else {}
         return {}
     start, seconds = as_number(values["offset"]), as_number(values.get("duration"))
     if "end" in values:

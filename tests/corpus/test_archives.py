@@ -162,6 +162,28 @@ def test_parquet_as_datasets_writes_it_keeps_class_names_and_splits(tmp_path):
     assert shardtts.Dataset(tmp_path / "out")["test-00000-of-00001/1"]["speaker"] == "bo"
 
 
+def test_times_beside_embedded_audio_are_labels_under_their_own_names(tmp_path):
+    times = {"begin_time": 10.5, "end_time": 11.0}
+    table = write_parquet(tmp_path / "a.parquet", [{"audio": {"bytes": flac(0), "path": "a.flac"}, **times}])
+    tar = write_tar(tmp_path / "a.tar", [("a.flac", flac(0)), ("a.json", times)])
+    for corpus in (table, tar):
+        pack(corpus, out := tmp_path / f"from{corpus.suffix}", fields=["audio"])
+        item = shardtts.Dataset(out)["a"]
+        assert item["labels"] == times
+        assert np.array_equal(item["audio"] * 32768, voice(0.5))
+
+
+def test_an_end_without_a_start_is_a_label_under_its_own_name(tmp_path):
+    write_wav(tmp_path / "a.wav")
+    row = {"audio": "a.wav", "End Time": 7.5}
+    write_parquet(tmp_path / "list.parquet", [row])
+    (tmp_path / "list.jsonl").write_text(json.dumps(row))
+    (tmp_path / "list.csv").write_text("audio,End Time\na.wav,7.5\n")
+    for name in ("list.parquet", "list.jsonl", "list.csv"):
+        (utterance,) = listed(tmp_path / name)
+        assert (utterance.labels, utterance.seconds) == ({"End Time": 7.5}, None)
+
+
 def test_parquet_may_only_name_its_audio(tmp_path):
     path = write_wav(tmp_path / "wavs/a.wav", 0.1)
     write_parquet(tmp_path / "metadata.parquet", [{"file_name": "wavs/a.wav", "text": "Hi."}])

@@ -1,4 +1,4 @@
-"""Other people's WebDataset tars, such as Emilia's. Nothing is unpacked: an utterance is a range of its tar."""
+"""WebDataset tars, such as Emilia's or a dataset's own. Nothing is unpacked: an utterance is a range of its tar."""
 
 import io
 import tarfile
@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
+from shardtts.corpus.layouts import shards
 from shardtts.corpus.listing import encoding_of, wrong_encoding
 from shardtts.corpus.names import has_audio_suffix, is_litter, stem_of
 from shardtts.corpus.rows import Reading
 from shardtts.corpus.tables.jsonl import parse_object
-from shardtts.corpus.utterance import Row
+from shardtts.corpus.utterance import Row, Utterance
 from shardtts.errors import CorpusError, Rejected
 from shardtts.format.hashing import checksum
 from shardtts.format.rejects import LeftOut
@@ -33,6 +34,7 @@ class _KeyMembers:
 
     audio: list[TarMember] = field(default_factory=list)
     texts: dict[str, bytes] = field(default_factory=dict)  # By suffix.
+    meta: shards.Meta | None = None  # If shardtts wrote them.
     fault: Reason | None = None
 
 
@@ -45,17 +47,22 @@ def read(location: str, reading: Reading) -> Iterator[Row]:
     for key, group in _groups(location, stored, reading).items():
         source = f"{stored}:{group.audio[0].name if group.audio else key}"
         try:
-            if group.fault:
-                raise Rejected(group.fault)
-            if not group.audio:
-                raise Rejected.because(Kind.MISSING_AUDIO, "the tar has no audio with this key")
-            if len(group.audio) > 1:
-                raise Rejected.because(
-                    Kind.AMBIGUOUS_AUDIO, f"the tar has both {group.audio[0].name} and {group.audio[1].name}"
-                )
-            yield reading.from_embedded(_row(group, reading), source, group.audio[0], key)
+            yield _utterance(key, group, source, reading)
         except Rejected as rejected:
-            yield LeftOut(key, source, rejected.reason)
+            yield LeftOut(group.meta.id if group.meta else key, source, rejected.reason)
+
+
+def _utterance(key: str, group: _KeyMembers, source: str, reading: Reading) -> Utterance:
+    if group.fault:
+        raise Rejected(group.fault)
+    if not group.audio:
+        raise Rejected.because(Kind.MISSING_AUDIO, "the tar has no audio with this key")
+    audio, *others = group.audio
+    if others:
+        raise Rejected.because(Kind.AMBIGUOUS_AUDIO, f"the tar has both {audio.name} and {others[0].name}")
+    if group.meta:
+        return shards.restored(group.meta, group.texts.get(".txt", b""), audio, source, reading)
+    return reading.from_embedded(_row(group, reading), source, audio, key)
 
 
 def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _KeyMembers]:
@@ -67,17 +74,19 @@ def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _K
         suffix = max(filter(name.lower().endswith, _TEXT_SUFFIXES), key=len, default=None)
         if member.isdir() or is_litter(name):
             continue
+        if name.endswith(shards.META_SUFFIX) and _add_meta(groups, name, member, file, reading):
+            continue
         if suffix is None and not has_audio_suffix(name):
             ignored[name.rpartition("/")[2].partition(".")[2]] += 1
             continue
         group = groups.setdefault(name[: -len(suffix)] if suffix else stem_of(name), _KeyMembers())
-        flag = "max_line_chars" if suffix else "max_member_bytes"
+        try:
+            _require_readable(name, member, "max_line_chars" if suffix else "max_member_bytes", reading)
+        except Rejected as rejected:
+            group.fault = rejected.reason
+            continue
         file.seek(member.offset_data)
-        if not member.isreg() or member.issparse():
-            group.fault = Reason.of(Kind.UNREADABLE_AUDIO, f"{name} is a link or a special file")
-        elif member.size > (limit := getattr(reading.corpus, flag)):
-            group.fault = Reason.of(Kind.TOO_LARGE, f"{name} has {member.size:,} bytes, and --{flag} is {limit:,}")
-        elif suffix in group.texts:
+        if suffix in group.texts:
             group.fault = Reason.of(Kind.DUPLICATE_ID, f"the tar has {name} twice")
         elif suffix:
             group.texts[suffix] = file.read(member.size)
@@ -92,6 +101,31 @@ def _groups(location: str, stored: StoredFile, reading: Reading) -> dict[str, _K
     return groups if is_paired or not any(group.texts for group in groups.values()) else _by_first_dot(groups)
 
 
+def _add_meta(
+    groups: dict[str, _KeyMembers], name: str, member: tarfile.TarInfo, file: BinaryIO, reading: Reading
+) -> bool:
+    """False if the member turns out to be another program's."""
+    key = name.removesuffix(shards.META_SUFFIX)
+    try:
+        _require_readable(name, member, "max_line_chars", reading)
+        file.seek(member.offset_data)
+        meta = shards.parse_meta(file.read(member.size))
+    except Rejected as rejected:
+        groups.setdefault(key, _KeyMembers()).fault = rejected.reason
+        return True
+    if meta is not None:
+        groups.setdefault(key, _KeyMembers()).meta = meta
+    return meta is not None
+
+
+def _require_readable(name: str, member: tarfile.TarInfo, size_flag: str, reading: Reading) -> None:
+    if not member.isreg() or member.issparse():
+        raise Rejected.because(Kind.UNREADABLE_AUDIO, f"{name} is a link or a special file")
+    limit = getattr(reading.corpus, size_flag)
+    if member.size > limit:
+        raise Rejected.because(Kind.TOO_LARGE, f"{name} has {member.size:,} bytes, and --{size_flag} is {limit:,}")
+
+
 def _by_first_dot(groups: dict[str, _KeyMembers]) -> dict[str, _KeyMembers]:
     """WebDataset's own rule, for a.audio.wav with a.meta.json. It comes second, as it merges ids that hold a dot."""
     merged: dict[str, _KeyMembers] = {}
@@ -102,6 +136,7 @@ def _by_first_dot(groups: dict[str, _KeyMembers]) -> dict[str, _KeyMembers]:
         twice = group.texts.keys() & joint.texts.keys()
         if twice and not joint.fault:
             joint.fault = Reason.of(Kind.AMBIGUOUS_TEXT, f"the tar has several {min(twice)} files")
+        joint.meta = joint.meta or group.meta
         joint.audio += group.audio
         joint.texts |= group.texts
     return merged
