@@ -68,6 +68,10 @@ class Field:
         """The parameters of `compute` to fill, if the settings make some unnecessary."""
         return parameters_of(type(self).compute)
 
+    def needs_transcript(self) -> bool:
+        """Whether it rejects every utterance without one. Only built-in fields are asked."""
+        return False
+
     def check(self, sample_rate: int, stft: Stft) -> None:
         """Raise `UsageError` if the settings do not suit the rest of the recipe."""
 

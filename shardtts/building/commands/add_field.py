@@ -10,6 +10,7 @@ from shardtts.building.jobs import Counts
 from shardtts.building.options import BuildResult, RunKeywords, RunOptions, takes_run_options
 from shardtts.building.plan.contradictions import require_inputs_fit, require_shards_fit
 from shardtts.building.plan.matching import Given, graph_over
+from shardtts.building.plan.transcripts import require_transcripts
 from shardtts.building.steps.codebooks import with_codebook
 from shardtts.building.steps.layers import add_layer
 from shardtts.building.transaction import Build, transact
@@ -42,6 +43,7 @@ def add_field(
 
 
 def _add(field: str, given: Given, build: Build) -> Counts:
+    require_transcripts(build, _load(build, field, given), field)
     if companion := _companion_to_add(build, field, given):
         listed = build.store.url(names.in_layer(companion, names.REJECTED))
         for kind, tally in _add(companion, given, build).rejected.items():

@@ -54,6 +54,9 @@ class WordTimes(_Forced):
     def check(self, sample_rate: int, stft: Stft) -> None:
         self.check_model("word_times", SPEECH_MODELS)
 
+    def needs_transcript(self) -> bool:
+        return True
+
     def steps(self, audio: Samples, sample_rate: int, text: str, language: str, warn: Warn) -> Steps:
         language = language_of(text, language)
         spoken = [spoken_words(written, language) for written in text.split()]  # "21" is two words, and "-" none.

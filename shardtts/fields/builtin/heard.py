@@ -62,6 +62,9 @@ class Cer(Field):
     def check(self, sample_rate: int, stft: Stft) -> None:
         optional_version("rapidfuzz.distance")
 
+    def needs_transcript(self) -> bool:
+        return True
+
     def environment(self) -> str:
         return importlib.metadata.version("pypinyin")
 
