@@ -21,9 +21,7 @@ class BadCellError(Exception):
     """The message follows "snr is 'loud'; "."""
 
 
-def stands_for(cell: Label, value: Label | None, separator: str | None) -> bool:
-    if value is None:
-        return False
+def stands_for(cell: Label, value: Label, separator: str | None) -> bool:
     if not isinstance(value, str):
         number = _number(cell, separator)
         return number is not None and is_saved_form(number, float(value))
@@ -34,10 +32,10 @@ def stands_for(cell: Label, value: Label | None, separator: str | None) -> bool:
     return cell == value or cell.strip() == as_read_back(value).strip()
 
 
-def stands_for_rounded(cell: Label, value: Label | None, separator: str | None) -> bool:
+def stands_for_rounded(cell: Label, value: Label, separator: str | None) -> bool:
     """For a number that cannot be edited, where little is lost by taking a change for none."""
     number = _number(cell, separator)
-    return number is not None and value is not None and is_rounded_form(number, float(value))
+    return number is not None and is_rounded_form(number, float(value))
 
 
 def is_respelt(cell: Label, text: str, separator: str | None) -> bool:

@@ -72,7 +72,9 @@ def _delimited_rows(listing: Listing, is_id: IsId, notify: Callable[[str], None]
                     f"put quotation marks around a cell that holds {separator!r}, and keep the empty cells"
                 )
             cells = cells[:width] + [""] * (width - len(cells))
-        yield EditRow(f"{path}:{number}", header, [from_cell(cell) if "'" in cell else cell for cell in cells])
+        if "'" in "".join(cells):
+            cells = list(map(from_cell, cells))
+        yield EditRow(f"{path}:{number}", header, cells)
 
 
 def _find_header(listing: Listing, notify: Callable[[str], None]) -> tuple[int, str]:

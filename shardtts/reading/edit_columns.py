@@ -24,7 +24,7 @@ class EditColumn:
     key: str  # As in the log of edits, if it can be edited.
     values_in: Callable[[Array], Sequence[Label | None]]  # Of some rows, as edited so far.
     read_cell: Callable[[Label, str | None], Label] | None  # None if it is read-only.
-    stands_for: Callable[[Label, Label | None, str | None], bool] = edit_cells.stands_for
+    stands_for: Callable[[Label, Label, str | None], bool] = edit_cells.stands_for
 
 
 class EditColumns:

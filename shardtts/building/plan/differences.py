@@ -1,4 +1,4 @@
-"""Where an edit differs from a dataset. Rows are compared some thousands at a time, column by column."""
+"""Where an edit differs from a dataset. Rows are compared some hundreds at a time, column by column."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ from shardtts.format.members import Label
 from shardtts.reading.edit_columns import EditColumn, EditColumns
 from shardtts.reading.packed import Packed
 
-_ROWS_AT_A_TIME = 2048
+_ROWS_AT_A_TIME = 256  # More are slower: they outlive the garbage collector's cheap passes.
 _HEADERS_REMEMBERED = 1024
 
 _OF_THE_REMOVED = "removed utterances that are no longer in the shards were not given their new values"
@@ -72,7 +72,7 @@ class _Comparison:
         self._cleared = [self._columns.label(self._label_meant_by(name)) for name in dict.fromkeys(clear)]
         self._never_given = set(self._cleared)
         self._positions: dict[Header, dict[EditColumn, int | None]] = {}
-        self._is_listed = np.zeros(packed.shard_starts[-1], bool)
+        self._is_listed = bytearray(packed.manifest.num_rows)
         self._listed_without_row: set[str] = set()
         self._given_numbers: set[EditColumn] = set()
         self._first_texts: dict[EditColumn, str] = {}
@@ -82,7 +82,7 @@ class _Comparison:
     def is_id(self, text: str) -> bool:
         return len(self._packed.rows_of({text, text.strip()})) > 0 or self._is_removed(text)
 
-    def differences_in(self, given: list[EditRow]) -> Iterator[Difference]:
+    def differences_in(self, given: list[EditRow]) -> list[Difference]:
         differences = self._identify(given)
         filled: defaultdict[EditColumn, list[tuple[Difference, Label | None, Header]]] = defaultdict(list)
         for difference, row in zip(differences, given, strict=True):
@@ -98,7 +98,7 @@ class _Comparison:
             values = column.values_in(np.array([difference.row for difference, _, _ in cells], np.int64))
             for (difference, cell, header), value in zip(cells, values, strict=True):
                 self._compare(difference, column, cell, value, header.separator)
-        return (difference for difference in differences if difference.values)
+        return [difference for difference in differences if difference.values]
 
     def finish(self) -> None:
         for column in self._never_given:
@@ -134,11 +134,13 @@ class _Comparison:
         row_of = dict(zip(self._packed.ids(rows), rows.tolist(), strict=True))
         differences = []
         for utterance_id, (source, _, _) in zip(ids, given, strict=True):
-            if utterance_id not in row_of and not self._is_removed(utterance_id):
-                utterance_id = utterance_id.strip()
             row = row_of.get(utterance_id)
+            if row is None and not self._is_removed(utterance_id):
+                utterance_id = utterance_id.strip()
+                row = row_of.get(utterance_id)
             if row is not None:
-                is_repeated, self._is_listed[row] = self._is_listed[row], True
+                is_repeated = self._is_listed[row] != 0
+                self._is_listed[row] = 1
             elif self._is_removed(utterance_id):
                 is_repeated = utterance_id in self._listed_without_row
                 self._listed_without_row.add(utterance_id)
@@ -160,21 +162,22 @@ class _Comparison:
         self, difference: Difference, column: EditColumn, cell: Label | None, value: Label | None, separator: str | None
     ) -> None:
         """Put the cell into `difference` if it is a change from `value`."""
-        wanted = None
-        if cell is not None:
+        if cell is not None and value is not None:
             if column.stands_for(cell, value, separator):
                 return
             if isinstance(value, str) and is_respelt(cell, value, separator):
                 self._count(_RESPELT, f"{cell!r} for {value!r} at {difference.source}")
                 return
-            wanted = _read_cell(difference, column, cell, value, separator)
-        if not same_label(wanted, value):
-            difference.values[column.key] = wanted
-            difference.was[column.key] = value
-            if isinstance(wanted, int | float):
-                self._given_numbers.add(column)
-            elif wanted is not None and column not in self._first_texts:
+        wanted = None if cell is None else _read_cell(difference, column, cell, value, separator)
+        if same_label(wanted, value):
+            return
+        difference.values[column.key] = wanted
+        difference.was[column.key] = value
+        if isinstance(wanted, str):
+            if column not in self._first_texts:
                 self._first_texts[column] = f"{wanted!r:.80} at {difference.source}"
+        elif wanted is not None:
+            self._given_numbers.add(column)
 
     def _compare_without_row(
         self, difference: Difference, row: EditRow, positions: dict[EditColumn, int | None]
