@@ -76,7 +76,7 @@ def text_label_in(cell: Label, separator: str | None) -> Label:
 
 def number_label_in(cell: Label, separator: str | None) -> Label:
     if separator is None:
-        return text_label_in(cell, separator)
+        return typed(cell.strip()) if isinstance(cell, str) else cell  # As csv.DictReader gives numbers.
     number = _number(cell, separator)
     if number is None:
         raise BadCellError("this label is a number in the dataset, so give one such as 12.5, or leave the cell empty")

@@ -107,9 +107,18 @@ def test_a_quoted_cell_has_lines_and_a_stray_mark_swallows_no_row(dataset, saved
     assert changes(dataset, path) == {"u0": {"text": "One\n\nmore"}, "u1": {"text": '"Two'}, "u2": {"text": 'Three"'}}
 
 
+def test_a_cell_that_holds_an_open_quotation_mark_is_not_open_itself(dataset, saved):
+    path = saved('id,text,note\nu0,"""One,","a\n,""b"\nu1,"Two\n","c\n"""\n')
+    assert changes(dataset, path) == {
+        "u0": {"text": '"One,', "label.note": 'a\n,"b'},
+        "u1": {"text": "Two", "label.note": 'c\n"'},
+    }
+
+
 def test_cells_are_typed_by_the_datasets_column_or_else_as_in_a_listing(dataset, saved):
     found = changes(dataset, saved("id,snr,code,take,tag,ok\nu3,1E1,13,3,007,TRUE\n"))["u3"]
     assert json.dumps(list(found.values())) == '[10.0, "13", 3, "007", true]'
+    assert changes(dataset, [{"id": "u3", "snr": "2.5", "take": "3"}]) == {"u3": {"label.snr": 2.5, "label.take": "3"}}
 
 
 def test_what_a_spreadsheet_does_to_a_value_is_no_change(dataset, saved):

@@ -14,7 +14,10 @@ SPACE = " "  # Only between an id and its transcript.
 
 _MAX_LINES_OF_A_CELL = 20
 _QUOTED = {s: re.compile(rf' *"((?:[^"]|"")*+)" *(?={re.escape(s)}|\Z)') for s in SEPARATORS}
-_LEFT_OPEN = re.compile(r'"(?:[^"]|"")*+\Z')
+_CELL = {s: rf"(?>{_QUOTED[s].pattern}|[^{re.escape(s)}\n]*)" for s in SEPARATORS}
+# Lines whose every end lies inside a well-quoted cell; and such lines that stop before their last cell is closed.
+_CLOSED = {s: re.compile(rf"(?:{_CELL[s]}{re.escape(s)})*{_CELL[s]}") for s in SEPARATORS}
+_LEFT_OPEN = {s: re.compile(rf'(?:{_CELL[s]}{re.escape(s)})* *"(?:[^"]|"")*+') for s in SEPARATORS}
 
 
 def split_cells(line: str, separator: str) -> list[str]:
@@ -59,31 +62,23 @@ def split_rows(
     while first := ahead.popleft() if ahead else next(remaining, None):
         number, line = first
         cells = split(line, separator)
-        if '"' in line and separator != SPACE and _is_open(cells):
+        if '"' in line and separator != SPACE and _LEFT_OPEN[separator].fullmatch(line):
             ahead.extend(itertools.islice(remaining, max_lines - len(ahead)))
             rows, joined = int(is_row(split_cells(line, separator))), 0
             for count, (_, following) in enumerate(ahead, 1):
                 if (rows := rows + is_row(split_cells(following, separator))) > 1:
                     break
                 line += f"\n{following}"
-                if '"' in following and _is_closed(line, separator):
+                if '"' not in following:
+                    continue
+                if _CLOSED[separator].fullmatch(line):
                     cells, joined = split(line, separator), count
-                    if not _is_open(cells):  # Another cell may open on the line that closes this one.
-                        break
+                if not _LEFT_OPEN[separator].fullmatch(line):  # Another cell may open on the line that closes one.
+                    break
             for _ in range(joined):
                 ahead.popleft()
         if any(map(str.strip, cells)):
             yield number, cells
-
-
-def _is_open(cells: list[str]) -> bool:
-    return any(_LEFT_OPEN.match(cell.strip()) for cell in cells)
-
-
-def _is_closed(lines: str, separator: str) -> bool:
-    """Whether every line end lies inside a well-quoted cell."""
-    cells = (match[1] for match in re.finditer(rf"(?:\A|{re.escape(separator)}){_QUOTED[separator].pattern}", lines))
-    return sum(cell.count("\n") for cell in cells) == lines.count("\n")
 
 
 def filled(cells: list[str]) -> list[str]:
