@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shardtts.corpus.names import Roles
-from shardtts.corpus.rows import as_label
+from shardtts.corpus.rows import as_label, as_text
 from shardtts.corpus.utterance import Utterance, find_fault
 from shardtts.errors import CorpusError
 from shardtts.format.members import Label
@@ -47,6 +47,16 @@ def id_position(names: tuple[str, ...]) -> int | None:
     """Of the column called id, or else of one that a listing may have instead, such as utt_id."""
     found = [name for name, role in _ROLES.among(names).items() if role == "id"]
     return names.index("id" if "id" in names else found[0]) if found else None
+
+
+def id_in(row: EditRow) -> str:
+    """With any white space at its ends."""
+    cell = row.cells[row.header.id_position]
+    utterance_id = cell if isinstance(cell, str) else as_text(cell)
+    if not isinstance(utterance_id, str) or not utterance_id:
+        problem = "the row has no id" if cell in (None, "") else f"the id is {cell!r}; it must be text"
+        raise CorpusError(f"{row.source}: {problem}")
+    return utterance_id
 
 
 def row_of_mapping(source: str, mapping: Mapping[Any, Any]) -> EditRow:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from shardtts.corpus import edit_cells
 from shardtts.corpus.edit_row import Header
 from shardtts.corpus.names import Roles
+from shardtts.corpus.tables.spreadsheets import from_cell
 from shardtts.errors import CorpusError
 from shardtts.format.edit_log import REMOVED
 from shardtts.format.members import TEXT, Array, Label
@@ -77,6 +78,8 @@ class EditColumns:
         return self.labels[name]
 
     def _named(self, name: str) -> EditColumn:
+        if name not in self._label_of_column and from_cell(name) in self._label_of_column:
+            name = from_cell(name)  # pandas leaves the apostrophe on what it reads from a CSV.
         if name not in self._others and name not in self._label_of_column:
             name = name.strip()
             if name.lower().startswith(LABEL_PREFIX):

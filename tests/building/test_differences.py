@@ -165,6 +165,7 @@ def test_an_utterance_that_has_left_the_shards_can_only_be_asked_back(dataset, s
     [
         ("id,transcript\nu0,Hi.", "the column 'transcript' is a new label; if `text` was meant"),
         ("id,removed\nu0,true", "if `remove` was meant"),
+        ("id,speaker\nu1,Ana.", "only in case or punctuation, such as 'Ana.' beside 'ana' at"),
         ("id,mos\nu0,3.5\nu1,n/a", "the label mos has numbers, and text such as 'n/a'"),
     ],
 )

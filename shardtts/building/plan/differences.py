@@ -1,6 +1,8 @@
 """Where an edit differs from a dataset. Rows are compared some hundreds at a time, column by column."""
 
+import functools
 import itertools
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,12 +11,13 @@ import numpy as np
 
 from shardtts.building.output.labels import require_few_labels
 from shardtts.corpus.edit_cells import BadCellError, is_respelt, number_label_in
-from shardtts.corpus.edit_row import EditRow, Header
+from shardtts.corpus.edit_row import EditRow, Header, id_in
 from shardtts.corpus.edit_rows import EditRows
-from shardtts.corpus.rows import as_text
+from shardtts.corpus.tables.spreadsheets import from_cell
 from shardtts.errors import CorpusError, require, unknown_name
 from shardtts.format.edit_log import LABEL_PREFIX, REMOVED, same_label
 from shardtts.format.members import Label
+from shardtts.format.patches import SPEAKER
 from shardtts.reading.edit_columns import EditColumn, EditColumns
 from shardtts.reading.packed import Packed
 
@@ -23,6 +26,7 @@ _HEADERS_REMEMBERED = 1024
 
 _OF_THE_REMOVED = "removed utterances that are no longer in the shards were not given their new values"
 _RESPELT = "texts were left as they are, as their cells only spell a number another way, which spreadsheets do"
+_LOOKALIKE = "rows name a new speaker who differs from a known one only in case or punctuation"
 
 
 class Difference(NamedTuple):
@@ -129,15 +133,15 @@ class _Comparison:
 
     def _identify(self, given: list[EditRow]) -> list[Difference]:
         """One for each row, with no values yet."""
-        ids = list(map(_id_of, given))
-        rows = self._packed.rows_of({*ids, *map(str.strip, ids)})
+        ids = list(map(id_in, given))
+        rows = self._packed.rows_of(set(itertools.chain.from_iterable(map(_ids_meant_by, ids))))
         row_of = dict(zip(self._packed.ids(rows), rows.tolist(), strict=True))
         differences = []
         for utterance_id, (source, _, _) in zip(ids, given, strict=True):
+            if utterance_id not in row_of:
+                known = (meant for meant in _ids_meant_by(utterance_id) if meant in row_of or self._is_removed(meant))
+                utterance_id = next(known, utterance_id.strip())
             row = row_of.get(utterance_id)
-            if row is None and not self._is_removed(utterance_id):
-                utterance_id = utterance_id.strip()
-                row = row_of.get(utterance_id)
             if row is not None:
                 is_repeated = self._is_listed[row] != 0
                 self._is_listed[row] = 1
@@ -156,7 +160,7 @@ class _Comparison:
     def _first_source_of(self, utterance_id: str) -> str:
         """By reading again, as remembering it for each id would take much memory."""
         rows = self._all_rows.read(self.is_id, lambda notice: None)
-        return next(row.source for row in rows if _id_of(row).strip() == utterance_id.strip())
+        return next(row.source for row in rows if utterance_id in _ids_meant_by(id_in(row)))
 
     def _compare(
         self, difference: Difference, column: EditColumn, cell: Label | None, value: Label | None, separator: str | None
@@ -173,6 +177,8 @@ class _Comparison:
             return
         difference.values[column.key] = wanted
         difference.was[column.key] = value
+        if column.key == SPEAKER:
+            self._point_out_lookalike(str(wanted), difference.source)
         if isinstance(wanted, str):
             if column not in self._first_texts:
                 self._first_texts[column] = f"{wanted!r:.80} at {difference.source}"
@@ -193,18 +199,27 @@ class _Comparison:
         if has_other_values:
             self._count(_OF_THE_REMOVED, f"{difference.id!r} at {difference.source}")
 
+    def _point_out_lookalike(self, speaker: str, source: str) -> None:
+        """A spreadsheet may turn ana into Ana as it is typed."""
+        if speaker not in self._packed.manifest.speakers and (known := self._speakers_by_look.get(_look_of(speaker))):
+            self._count(_LOOKALIKE, f"{speaker!r} beside {known!r} at {source}")
+
+    @functools.cached_property
+    def _speakers_by_look(self) -> dict[str, str]:
+        return {_look_of(speaker): speaker for speaker in self._packed.manifest.speakers}
+
     def _count(self, notice: str, example: str) -> None:
         self._notice_counts[notice] += 1
         self._notice_examples.setdefault(notice, example)
 
 
-def _id_of(row: EditRow) -> str:
-    cell = row.cells[row.header.id_position]
-    utterance_id = cell if isinstance(cell, str) else as_text(cell)
-    if not isinstance(utterance_id, str) or not utterance_id:
-        problem = "the row has no id" if cell in (None, "") else f"the id is {cell!r}; it must be text"
-        raise CorpusError(f"{row.source}: {problem}")
-    return utterance_id
+def _ids_meant_by(cell: str) -> tuple[str, ...]:
+    """The likeliest first. pandas leaves the apostrophe on an id such as -x1 that it reads from a CSV."""
+    return cell, cell.strip(), from_cell(cell)
+
+
+def _look_of(speaker: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", speaker).casefold()))
 
 
 def _cell_at(row: EditRow, position: int | None) -> Label | None:
