@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from shardtts.corpus.edit_row import EditRow, Header, IsId, id_position, row_of_mapping
 from shardtts.corpus.listing import Listing
@@ -19,15 +18,15 @@ _MAX_LINES_OF_A_CELL = 1000
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_edit_file(path: Path, encoding: str | None, is_id: IsId, notify: Callable[[str], None]) -> Iterator[EditRow]:
+def read_edit_file(listing: Listing, is_id: IsId, notify: Callable[[str], None]) -> Iterator[EditRow]:
     """The kind of file is told from what it holds."""
+    path = listing.path
     with explain_os_errors("read", path), open(path, "rb") as file:
         head = file.read(4)
     if parquet.is_parquet(head):
         return (row_of_mapping(source, row) for source, row in parquet.plain_rows(path, notify))
     if head in _WORKBOOK_MARKS:
         raise CorpusError(f"{path} is a workbook or an archive; save the sheet as CSV in UTF-8")
-    listing = Listing(path, encoding)
     _, first_line = next(listing.lines(), (0, ""))
     if not first_line:
         notify(f"{path} is empty")
@@ -77,18 +76,27 @@ def _delimited_rows(listing: Listing, is_id: IsId, notify: Callable[[str], None]
         yield EditRow(f"{path}:{number}", header, cells)
 
 
+def is_header(line: str) -> bool:
+    return _separator_of_header(line) is not None
+
+
+def _separator_of_header(line: str) -> str | None:
+    """None if the line names no id column."""
+    # The comma is tried first, so that it serves a header with one column.
+    splits = {separator: split_cells(line, separator) for separator in reversed(SEPARATORS)}
+    widths = {separator: len(cells) for separator, cells in splits.items() if id_position(tuple(cells)) is not None}
+    return max(widths, key=widths.__getitem__, default=None)
+
+
 def _find_header(listing: Listing, notify: Callable[[str], None]) -> tuple[int, str]:
     """Its line and its separator."""
     lines = list(itertools.islice(listing.padded_lines(), _LINES_TO_FIND_THE_HEADER_IN))
     first_number, first_line = lines[0]
     for number, line in lines:
-        # The comma is tried first, so that it serves a header with one column.
-        splits = {separator: split_cells(line, separator) for separator in reversed(SEPARATORS)}
-        widths = {separator: len(cells) for separator, cells in splits.items() if id_position(tuple(cells)) is not None}
-        if widths:
+        if separator := _separator_of_header(line):
             if number != first_number:
                 notify(f"{listing.path}: took what is above line {number} for a title: {first_line[:60]!r}")
-            return number, max(widths, key=widths.__getitem__)
+            return number, separator
     raise CorpusError(
         f"{listing.source(first_number)}: {first_line[:60]!r} is not a header with an id column; "
         "an edit starts with a line such as id,text, or has a JSON object on each line"

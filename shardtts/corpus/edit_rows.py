@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from shardtts.corpus.edit_files import read_edit_file
 from shardtts.corpus.edit_row import EditRow, IsId, header_of_keys, row_of_mapping
+from shardtts.corpus.listing import Listing
 from shardtts.errors import CorpusError, UsageError
 from shardtts.format.hashing import pack_values, unpack_values
 from shardtts.storage.spill import Spill, open_spill
@@ -44,7 +45,7 @@ def open_edit_rows(source: EditSource, encoding: str | None = None) -> Iterator[
         path = Path(source)
         if path.exists() and not path.is_file():
             raise CorpusError(f"{path} is not a plain file; an edit is read more than once, so save it as one")
-        yield EditRows(functools.partial(read_edit_file, path, encoding))
+        yield EditRows(functools.partial(read_edit_file, Listing(path, encoding)))
         return
     if hasattr(source, "columns") and hasattr(source, "to_dict"):
         source = source.to_dict("records")

@@ -22,7 +22,7 @@ class Conditions:
         max_cer: Only those whose character error rate, from extract_cer, is at most this.
         speakers: Only those of these speakers, such as ana,bo.
         languages: Only those in these languages, such as en,de.
-        ids: Only those in this file, which has an id on each line.
+        ids: Only those in this file, which has an id on each line, or is a table with an id column.
         exclude_ids: Only those that are not in this file.
         where: Only those that meet comparisons of labels, scalar fields, seconds, split, speaker or language, such as
             "snr_db<15, split=train".
