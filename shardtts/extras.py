@@ -14,6 +14,7 @@ _OPTIONAL = {
     "huggingface_hub": ("huggingface_hub", "models"),
     "matplotlib.figure": ("matplotlib", "pictures"),
     "parselmouth": ("praat-parselmouth", "pitch"),
+    "pyarrow": ("pyarrow", "parquet"),
     "pyarrow.parquet": ("pyarrow", "parquet"),
     "pyloudnorm": ("pyloudnorm", "cleanup"),
     "pyrnnoise.rnnoise": ("pyrnnoise", "cleanup"),
