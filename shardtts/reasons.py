@@ -73,6 +73,7 @@ class Kind(StrEnum):
     # Other rejects.
     MISSING_INPUT = "missing input"
     NO_D_VECTOR = "no d-vector"
+    NOT_MADE_AGAIN = "not made again"  # After an edit, for want of a field's code or model.
     NOT_EXPORTABLE = "not exportable"
     OTHER_LANGUAGE = "other language"
     OUT_OF_MEMORY = "out of memory"  # It may not hold the next time.

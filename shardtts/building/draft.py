@@ -9,10 +9,10 @@ from shardtts.building.output.labels import whole_number
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.kinds import is_latent, source_key
 from shardtts.fields.settings import as_table, parse_settings
-from shardtts.format.manifest import FieldSpec, Layer, Manifest, TableFile, Vocabulary
+from shardtts.format.manifest import FieldSpec, Layer, Manifest, Patch, TableFile, Vocabulary
 from shardtts.format.members import COMMON_SUFFIXES
-from shardtts.recipes.graph import FieldGraph, stored_inputs
-from shardtts.recipes.recipe import Recipe
+from shardtts.recipes.graph import FieldGraph, resolve_fields, stored_inputs
+from shardtts.recipes.recipe import Recipe, load_recipe
 
 
 class FieldEntry(NamedTuple):
@@ -89,7 +89,24 @@ def without_field(manifest: Manifest, name: str) -> Manifest:
         recipe=manifest.recipe | {"fields": list(rest(manifest.fields))},
         vocabularies=rest(manifest.vocabularies),
         layers=rest(manifest.layers),
+        patches=rest(manifest.patches),
+        provenance=replace(manifest.provenance, learnt=tuple(rest(dict.fromkeys(manifest.provenance.learnt)))),
     )
+
+
+def with_patch(manifest: Manifest, name: str, patch: Patch | None) -> Manifest:
+    """None takes it away."""
+    others = {other: each for other, each in manifest.patches.items() if other != name}
+    return replace(manifest, patches=_sorted(others | ({name: patch} if patch else {})))
+
+
+def with_derived_fields_updated(manifest: Manifest) -> Manifest:
+    """After a vocabulary has grown, as their fingerprints rest on those of their inputs."""
+    for name in sorted(manifest.fields.keys() - manifest.stored_fields):
+        stored = {other: manifest.fields[other] for other in manifest.stored_fields}
+        graph = resolve_fields(load_recipe(fields=[name], dataset_tables=manifest.recipe), [name], stored)
+        manifest = with_field(manifest, FieldEntry.of_graph(graph, name).as_derived())
+    return manifest
 
 
 def shard_members(manifest: Manifest) -> tuple[str, ...]:

@@ -79,7 +79,7 @@ class Task(NamedTuple):
 
 
 class ShardWork(NamedTuple):
-    """One shard of a job. A layer's tasks are in the order of its tar; others are arranged by length later."""
+    """One shard of a job. For a packed one the tasks are in tar order; others are arranged by length later."""
 
     slot: Slot
     plan: str  # A fingerprint of all that decides the tar.

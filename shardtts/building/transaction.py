@@ -17,13 +17,20 @@ from shardtts.building.executors.runner import Runner
 from shardtts.building.jobs import Counts
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.output.commit import commit, find_head, refresh
-from shardtts.building.output.destination import content_files, open_destination, require_no_foreign_files
+from shardtts.building.output.destination import (
+    Destination,
+    content_files,
+    open_alone,
+    open_destination,
+    require_no_foreign_files,
+)
 from shardtts.building.output.upgrade import UPGRADE_NOTICE, upgraded
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import FORMAT_VERSION, Commit, Manifest, NotADatasetError, read_manifest
 from shardtts.format.versions import read_head
 from shardtts.progress import format_bytes
+from shardtts.reading.packed import Packed
 from shardtts.storage import Store
 from shardtts.terminal import command_line
 
@@ -33,13 +40,14 @@ _MOST_ATTEMPTS = 50
 class Build:
     """One attempt at a command's steps."""
 
-    def __init__(self, runner: Runner, base: Manifest | None) -> None:
+    def __init__(self, runner: Runner, seen: Manifest | None) -> None:
         self.runner = runner
         self.destination = runner.destination
         self.store = runner.destination.store
         self.options = runner.options
         self.notify = runner.notify
-        self.base = base
+        self.is_upgrade = seen is not None and seen.format_version != FORMAT_VERSION
+        self.base = seen and upgraded(seen, self.store, self.destination, self.notify)
         """The version that the steps start from, if there is a dataset."""
         self.outcome: list[str] = []
         """Notices that are true only once the draft is committed."""
@@ -47,8 +55,16 @@ class Build:
         """The layers, and None for the shards, whose rejects were held against the limit."""
         self.draft: Manifest
         """The version that they are making. Where there is no dataset yet, the first step sets it."""
-        if base is not None:
-            self.draft = base
+        if self.base is not None:
+            self.draft = self.base
+        self._packed: Packed | None = None
+
+    @property
+    def packed(self) -> Packed:
+        """The draft, as a reader would see it."""
+        if self._packed is None or self._packed.manifest is not self.draft:
+            self._packed = Packed.of(self.store, self.draft)
+        return self._packed
 
 
 Steps = Callable[[Build], Counts | None]
@@ -62,19 +78,25 @@ def transact(
     notify: Notices | None = None,
     *,
     may_create: bool = False,
+    erase: Callable[[Destination], None] | None = None,
 ) -> BuildResult:
-    """Run `steps`, and commit their draft as a version that records `command`. With no command, commit nothing."""
+    """Run `steps`, and commit their draft as a version that records `command`. With no command, commit nothing.
+
+    `erase` deletes files after the commit. No other command can then run meanwhile, and nothing can be undone.
+    """
     notify = notify or Notices(options)
     if not may_create:
         read_head(store)
     elif find_head(store) is None:
         _require_room_for_dataset(store)
-    with open_destination(store, notify) as destination:
+    with open_alone(store) if erase else open_destination(store, notify) as destination:
         runner = Runner(destination, options, notify)
         try:
-            counts, version = _run_until_committed(runner, steps, command)
+            counts, version = _run_until_committed(runner, steps, command, can_be_undone=erase is None)
         except ShareBuilt as built:
             counts, version = built.counts, None
+        if erase:
+            erase(destination)
     return BuildResult(
         utterances=counts.utterances,
         rejected={kind: tally.count for kind, tally in counts.rejected.items()},
@@ -92,29 +114,32 @@ def _require_room_for_dataset(store: Store) -> None:
             raise
 
 
-def _run_until_committed(runner: Runner, steps: Steps, command: str | None) -> tuple[Counts, int | None]:
+def _run_until_committed(
+    runner: Runner, steps: Steps, command: str | None, *, can_be_undone: bool
+) -> tuple[Counts, int | None]:
     destination = runner.destination
     for _ in range(_MOST_ATTEMPTS):
         seen = find_head(destination.store)
-        build = Build(runner, seen and upgraded(seen, destination.store, destination, runner.notify))
+        build = Build(runner, seen)
         counts = steps(build)
         if command is None:
             assert counts is not None
+            build.notify(*build.outcome)
             return counts, None
-        committed = _commit_draft(build, seen, command)
+        committed = _commit_draft(build, seen, command, can_be_undone=can_be_undone)
         if committed is not None:
             return counts or Counts(committed.utterances, committed.rejected), committed.version.number
     raise Error(f"{destination.store.url()} keeps changing; run this again later, and its work will be reused")
 
 
-def _commit_draft(build: Build, seen: Manifest | None, command: str) -> Manifest | None:
+def _commit_draft(build: Build, seen: Manifest | None, command: str, *, can_be_undone: bool) -> Manifest | None:
     """The current version afterwards. None if another command was first."""
     store, base = build.store, build.base
     if seen and not _is_in_place(store, seen):
         build.outcome.insert(0, f"recovered {store.url(names.MANIFEST)} from version {seen.version.number}")
     if seen and base and replace(build.draft, version=base.version) == base:
         # Format 1 is left as it is, so that older programs can go on reading it.
-        if seen.format_version == FORMAT_VERSION and not refresh(build.destination, seen, base):
+        if not build.is_upgrade and not refresh(build.destination, seen, base):
             return None
         _finish(build, [])
         return base
@@ -133,9 +158,9 @@ def _commit_draft(build: Build, seen: Manifest | None, command: str) -> Manifest
     losses = [change.loss for change in changes if change.loss]
     if losses:
         losses.append(f"to undo this: {command_line('restore', store.url(), version.number - 1)}")
-    if seen and seen.format_version != FORMAT_VERSION:
+    if build.is_upgrade:
         build.outcome.append(UPGRADE_NOTICE)
-    _finish(build, [*losses, *_superseded_notice(store, manifest)])
+    _finish(build, [*losses, *_superseded_notice(store, manifest)] if can_be_undone else [])
     return manifest
 
 

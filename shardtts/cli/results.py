@@ -23,6 +23,6 @@ def report_layer(result: "BuildResult", field: str, dataset: str) -> None:
     print(f"{field} of {result.utterances:,} utterances is in {store.url()}, {state}")
     for kind, count in result.rejected.items():
         print(f"  rejected {count:,} x {kind} (see {store.url(names.in_layer(field, names.REJECTED))})")
-    if result.version is not None and (layer := read_version(store, result.version).layers.get(field)):
-        for line in describe_tallies(layer.warnings):
+    if result.version is not None and field in (manifest := read_version(store, result.version)).layers:
+        for line in describe_tallies(manifest.warnings_of(field)):
             print(f"  warning {line}")

@@ -43,7 +43,7 @@ def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> s
             name = names.in_layer(layer, names.REJECTED) if is_current or not part.rejects else part.rejects.path
             rows.append(("rejected", f"{count:,}, listed in {store.url(name)}"))
             rows += [("", line) for line in describe_tallies(part.rejected)]
-        rows += [("warning", line) for line in describe_tallies(part.warnings)]
+        rows += [("warning", line) for line in describe_tallies(manifest.warnings_of(layer))]
     versions = f"version {manifest.version.number}, format {manifest.format_version}"
     return f"{store.url()}: {size}, {manifest.sample_rate} Hz, {versions}\n{_aligned(rows)}"
 

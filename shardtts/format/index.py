@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgpack
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from shardtts.errors import DamageError
@@ -37,6 +38,10 @@ class Member(Struct, array_like=True, gc=False):
     length: int = 0  # Of an array's last axis.
     fingerprint: str = ""  # Of a field's value: see `member_fingerprint`.
     warnings: tuple[StoredReason, ...] = ()
+
+
+ABSENT = Member(0, 0, 0)
+MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}  # In a table.
 
 
 class Record(Struct, array_like=True, gc=False):

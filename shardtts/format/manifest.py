@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import legacy, names
@@ -135,7 +136,9 @@ class Patch(Struct, frozen=True, omit_defaults=True):
     table: TableFile
     rows: int
     tars: tuple[TarFile, ...] = ()  # For a member: those that hold its new values,
-    lacking: int = 0  # and how many of the rows have none.
+    lacking: int = 0  # how many of the rows have none,
+    warnings: dict[str, Tally] = {}  # the warnings of the new values,
+    withdrawn: dict[str, int] = {}  # and how often each warning was given for the old ones.
 
 
 class Edits(Struct, frozen=True, omit_defaults=True):
@@ -150,11 +153,20 @@ class RememberedCorpus(Struct, frozen=True, omit_defaults=True):
     flags: dict[str, Any] = {}  # Those of `Corpus` that were given.
 
 
-class Source(Struct, frozen=True):
+class Home(Struct, frozen=True, omit_defaults=True):
+    """A folder in which a corpus was found."""
+
+    folder: str
+    given_name: str | None = None
+    prefix: str = ""  # What was put before its ids and speakers, with the slash.
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
     """The corpora of one `pack` or append."""
 
     corpora: tuple[RememberedCorpus, ...]
-    names: dict[str, str]  # For each folder in which a corpus was found: what was put before its ids, if anything.
+    homes: tuple[Home, ...] = ()
+    has_train: bool = False  # Whether the dataset had a train split before them.
 
 
 class Provenance(Struct, frozen=True, omit_defaults=True):
@@ -227,9 +239,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return [name for name in self.stored_fields if name not in self.layers]
 
     @property
-    def layers_in_order(self) -> list[str]:
+    def stored_fields_in_order(self) -> list[str]:
         """Each comes after those that it is made from, since it rests on all that they rest on, and on them."""
-        return sorted(self.layers, key=lambda name: len(self.fields[name].recipe_inputs))
+        return sorted(self.stored_fields, key=lambda name: len(self.fields[name].recipe_inputs))
+
+    @property
+    def layers_in_order(self) -> list[str]:
+        return [name for name in self.stored_fields_in_order if name in self.layers]
 
     def shard_starts(self) -> Array:
         """Each shard's first row, and then the number of rows."""
@@ -241,6 +257,19 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def tars(self, layer: str | None) -> Sequence[TarFile]:
         return self.shards if layer is None else self.layers[layer].tars
+
+    def warnings_of(self, layer: str | None) -> dict[str, Tally]:
+        """Those of the values as edited, where the holder counts what its tars have."""
+        tallies = dict(self.holder(layer).warnings)
+        members = self.shard_fields if layer is None else [layer]
+        for patch in filter(None, map(self.patches.get, members)):
+            for message in patch.withdrawn.keys() & tallies.keys():  # Its example may be among the corrected.
+                left = tallies[message].count - patch.withdrawn[message]
+                tallies[message] = replace(tallies[message], count=left, example="")
+            for message, tally in patch.warnings.items():
+                earlier = tallies[message].count if message in tallies else 0
+                tallies[message] = replace(tally, count=earlier + tally.count)
+        return {message: tally for message, tally in tallies.items() if tally.count > 0}
 
     def codebooks(self) -> list[CodebookFile]:
         return [spec.codebook for spec in self.fields.values() if spec.codebook]

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
+from shardtts.format.index import MEMBER_COLUMNS, Member
 from shardtts.format.members import Array, Label
 from shardtts.format.table import Column, Table
+from shardtts.reasons import Reason
 
 # The names of patches, besides `text` and those of fields.
 SPEAKER, LANGUAGE = "speaker", "language"
@@ -51,6 +54,27 @@ class PatchTable(Table):
         """For a label's patch. None where the label was cleared."""
         columns = (self.values(name, positions).tolist() for name in ("type", "number", "text"))
         return [_label_of(*entry) for entry in zip(*columns, strict=True)]
+
+    def members(self, positions: Array) -> list[Member]:
+        """For a member's patch. The offset is 0 where a row has none."""
+        columns = [self.values(name, positions).tolist() for name in (*MEMBER_COLUMNS, "warnings")]
+        return [
+            Member(offset, size, checksum, length, warnings=decode_warnings(warnings))
+            for offset, size, checksum, length, warnings in zip(*columns, strict=True)
+        ]
+
+
+def member_entries(members: Sequence[Member]) -> Entries:
+    entries = {name: np.array([getattr(m, name) for m in members], dtype) for name, dtype in MEMBER_COLUMNS.items()}
+    return entries | {"warnings": as_strings([encode_warnings(member.warnings) for member in members])}
+
+
+def encode_warnings(warnings: Sequence[Reason]) -> str:
+    return msgspec.json.encode(warnings).decode()
+
+
+def decode_warnings(text: str) -> tuple[Reason, ...]:
+    return msgspec.json.decode(text, type=tuple[Reason, ...])
 
 
 def as_strings(strings: Sequence[str]) -> Array:

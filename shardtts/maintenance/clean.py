@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardtts.building.output.destination import content_files
-from shardtts.errors import DamageError, Error, MissingFileError
+from shardtts.building.output.destination import content_files, require_no_build
+from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, require_known_features
 from shardtts.format.members import Array
 from shardtts.format.table import Table
 from shardtts.format.versions import read_tags, read_version, read_version_file, require_up_to_date
 from shardtts.storage import Store
-from shardtts.storage.leases import find_leases, leased
+from shardtts.storage.leases import leased
 from shardtts.terminal import command_line
 
 _EXAMPLES = 3
@@ -57,12 +57,7 @@ def clean_up(store: Store, announce: Callable[[Cleaning], None]) -> Cleaning:
     """`announce` is called before anything is deleted."""
     read_version(store)  # So that nothing is written in a place that holds no dataset.
     with leased(store, "clean"):
-        for lease in find_leases(store.entries()):
-            if lease.role == "build" and lease.is_in_force:
-                raise Error(
-                    f"a build is running in {store.url()}, and its new files would be deleted; wait for it to end, "
-                    f"or if it was killed on another machine, delete {store.url(lease.name)}"
-                )
+        require_no_build(store)
         cleaning = plan_cleaning(store)
         announce(cleaning)
         for name in cleaning.files:

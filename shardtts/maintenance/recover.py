@@ -40,7 +40,7 @@ def identifying_members(packed: Packed) -> list[str]:
 
 
 def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
-    """A shard's. Each comes from the tar, or from the corpus where the tar is damaged too."""
+    """A shard's, in tar order. Each comes from the tar, or from the corpus where the tar is damaged too."""
     members, rows = members_in_table(packed, slot, None), packed.rows_in_shard(slot.position)
     records = []
     for start in range(0, len(rows), _ROWS_PER_READ):
@@ -55,7 +55,7 @@ def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
                 record.num_samples = len(samples)
             record.members = members[utterance_id]
             records.append(record)
-    return records
+    return sorted(records, key=lambda record: record.members[META].offset)
 
 
 def _whole_members(packed: Packed, rows: Array) -> Sequence[Members]:

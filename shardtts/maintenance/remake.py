@@ -130,7 +130,7 @@ def _plan_layer_tar(mending: Mending, job: Job, slot: Slot, layer: str) -> Shard
     needs_clips = takes_audio and AUDIO not in build.draft.fields and tar in mending.damaged
     inputs = FieldGraph(graph.recipe, {name: spec for name, spec in graph.specs.items() if name != layer}, graph.code)
     tasks = {}
-    for record, _, stored, _ in stored_tasks(build, inputs, slot, records, None):
+    for record, _, stored, _ in stored_tasks(build.packed.unedited(), inputs, slot, records):
         clip = _find_clip(mending, record) if needs_clips else None
         reason = None if members[record.id] else reasons.get(record.id, _UNLISTED)
         tasks[record.id] = Task(record, clip, stored, reason)

@@ -1,5 +1,7 @@
 """All that is known of a shard's utterances besides their fields, from one read of its index."""
 
+import itertools
+
 import numpy as np
 
 from shardtts.errors import DamageError, MissingFileError
@@ -37,3 +39,11 @@ def shard_records(packed: Packed, position: int) -> dict[int, Record]:
         for row, members in zip(corrected.tolist(), fetch_members(packed, corrected, [TEXT]).whole(), strict=True):
             records[row].text = str(members[TEXT], "utf-8")
     return records
+
+
+def kept_records(packed: Packed, position: int) -> list[Record]:
+    """The same, less the removed ones."""
+    if not packed.patches:
+        return index_of(packed.store, packed.manifest.shards[position].path).records
+    records = shard_records(packed, position)
+    return list(itertools.compress(records.values(), packed.are_kept(np.array(list(records)))))

@@ -15,10 +15,24 @@ def with_vocabularies(graph: FieldGraph, rows: Iterable[Transcript], previous: M
     `rows` are gone through once for each.
     """
     configured = dict(graph.recipe.configured)
-    for name, field in graph.code.items():
-        if isinstance(field, Symbolic) and field.symbols == FROM_CORPUS:
-            configured[name] = field.learn(rows, _earlier_symbols(previous, name, field), graph.recipe.field)
+    for name, field in left_to_corpus(graph).items():
+        configured[name] = field.learn(rows, _earlier_symbols(previous, name, field), graph.recipe.field)
     return dataclasses.replace(graph.recipe, configured=configured)
+
+
+def left_to_corpus(graph: FieldGraph) -> dict[str, Symbolic]:
+    symbolic = {name: field for name, field in graph.code.items() if isinstance(field, Symbolic)}
+    return {name: field for name, field in symbolic.items() if field.symbols == FROM_CORPUS}
+
+
+def learning_again(recipe: Recipe, manifest: Manifest) -> Recipe:
+    """With those of its fields left to the corpus that were when the dataset got them."""
+    configured = dict(recipe.configured)
+    for name in set(recipe.fields).intersection(manifest.provenance.learnt):
+        field = configured[name]
+        assert isinstance(field, Symbolic)
+        configured[name] = dataclasses.replace(field, symbols=FROM_CORPUS)
+    return dataclasses.replace(recipe, configured=configured)
 
 
 def _earlier_symbols(previous: Manifest | None, name: str, field: Symbolic) -> tuple[str, ...]:

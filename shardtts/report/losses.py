@@ -36,7 +36,7 @@ def find_losses(packed: Packed) -> Losses:
     for layer in [None, *packed.manifest.layers]:
         part = packed.manifest.holder(layer)
         rejected += [Loss(kind, layer, tally) for kind, tally in part.rejected.items()]
-        for message, tally in part.warnings.items():
+        for message, tally in packed.manifest.warnings_of(layer).items():
             if tally.kind == Kind.UNKNOWN_SYMBOL:
                 for symbol in tally.values["symbols"]:
                     unknown[describe_symbol(symbol), tally.values["fate"]] += tally.count

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from shardtts.building.draft import FieldEntry, with_field
+from shardtts.building.draft import FieldEntry, with_derived_fields_updated, with_field
 from shardtts.building.jobs import Slot
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.output.labels import require_few_labels
@@ -34,7 +34,6 @@ from shardtts.format.manifest import Manifest
 from shardtts.format.table import Table
 from shardtts.format.versions import read_head
 from shardtts.recipes.graph import FieldGraph, resolve_fields
-from shardtts.recipes.recipe import load_recipe
 from shardtts.recipes.vocabularies import with_vocabularies
 from shardtts.storage import Store
 
@@ -85,7 +84,7 @@ def _append(given: Given, rows: Rows, sharding: Sharding, speakers: Mapping[str,
         recipe = with_vocabularies(graph_over(build.draft, recipe, name), rows.new, before)
         extend_layer(build, layer_graph(build.store, build.draft, recipe, name), name, rows)
     if build.draft.vocabularies != before.vocabularies:
-        _update_derived_fields(build)
+        build.draft = with_derived_fields_updated(build.draft)
     added = build.draft.shards[len(before.shards) :]
     build.outcome.append(f"appended {sum(shard.utterances for shard in added):,} utterances in {len(added):,} shards")
 
@@ -134,13 +133,6 @@ def _with_new_symbols(build: Build, given: Given, rows: Rows) -> FieldGraph:
         if graph.specs[name].fingerprint != before.fields[name].fingerprint:
             build.draft = with_field(build.draft, FieldEntry.of_graph(graph, name))
     return graph
-
-
-def _update_derived_fields(build: Build) -> None:
-    """Their fingerprints rest on those of their inputs."""
-    for name in sorted(build.draft.fields.keys() - build.draft.stored_fields):
-        graph = graph_over(build.draft, load_recipe(fields=[name], dataset_tables=build.draft.recipe), name)
-        build.draft = with_field(build.draft, FieldEntry.of_graph(graph, name).as_derived())
 
 
 def _assign_like_the_dataset(build: Build, rows: Rows, sharding: Sharding) -> list[Slot]:

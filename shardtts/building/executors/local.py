@@ -61,7 +61,7 @@ def _start_parts(
 ) -> Iterator[tuple[Written, Future[Part], bool]]:
     for shard in shards:
         written, batches = Written(shard, []), cut_batches(job, shard.tasks)
-        batch_size = len(shard.tasks) / len(batches)
+        batch_size = max(len(shard.tasks), 1) / len(batches)
         most = _MAX_PART_BATCHES * batch_size if job.batching else _MAX_PART_UTTERANCES
         step = max(1, round(min(max(even_share, _MIN_PART_UTTERANCES), most) / batch_size))
         for start in range(0, len(batches), step):

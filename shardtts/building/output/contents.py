@@ -4,7 +4,7 @@ The tars may follow those of an earlier table. Its columns are then copied, and 
 """
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from shardtts.building.output.columns import GrowingColumns, joined
 from shardtts.building.output.labels import LabelColumns
 from shardtts.building.output.rejects import commonest_first
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import Index, Member, Record, by_length
+from shardtts.format.index import ABSENT, MEMBER_COLUMNS, Index, Record, by_length
 from shardtts.format.manifest import Layer, Manifest, Shard, Tally, TarFile
 from shardtts.format.members import COMMON_SUFFIXES
 from shardtts.format.moments import Statistics, combine, moments_behind, statistics_of
@@ -21,9 +21,6 @@ from shardtts.format.table import Column, Table
 from shardtts.reasons import Reason
 from shardtts.storage import Store
 from shardtts.storage.spill import Spill
-
-_MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}
-_ABSENT = Member(0, 0, 0)
 
 
 class MemberContents:
@@ -46,8 +43,8 @@ class MemberContents:
         samples = sum(record.num_samples for record in index.records)
         self.tars.append(TarFile(index.tar, index.tar_bytes, len(index.records), samples))
         for name in self._members:
-            members = [record.members[name] if record else _ABSENT for record in rows]
-            for column, dtype in _MEMBER_COLUMNS.items():
+            members = [record.members[name] if record else ABSENT for record in rows]
+            for column, dtype in MEMBER_COLUMNS.items():
                 if column != "length" or name not in COMMON_SUFFIXES:
                     self._added.extend(f"{name}.{column}", np.array([getattr(m, column) for m in members], dtype))
         for name, numbers in index.values.items():
@@ -86,7 +83,9 @@ class ShardContents(MemberContents):
         super().__init__(spill, store, members, draft if follows else None)
         self.shards = list(draft.shards) if follows else []
         self.labels = LabelColumns(spill, self._earlier)
-        self._numberings: Mapping[str, Mapping[str, int]] = {"speaker": draft.speakers, "language": draft.languages}
+        # Until a merge, the tars have a renamed speaker's old name.
+        renamed = {old: draft.speakers.get(new, 0) for old, new in draft.edits.renamed_speakers.items()}
+        self._numberings = {"speaker": renamed | draft.speakers, "language": draft.languages}
         self._earlier_id_bytes = self._earlier.length("id.utf8") if self._earlier else 0
         self._id_hashes = array("Q")  # To be sorted at the end, so they stay in memory.
 

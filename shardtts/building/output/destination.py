@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shardtts.building.output.scratch import scratch_folder
-from shardtts.errors import MissingFileError, StorageError
+from shardtts.errors import Error, MissingFileError, StorageError
 from shardtts.format import names
 from shardtts.format.hashing import Bytes
 from shardtts.storage import LocalStore, Range, Store
@@ -18,6 +18,8 @@ from shardtts.storage.store import stream
 
 _OWN_REJECTS = re.compile(rb'\Z|\{"id": ".*", "source": ".*", "reason": "')
 _POLL_SECONDS = 0.5
+
+UNFINISHED_PURGE = "a purge was interrupted, and files may still hold its utterances; run `remove --purge` again"
 
 
 class Destination:
@@ -70,11 +72,30 @@ def open_destination(store: Store, notify: Callable[[str], None]) -> Iterator[De
         for lease in leases:
             if not lease.is_in_force:
                 remove_lease(store, lease.name)
+        if names.PURGE in store.entries(names.VERSIONS):
+            notify(UNFINISHED_PURGE)
         yield destination
 
 
+@contextmanager
+def open_alone(store: Store) -> Iterator[Destination]:
+    """For deleting files. Builds wait until it is closed."""
+    with leased(store, "clean"), open_scratch(store) as destination:
+        require_no_build(store)
+        yield destination
+
+
+def require_no_build(store: Store) -> None:
+    for lease in find_leases(store.entries()):
+        if lease.role == "build" and lease.is_in_force:
+            raise Error(
+                f"a build is running in {store.url()}, and its new files would be deleted; wait for it to end, "
+                f"or if it was killed on another machine, delete {store.url(lease.name)}"
+            )
+
+
 def content_files(store: Store) -> dict[str, int]:
-    """The size of every tar, index, table, codebook and list of rejects, whether or not a version names it."""
+    """The size of every tar, index, table, codebook, list of rejects and log, whether or not a version names it."""
     entries = store.entries()
     if entries.get(names.LAYERS, 0) is None:
         for folder, size in store.entries(names.LAYERS).items():

@@ -72,7 +72,7 @@ class EarlierWork:
         return found
 
     def _deserves_retry(self, reject: Reject) -> bool:
-        return self._retry_rejected or reject.reason.kind == Kind.OUT_OF_MEMORY
+        return self._retry_rejected or reject.reason.kind in (Kind.OUT_OF_MEMORY, Kind.NOT_MADE_AGAIN)
 
     def _if_whole(self, read: Callable[[Store, str], Decoded], name: str) -> Decoded | None:
         """None unless it and its tar are whole. Its shard is then simply built again."""

@@ -15,7 +15,8 @@ from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Manifest
-from shardtts.reading.records import index_of
+from shardtts.reading.packed import Packed
+from shardtts.reading.records import index_of, kept_records
 from shardtts.recipes.graph import FieldGraph
 
 Listed = Callable[[str], Utterance | None]  # Finds an id in a corpus.
@@ -33,23 +34,37 @@ def first_free_numbers(manifest: Manifest) -> dict[str, int]:
     return {shard.split: names.shard_number(shard.path) + 1 for shard in manifest.shards}
 
 
-def stored_tasks(
-    build: Build, graph: FieldGraph, slot: Slot, records: Sequence[Record], listed: Listed | None
-) -> list[Task]:
-    """For some of a shard's records, with the stored members that `graph` takes in, or only copies if it has no code.
-
-    `listed` gives the audio of a dataset that does not hold it.
-    """
-    draft = build.draft
+def stored_tasks(packed: Packed, graph: FieldGraph, slot: Slot, records: Sequence[Record]) -> list[Task]:
+    """For some of a shard's records, with the stored members that `graph` takes in, or copies if it has no code."""
+    manifest = packed.manifest
     needed = {name for field in graph.code.values() for name in field.inputs()} if graph.code else graph.specs.keys()
-    inputs = {name: graph.specs[name] for name in needed - graph.code.keys() if name in draft.stored_fields}
+    inputs = {name: graph.specs[name] for name in needed - graph.code.keys() if name in manifest.stored_fields}
     tasks = {record.id: Task(replace(record, members={}), None, {}) for record in records}
-    for holder in [None, *(inputs.keys() & draft.layers.keys())]:
-        tar = draft.tars(holder)[slot.position].path
-        add_stored(tasks, inputs, tar, index_of(build.store, tar).records if holder else records)
-    if listed is None or AUDIO in draft.fields:
-        return list(tasks.values())
-    found = ((task, listed(task.record.id)) for task in tasks.values())
+    for holder in [None, *(inputs.keys() & manifest.layers.keys())]:
+        tar = manifest.tars(holder)[slot.position].path
+        add_stored(tasks, inputs, tar, index_of(packed.store, tar).records if holder else records)
+    for name in inputs.keys() & packed.patches.keys():
+        for utterance_id, stored in _patched_members(packed, name, slot):
+            if task := tasks.get(utterance_id):
+                key = member_fingerprint(inputs[name], task.record)
+                task.stored.pop(key, None)  # What the tar has was made from the values before the edit.
+                if stored.member.offset:
+                    task.stored[key] = stored
+    return list(tasks.values())
+
+
+def _patched_members(packed: Packed, name: str, slot: Slot) -> Iterator[tuple[str, Stored]]:
+    patch, rows = packed.patches[name], packed.rows_in_shard(slot.position)
+    places, positions = patch.find(rows)
+    stored = map(Stored, patch.values("tar", positions), patch.members(positions))
+    return zip(packed.ids(rows[places]), stored, strict=True)
+
+
+def with_clips(build: Build, tasks: list[Task], listed: Listed | None) -> list[Task]:
+    """`listed` gives the audio of a dataset that does not hold it."""
+    if listed is None or AUDIO in build.draft.fields:
+        return tasks
+    found = ((task, listed(task.record.id)) for task in tasks)
     return [task._replace(clip=clip_of(row, build.destination.spool)) if row else task for task, row in found]
 
 
@@ -87,10 +102,11 @@ def plan_layer(
 
     with open_earlier_work(build, slots, is_useful) as earlier:
         for slot in slots:
-            records = index_of(build.store, slot.tar).records
+            records = kept_records(build.packed, slot.position)
             plan = layer_plan(job, slot, records)
             if finished := earlier.finished(job.layer, slot, plan):
                 yield finished
             else:
-                tasks = stored_tasks(build, job.graph, slot, records, None if rows is None else rows.get)
+                tasks = stored_tasks(build.packed, job.graph, slot, records)
+                tasks = with_clips(build, tasks, None if rows is None else rows.get)
                 yield ShardWork(slot, plan, with_earlier_work(tasks, earlier))

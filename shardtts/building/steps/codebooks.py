@@ -8,7 +8,7 @@ from shardtts.building.jobs import Job, ShardWork, Written
 from shardtts.building.output.destination import Destination, content_files
 from shardtts.building.plan.assign import TRAIN
 from shardtts.building.plan.earlier import open_earlier_work
-from shardtts.building.plan.from_dataset import Listed, slots_of, stored_tasks, with_earlier_work
+from shardtts.building.plan.from_dataset import Listed, slots_of, stored_tasks, with_clips, with_earlier_work
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
 from shardtts.errors import UsageError
@@ -18,9 +18,8 @@ from shardtts.format.codebook import read_codebook
 from shardtts.format.hashing import fingerprint, hex_checksum
 from shardtts.format.manifest import CodebookFile
 from shardtts.format.members import Array, decode_array, encode_array
-from shardtts.format.table import Table
 from shardtts.models.kmeans import fit_codebook
-from shardtts.reading.records import index_of
+from shardtts.reading.records import kept_records
 from shardtts.recipes.graph import FieldGraph, resolve_fields, with_centroids
 from shardtts.storage.local import map_file
 
@@ -66,17 +65,17 @@ def _fitted_before(build: Build, origin: str) -> bytes | None:
 
 def _choose_sample(build: Build, units: Units) -> dict[int, set[str]]:
     """Ids by shard position: the training utterances with the lowest hashes, a fair draw that few shards hold."""
-    draft = build.draft
-    table, starts = Table(build.store, draft.table), draft.shard_starts()
+    draft, packed = build.draft, build.packed
+    table = packed.table
     languages = [number for name, number in draft.languages.items() if units.covers(name)]
-    is_usable = np.isin(table.load("language"), languages)
-    if TRAIN in draft.splits:
-        is_usable &= np.repeat([shard.split == TRAIN for shard in draft.shards], np.diff(starts))
+    is_usable = np.isin(packed.column("language"), languages) & packed.in_split(
+        TRAIN if TRAIN in draft.splits else None
+    )
     rows = table.load("id.sorted_rows")
     rows = rows[is_usable[rows]]
     ends = np.cumsum(table.load("num_samples")[rows], dtype=np.int64)
     rows = np.sort(rows[: ends.searchsorted(units.fit_seconds * draft.sample_rate) + 1])
-    positions = starts.searchsorted(rows, side="right") - 1
+    positions = packed.shards_of(rows)
     sample: dict[int, set[str]] = {}
     for position, utterance_id in zip(positions.tolist(), table.strings("id", rows), strict=True):
         sample.setdefault(position, set()).add(utterance_id)
@@ -93,9 +92,10 @@ def _sample_frames(build: Build, graph: FieldGraph, sample: Mapping[int, set[str
     def shards() -> Iterator[ShardWork]:
         with open_earlier_work(build, slots, lambda name: names.layer_of(name) in graph.code) as earlier:
             for slot in slots:
-                records = index_of(build.store, slot.tar).records
+                records = kept_records(build.packed, slot.position)
                 chosen = [record for record in records if record.id in sample[slot.position]]
-                yield ShardWork(slot, "", with_earlier_work(stored_tasks(build, graph, slot, chosen, listed), earlier))
+                tasks = with_clips(build, stored_tasks(build.packed, graph, slot, chosen), listed)
+                yield ShardWork(slot, "", with_earlier_work(tasks, earlier))
 
     job, count = Job(build.store, graph, (_SSL,)), sum(map(len, sample.values()))
     by_shard = build.runner.map(job, shards(), _read_frames, "sample of ssl", count)

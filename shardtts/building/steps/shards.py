@@ -84,6 +84,7 @@ def rewrite_shards(build: Build, revised: Manifest) -> None:
         return
     specs = {name: draft.fields[name] for name in revised.shard_fields}
     graph = FieldGraph(packed_recipe(draft), specs, code={})
+    unedited = build.packed.unedited()
 
     def plan_copies(slots: Sequence[Slot]) -> Iterator[str | ShardWork]:
         with open_earlier_work(build, slots, lambda name: False) as earlier:
@@ -94,7 +95,7 @@ def rewrite_shards(build: Build, revised: Manifest) -> None:
                     yield finished
                 else:
                     records = index_of(build.store, slot.tar).records
-                    yield ShardWork(slot, plan, stored_tasks(build, graph, slot, records, None))
+                    yield ShardWork(slot, plan, stored_tasks(unedited, graph, slot, records))
 
     index_names = build.runner.build_tars(Job(build.store, graph, shard_members(revised)), slots_of(draft), plan_copies)
     build.draft = revised

@@ -27,7 +27,7 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     """Publish the tar, then its index, whose name is returned."""
     (slot, plan, tasks), parts = written
     records = [record for part in parts for record in part.records]
-    if slot.tar and job.layer:  # A layer follows its shard.
+    if slot.tar:  # A layer follows its shard, so a shard that is written again keeps its order.
         positions = {task.record.id: position for position, task in enumerate(tasks)}
         records.sort(key=lambda record: positions[record.id])
     else:

@@ -26,6 +26,8 @@ _BATCHES_IN_FLIGHT = 3  # One is read, one is decoded or encoded, and one is in 
 
 def cut_batches(job: Job, tasks: list[Task]) -> list[TaskBatch]:
     """For models, by length under their cap. It depends on the shard alone, as neighbours can change a last bit."""
+    if not tasks:
+        return [[]]  # A shard whose utterances are all removed still has a tar in each layer.
     if not job.batching:
         size = _REMOTE_BATCH_UTTERANCES if job.store.is_remote and any(task.stored for task in tasks) else 1
         return [tasks[start : start + size] for start in range(0, len(tasks), size)]
