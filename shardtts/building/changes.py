@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
+from shardtts.building.row_changes import Pairs
 from shardtts.errors import DamageError, MissingFileError
-from shardtts.fields.base import AUDIO
-from shardtts.format.manifest import Manifest
-from shardtts.format.members import META, TEXT, Array
-from shardtts.format.table import Table
+from shardtts.format.manifest import Edits, Manifest
+from shardtts.format.patches import LABEL_PREFIX
+from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import SHARED_TABLES
 from shardtts.storage import Store
 
@@ -26,58 +24,50 @@ def find_changes(store: Store, before: Manifest | None, after: Manifest) -> list
     rejects = [sum(tally.count for tally in manifest.rejected.values()) for manifest in (before, after)]
     if rejects[0] != rejects[1]:
         changes.append(Change(f"rejects went from {rejects[0]:,} to {rejects[1]:,}"))
-    return changes or [Change("stored the same utterances and fields anew")]
-
-
-def shared_rows(before: Table, after: Table) -> tuple[Array, Array]:
-    """The rows in each table of the ids that both have."""
-    hashes, other_hashes = before.load("id.sorted_hashes"), after.load("id.sorted_hashes")
-    places = other_hashes.searchsorted(hashes).clip(max=len(other_hashes) - 1).astype(np.uint32)
-    is_shared = other_hashes[places] == hashes
-    return before.load("id.sorted_rows")[is_shared], after.load("id.sorted_rows")[places[is_shared]]
-
-
-def count_differing(tables: tuple[Table, Table], rows: tuple[Array, Array], column: str) -> int:
-    return int(np.count_nonzero(tables[0].load(column)[rows[0]] != tables[1].load(column)[rows[1]]))
+    return changes or [_of_the_rest(before, after)]
 
 
 def _of_utterances(store: Store, before: Manifest, after: Manifest) -> list[Change]:
-    shared = before.utterances
-    changes: list[Change] = []
-    if after.shards[: len(before.shards)] != before.shards:
-        tables = Table(store, before.table), Table(store, after.table)
-        try:
-            rows = shared_rows(*tables)
-            changes += _of_shared_utterances(before, after, tables, rows)
-        except (DamageError, MissingFileError):
-            return [Change("replaced the utterances", "the earlier dataset's table is damaged, so it was not compared")]
-        shared = len(rows[0])
-    if lost := before.utterances - shared:
-        loss = f"{lost:,} of the earlier dataset's {before.utterances:,} utterances are not in this one"
-        changes.insert(0, Change(f"lost {lost:,} utterances", loss))
-    if added := after.utterances - shared:
-        changes.insert(0, Change(f"added {added:,} utterances"))
-    return changes
+    if after.shards[: len(before.shards)] == before.shards and after.patches == before.patches:
+        added = after.utterances - before.utterances
+        return [Change(f"added {added:,} utterances")] if added else []
+    try:
+        return list(_of_rows(Packed.of(store, before), Packed.of(store, after)))
+    except (DamageError, MissingFileError):
+        return [Change("replaced the utterances", "the earlier dataset's table is damaged, so it was not compared")]
 
 
-def _of_shared_utterances(
-    before: Manifest, after: Manifest, tables: tuple[Table, Table], rows: tuple[Array, Array]
-) -> Iterator[Change]:
-    compared = {TEXT: "transcript", META: "speaker, language, labels or length"}
-    if AUDIO in before.fields and AUDIO in after.fields and before.fields[AUDIO].suffix == after.fields[AUDIO].suffix:
-        compared[AUDIO] = "audio"
-    counts = {what: count_differing(tables, rows, f"{member}.checksum") for member, what in compared.items()}
-    split_names = sorted({*before.splits, *after.splits})
-    splits = [_splits_by_row(manifest, split_names)[own] for manifest, own in zip((before, after), rows, strict=True)]
-    counts["split"] = int(np.count_nonzero(splits[0] != splits[1]))
-    for what, count in counts.items():
+def _of_rows(before: Packed, after: Packed) -> Iterator[Change]:
+    shared, total = Pairs.by_id(before, after), before.manifest.utterances
+    brought_back = Pairs.by_id(before, after, (before.removed, after.kept)).size
+    removed = Pairs.by_id(before, after, (before.kept, after.removed)).size
+    if added := after.manifest.utterances - shared.size - brought_back:
+        yield Change(f"added {added:,} utterances")
+    if brought_back:
+        yield Change(f"brought back {brought_back:,} utterances")
+    if removed:
+        yield _loss(f"removed {removed:,} utterances")
+    if lost := total - shared.size - removed:
+        loss = f"{lost:,} of the earlier dataset's {total:,} utterances are not in this one"
+        yield Change(f"lost {lost:,} utterances", loss)
+    for what, count in shared.differences():
         if count:
             yield _loss(f"changed the {what} of {count:,} utterances")
+    for name in after.label_names:
+        if name not in before.label_names and LABEL_PREFIX + name in after.patches:
+            count = int((after.label(name).is_present & after.kept).sum())
+            yield Change(f"added the label {name} to {count:,} utterances")
+    if before.patches and not after.patches and before.manifest.edits == after.manifest.edits != Edits():
+        yield Change("folded the edits into the shards")
 
 
-def _splits_by_row(manifest: Manifest, split_names: list[str]) -> Array:
-    of_shards = np.array([split_names.index(shard.split) for shard in manifest.shards], np.int32)
-    return np.repeat(of_shards, [shard.utterances for shard in manifest.shards])
+def _of_the_rest(before: Manifest, after: Manifest) -> Change:
+    """For a version in which readers see nothing new."""
+    if before.edits != after.edits:
+        return Change("recorded edits that change no utterance now")
+    if (before.shards, before.layers, before.patches) != (after.shards, after.layers, after.patches):
+        return Change("stored the same utterances and fields anew")
+    return Change("recorded other sources, settings or rejects")
 
 
 def _of_fields(before: Manifest, after: Manifest) -> Iterator[Change]:

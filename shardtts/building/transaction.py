@@ -5,9 +5,10 @@ commits first, the steps are replayed on its result and find their own work fini
 leave the dataset as if they had run in turn.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from shardtts.building.output.destination import (
     content_files,
     open_alone,
     open_destination,
+    open_scratch,
     require_no_foreign_files,
 )
 from shardtts.building.output.upgrade import UPGRADE_NOTICE, upgraded
@@ -31,7 +33,9 @@ from shardtts.format.manifest import FORMAT_VERSION, Commit, Manifest, NotADatas
 from shardtts.format.versions import read_head
 from shardtts.progress import format_bytes
 from shardtts.reading.packed import Packed
-from shardtts.storage import Store
+from shardtts.storage import LocalStore, Store
+from shardtts.storage.local import temporary_folder
+from shardtts.storage.overlay import OverlayStore
 from shardtts.terminal import command_line
 
 _MOST_ATTEMPTS = 50
@@ -51,6 +55,8 @@ class Build:
         """The version that the steps start from, if there is a dataset."""
         self.outcome: list[str] = []
         """Notices that are true only once the draft is committed."""
+        self.tells_all_changes = False
+        """Whether the user is told of each change, and not only of losses."""
         self.passed_limit: list[str | None] = []
         """The layers, and None for the shards, whose rejects were held against the limit."""
         self.draft: Manifest
@@ -89,7 +95,10 @@ def transact(
         read_head(store)
     elif find_head(store) is None:
         _require_room_for_dataset(store)
-    with open_alone(store) if erase else open_destination(store, notify) as destination:
+    with (
+        _leaving_no_empty_folder(store),
+        open_alone(store) if erase else open_destination(store, notify) as destination,
+    ):
         runner = Runner(destination, options, notify)
         try:
             counts, version = _run_until_committed(runner, steps, command, can_be_undone=erase is None)
@@ -97,13 +106,41 @@ def transact(
             counts, version = built.counts, None
         if erase:
             erase(destination)
+    return _result(runner, counts, version)
+
+
+def rehearse(store: Store, steps: Steps, options: RunOptions) -> BuildResult:
+    """A dry run: do all of the work in a temporary folder, and say what a commit would change."""
+    seen, notify = read_head(store), Notices(options)
+    with temporary_folder() as folder, open_scratch(OverlayStore(store, Path(folder))) as destination:
+        build = Build(Runner(destination, options, notify), seen)
+        steps(build)
+        changes = [] if build.draft == build.base else find_changes(build.store, build.base, build.draft)
+    verdict = "; its version would say:" if changes else ", and there is nothing to change"
+    notify(*build.outcome, f"this was a dry run{verdict}", *(f"- {change.summary}" for change in changes))
+    return _result(build.runner, Counts(build.draft.utterances, build.draft.rejected), None)
+
+
+def _result(runner: Runner, counts: Counts, version: int | None) -> BuildResult:
     return BuildResult(
         utterances=counts.utterances,
         rejected={kind: tally.count for kind, tally in counts.rejected.items()},
         computed=dict(runner.computed),
-        notices=notify.told,
+        notices=runner.notify.told,
         version=version,
     )
+
+
+@contextmanager
+def _leaving_no_empty_folder(store: Store) -> Iterator[None]:
+    """As a command that fails before its first tar would, in a new place."""
+    new_folder = store.root if isinstance(store, LocalStore) and not store.root.exists() else None
+    try:
+        yield
+    finally:
+        if new_folder:
+            with suppress(OSError):
+                new_folder.rmdir()
 
 
 def _require_room_for_dataset(store: Store) -> None:
@@ -141,7 +178,7 @@ def _commit_draft(build: Build, seen: Manifest | None, command: str, *, can_be_u
         # Format 1 is left as it is, so that older programs can go on reading it.
         if not build.is_upgrade and not refresh(build.destination, seen, base):
             return None
-        _finish(build, [])
+        _finish(build, ["nothing has changed"] if build.tells_all_changes else [])
         return base
 
     changes = find_changes(store, base, build.draft)
@@ -156,11 +193,12 @@ def _commit_draft(build: Build, seen: Manifest | None, command: str, *, can_be_u
     if not commit(build.destination, seen, base, manifest):
         return None
     losses = [change.loss for change in changes if change.loss]
+    told = list(version.changes) if build.tells_all_changes else losses
     if losses:
-        losses.append(f"to undo this: {command_line('restore', store.url(), version.number - 1)}")
+        told.append(f"to undo this: {command_line('restore', store.url(), version.number - 1)}")
     if build.is_upgrade:
         build.outcome.append(UPGRADE_NOTICE)
-    _finish(build, [*losses, *_superseded_notice(store, manifest)] if can_be_undone else [])
+    _finish(build, [*told, *_superseded_notice(store, manifest)] if can_be_undone else [])
     return manifest
 
 

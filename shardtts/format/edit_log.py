@@ -1,6 +1,6 @@
 """The log of edits: what was decided for each id, which outlives the shards. Only builds read it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +10,7 @@ from shardtts.format.lines import lines_of, stream_named_by_content
 from shardtts.format.manifest import LogFile
 from shardtts.format.members import Label
 from shardtts.format.patches import LABEL_PREFIX as LABEL_PREFIX
+from shardtts.format.patches import SPEAKER
 from shardtts.storage import Store
 
 REMOVED = "removed"
@@ -38,6 +39,26 @@ def read_log(store: Store, files: Iterable[LogFile]) -> Iterator[LoggedEdit]:
                 yield _DECODER.decode(line)
             except msgspec.DecodeError:
                 raise DamageError(f"{store.url(file.path)} is damaged: a line is no edit") from None
+
+
+def removed_ids(store: Store, files: Iterable[LogFile]) -> set[str]:
+    """Less those that were brought back."""
+    removed: set[str] = set()
+    for edit in read_log(store, files):
+        if REMOVED in edit.values:
+            (removed.add if edit.values[REMOVED] else removed.discard)(edit.id)
+    return removed
+
+
+def removal_of(utterance_id: str) -> LoggedEdit:
+    return LoggedEdit(utterance_id, {REMOVED: True}, {REMOVED: False})
+
+
+def with_speakers(edit: LoggedEdit, rename: Callable[[str], str]) -> LoggedEdit:
+    if SPEAKER not in edit.values:
+        return edit
+    values, was = (each | {SPEAKER: rename(str(each[SPEAKER]))} for each in (edit.values, edit.was))
+    return LoggedEdit(edit.id, values, was)
 
 
 def same_label(one: Label | None, other: Label | None) -> bool:

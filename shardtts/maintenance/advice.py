@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Set
 
+from shardtts.building.plan.matching import is_users_code
 from shardtts.building.plan.sources import is_still_there, remembered_clip
-from shardtts.fields.base import AUDIO, FIELDS, is_built_in
-from shardtts.fields.kinds import source_key
+from shardtts.fields.base import AUDIO
 from shardtts.format import names
 from shardtts.format.index import read_index
 from shardtts.format.manifest import Manifest
 from shardtts.reading.packed import Packed
-from shardtts.recipes.recipe import untrusted
 from shardtts.terminal import command_line
 
 
@@ -26,7 +25,7 @@ def how_to_mend(packed: Packed, damaged: Set[str], version: str | None) -> str:
         words += ["--corpus", "CORPUS"]
         notes.append("what it was packed from as CORPUS (with commas between several)")
     fields = refitted | {name for layer, _ in lost for name in (manifest.shard_fields if layer is None else [layer])}
-    if any(_is_users_code(manifest, name) for name in fields):
+    if any(is_users_code(manifest, name) for name in fields):
         words += ["--recipe", "RECIPE"]
         notes.append("the recipe that names your code as RECIPE")
     filled_in = f", with {' and '.join(notes)}" if notes else ""
@@ -44,15 +43,3 @@ def _knows_its_clips(packed: Packed, position: int, damaged: Set[str]) -> bool:
         return False
     clips = (remembered_clip(record.clip) for record in read_index(packed.store, name).records)
     return all(clip is not None and is_still_there(clip) for clip in clips)
-
-
-def _is_users_code(manifest: Manifest, name: str) -> bool:
-    """Or is made from a field that is not stored, and is."""
-    unstored = manifest.fields[name].recipe_inputs.keys() - {*manifest.stored_fields, "sample_rate", "stft"}
-    marked = untrusted(manifest.recipe)
-    for field in {name, *unstored} - {AUDIO}:
-        table = manifest.recipe.get(field)
-        is_own_class = field not in FIELDS or not is_built_in(FIELDS[field])
-        if is_own_class or source_key(field, table) == "factory" or marked.get(field) != table:
-            return True
-    return False

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from shardtts.building.changes import count_differing, shared_rows
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.options import BuildResult, RunOptions
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.destination import Destination, content_files, open_scratch
 from shardtts.building.output.upgrade import upgraded
+from shardtts.building.row_changes import Pairs
 from shardtts.building.transaction import Build, transact
 from shardtts.errors import DamageError, StorageError
 from shardtts.fields.base import AUDIO
@@ -81,13 +81,11 @@ def _is_related(packed: Packed, store: Store, there: Manifest) -> bool:
     here = packed.manifest
     if there.lineage == here.lineage or there.table == here.table:
         return True
-    tables = packed.table, Table(store, there.table)
-    rows = shared_rows(*tables)
-    shared = len(rows[0])
+    shared = Pairs.by_id(packed, Packed.of(store, there))
     if AUDIO in here.fields and AUDIO in there.fields and here.recipe[AUDIO] == there.recipe[AUDIO]:
-        return 2 * count_differing(tables, rows, f"{AUDIO}.checksum") < shared
+        return 2 * shared.count_differing(f"{AUDIO}.checksum") < shared.size
     # The samples cannot be compared, so most of one dataset must be in the other, with the same transcripts.
-    alike = shared - count_differing(tables, rows, f"{TEXT}.checksum")
+    alike = shared.size - shared.count_differing(f"{TEXT}.checksum")
     return 2 * alike > min(here.utterances, there.utterances) and alike > 1
 
 

@@ -163,6 +163,14 @@ class Packed:
             mask[hidden.rows] = False
         return mask
 
+    @property
+    def removed(self) -> Array:
+        """A new mask of the rows that can be brought back."""
+        mask = np.zeros(self.shard_starts[-1], bool)
+        if hidden := self.patches.get(HIDDEN):
+            mask[hidden.rows] = hidden["is_gone"] == 0
+        return mask
+
     def are_kept(self, rows: Array) -> Array:
         """The same as `kept[rows]`, at a cost that does not grow with the dataset."""
         mask = np.ones(len(rows), bool)

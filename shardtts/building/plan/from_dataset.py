@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.jobs import Job, ShardWork, Slot, Stored, Task
@@ -15,6 +16,7 @@ from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Record, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Manifest
+from shardtts.format.members import Array
 from shardtts.reading.packed import Packed
 from shardtts.reading.records import index_of, kept_records
 from shardtts.recipes.graph import FieldGraph
@@ -32,6 +34,12 @@ def slots_of(manifest: Manifest) -> list[Slot]:
 def first_free_numbers(manifest: Manifest) -> dict[str, int]:
     """For each split, the number after its last shard's."""
     return {shard.split: names.shard_number(shard.path) + 1 for shard in manifest.shards}
+
+
+def by_shard(packed: Packed, rows: Array) -> Iterator[tuple[int, Array]]:
+    """Rising rows in groups, each with its shard's position."""
+    positions, starts = np.unique(packed.shards_of(rows), return_index=True)
+    return zip(positions.tolist(), np.split(rows, starts)[1:], strict=True)
 
 
 def stored_tasks(packed: Packed, graph: FieldGraph, slot: Slot, records: Sequence[Record]) -> list[Task]:

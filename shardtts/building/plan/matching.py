@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from shardtts.errors import Error, UsageError
-from shardtts.fields.base import AUDIO
+from shardtts.fields.base import AUDIO, FIELDS, is_built_in
+from shardtts.fields.kinds import source_key
 from shardtts.format.codebook import read_codebook
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.graph import FieldGraph, decoding_fingerprint, resolve_fields, with_centroids
-from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe, untrusted
 from shardtts.recipes.vocabularies import with_stored_vocabularies
 from shardtts.storage import Store
 
@@ -91,8 +92,30 @@ def match_layer(store: Store, manifest: Manifest, name: str, given: Given) -> Gi
         except UsageError as error:
             failures.append(error)
     if failures:
-        raise UsageError(f"cannot make the layer {name} ({failures[0]}); give the recipe that makes it, or `drop` it")
+        what = f"the layer {name}" if name in manifest.layers else name
+        raise UsageError(f"cannot make {what} ({failures[0]}); give the recipe that makes it, or `drop` it")
     raise other_settings(name)
+
+
+def is_users_code(manifest: Manifest, name: str) -> bool:
+    """Or is made from a field that is not stored, and is."""
+    marked = untrusted(manifest.recipe)
+    for field in _computed_for(manifest, name):
+        table = manifest.recipe.get(field)
+        is_own_class = field not in FIELDS or not is_built_in(FIELDS[field])
+        if is_own_class or source_key(field, table) == "factory" or marked.get(field) != table:
+            return True
+    return False
+
+
+def needs_model(manifest: Manifest, name: str) -> bool:
+    return any(source_key(field, manifest.recipe.get(field)) for field in _computed_for(manifest, name))
+
+
+def _computed_for(manifest: Manifest, name: str) -> set[str]:
+    """The field, and those of its inputs that are not stored."""
+    unstored = manifest.fields[name].recipe_inputs.keys() - {*manifest.stored_fields, "sample_rate", "stft"}
+    return {name, *unstored} - {AUDIO}
 
 
 def other_settings(name: str) -> UsageError:

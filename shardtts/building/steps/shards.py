@@ -11,6 +11,7 @@ from shardtts.building.draft import extend_numbering, shard_members
 from shardtts.building.jobs import Job, ShardWork, Slot
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.contents import ShardContents
+from shardtts.building.output.patches import count_splits
 from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_rejects
 from shardtts.building.plan.earlier import open_earlier_work
 from shardtts.building.plan.from_corpus import plan_from_corpus
@@ -22,7 +23,7 @@ from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Index, read_index
-from shardtts.format.manifest import Manifest, Split, TableFile
+from shardtts.format.manifest import Manifest, TableFile
 from shardtts.format.table import Table
 from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph
@@ -128,10 +129,10 @@ def _record_shards(build: Build, contents: ShardContents) -> None:
         build.draft,
         table=_unchanged_table(build, contents) or publish_table(build.destination, contents.columns(), None),
         shards=contents.shards,
-        splits=Split.totals(contents.shards),
         statistics=contents.statistics(),
         warnings=contents.warnings(),
     )
+    build.draft = replace(build.draft, splits=count_splits(build.store, build.draft))
 
 
 def _unchanged_table(build: Build, contents: ShardContents) -> TableFile | None:

@@ -1,0 +1,99 @@
+"""The step that makes one member anew for a few rows, in small tars that a patch points into."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from shardtts.building.jobs import Job, ShardWork, Slot, Task, Written
+from shardtts.building.output.destination import Destination
+from shardtts.building.plan.from_dataset import by_shard
+from shardtts.building.steps.patches import add_to_patch
+from shardtts.building.transaction import Build
+from shardtts.building.worker.assemble import assemble
+from shardtts.format import names
+from shardtts.format.index import ABSENT, Reject, read_index
+from shardtts.format.manifest import TarFile
+from shardtts.format.members import TEXT, Array
+from shardtts.format.patches import ROW, Entries, as_strings, encode_warnings, member_entries
+from shardtts.reading.packed import Packed
+from shardtts.reading.records import index_of
+
+_ROWS_PER_TAR = 4096
+
+# The tasks for some rising rows of the shard at a position, in that order.
+PlanRows = Callable[[int, Array], list[Task]]
+
+
+class Made(NamedTuple):
+    entries: Entries
+    tars: list[TarFile]
+    rejects: list[Reject]
+
+
+def make_members(build: Build, job: Job, rows: Array, plan: PlanRows) -> Made:
+    """For these rising rows, of which there is at least one. A row that is rejected is left without the member."""
+    packed, name = build.packed, str(job.layer)
+
+    def work() -> Iterator[ShardWork]:
+        for number, start in enumerate(range(0, len(rows), _ROWS_PER_TAR)):
+            groups = by_shard(packed, rows[start : start + _ROWS_PER_TAR])
+            tasks = [task for position, some in groups for task in plan(position, some)]
+            yield ShardWork(Slot(names.EDITED, number, len(tasks)), "", tasks)
+
+    pieces = build.runner.map(job, work(), _publish, name, len(rows))
+    entries = {key: np.concatenate([piece.entries[key] for piece in pieces]) for key in pieces[0].entries}
+    tars = [tar for piece in pieces for tar in piece.tars]
+    _add_to_member_patch(build, name, {ROW: rows, **entries}, tars)
+    return Made({ROW: rows, **entries}, tars, [reject for piece in pieces for reject in piece.rejects])
+
+
+def leave_without(build: Build, name: str, rows: Array) -> None:
+    """So that no reader gets a value that was made from what an edit has replaced."""
+    entries = member_entries([ABSENT] * len(rows))
+    entries |= {ROW: rows, "tar": as_strings([""] * len(rows)), "value": np.full(len(rows), np.nan)}
+    _add_to_member_patch(build, name, entries, [])
+
+
+def _add_to_member_patch(build: Build, name: str, entries: Entries, tars: list[TarFile]) -> None:
+    packed = build.packed
+    is_scalar = f"{name}.value" in packed.table_of(name)
+    entries = {key: values for key, values in entries.items() if key != "value" or is_scalar}
+    add_to_patch(build, name, entries | {"withdrawn": _warnings_in_tars(packed, name, entries[ROW])}, tars)
+
+
+def _publish(job: Job, written: Written, destination: Destination) -> Made:
+    """The entries are in the order of the tasks."""
+    name, rejects, tars = str(job.layer), [], []
+    for part in written.parts:
+        rejects += part.rejects
+        part.rejects = []  # Two edits that give the same tar share its index, and must not get each other's.
+    records = {record.id: record for part in written.parts for record in part.records}
+    if records:
+        index = read_index(job.store, assemble(job, written, destination))
+        samples = sum(record.num_samples for record in index.records)
+        tars.append(TarFile(index.tar, index.tar_bytes, len(records), samples))
+        records = {record.id: record for record in index.records}
+    else:
+        for part in written.parts:
+            part.path.unlink()
+
+    ids = [task.record.id for task in written.shard.tasks]
+    values = {key: value for part in written.parts for key, value in part.values.get(name, {}).items()}
+    entries = member_entries([records[key].members[name] if key in records else ABSENT for key in ids])
+    entries["tar"] = as_strings([tars[0].path if key in records else "" for key in ids])
+    entries["value"] = np.array([values.get(key, np.nan) for key in ids], np.float64)
+    return Made(entries, tars, rejects)
+
+
+def _warnings_in_tars(packed: Packed, name: str, rows: Array) -> Array:
+    """Those of the values that the shards or the layer hold, which the manifest has counted."""
+    manifest, layer = packed.manifest, packed.layer_of(name)
+    if name == TEXT or not manifest.holder(layer).warnings:
+        return as_strings([encode_warnings(())] * len(rows))
+    encoded = []
+    for position, some in by_shard(packed, rows):
+        records = index_of(packed.store, manifest.tars(layer)[position].path).records
+        warnings = {record.id: record.members[name].warnings for record in records}
+        encoded += [encode_warnings(warnings.get(utterance_id, ())) for utterance_id in packed.ids(some)]
+    return as_strings(encoded)
