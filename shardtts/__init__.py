@@ -8,6 +8,7 @@ from shardtts.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from shardtts.building.commands.add_field import add_field
+    from shardtts.building.commands.edit import edit
     from shardtts.building.commands.pack import pack_corpus
     from shardtts.building.commands.precompute import precompute_field
     from shardtts.corpus.source import Corpus
@@ -42,6 +43,7 @@ __all__ = [
     "UsageError",
     "Utterance",
     "add_field",
+    "edit",
     "pack_corpus",
     "precompute_field",
     "register_field",
@@ -64,6 +66,7 @@ _HOMES = {
     "Tokenizer": "reading.tokenizer",
     "Utterance": "corpus.utterance",
     "add_field": "building.commands.add_field",
+    "edit": "building.commands.edit",
     "pack_corpus": "building.commands.pack",
     "precompute_field": "building.commands.precompute",
     "register_field": "fields.base",

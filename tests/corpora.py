@@ -62,8 +62,8 @@ def manifest(out):
 
 
 def content_of(out):
-    """The manifest less its record of when and how it was made."""
-    return {key: value for key, value in manifest(out).items() if key not in ("version", "checksum")}
+    """The manifest less its record of when, how and from where it was made."""
+    return {key: value for key, value in manifest(out).items() if key not in ("version", "provenance", "checksum")}
 
 
 def tar_paths(out, split=None):

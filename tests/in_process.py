@@ -31,7 +31,8 @@ def attempt(command):
         except SystemExit as end:
             return Ran(end.code, output.getvalue())
         finally:
-            sys.modules.pop("pinned_fields", None)
+            for module in ("pinned_fields", "own_fields"):
+                sys.modules.pop(module, None)
 
 
 def run(*commands):

@@ -43,7 +43,7 @@ class FieldEntry(NamedTuple):
 
 
 def empty_draft(recipe: Recipe, earlier: Manifest | None) -> Manifest:
-    """No shards and no fields yet. Speakers and languages keep the ids that they have in the `earlier` version."""
+    """No shards and no fields yet. Of the `earlier` version it keeps the edits, and speakers' and languages' ids."""
     draft = Manifest(
         sample_rate=recipe.audio.sample_rate,
         splits={},
@@ -61,7 +61,9 @@ def empty_draft(recipe: Recipe, earlier: Manifest | None) -> Manifest:
     )
     if earlier is None:
         return draft
-    return replace(draft, speakers=earlier.speakers, languages=earlier.languages, version=earlier.version)
+    return replace(
+        draft, speakers=earlier.speakers, languages=earlier.languages, edits=earlier.edits, version=earlier.version
+    )
 
 
 def with_field(manifest: Manifest, entry: FieldEntry) -> Manifest:

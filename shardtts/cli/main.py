@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shardtts.cli import building, history, inspecting, layers, mending, packing, table, transcripts
+from shardtts.cli import building, editing, history, inspecting, layers, mending, packing, table, transcripts
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 from shardtts.terminal import printable, printable_output
@@ -41,6 +41,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "show": inspecting.show,
     "report": inspecting.report,
     "table": table.table,
+    "edit": editing.edit,
     "verify": mending.verify,
     "mend": mending.mend,
     "log": history.log,

@@ -5,7 +5,7 @@ import functools
 import itertools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from shardtts.corpus.id_lists import read_ids
@@ -15,9 +15,11 @@ from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.source import Corpus, CorpusSource
 from shardtts.corpus.utterance import Row, source_of
 from shardtts.errors import UsageError
+from shardtts.format.manifest import Home
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import is_url
+from shardtts.storage.origins import shown
 
 _ONE_CORPUS = (str, os.PathLike, Corpus)
 _PLACES_SHOWN = 3
@@ -54,21 +56,32 @@ class _Exclusion:
         return f"{met}; the corpus lacks the others, such as {min(self._unmet)!r}" if self._unmet else met
 
 
+@dataclasses.dataclass
+class Context:
+    """What a dataset knows that bears on reading a corpus for it, and what the reading finds out."""
+
+    has_train: bool = False  # Then a lone test list is for testing.
+    earlier_homes: Sequence[Home] = ()  # These keep their ids, whatever has been put beside them since.
+    corpora: list[Corpus] = dataclasses.field(default_factory=list)  # None for utterances that a program gives.
+    homes: list[Home] = dataclasses.field(default_factory=list)
+
+
 def read_rows(
-    source: CorpusSource, notify: Callable[[str], None] = lambda message: None, *, has_train: bool = False
+    source: CorpusSource, notify: Callable[[str], None] = lambda message: None, context: Context | None = None
 ) -> Iterator[Row]:
-    """`has_train` says that a train split exists elsewhere, so that a lone test list is for testing."""
     if not isinstance(source, (*_ONE_CORPUS, Iterable)):
         raise UsageError(f"the corpus must be a path, a shardtts.Corpus, a list of those or utterances: {source!r:.80}")
     items: Iterator[Any] = iter([source] if isinstance(source, _ONE_CORPUS) else source)
     first = list(itertools.islice(items, 1))
     if not (first and isinstance(first[0], _ONE_CORPUS)):
         return itertools.chain(first, items)
-    corpora = [item if isinstance(item, Corpus) else Corpus(item) for item in (*first, *items)]
-    return _read_corpora(corpora, functools.cache(notify), has_train)  # Each notice once.
+    context = context or Context()
+    context.corpora = [item if isinstance(item, Corpus) else Corpus(item) for item in (*first, *items)]
+    return _read_corpora(context, functools.cache(notify))  # Each notice once.
 
 
-def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None], has_train: bool) -> Iterator[Row]:
+def _read_corpora(context: Context, notify: Callable[[str], None]) -> Iterator[Row]:
+    corpora = context.corpora
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
     homes: dict[tuple[str | None, str], list[_PlacedFiles]] = {}
     for corpus in corpora:
@@ -76,18 +89,28 @@ def _read_corpora(corpora: list[Corpus], notify: Callable[[str], None], has_trai
         for found in find_parts(reading):
             part = _placed(found, reading)
             homes.setdefault((corpus.name, part.home), []).append(part)
-    for (given, home), parts in homes.items():
-        namesakes = [other for name, other in homes if name == given and other != home]
-        # A given name is enough, unless the corpus turned out to be several.
-        needs_own = bool(namesakes) or (given is None and len(homes) > 1)
-        name = "/".join(filter(None, (given, _distinct_name(home, namesakes) if needs_own else None)))
+    earlier = {(home.given_name, home.folder): home for home in context.earlier_homes}
+    for (given, folder), parts in homes.items():
+        home = earlier.get((given, shown(folder))) or _new_home(given, folder, homes)
+        context.homes.append(home)
+        name = home.prefix.removesuffix("/")
         notify(_describe([part.found for part in parts], name))
         corpus = parts[0].reading.corpus
-        rows: Iterable[Row] = itertools.islice(_read_parts(parts, has_train), corpus.limit)
+        rows: Iterable[Row] = itertools.islice(_read_parts(parts, home, context.has_train), corpus.limit)
         rows = (_named(row, name) for row in rows) if name else rows
         yield from rows if corpus.exclude is None else map(exclusions[corpus.exclude].apply, rows)
     for exclusion in exclusions.values():
         notify(str(exclusion))
+
+
+def _new_home(given: str | None, folder: str, homes: dict[tuple[str | None, str], list[_PlacedFiles]]) -> Home:
+    namesakes = [other for name, other in homes if name == given and other != folder]
+    # A given name is enough, unless the corpus turned out to be several.
+    needs_own = bool(namesakes) or (given is None and len(homes) > 1)
+    names = filter(None, (given, _distinct_name(folder, namesakes) if needs_own else None))
+    subfolders = {part.subfolder for part in homes[given, folder]}
+    lone_subfolder = subfolders.pop() if len(subfolders) == 1 else None
+    return Home(shown(folder), given, "".join(f"{name}/" for name in names), lone_subfolder)
 
 
 def _placed(found: Found, reading: Reading) -> _PlacedFiles:
@@ -98,14 +121,14 @@ def _placed(found: Found, reading: Reading) -> _PlacedFiles:
     return _PlacedFiles(found, reading, folder, "", found.split)
 
 
-def _read_parts(parts: list[_PlacedFiles], has_train: bool) -> Iterator[Row]:
+def _read_parts(parts: list[_PlacedFiles], home: Home, has_train: bool) -> Iterator[Row]:
     # Without a split for training, such as in LibriSpeech's dev-clean alone, it is all meant to be trained on.
     has_splits = has_train or any(part.split == "train" for part in parts)
     # Tars that were renamed, as to shard-000000.tar, name no split.
     has_shard_splits = any(part.shard_split == "train" for part in parts)
-    has_subfolders = len({part.subfolder for part in parts}) > 1
     for part in sorted(parts, key=lambda part: has_splits and part.split != "train"):
-        split, prefix = part.split if has_splits else None, part.subfolder if has_subfolders else ""
+        split = part.split if has_splits else None
+        prefix = "" if part.subfolder == home.lone_subfolder else part.subfolder
         shard_split = part.shard_split if has_shard_splits else None
         reading = dataclasses.replace(part.reading, split=split, shard_split=shard_split, id_prefix=prefix)
         yield from part.found.read(reading)

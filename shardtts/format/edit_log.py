@@ -31,12 +31,16 @@ def encode_edit(edit: LoggedEdit) -> bytes:
     return _ENCODER.encode(edit) + b"\n"
 
 
+def decode_edit(line: bytes) -> LoggedEdit:
+    return _DECODER.decode(line)
+
+
 def read_log(store: Store, files: Iterable[LogFile]) -> Iterator[LoggedEdit]:
     """The oldest first."""
     for file in files:
         for line in lines_of(stream_named_by_content(store, file.path, file.bytes)):
             try:
-                yield _DECODER.decode(line)
+                yield decode_edit(line)
             except msgspec.DecodeError:
                 raise DamageError(f"{store.url(file.path)} is damaged: a line is no edit") from None
 

@@ -159,6 +159,7 @@ class Home(Struct, frozen=True, omit_defaults=True):
     folder: str
     given_name: str | None = None
     prefix: str = ""  # What was put before its ids and speakers, with the slash.
+    lone_subfolder: str | None = None  # If it had just one, such as "train/", whose name is then not in the ids.
 
 
 class Source(Struct, frozen=True, omit_defaults=True):

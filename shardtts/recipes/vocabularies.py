@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Container, Iterable
+from typing import TypeGuard
 
+from shardtts.fields.base import Field
 from shardtts.fields.symbolic import FROM_CORPUS, Symbolic, Transcript
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.graph import FieldGraph
@@ -21,8 +23,11 @@ def with_vocabularies(graph: FieldGraph, rows: Iterable[Transcript], previous: M
 
 
 def left_to_corpus(graph: FieldGraph) -> dict[str, Symbolic]:
-    symbolic = {name: field for name, field in graph.code.items() if isinstance(field, Symbolic)}
-    return {name: field for name, field in symbolic.items() if field.symbols == FROM_CORPUS}
+    return {name: field for name, field in graph.code.items() if is_left_to_corpus(field)}
+
+
+def is_left_to_corpus(field: Field) -> TypeGuard[Symbolic]:
+    return isinstance(field, Symbolic) and field.symbols == FROM_CORPUS
 
 
 def learning_again(recipe: Recipe, manifest: Manifest) -> Recipe:
@@ -47,6 +52,6 @@ def with_stored_vocabularies(recipe: Recipe, manifest: Manifest, names: Containe
     """Those of these fields as they were learnt for a dataset."""
     configured = dict(recipe.configured)
     for name, field in recipe.configured.items():
-        if name in names and isinstance(field, Symbolic) and field.symbols == FROM_CORPUS:
+        if name in names and is_left_to_corpus(field):
             configured[name] = dataclasses.replace(field, symbols=manifest.vocabularies[name].symbols)
     return dataclasses.replace(recipe, configured=configured)

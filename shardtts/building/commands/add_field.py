@@ -4,6 +4,8 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
+from msgspec.structs import replace
+
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.draft import without_field
 from shardtts.building.jobs import Counts
@@ -12,15 +14,17 @@ from shardtts.building.plan.contradictions import require_inputs_fit, require_sh
 from shardtts.building.plan.matching import Given, graph_over
 from shardtts.building.plan.transcripts import require_transcripts
 from shardtts.building.steps.codebooks import with_codebook
+from shardtts.building.steps.corrections import fill_gaps
 from shardtts.building.steps.layers import add_layer
+from shardtts.building.steps.remember import remember
 from shardtts.building.transaction import Build, transact
 from shardtts.fields.kinds import companion_of
 from shardtts.format import names
 from shardtts.format.index import Record
-from shardtts.reading.records import index_of
+from shardtts.reading.records import kept_records
 from shardtts.recipes.graph import FieldGraph, weights_notices
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
-from shardtts.recipes.vocabularies import with_vocabularies
+from shardtts.recipes.vocabularies import is_left_to_corpus, with_vocabularies
 from shardtts.storage import Location, open_store
 
 
@@ -52,12 +56,32 @@ def _add(field: str, given: Given, build: Build) -> Counts:
     graph = with_codebook(build, _graph_of(build, field, given))
     require_shards_fit(build.draft, graph, field)
     if field in build.draft.shard_fields:
-        build.outcome.append(f"the shards already hold {field}")
-        return Counts(build.draft.utterances, {})
+        return _fill_shard_field(build, graph, field)
+    is_learnt = is_left_to_corpus(_load(build, field, given).field(field))
     add_layer(build, graph, field)
     _drop_layers_made_from_earlier(build, field)
+    _remember_whether_learnt(build, field, is_learnt)
     layer = build.draft.layers[field]
     return Counts(sum(tar.utterances for tar in layer.tars), layer.rejected)
+
+
+def _fill_shard_field(build: Build, graph: FieldGraph, field: str) -> Counts:
+    """An edit leaves gaps in it where the field's code or model is not at hand."""
+    if not build.packed.may_lack(field):
+        build.outcome.append(f"the shards already hold {field}")
+        return Counts(build.draft.utterances, {})
+    return Counts(build.draft.utterances - len(fill_gaps(build, graph, field)), {})
+
+
+def _remember_whether_learnt(build: Build, field: str, is_learnt: bool) -> None:
+    """The dataset's own settings spell learnt symbols out, so the same symbols again are still learnt ones."""
+    provenance = build.draft.provenance
+    learnt = set(provenance.learnt)
+    if is_learnt:
+        learnt.add(field)
+    elif build.base and build.base.vocabularies.get(field) != build.draft.vocabularies.get(field):
+        learnt.discard(field)
+    remember(build, replace(provenance, learnt=tuple(sorted(learnt))))
 
 
 def _load(build: Build, field: str, given: Given) -> Recipe:
@@ -81,8 +105,8 @@ class _PackedRecords:
         self._build = build
 
     def __iter__(self) -> Iterator[Record]:
-        for shard in self._build.draft.shards:
-            yield from index_of(self._build.store, shard.path).records
+        for position in range(len(self._build.draft.shards)):
+            yield from kept_records(self._build.packed, position)
 
 
 def _companion_to_add(build: Build, field: str, given: Given) -> str | None:

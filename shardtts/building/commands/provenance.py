@@ -1,6 +1,5 @@
 """The command that a version records. It is for people to read, and is never run."""
 
-import dataclasses
 import itertools
 import json
 import os
@@ -8,7 +7,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shardtts.building.plan.remembered import given_flags
 from shardtts.corpus.source import Corpus, CorpusSource
+from shardtts.recipes.recipe import RecipeSource
 from shardtts.storage.origins import shown
 
 _LONGEST_WORD = 200
@@ -35,10 +36,13 @@ def describe_corpus(source: CorpusSource) -> tuple[list[object], dict[str, Any]]
     corpora = [item if isinstance(item, Corpus) else Corpus(item) for item in named]
     if not corpora:
         return ["UTTERANCES"], {}
-    values = {field: getattr(corpora[0], field.name) for field in dataclasses.fields(Corpus) if field.kw_only}
-    flags = {field.name: value for field, value in values.items() if value != field.default}
     paths: list[object] = [corpus.path for corpus in corpora[:_CORPORA_SHOWN]]
-    return [*paths, "..."] if len(corpora) > _CORPORA_SHOWN else paths, flags
+    return [*paths, "..."] if len(corpora) > _CORPORA_SHOWN else paths, given_flags(corpora[0])
+
+
+def describe_recipe(recipe: RecipeSource) -> str:
+    """A built-in name, or a file's own name."""
+    return os.path.basename(recipe).encode(errors="backslashreplace").decode()
 
 
 def _spelt(value: object) -> str:

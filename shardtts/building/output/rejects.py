@@ -48,9 +48,9 @@ class RejectCounter:
 
 
 class RejectLimit:
-    """Counts rejects as they pass, so that the run can fail if they are too many."""
+    """Counts rejects as they pass, so that the run can fail if they are too many. None is no limit."""
 
-    def __init__(self, layer: str | None, total: int, max_rejected: float) -> None:
+    def __init__(self, layer: str | None, total: int, max_rejected: float | None) -> None:
         self._layer = layer
         self._total = total
         self._max_rejected = max_rejected
@@ -63,6 +63,8 @@ class RejectLimit:
 
     def enforce(self, destination: Destination, staged: StagedRejects, published: Manifest | None) -> None:
         """The list of a run that fails never takes the place of the `published` dataset's."""
+        if self._max_rejected is None:
+            return
         count = sum(tally.count for tally in self._counted.tallies.values())
         intended = _INTENDED_IN_LAYERS if self._layer else _INTENDED_IN_SHARDS
         exempt = sum(tally.count for kind, tally in self._counted.tallies.items() if kind in intended)

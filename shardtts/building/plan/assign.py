@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from shardtts.audio.io.decode import declared_seconds
 from shardtts.audio.io.fetch import is_at_hand
 from shardtts.building.jobs import Slot
@@ -16,6 +18,8 @@ from shardtts.building.plan.sources import clip_of
 from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Rejected, UsageError, require
 from shardtts.format.hashing import hash_text
+from shardtts.format.patches import SPEAKER
+from shardtts.reading.packed import Packed
 from shardtts.storage.local import temporary_folder
 from shardtts.storage.origins import ParquetCell
 
@@ -89,6 +93,20 @@ def _choose_held_out(rows: RowSet, sharding: Sharding, notify: Callable[[str], N
         )
         return lambda key: False
     return is_in_share
+
+
+def splits_by_speaker(packed: Packed) -> dict[str, str]:
+    """Empty unless the dataset holds out whole speakers, who must then stay held out."""
+    dataset = packed.manifest
+    if len(dataset.splits) == 1:
+        return {}
+    found: dict[int, str] = {}
+    by_shard = np.split(packed.column(SPEAKER), packed.shard_starts[1:-1])
+    for shard, speakers in zip(dataset.shards, by_shard, strict=True):
+        for speaker in np.unique(speakers).tolist():
+            if found.setdefault(speaker, shard.split) != shard.split:
+                return {}
+    return {name: found[number] for name, number in dataset.speakers.items() if number in found}
 
 
 def sample_of(rows: RowSet, size: int) -> list[Utterance]:

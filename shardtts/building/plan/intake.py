@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from shardtts.building.output.labels import require_few_labels
 from shardtts.building.plan.rows import Rows
-from shardtts.corpus.combine import read_rows
+from shardtts.corpus.combine import Context, read_rows
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Row, Utterance, find_fault, source_of, with_plain_types
 from shardtts.errors import CorpusError, UsageError
@@ -15,10 +15,9 @@ from shardtts.storage.spill import open_spill
 
 
 @contextmanager
-def take_in(corpus: CorpusSource, notify: Callable[[str], None], *, has_train: bool = False) -> Iterator[Rows]:
-    """`has_train` says that the dataset has a train split, so that a lone test list is for testing."""
+def take_in(corpus: CorpusSource, notify: Callable[[str], None], context: Context | None = None) -> Iterator[Rows]:
     with open_spill() as spill:
-        rows = Rows(spill, _watching_labels(map(_checked, read_rows(corpus, notify, has_train=has_train)), notify))
+        rows = Rows(spill, _watching_labels(map(_checked, read_rows(corpus, notify, context)), notify))
         if rows.total == 0:
             raise CorpusError("the corpus lists no utterances")
         yield rows

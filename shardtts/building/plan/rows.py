@@ -20,6 +20,8 @@ CREATE TABLE listed (
 );
 -- The rows that cannot, as lines of rejected.jsonl.
 CREATE TABLE bad (position INTEGER PRIMARY KEY, key INTEGER, is_excluded INTEGER, line BLOB);
+-- The rows that only say again what another says.
+CREATE TABLE repeated (position INTEGER PRIMARY KEY);
 
 -- What a build has found out about listed rows: the shard that has one already, the split that it goes to, or
 -- why it was rejected.
@@ -35,6 +37,7 @@ _ROWS_AT_A_TIME = 4096
 
 
 SplitOf = Callable[[str, str, str | None], str]  # From a row's id, its speaker, and the split that it names if any.
+Choose = Callable[[list[Utterance]], Utterance]
 
 
 class RowSet:
@@ -74,7 +77,8 @@ class RowSet:
 class Rows:
     """Every row of the corpus is either in `all`, or left out."""
 
-    def __init__(self, spill: Spill, rows: Iterable[Utterance | LeftOut]) -> None:
+    def __init__(self, spill: Spill, rows: Iterable[Utterance | LeftOut], choose: Choose | None = None) -> None:
+        """Of the rows with one id the first is kept, or with `choose` that one, and any that repeat it are dropped."""
         self._spill = spill
         self.total = 0
         self.all = RowSet(spill, "listed")
@@ -82,7 +86,7 @@ class Rows:
         spill.executescript(_SCHEMA)
         spill.executemany("INSERT INTO listed VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._good_rows(rows))
         spill.execute("CREATE INDEX listed_by_key ON listed (key)")
-        self._leave_out_repeated_ids()
+        self._leave_out_repeated_ids(choose)
         spill.execute("CREATE INDEX bad_by_key ON bad (key, is_excluded, line)")
 
     def _good_rows(self, rows: Iterable[Utterance | LeftOut]) -> Iterator[tuple[object, ...]]:
@@ -115,17 +119,36 @@ class Rows:
         row = (position, _key_of(entry.id), entry.kind == Kind.EXCLUDED, encode_left_out(entry))
         self._spill.execute("INSERT INTO bad VALUES (?, ?, ?, ?)", row)
 
-    def _leave_out_repeated_ids(self) -> None:
-        repeated = "SELECT key FROM listed GROUP BY key HAVING count(*) > 1"
-        query = f"SELECT position, key, {_COLUMNS} FROM listed WHERE key IN ({repeated}) ORDER BY key, position"
-        for _, namesakes in itertools.groupby(self._spill.execute(query), lambda row: row[1]):
-            first: dict[str, Utterance] = {}  # Hashes can collide.
-            for position, _, *row in namesakes:
-                utterance = _utterance_of(row)
-                if first.setdefault(utterance.id, utterance) is not utterance:
-                    reason = Reason.of(Kind.DUPLICATE_ID, f"first listed at {source_of(first[utterance.id])}")
+    def _leave_out_repeated_ids(self, choose: Choose | None) -> None:
+        for namesakes in self._namesakes():
+            utterances = list(namesakes.values())
+            kept = choose(utterances) if choose else utterances[0]
+            for position, utterance in namesakes.items():
+                if utterance is kept:
+                    continue
+                if choose and _description_of(utterance) == _description_of(kept):
+                    self._spill.execute("INSERT INTO repeated VALUES (?)", (position,))
+                    self.total -= 1
+                else:
+                    reason = Reason.of(Kind.DUPLICATE_ID, f"first listed at {source_of(kept)}")
                     self._add_bad(position, LeftOut(utterance.id, source_of(utterance), reason))
-        self._spill.execute("DELETE FROM listed WHERE position IN (SELECT position FROM bad)")
+        for table in ("bad", "repeated"):
+            self._spill.execute(f"DELETE FROM listed WHERE position IN (SELECT position FROM {table})")
+
+    def _namesakes(self) -> Iterator[dict[int, Utterance]]:
+        """For each id that is listed more than once, its rows by position."""
+        repeated = "SELECT key FROM listed GROUP BY key HAVING count(*) > 1"
+        query = f"SELECT position, {_COLUMNS} FROM listed WHERE key IN ({repeated}) ORDER BY key, id, position"
+        for _, rows in itertools.groupby(self._spill.execute(query), lambda row: row[1]):  # Hashes can collide.
+            yield {position: _utterance_of(row) for position, *row in rows}
+
+    def __iter__(self) -> Iterator[Utterance | LeftOut]:
+        return itertools.chain(self.all, self.left_out())
+
+    def lists(self, utterance_id: str) -> bool:
+        """Even in a bad row."""
+        bad = self._spill.execute("SELECT line FROM bad WHERE key = ?", (_key_of(utterance_id),)).fetchall()
+        return self.get(utterance_id) is not None or any(decode_left_out(line).id == utterance_id for (line,) in bad)
 
     def get(self, utterance_id: str) -> Utterance | None:
         found = self._find(utterance_id)
@@ -145,6 +168,12 @@ class Rows:
         while positions := dict(listed.fetchmany(_ROWS_AT_A_TIME)):
             found = [(positions[utterance_id], shard) for utterance_id, shard in shards_of(list(positions)).items()]
             self._spill.executemany("INSERT INTO known VALUES (?, ?)", found)
+
+    def count_as_new(self, utterance_id: str) -> None:
+        """Though the dataset has that id."""
+        found = self._find(utterance_id)
+        assert found is not None
+        self._spill.execute("DELETE FROM known WHERE position = ?", (found[0],))
 
     def known_by_shard(self) -> dict[int, RowSet]:
         shards = self._spill.execute("SELECT DISTINCT shard FROM known ORDER BY shard").fetchall()
@@ -209,6 +238,10 @@ class Rows:
 
 def _key_of(utterance_id: str) -> int:
     return as_key(hash_text(utterance_id))
+
+
+def _description_of(utterance: Utterance) -> tuple[object, ...]:
+    return utterance.text, utterance.speaker, utterance.language, utterance.labels
 
 
 def _utterance_of(row: Sequence[Any]) -> Utterance:

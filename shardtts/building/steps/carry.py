@@ -6,6 +6,7 @@ It needs none of a layer's code, and computes nothing: stored members are at mos
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.draft import FieldEntry, with_layer
@@ -13,12 +14,14 @@ from shardtts.building.jobs import Job, ShardWork, Slot, Task
 from shardtts.building.output.destination import content_files
 from shardtts.building.plan.earlier import EarlierWork, Known, open_earlier_work
 from shardtts.building.plan.from_dataset import layer_plan, slots_of
+from shardtts.building.steps.corrections import NOT_MADE_AGAIN
 from shardtts.building.steps.layers import describe_layer
 from shardtts.building.transaction import Build
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.format import names
 from shardtts.format.index import Record, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Layer
+from shardtts.reading.packed import Packed
 from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph, shared_fingerprints
 
@@ -52,38 +55,51 @@ def _carry(build: Build, graph: FieldGraph, entry: FieldEntry, published: Layer 
     job = Job(build.store, FieldGraph(graph.recipe, {name: entry.spec}, code={}), (name,), layer=name)
     older = published.earlier_fingerprints if published else ()
     specs = [entry.spec, *(replace(entry.spec, fingerprint=fingerprint) for fingerprint in older)]
+    unmade = _left_without_by_edits(build, name)
     with open_earlier_work(build, slots, lambda index_name: names.layer_of(index_name) == name) as earlier:
 
         def plan(slots: Sequence[Slot]) -> Iterator[str | ShardWork]:
-            return (_plan_copy(build, job, slot, specs, earlier) for slot in slots)
+            return (_plan_copy(build, job, slot, specs, earlier, unmade) for slot in slots)
 
         unfinished = (planned for planned in plan(slots) if isinstance(planned, ShardWork))
         stale = sum(not (task.stored or task.rejected) for shard in unfinished for task in shard.tasks)
         if stale:
             return f"{stale:,} of its values are out of date or lost"
         index_names = build.runner.build_tars(job, slots, plan)
-    layer = describe_layer(build, name, index_names, max_rejected=1)
+    layer = describe_layer(build, name, index_names, max_rejected=None)
     build.draft = with_layer(build.draft, entry, replace(layer, settings=published.settings if published else {}))
     return None
 
 
-def _plan_copy(build: Build, job: Job, slot: Slot, specs: Sequence[FieldSpec], earlier: EarlierWork) -> str | ShardWork:
+def _left_without_by_edits(build: Build, name: str) -> set[str]:
+    """Those ids stay without the layer. The others need not lose it for them."""
+    if build.base is None or name not in build.base.patches:
+        return set()
+    packed = Packed.of(build.store, build.base)
+    rows = packed.patches[name].rows.astype(np.int64)
+    return set(packed.ids(rows[~packed.has(name, rows)]))
+
+
+def _plan_copy(
+    build: Build, job: Job, slot: Slot, specs: Sequence[FieldSpec], earlier: EarlierWork, unmade: set[str]
+) -> str | ShardWork:
     records = index_of(build.store, slot.tar).records
     plan = layer_plan(job, slot, records)
     if finished := earlier.finished(job.layer, slot, plan):
         return finished
     known = earlier.of_ids(record.id for record in records)
-    return ShardWork(slot, plan, [_copy_task(record, specs, known[record.id]) for record in records])
+    return ShardWork(slot, plan, [_copy_task(record, specs, known[record.id], unmade) for record in records])
 
 
-def _copy_task(record: Record, specs: Sequence[FieldSpec], known: Known) -> Task:
+def _copy_task(record: Record, specs: Sequence[FieldSpec], known: Known, unmade: set[str]) -> Task:
     """With the value that any of the layer's `specs` gave, or why it was left out, or with neither if it is stale."""
     record = replace(record, members={})
     fingerprints = [member_fingerprint(spec, record) for spec in specs]
     for fingerprint in fingerprints:
         if fingerprint in known.stored:
             return Task(record, None, {fingerprints[0]: known.stored[fingerprint]})
-    return Task(record, None, {}, next(filter(None, map(known.rejected.get, fingerprints)), None))
+    reasons = filter(None, map(known.rejected.get, fingerprints))
+    return Task(record, None, {}, next(reasons, NOT_MADE_AGAIN if record.id in unmade else None))
 
 
 def _differs(wanted: dict[str, Any], settings: dict[str, Any]) -> bool:

@@ -67,7 +67,9 @@ def make_again(build: Build, changed: Mapping[str, Array], brought_back: Array, 
 def fill_gaps(build: Build, graph: FieldGraph, name: str) -> list[Reject]:
     """Make a field of the shards for the utterances that an edit left without it. Returns those that still are."""
     packed = build.packed
-    return _make(build, graph, name, np.flatnonzero(packed.kept & ~packed.has(name)))
+    rejects = _make(build, graph, name, np.flatnonzero(packed.kept & ~packed.has(name)))
+    _tell_of_left_out(build, name, rejects)
+    return rejects
 
 
 def how_to_fill(dataset: str, manifest: Manifest, name: str) -> str:
@@ -172,13 +174,18 @@ def _report_rejects(build: Build, name: str, rejects: list[Reject], stale: Array
     """A layer may leave an utterance out. A shard may not, and no transcript is taken that cannot be spelt."""
     is_strict = name == "tokens" or name not in build.draft.layers
     edited = set(build.packed.ids(stale)) if rejects and is_strict else set()
-    left_out = RejectCounter()
+    left_out = []
     for reject in rejects:
         if reject.id in edited and reject.reason.kind != Kind.MISSING_INPUT:
             refuse(reject)
         else:
-            left_out.add(LeftOut(reject.id, reject.id, reject.reason))
-    build.outcome += [f"{name} leaves out {line.strip()}" for line in left_out.describe()]
+            left_out.append(reject)
+    _tell_of_left_out(build, name, left_out)
+
+
+def _tell_of_left_out(build: Build, name: str, rejects: list[Reject]) -> None:
+    counted = RejectCounter(LeftOut(reject.id, reject.id, reject.reason) for reject in rejects)
+    build.outcome += [f"{name} leaves out {line.strip()}" for line in counted.describe()]
 
 
 def _replace_rejects(build: Build, name: str, rows: Array, rejects: list[Reject]) -> None:

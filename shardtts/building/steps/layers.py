@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from shardtts.building.draft import FieldEntry, with_layer
+from shardtts.building.draft import FieldEntry, with_layer, with_patch
 from shardtts.building.jobs import Job
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.contents import MemberContents
@@ -30,14 +30,14 @@ def add_layer(build: Build, graph: FieldGraph, name: str, rows: Rows | None = No
     index_names = _build_tars(build, graph, name, rows, after=None)
     layer = describe_layer(build, name, index_names, build.options.max_rejected)
     layer = replace(layer, settings=_settings_of_its_own(build.draft, graph, name))
-    build.draft = with_layer(build.draft, FieldEntry.of_graph(graph, name), layer)
+    # It is made from the values as edited, so no earlier correction of it is needed.
+    build.draft = with_layer(with_patch(build.draft, name, None), FieldEntry.of_graph(graph, name), layer)
 
 
-def extend_layer(build: Build, graph: FieldGraph, name: str, rows: Rows) -> None:
-    """For the shards that were appended to the draft. The layer's earlier tars and their indexes are not read."""
-    assert build.base is not None
-    earlier, earlier_spec = build.base.layers[name], build.base.fields[name]
-    index_names = _build_tars(build, graph, name, rows, after=build.base)
+def extend_layer(build: Build, graph: FieldGraph, name: str, rows: Rows, before: Manifest) -> None:
+    """For the shards that the draft has gained since `before`. The layer's earlier tars and indexes are not read."""
+    earlier, earlier_spec = before.layers[name], before.fields[name]
+    index_names = _build_tars(build, graph, name, rows, after=before)
     layer = describe_layer(build, name, index_names, build.options.max_rejected, earlier) if index_names else earlier
     for kind, tally in layer.rejected.items():
         if added := tally.count - (earlier.rejected[kind].count if kind in earlier.rejected else 0):
@@ -49,7 +49,7 @@ def extend_layer(build: Build, graph: FieldGraph, name: str, rows: Rows) -> None
 
 
 def describe_layer(
-    build: Build, name: str, index_names: Sequence[str], max_rejected: float, earlier: Layer | None = None
+    build: Build, name: str, index_names: Sequence[str], max_rejected: float | None, earlier: Layer | None = None
 ) -> Layer:
     """Write the table and the rejects for a layer's finished tars, which follow those of the `earlier` one."""
     draft, destination = build.draft, build.destination

@@ -1,0 +1,93 @@
+"""The step that gives a corpus's rows the dataset's edits, so that those outlive `pack`, an append and `update`."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from shardtts.building.output.edit_log import extended_log
+from shardtts.building.plan.decisions import Decision, Decisions, forgetting, value_under, with_values
+from shardtts.building.plan.rows import Rows
+from shardtts.building.transaction import Build
+from shardtts.corpus.utterance import Row, Utterance, source_of
+from shardtts.errors import CorpusError
+from shardtts.format.edit_log import LABEL_PREFIX, REMOVED, LoggedEdit, read_log, same_label
+from shardtts.format.manifest import Edits
+from shardtts.format.members import Label
+from shardtts.format.patches import SPEAKER
+from shardtts.storage.spill import open_spill
+
+
+@contextmanager
+def with_edits(build: Build, listed: Rows, *, is_whole_corpus: bool) -> Iterator[Rows]:
+    """Without the removed ones. An edit gives way where the corpus's own value has changed since.
+
+    If the corpus `is_whole_corpus`, and so decides about utterances that the dataset has, such an edit is forgotten.
+    """
+    listed.forget_rejects()
+    edits = build.draft.edits
+    if edits == Edits():
+        yield listed
+        return
+    with open_spill() as log_spill, open_spill() as spill:
+        editor = _Editor(Decisions(log_spill, read_log(build.store, edits.log)), edits.renamed_speakers)
+        rows = Rows(spill, editor.apply(listed))
+        build.outcome += editor.notices()
+        if is_whole_corpus:
+            if rows.total == 0:
+                raise CorpusError(f"every utterance that the corpus lists was removed from {build.store.url()}")
+            log = extended_log(build.destination, edits.log, editor.outdated)
+            build.draft = replace(build.draft, edits=replace(edits, log=log))
+        yield rows
+
+
+class _Editor:
+    def __init__(self, decisions: Decisions, renamed_speakers: Mapping[str, str]) -> None:
+        self.outdated: list[LoggedEdit] = []  # Lines that end the decisions which no longer hold.
+        self._decisions = decisions
+        self._renamed_speakers = renamed_speakers
+        self._removed = 0
+        self._edited = 0
+        self._overruled: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def apply(self, listed: Rows) -> Iterator[Row]:
+        for row in listed:
+            decisions = self._decisions.on(row.id)
+            if REMOVED in decisions:
+                self._removed += 1
+            else:
+                yield self._edit(row, decisions) if isinstance(row, Utterance) else row
+
+    def _edit(self, utterance: Utterance, decisions: Mapping[str, Decision]) -> Utterance:
+        if utterance.speaker in self._renamed_speakers:
+            utterance = with_values(utterance, {SPEAKER: self._renamed_speakers[utterance.speaker]})
+        values: dict[str, Label | None] = {}
+        outdated: dict[str, Label | None] = {}
+        for key, decision in decisions.items():
+            in_corpus = value_under(key, utterance)
+            if same_label(in_corpus, decision.was):
+                values[key] = decision.value
+                continue
+            outdated[key] = in_corpus
+            if not same_label(in_corpus, decision.value):
+                self._overruled[key] += 1
+                example = f"{utterance.id!r} at {source_of(utterance)}: {in_corpus!r:.80} for {decision.value!r:.80}"
+                self._examples.setdefault(key, example)
+        if outdated:
+            self.outdated.append(forgetting(utterance.id, outdated))
+        self._edited += bool(values)
+        return with_values(utterance, values) if values else utterance
+
+    def notices(self) -> Iterator[str]:
+        if self._edited:
+            yield f"kept the edits of {self._edited:,} utterances"
+        if self._removed:
+            yield f"{self._removed:,} utterances of the corpus stay out, as they were removed"
+        for key, count in self._overruled.items():
+            what = f"the label {key.removeprefix(LABEL_PREFIX)}" if key.startswith(LABEL_PREFIX) else f"the {key}"
+            yield (
+                f"the corpus has changed {what} of {count:,} utterances since they were edited, and the corpus counts; "
+                f"such as {self._examples[key]}"
+            )
