@@ -48,6 +48,7 @@ def _in_processes(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Su
     # Unlike multiprocessing, loky neither forks a threaded process nor runs the user's script again, and it carries
     # fields that were defined in a script or a notebook.
     import loky
+    from loky.backend.context import LokyContext  # By its name, the copy inside joblib could take its place.
 
     environment = _ONE_THREAD | _KEEP_FREED_MEMORY | (_KEEP_MODELS if job.batching else {})
     unfinished: dict[Any, set[Future[Part]]] = {}
@@ -55,7 +56,7 @@ def _in_processes(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Su
         share = len(range(number, workers, len(devices)))
         start = {"initializer": _start_worker, "initargs": (job, device, os.getpid())}
         try:
-            unfinished[loky.ProcessPoolExecutor(share, env=environment, **start)] = set()
+            unfinished[loky.ProcessPoolExecutor(share, context=LokyContext(), env=environment, **start)] = set()
         except (OSError, NotImplementedError) as error:  # Their queues need semaphores, which Linux keeps in /dev/shm.
             raise Error(f"cannot start workers: {error}; make /dev/shm writable, or give --workers 0") from None
 
