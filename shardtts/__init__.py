@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from shardtts.building.commands.edit import edit
     from shardtts.building.commands.pack import pack_corpus
     from shardtts.building.commands.precompute import precompute_field
+    from shardtts.building.commands.update import update
     from shardtts.corpus.source import Corpus
     from shardtts.corpus.utterance import Utterance
     from shardtts.fields.base import Field, register_field
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from shardtts.loading.dataset import Dataset
     from shardtts.loading.loader import Loader
     from shardtts.maintenance.history import restore, tag, versions
+    from shardtts.maintenance.remove import remove
     from shardtts.reading.filtering import Filter
     from shardtts.reading.mixing import Mix
     from shardtts.reading.tokenizer import Tokenizer
@@ -47,8 +49,10 @@ __all__ = [
     "pack_corpus",
     "precompute_field",
     "register_field",
+    "remove",
     "restore",
     "tag",
+    "update",
     "versions",
 ]
 
@@ -70,8 +74,10 @@ _HOMES = {
     "pack_corpus": "building.commands.pack",
     "precompute_field": "building.commands.precompute",
     "register_field": "fields.base",
+    "remove": "maintenance.remove",
     "restore": "maintenance.history",
     "tag": "maintenance.history",
+    "update": "building.commands.update",
     "versions": "maintenance.history",
 }
 

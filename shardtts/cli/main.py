@@ -42,6 +42,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": inspecting.report,
     "table": table.table,
     "edit": editing.edit,
+    "remove": editing.remove,
+    "update": editing.update,
     "verify": mending.verify,
     "mend": mending.mend,
     "log": history.log,

@@ -12,7 +12,7 @@ from msgspec import Struct
 from shardtts.errors import DamageError
 from shardtts.format import legacy
 from shardtts.format.hashing import checksum, fingerprint, hash_text
-from shardtts.format.manifest import FieldSpec, TarPath
+from shardtts.format.manifest import FieldSpec, TarFile, TarPath
 from shardtts.format.members import Label
 from shardtts.format.moments import Moments
 from shardtts.reasons import Reason
@@ -75,6 +75,10 @@ class Index(Struct, omit_defaults=True):
     rejects: list[Reject]
     moments: dict[str, Moments]
     values: dict[str, list[float]] = {}  # For each field that is one number in every record, in tar order.
+
+    def as_file(self) -> TarFile:
+        """Its tar, as a manifest lists it."""
+        return TarFile(self.tar, self.tar_bytes, len(self.records), sum(record.num_samples for record in self.records))
 
     def to_bytes(self) -> bytes:
         body = msgspec.msgpack.encode(self)

@@ -135,6 +135,18 @@ def is_tag(name: object) -> bool:
     return is_well_formed and not str(name).isdigit() and name not in _MISLEADING_TAGS
 
 
+def as_ranges(numbers: list[int]) -> str:
+    """Rising numbers, as in "versions 1, 3 to 7"."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    ranges = ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
+    return f"{'version' if len(numbers) == 1 else 'versions'} {ranges}"
+
+
 def _read_current(store: Store) -> Manifest:
     try:
         return read_manifest(store)

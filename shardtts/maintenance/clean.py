@@ -12,7 +12,7 @@ from shardtts.format import names
 from shardtts.format.manifest import Manifest, require_known_features
 from shardtts.format.members import Array
 from shardtts.format.table import Table
-from shardtts.format.versions import read_tags, read_version, read_version_file, require_up_to_date
+from shardtts.format.versions import as_ranges, read_tags, read_version, read_version_file, require_up_to_date
 from shardtts.storage import Store
 from shardtts.storage.leases import leased
 from shardtts.terminal import command_line
@@ -68,7 +68,7 @@ def clean_up(store: Store, announce: Callable[[Cleaning], None]) -> Cleaning:
 
 def _losses(store: Store, spared: list[Manifest], numbers: list[int], files: Iterable[str]) -> Iterator[str]:
     if numbers:
-        yield f"{'version' if len(numbers) == 1 else 'versions'} {_as_ranges(numbers)}; `shardtts tag` spares one"
+        yield f"{as_ranges(numbers)}; `shardtts tag` spares one"
     utterances = _LostUtterances(store, spared)
     fields: set[str] = set()
     unpublished = {name for name in files if name.endswith(".tar")}
@@ -112,14 +112,3 @@ class _LostUtterances:
         self._seen = np.insert(self._seen, places[is_lost], own[is_lost])
         rows = table.load("id.sorted_rows")[is_lost][: _EXAMPLES - len(self.examples)]
         self.examples += table.strings("id", rows) if len(rows) else []
-
-
-def _as_ranges(numbers: list[int]) -> str:
-    """Rising numbers, as in "1, 3 to 7"."""
-    runs: list[list[int]] = []
-    for number in numbers:
-        if runs and runs[-1][-1] == number - 1:
-            runs[-1].append(number)
-        else:
-            runs.append([number])
-    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)

@@ -16,7 +16,7 @@ _LONGEST_WORD = 200
 _CORPORA_SHOWN = 8
 
 
-def describe_command(name: str, *words: object, overrides: Mapping[str, Any] | None = None, **flags: Any) -> str:
+def describe_command(name: str, /, *words: object, overrides: Mapping[str, Any] | None = None, **flags: Any) -> str:
     """As the command line would spell it, less the dataset. Flags that are None or False were not given."""
     spelt = [name, *map(_spelt, words)]
     for flag, value in flags.items():

@@ -40,8 +40,7 @@ class MemberContents:
         """`rows` are the tar's records in table order, with None where a layer leaves an utterance out."""
         self._rows += len(rows)
         self._moments = combine([self._moments, index.moments])
-        samples = sum(record.num_samples for record in index.records)
-        self.tars.append(TarFile(index.tar, index.tar_bytes, len(index.records), samples))
+        self.tars.append(index.as_file())
         for name in self._members:
             members = [record.members[name] if record else ABSENT for record in rows]
             for column, dtype in MEMBER_COLUMNS.items():

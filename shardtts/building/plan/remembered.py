@@ -26,19 +26,19 @@ def source_read_in(context: Context) -> Source | None:
     """None if it cannot be read again: a program gave the utterances, or a path is not UTF-8."""
     if not context.corpora:
         return None
-    source = Source(tuple(map(_remembered, context.corpora)), tuple(context.homes), context.has_train)
+    source = Source(tuple(map(remembered, context.corpora)), tuple(context.homes), context.has_train)
     try:
         return msgspec.json.decode(msgspec.json.encode(source), type=Source)  # As it will be when a manifest is read.
     except UnicodeEncodeError:
         return None
 
 
-def corpus_of(remembered: RememberedCorpus, *, allow_commands: bool) -> Corpus:
-    flags: dict[str, Any] = remembered.flags | {"allow_commands": allow_commands}
+def corpus_of(stored: RememberedCorpus, *, allow_commands: bool) -> Corpus:
+    flags: dict[str, Any] = stored.flags | {"allow_commands": allow_commands}
     try:
-        return Corpus(remembered.path, **flags)
+        return Corpus(stored.path, **flags)
     except TypeError as error:
-        raise Error(f"{remembered.path} was packed with a flag that is unknown ({error}); upgrade shardtts") from None
+        raise Error(f"{stored.path} was packed with a flag that is unknown ({error}); upgrade shardtts") from None
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
@@ -48,7 +48,7 @@ def absolute(path: str | os.PathLike[str]) -> str:
     return os.path.abspath(os.path.expanduser(location.removeprefix("file://")))
 
 
-def _remembered(corpus: Corpus) -> RememberedCorpus:
+def remembered(corpus: Corpus) -> RememberedCorpus:
     flags = given_flags(corpus)
     flags.pop("allow_commands", None)
     paths = {flag: absolute(flags[flag]) for flag in _PATH_FLAGS if flag in flags}

@@ -71,8 +71,7 @@ def _publish(job: Job, written: Written, destination: Destination) -> Made:
     records = {record.id: record for part in written.parts for record in part.records}
     if records:
         index = read_index(job.store, assemble(job, written, destination))
-        samples = sum(record.num_samples for record in index.records)
-        tars.append(TarFile(index.tar, index.tar_bytes, len(records), samples))
+        tars.append(index.as_file())
         records = {record.id: record for record in index.records}
     else:
         for part in written.parts:

@@ -28,11 +28,11 @@ def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Pa
             with explain_os_errors("write", path):
                 _append(file, job, record, contents)
             part.records.append(record)
-            _summarise(job, record, contents, part)
+            summarise(job, record, contents, part)
     return part
 
 
-def _summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) -> None:
+def summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) -> None:
     """Note what the manifest and the table repeat of an utterance's values: sums for statistics, and scalars."""
     moments = part.moments[record.id] = {}
     for name in job.with_statistics:

@@ -1,0 +1,118 @@
+"""A dataset follows its sources. Only what has changed in them is written."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Unpack
+
+from msgspec.structs import replace
+
+from shardtts.building.commands.provenance import describe_command, describe_corpus
+from shardtts.building.options import DEFAULT_SHARD_HOURS, BuildResult, RunKeywords, RunOptions, takes_run_options
+from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
+from shardtts.building.plan.matching import Given
+from shardtts.building.plan.own_recipes import OwnRecipes, match_recipes
+from shardtts.building.plan.reread import Rereading
+from shardtts.building.plan.rows import Rows, SplitOf
+from shardtts.building.plan.suitability import suit_text
+from shardtts.building.steps.apply_edits import with_edits
+from shardtts.building.steps.extend import add_new_shards, build_new_shards, require_room_for_labels
+from shardtts.building.steps.known import mark_known_ids
+from shardtts.building.steps.patches import hide_rows
+from shardtts.building.steps.reconcile import reconcile
+from shardtts.building.transaction import Build, rehearse, transact
+from shardtts.corpus.source import Corpus, OneCorpus
+from shardtts.errors import require
+from shardtts.format.members import Array
+from shardtts.recipes.graph import resolve_fields
+from shardtts.recipes.recipe import RecipeSource
+from shardtts.storage import Location, StorageOptions, open_store
+
+
+class _Update(NamedTuple):
+    corpora: list[Corpus]
+    allow_commands: bool
+    given: Given
+
+
+@takes_run_options
+def update(
+    dataset: Location,
+    corpus: OneCorpus | Iterable[OneCorpus] = (),
+    *,
+    recipe: RecipeSource | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    allow_commands: bool = False,
+    dry_run: bool = False,
+    storage: StorageOptions | None = None,
+    **run_options: Unpack[RunKeywords],
+) -> BuildResult:
+    """Read the sources that a dataset remembers, and take in what was added, changed or lost there. Edits are kept.
+
+    `corpus` says where the sources are now, if they have moved. `shardtts update --help` explains the other arguments.
+    """
+    options, store = RunOptions(**run_options), open_store(dataset, storage)
+    require(isinstance(allow_commands, bool), "allow_commands", allow_commands, "True or False")
+    require(not dry_run or options.cluster is options.part is None, "dry_run", dry_run, "done on one machine")
+    places = corpus if isinstance(corpus, Iterable) and not isinstance(corpus, str) else [corpus]
+    corpora = [place if isinstance(place, Corpus) else Corpus(place) for place in places]
+    paths, flags = describe_corpus(corpora) if corpora else ([], {})
+    flags = {"allow_commands": allow_commands} | flags
+    command = describe_command("update", *paths, recipe=recipe, **flags, overrides=overrides)
+    steps = functools.partial(_update, _Update(corpora, allow_commands, Given(recipe, overrides)))
+    return rehearse(store, steps, options) if dry_run else transact(store, steps, command, options)
+
+
+def _update(wanted: _Update, build: Build) -> None:
+    """The sources are read in each attempt, as a command that was first may have added one."""
+    build.tells_all_changes = True
+    rereading = Rereading(build.packed, wanted.corpora, wanted.allow_commands)
+    recipes = match_recipes(build.store, build.draft, wanted.given, build.notify)._replace(keeps_learning=True)
+    with rereading.rows(build.notify) as listed, with_edits(build, listed, is_whole_corpus=True) as rows:
+        mark_known_ids(build, rows)
+        reconciled = reconcile(build, recipes.for_shards(build.draft), wanted.given, rows)
+        _settle_unlisted(build, reconciled.unlisted)
+        _add_new_rows(build, recipes, rows, _splits_like_the_dataset(build, rows, reconciled.splits))
+    build.draft = replace(build.draft, provenance=replace(build.draft.provenance, sources=tuple(rereading.sources)))
+
+
+def _settle_unlisted(build: Build, rows: Array) -> None:
+    """They are lost, unless they may have come from somewhere that the dataset does not remember."""
+    provenance = build.draft.provenance
+    if len(rows):
+        unlisted = f"{len(rows):,} utterances, such as {build.packed.ids(rows[:1])[0]!r}, are in none of the sources"
+        if not provenance.has_all_sources:
+            build.outcome.append(f"{unlisted}; they stay, as some came from a program or from shardtts 0.1")
+            return
+        build.outcome.append(unlisted)
+        hide_rows(build, rows, is_gone=True)
+    # The sources now decide about everything, so no earlier reject is left to list.
+    build.draft = replace(build.draft, rejects=None, rejected={}, provenance=replace(provenance, has_all_sources=True))
+
+
+def _splits_like_the_dataset(build: Build, rows: Rows, earlier: Mapping[str, str]) -> SplitOf:
+    """A share is held out as `pack` would hold it out. A count has been reached already."""
+    provenance = build.draft.provenance
+    is_known = provenance.shard_hours is not None
+    val = provenance.val if is_known or VAL in build.draft.splits else 0
+    sharding = Sharding(0 if val and val >= 1 else val, provenance.val_by, DEFAULT_SHARD_HOURS)
+    as_in_pack = choose_splits(rows.all, sharding, lambda notice: None)
+    of_speaker = splits_by_speaker(build.packed) if provenance.val_by == "speaker" or not is_known else {}
+
+    def split_of(utterance_id: str, speaker: str, split: str | None) -> str:
+        if utterance_id in earlier:
+            return earlier[utterance_id]
+        if split in (None, TRAIN) and speaker in of_speaker:
+            return of_speaker[speaker]
+        return as_in_pack(utterance_id, speaker, split)
+
+    return split_of
+
+
+def _add_new_rows(build: Build, recipes: OwnRecipes, rows: Rows, split_of: SplitOf) -> None:
+    before = build.draft
+    recipe = recipes.for_shards(before)
+    if len(rows.new):
+        suit_text(resolve_fields(recipe, recipe.fields), rows.all, build.options.max_rejected, build.notify)
+    require_room_for_labels(build, rows)
+    slots = assign(rows, split_of, before.provenance.shard_hours or DEFAULT_SHARD_HOURS)
+    add_new_shards(build, recipes, rows, build_new_shards(build, recipes, rows, slots), before)

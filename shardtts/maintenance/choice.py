@@ -1,0 +1,32 @@
+"""Which utterances `remove` is about."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from shardtts.corpus.id_lists import read_ids
+from shardtts.format.members import Array
+from shardtts.reading.choosing import rows_meeting
+from shardtts.reading.conditions import Conditions
+from shardtts.reading.filtering import Filter
+from shardtts.reading.packed import Packed
+
+
+class Choice(NamedTuple):
+    """Those that meet all of the conditions, or with `keep` all the others."""
+
+    conditions: tuple[Conditions | Filter, ...]
+    keep: bool
+
+    def rows_in(self, packed: Packed) -> Array:
+        """A mask, in which removed utterances are judged like the others."""
+        meeting = np.logical_and.reduce([rows_meeting(packed, each) for each in self.conditions])
+        return np.asarray(meeting != self.keep)
+
+    def named_ids(self) -> set[str]:
+        """If a list of ids is all that was given: those, which the dataset need not have."""
+        (first, *others), ids = self.conditions, self.conditions[0].ids
+        if self.keep or others or ids is None or first != type(first)(ids=ids):
+            return set()
+        return read_ids(ids) if isinstance(ids, str | os.PathLike) else set(ids)

@@ -1,0 +1,66 @@
+"""A tar without some of its utterances. The others' bytes are copied, and all that its index knows of them is kept."""
+
+from collections.abc import Set
+
+from shardtts.building.jobs import Job, Part, ShardWork, Slot, Task, Written
+from shardtts.building.output.destination import Destination
+from shardtts.building.plan.matching import packed_recipe
+from shardtts.building.worker.assemble import assemble
+from shardtts.building.worker.part import summarise
+from shardtts.errors import DamageError
+from shardtts.format import names
+from shardtts.format.hashing import checksum
+from shardtts.format.index import Index, Record
+from shardtts.format.manifest import Manifest
+from shardtts.reading.records import index_of
+from shardtts.recipes.graph import FieldGraph
+from shardtts.storage import Range
+from shardtts.storage.local import explain_os_errors, map_file
+from shardtts.storage.store import stream
+
+
+class TarCutter:
+    """Each tar is cut once, however many versions have it."""
+
+    def __init__(self, destination: Destination, ids: Set[str]) -> None:
+        self.count = 0  # Of the tars that held any of the ids.
+        self._destination = destination
+        self._ids = ids
+        self._cut: dict[str, str] = {}
+
+    def cut(self, tar: str, manifest: Manifest) -> str:
+        """The name of the index of what is left. It is the tar's own if that holds none of the ids."""
+        if tar not in self._cut:
+            index = index_of(self._destination.store, tar)
+            is_concerned = any(record.id in self._ids for record in index.records)
+            self._cut[tar] = self._write_rest(index, manifest) if is_concerned else names.index_name(tar)
+            self.count += is_concerned
+        return self._cut[tar]
+
+    def _write_rest(self, index: Index, manifest: Manifest) -> str:
+        store, members = self._destination.store, tuple(index.records[0].members)
+        specs = {name: manifest.fields[name] for name in members if name in manifest.fields}
+        job = Job(store, FieldGraph(packed_recipe(manifest), specs, code={}), members, names.layer_of(index.tar))
+        part = Part(
+            self._destination.new_scratch_file(),
+            records=[record for record in index.records if record.id not in self._ids],
+            rejects=[reject for reject in index.rejects if reject.id not in self._ids],
+        )
+        with explain_os_errors("write", part.path), open(part.path, "wb") as file:
+            file.writelines(stream(store, Range(index.tar, 0, index.tar_bytes)))
+        content = map_file(part.path)
+        for record in part.records:
+            summarise(job, record, _members_of(record, content, store.url(index.tar)), part)
+
+        tasks = [Task(record, None, {}) for record in part.records]
+        slot = Slot(names.split_of(index.tar), names.shard_number(index.tar), len(tasks), tar=index.tar)
+        return assemble(job, Written(ShardWork(slot, "", tasks), [part]), self._destination)
+
+
+def _members_of(record: Record, tar: memoryview, url: str) -> dict[str, bytes]:
+    contents = {}
+    for name, member in record.members.items():
+        contents[name] = bytes(tar[member.offset : member.offset + member.size])
+        if checksum(contents[name]) != member.checksum:
+            raise DamageError(f"{url} is damaged: the {name} of {record.id!r} fails its checksum")
+    return contents

@@ -1,0 +1,138 @@
+"""A version as it would be if some utterances had never been packed."""
+
+import functools
+from collections.abc import Mapping, Set
+
+import numpy as np
+from msgspec.structs import replace
+
+from shardtts.building.executors.runner import Runner
+from shardtts.building.output.edit_log import Log, extended_log, rewritten_log
+from shardtts.building.output.patches import count_splits, write_patch
+from shardtts.building.output.rejects import StagedRejects, stage_rejects
+from shardtts.building.steps.layers import describe_layer
+from shardtts.building.steps.shards import describe_shards
+from shardtts.building.transaction import Build
+from shardtts.format import names
+from shardtts.format.edit_log import LoggedEdit, removal_of, removed_ids
+from shardtts.format.hashing import fingerprint
+from shardtts.format.index import read_index
+from shardtts.format.manifest import Layer, LogFile, Manifest, Patch, RejectsFile, TarFile
+from shardtts.format.members import Array
+from shardtts.format.patches import ROW, Entries, PatchTable, chosen
+from shardtts.format.rejects import read_rejects
+from shardtts.format.table import Table
+from shardtts.maintenance.purging.tars import TarCutter
+
+
+class VersionCutter:
+    """It writes new files beside the old ones. What several versions share is cut once."""
+
+    def __init__(self, runner: Runner, ids: Set[str]) -> None:
+        self.tars = TarCutter(runner.destination, ids)
+        self._runner = runner
+        self._destination = runner.destination
+        self._store = runner.destination.store
+        self._ids = ids
+        self._described: dict[str, Manifest] = {}  # By a fingerprint of all that decides their tables.
+        self._rejects = functools.cache(self._cut_rejects)
+        self._log_file = functools.cache(self._cut_log_file)
+
+    def cut(self, manifest: Manifest, stay_out: Set[str]) -> Manifest | None:
+        """None if no utterance is left. Its log keeps `stay_out` from being packed again."""
+        rows = np.sort(Table(self._store, manifest.table).rows_of(self._ids))
+        if len(rows) == manifest.num_rows:
+            return None
+        result = self._without_rows(manifest, rows) if len(rows) else manifest
+        table = Table(self._store, result.table)
+        patches = {name: self._cut_patch(manifest, patch, rows, table) for name, patch in manifest.patches.items()}
+        result = replace(result, patches={name: patch for name, patch in patches.items() if patch})
+        result = replace(result, splits=count_splits(self._store, result))
+        if result.utterances == 0:
+            return None
+
+        layers = {}
+        for name, layer in result.layers.items():
+            rejects, rejected = self._rejects(name, layer.rejects)
+            layers[name] = replace(layer, rejects=rejects, rejected=rejected)
+        rejects, rejected = self._rejects(None, manifest.rejects)
+        edits = replace(manifest.edits, log=self._cut_log(manifest.edits.log, stay_out))
+        return replace(result, layers=layers, rejects=rejects, rejected=rejected, edits=edits)
+
+    def _without_rows(self, manifest: Manifest, rows: Array) -> Manifest:
+        tars = [[tar.path for tar in manifest.tars(layer)] for layer in [None, *manifest.layers]]
+        key = fingerprint(tars, manifest.speakers, manifest.languages, manifest.edits.renamed_speakers)
+        if key not in self._described:
+            self._described[key] = self._describe_rest(manifest, rows)
+        rest = self._described[key]
+        layers = {name: _with_contents(layer, rest.layers[name]) for name, layer in manifest.layers.items()}
+        note = f"{len(rows):,} utterances were purged from it afterwards"
+        return replace(
+            manifest,
+            version=replace(manifest.version, changes=(*manifest.version.changes, note), lineage=manifest.lineage),
+            table=rest.table,
+            shards=rest.shards,
+            statistics=rest.statistics,
+            warnings=rest.warnings,
+            layers=layers,
+        )
+
+    def _describe_rest(self, manifest: Manifest, rows: Array) -> Manifest:
+        """Tables and totals are made anew from the indexes, so that nothing computed from the rows is left in them."""
+        doomed_by_shard = np.diff(rows.searchsorted(manifest.shard_starts())).tolist()
+
+        def indexes_of(layer: str | None) -> list[str]:
+            return [
+                self.tars.cut(tar.path, manifest) if doomed else names.index_name(tar.path)
+                for tar, shard, doomed in zip(manifest.tars(layer), manifest.shards, doomed_by_shard, strict=True)
+                if doomed < shard.utterances
+            ]
+
+        build = Build(self._runner, replace(manifest, patches={}))
+        describe_shards(build, indexes_of(None))
+        layers = {name: describe_layer(build, name, indexes_of(name), max_rejected=None) for name in manifest.layers}
+        return replace(build.draft, layers=layers)
+
+    def _cut_patch(self, manifest: Manifest, patch: Patch, rows: Array, table: Table) -> Patch | None:
+        """Its tars may hold an earlier correction of an utterance that it has no entry for."""
+        index_names = {tar.path: self.tars.cut(tar.path, manifest) for tar in patch.tars}
+        moved = {path: name for path, name in index_names.items() if name != names.index_name(path)}
+        if len(rows) == 0 and not moved:
+            return patch
+        entries = PatchTable(self._store, patch.table).entries()
+        entries = chosen(entries, ~np.isin(entries[ROW], rows))
+        entries[ROW] = entries[ROW] - rows.searchsorted(entries[ROW])
+        return write_patch(self._destination, table, entries, [*patch.tars, *self._follow(entries, moved, table)])
+
+    def _follow(self, entries: Entries, moved: Mapping[str, str], table: Table) -> list[TarFile]:
+        """Point the entries into the tars that are left of theirs, and return those."""
+        tars = []
+        for path, index_name in moved.items():
+            index, places = read_index(self._store, index_name), np.flatnonzero(entries["tar"] == path)
+            offsets = {record.id: member.offset for record in index.records for member in record.members.values()}
+            entries["offset"][places] = [offsets[each] for each in table.strings("id", entries[ROW][places])]
+            entries["tar"][places] = index.tar
+            tars.append(index.as_file())
+        return tars
+
+    def _cut_rejects(self, layer: str | None, file: RejectsFile | None) -> StagedRejects:
+        listed = read_rejects(self._store, file) if file else ()
+        staged = stage_rejects(self._destination, layer, (entry for entry in listed if entry.id not in self._ids))
+        if staged.file:
+            self._destination.publish_if_changed(self._destination.staged.pop(staged.file.path), staged.file.path)
+        return staged
+
+    def _cut_log(self, log: Log, stay_out: Set[str]) -> Log:
+        rest = tuple(new for file in log for new in self._log_file(file))
+        missing = sorted(stay_out - removed_ids(self._store, rest))
+        return extended_log(self._destination, rest, map(removal_of, missing))
+
+    def _cut_log_file(self, file: LogFile) -> Log:
+        def unless_doomed(edit: LoggedEdit) -> LoggedEdit | None:
+            return edit if edit.id not in self._ids or edit == removal_of(edit.id) else None
+
+        return rewritten_log(self._destination, (file,), unless_doomed)
+
+
+def _with_contents(layer: Layer, rest: Layer) -> Layer:
+    return replace(layer, table=rest.table, tars=rest.tars, statistics=rest.statistics, warnings=rest.warnings)

@@ -1,0 +1,167 @@
+"""Taking utterances out by conditions: so that they can be brought back, or for good."""
+
+import dataclasses
+from collections.abc import Callable, Set
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from shardtts.building.commands.provenance import describe_command
+from shardtts.building.executors.runner import Runner
+from shardtts.building.options import BuildResult, Notices, RunOptions
+from shardtts.building.output.destination import Destination
+from shardtts.building.output.edit_log import extended_log
+from shardtts.building.steps.patches import hide_rows
+from shardtts.building.transaction import Build, rehearse, transact
+from shardtts.errors import Error, UsageError, require
+from shardtts.format.edit_log import removal_of, removed_ids
+from shardtts.format.members import Array
+from shardtts.format.versions import read_head
+from shardtts.maintenance.choice import Choice
+from shardtts.maintenance.purging.doomed import Doomed, read_doomed, store_doomed
+from shardtts.maintenance.purging.erase import erase
+from shardtts.maintenance.purging.finding import find_doomed, kept_with_same_audio
+from shardtts.progress import format_duration
+from shardtts.reading.conditions import Conditions
+from shardtts.reading.filtering import Filter
+from shardtts.reading.packed import Packed
+from shardtts.storage import Location, StorageOptions, Store, open_store
+
+_EXAMPLES = 5
+
+
+def remove(
+    dataset: Location,
+    filters: Filter | None = None,
+    *,
+    keep: bool = False,
+    purge: bool = False,
+    dry_run: bool = False,
+    storage: StorageOptions | None = None,
+    progress: bool = False,
+    **conditions: Any,
+) -> BuildResult:
+    """Take out the utterances that pass `filters` and meet the `conditions`, or with `keep` all the others.
+
+    The conditions are the flags of `shardtts remove`, such as `ids=["a"]` or `where="snr_db<15"`. With `purge` the
+    utterances are erased from every file and version, without a question, and that cannot be undone.
+    """
+    require(isinstance(filters, Filter | None), "filters", filters, "a shardtts.Filter; give ids as ids=[...]")
+    for name, flag in {"keep": keep, "purge": purge, "dry_run": dry_run}.items():
+        require(isinstance(flag, bool), name, flag, "True or False")
+    choice = choose(Conditions(**conditions), filters, keep)
+    store, options = open_store(dataset, storage), RunOptions(progress=progress)
+    if purge:
+        return purge_chosen(store, choice, options, dry_run=dry_run, confirm=lambda: None)
+    return remove_chosen(store, choice, options, dry_run=dry_run)
+
+
+def choose(conditions: Conditions, filters: Filter | None, keep: bool) -> Choice:
+    given = tuple(each for each in (conditions, filters) if each and each != Filter())
+    if not given:
+        raise UsageError("say which utterances, such as with --ids, --speakers or --where")
+    return Choice(given, keep)
+
+
+def remove_chosen(store: Store, choice: Choice, options: RunOptions, *, dry_run: bool) -> BuildResult:
+    def steps(build: Build) -> None:
+        build.tells_all_changes = True
+        packed = build.packed
+        rows = np.flatnonzero(choice.rows_in(packed) & packed.kept)
+        _require_others(packed, rows)
+        build.outcome.append(_describe_rows(packed, rows))
+        _take_out(build, rows, choice.named_ids())
+
+    return rehearse(store, steps, options) if dry_run else transact(store, steps, _command(choice), options)
+
+
+def purge_chosen(
+    store: Store, choice: Choice, options: RunOptions, *, dry_run: bool, confirm: Callable[[], None]
+) -> BuildResult:
+    """`confirm` is called after the user has been told what would go, and may raise."""
+    notify, command = Notices(options), _command(choice, purge=True)
+    read_head(store)
+    if not dry_run and (unfinished := read_doomed(store)):
+        notify("finishing a purge that was interrupted")
+        _purge(store, unfinished, "remove --purge", options, notify)
+
+    packed = Packed.of(store, read_head(store))
+    doomed = find_doomed(packed, choice)
+    rows = _kept_rows(packed, doomed.ids)
+    _require_others(packed, rows)
+    notify(_describe_rows(packed, rows))
+    if others := len(doomed.ids) - len(rows):
+        notify(f"{others:,} more are out already, and are erased wherever a file still holds them")
+    if twins := kept_with_same_audio(packed, doomed.ids):
+        notify(f"{len(twins):,} utterances that stay have the same audio as one of them, such as {_examples(twins)}")
+    if doomed.ids and not dry_run:
+        confirm()
+        return _purge(store, doomed, command, options, notify)
+    notify("this was a dry run" if dry_run else "nothing was purged")
+    manifest = packed.manifest
+    return BuildResult(
+        utterances=manifest.utterances - (len(rows) if dry_run else 0),
+        rejected={kind: tally.count for kind, tally in manifest.rejected.items()},
+        computed={},
+        notices=notify.told,
+        version=None if dry_run else manifest.version.number,
+    )
+
+
+def _purge(store: Store, doomed: Doomed, command: str, options: RunOptions, notify: Notices) -> BuildResult:
+    def steps(build: Build) -> None:
+        rows = _kept_rows(build.packed, doomed.ids)
+        _require_others(build.packed, rows)
+        if read_doomed(store) not in (None, doomed):
+            raise Error(f"another purge of {store.url()} has begun meanwhile; run this again")
+        store_doomed(build.destination, doomed)
+        _take_out(build, rows, doomed.ids)
+
+    def erase_doomed(destination: Destination) -> None:
+        erase(Runner(destination, options, notify), doomed)
+
+    return transact(store, steps, command, options, notify, erase=erase_doomed)
+
+
+def _take_out(build: Build, rows: Array, named: Set[str]) -> None:
+    """Ids that were `named` stay out even if the dataset does not have them now."""
+    packed, edits = build.packed, build.draft.edits
+    absent = named - set(packed.ids(packed.rows_of(named)))
+    if absent := absent and absent - removed_ids(build.store, edits.log):
+        build.outcome.append(f"{len(absent):,} ids that the dataset does not have will stay out if a corpus lists them")
+    log = extended_log(build.destination, edits.log, map(removal_of, [*packed.ids(rows), *sorted(absent)]))
+    build.draft = replace(build.draft, edits=replace(edits, log=log))
+    hide_rows(build, rows)
+
+
+def _kept_rows(packed: Packed, ids: Set[str]) -> Array:
+    rows = np.sort(packed.rows_of(ids))
+    return np.asarray(rows[packed.are_kept(rows)])
+
+
+def _require_others(packed: Packed, rows: Array) -> None:
+    if len(rows) == packed.manifest.utterances:
+        raise UsageError(f"that would remove every utterance of {packed.store.url()}, so nothing was changed")
+
+
+def _describe_rows(packed: Packed, rows: Array) -> str:
+    count = f"{len(rows):,} of {packed.manifest.utterances:,} utterances are to go"
+    if len(rows) == 0:
+        return count
+    seconds = packed.table["num_samples"][rows].sum(dtype=np.int64) / packed.manifest.sample_rate
+    return f"{count} ({format_duration(seconds)}), such as {_examples(packed.ids(rows[:_EXAMPLES]))}"
+
+
+def _examples(ids: list[str]) -> str:
+    return ", ".join(map(repr, ids[:_EXAMPLES]))
+
+
+def _command(choice: Choice, *, purge: bool = False) -> str:
+    flags: dict[str, Any] = {}
+    for conditions in choice.conditions:
+        for field in dataclasses.fields(conditions):
+            value = getattr(conditions, field.name)
+            if value not in (None, {}):
+                flags[field.name] = sorted(value) if isinstance(value, frozenset) else value
+    return describe_command("remove", **flags, keep=choice.keep, purge=purge)
