@@ -169,3 +169,17 @@ def start():
 
     with stage() as start_actor:
         yield start_actor
+
+
+@pytest.fixture(scope="session")
+def to_edit(tmp_path_factory):
+    """See `make_unedited`. Do not change it."""
+    from tests.edited import make_unedited
+
+    return make_unedited(tmp_path_factory.mktemp("to_edit"))
+
+
+@pytest.fixture
+def editable(to_edit, tmp_path):
+    """A copy of the dataset in `to_edit`."""
+    return shutil.copytree(to_edit / "out", tmp_path / "out")

@@ -11,10 +11,11 @@ def copy(dataset: str, out: str, *, plain: bool = False, version: str | None = N
     Args:
         dataset: A folder or URL.
         out: A folder or URL that is new, empty or an earlier copy.
-        plain: Export only the tars, named train-000000.tar and so on, for stock WebDataset readers.
+        plain: Export only the tars, with the edits, as train-000000.tar and so on, for stock WebDataset readers.
         version: A version's number or a tag. By default the current one.
     """
-    from shardtts.maintenance.copy import copy_dataset, export_plain
+    from shardtts.maintenance.copy import copy_dataset
+    from shardtts.maintenance.plain import export_plain
 
     if plain:
         print("\n".join(export_plain(dataset, out, version=version, progress=True)))

@@ -40,8 +40,9 @@ def extract_latents(
 
 @with_flags_of(RunOptions, only=["workers"])
 def merge(dataset: str, *, fields: list[str] | None = None, **run_options: Any) -> None:
-    """Move layers into new shards, which any WebDataset reader can use alone.
+    """Move layers and edits into new shards, which any WebDataset reader can use alone.
 
+    Edits are always folded in, and only the shards that they touch are written for that. Nothing is computed.
     The old tars stay with the earlier version, until clean removes them.
 
     Args:

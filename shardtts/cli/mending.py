@@ -31,7 +31,9 @@ def verify(dataset: str, *, version: str | None = None) -> None:
         places = "1 place" if count == 1 else f"{count:,} places"
         raise DamageError(f"{packed.store.url()} is damaged in {places}. {how_to_mend(packed, damaged, version)}")
     sizes = packed.manifest.file_sizes()
-    print(f"whole: {packed.shard_starts[-1]:,} utterances in {len(sizes):,} files, {format_bytes(sum(sizes.values()))}")
+    print(
+        f"whole: {packed.manifest.utterances:,} utterances in {len(sizes):,} files, {format_bytes(sum(sizes.values()))}"
+    )
 
 
 @with_flags_of(Corpus)

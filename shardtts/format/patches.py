@@ -36,6 +36,10 @@ class PatchTable(Table):
         places = np.flatnonzero(self.rows[positions] == rows)
         return places, positions[places]
 
+    def rows_in_tar(self, path: str) -> Array:
+        """For a member's patch: the rows whose member is in that tar."""
+        return np.asarray(self.rows[self.values("tar") == path], np.int64)
+
     def values(self, name: str, positions: Array | slice = slice(None)) -> Array:
         if name in self:
             return self[name][positions]

@@ -1,5 +1,6 @@
 """Checks every byte of a dataset's files, and every count in its manifest."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -7,28 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shardtts.building.output.patches import count_splits
 from shardtts.errors import DamageError, MissingFileError
-from shardtts.format import legacy, names, tar
+from shardtts.format import legacy, names
 from shardtts.format.codebook import read_codebook
-from shardtts.format.hashing import checksum
 from shardtts.format.index import read_index
-from shardtts.format.manifest import Split
-from shardtts.format.members import Array
+from shardtts.format.lines import stream_named_by_content
+from shardtts.format.manifest import LogFile, TarFile
 from shardtts.format.rejects import rejects_of
 from shardtts.format.versions import read_tags, read_version, read_version_file, require_up_to_date
+from shardtts.maintenance.tar_checks import TarCheck, corrections_damage, tar_damage
 from shardtts.progress import Progress
+from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import Packed
 from shardtts.storage import Range
 from shardtts.storage.store import stream
-
-
-class _Expected(NamedTuple):
-    offset: int
-    size: int
-    checksum: int
-    name: str
-    member: str
-    id: str
 
 
 class Fault(NamedTuple):
@@ -44,22 +38,48 @@ def find_damage(packed: Packed, *, progress: bool = False) -> Iterator[Fault]:
         yield from damaged_tables
         return  # The tables say what to expect of the tars.
     yield from (Fault(names.MANIFEST, text) for text in _wrong_totals(packed))
-    with Progress("verify", len(layers) * manifest.utterances, visible=progress) as shown:
+    unedited = packed.unedited()
+    with Progress("verify", len(layers) * manifest.num_rows, visible=progress) as shown:
         for layer in layers:
             for number, file in enumerate(manifest.tars(layer)):
-                try:
-                    content = stream(store, Range(file.path, 0, file.bytes + 1))
-                    yield from (Fault(file.path, text) for text in tar_damage(packed, layer, number, content))
-                except MissingFileError as error:
-                    yield Fault(file.path, str(error))
+                yield from _faults_in_tar(packed, file, functools.partial(tar_damage, unedited, layer, number))
                 index_name = names.index_name(file.path)
                 yield from _faults_of(index_name, read_index, store, index_name)
                 shown.advance(manifest.shards[number].utterances, file.samples / manifest.sample_rate)
+    for member, patch in manifest.patches.items():
+        for file in patch.tars:
+            yield from _damage_to_corrections(packed, member, file)
 
 
 def damage_to_tables(packed: Packed) -> Iterator[Fault]:
     for layer in [None, *packed.manifest.layers]:
         yield from _faults_of(packed.manifest.holder(layer).table.path, _check_table, packed, layer)
+    for name, patch in packed.manifest.patches.items():
+        yield from _faults_of(patch.table.path, _check_patch, packed, name)
+
+
+def _damage_to_corrections(packed: Packed, member: str, file: TarFile) -> Iterator[Fault]:
+    """The patch names only those of the tar's members that still count, so the index says what to expect."""
+    index_name = names.index_name(file.path)
+    try:
+        index = read_index(packed.store, index_name)
+    except (DamageError, MissingFileError) as error:
+        yield Fault(index_name, str(error))
+        yield from _faults_of(file.path, _read_corrections, packed, member, file)
+    else:
+        yield from _faults_in_tar(packed, file, functools.partial(corrections_damage, packed, file, index))
+
+
+def _read_corrections(packed: Packed, member: str, file: TarFile) -> None:
+    fetch_members(packed, packed.patches[member].rows_in_tar(file.path), [member]).whole()
+
+
+def _faults_in_tar(packed: Packed, file: TarFile, check: TarCheck) -> Iterator[Fault]:
+    try:
+        for text in check(stream(packed.store, Range(file.path, 0, file.bytes + 1))):
+            yield Fault(file.path, text)
+    except MissingFileError as error:
+        yield Fault(file.path, str(error))
 
 
 def _faults_of(name: str, check: Callable[..., object], *arguments: object) -> Iterator[Fault]:
@@ -79,6 +99,8 @@ def _damage_to_small_files(packed: Packed) -> Iterator[Fault]:
     if manifest.format_version == legacy.VERSION:
         return
     yield from _faults_of(names.TAGS, read_tags, store)
+    for log in manifest.edits.log:
+        yield from _faults_of(log.path, _check_log, packed, log)
     number = manifest.version.number
     yield from _faults_of(names.version_name(number), read_version_file, store, number)
     for layer in [None, *manifest.layers]:
@@ -94,6 +116,18 @@ def _check_rejects(packed: Packed, layer: str | None) -> None:
         raise DamageError(f"{packed.store.url(names.MANIFEST)} counts other rejects for {what} than its list has")
 
 
+def _check_log(packed: Packed, file: LogFile) -> None:
+    for _ in stream_named_by_content(packed.store, file.path, file.bytes):
+        pass
+
+
+def _check_patch(packed: Packed, name: str) -> None:
+    patch = packed.patches[name]
+    patch.check()
+    if len(patch.rows) != packed.manifest.patches[name].rows or patch.rows[-1] >= packed.manifest.num_rows:
+        raise DamageError(f"{packed.store.url(names.MANIFEST)} and the patch of {name} disagree on its rows")
+
+
 def _check_table(packed: Packed, layer: str | None) -> None:
     table = packed.table if layer is None else packed.table_of(layer)
     table.check()
@@ -105,51 +139,8 @@ def _check_table(packed: Packed, layer: str | None) -> None:
 
 def _wrong_totals(packed: Packed) -> Iterator[str]:
     manifest, url = packed.manifest, packed.store.url(names.MANIFEST)
-    if Split.totals(manifest.shards) != manifest.splits:
+    if count_splits(packed.store, manifest) != manifest.splits:
         yield f"{url}: the totals of the splits are not those of their shards"
     for column, known in (("speaker", manifest.speakers), ("language", manifest.languages)):
-        if unknown := set(np.unique(packed.table[column]).tolist()) - set(known.values()):
+        if unknown := set(np.unique(packed.column(column)).tolist()) - set(known.values()):
             yield f"{url} has no name for {column} {min(unknown)}"
-
-
-def tar_damage(packed: Packed, layer: str | None, number: int, content: Iterator[bytes]) -> Iterator[str]:
-    """What is wrong with `content`, in pieces of any size, as the tar of this shard or of its layer."""
-    file = packed.manifest.tars(layer)[number]
-    url = packed.store.url(file.path)
-    rows = np.arange(*packed.shard_starts[number : number + 2])
-    if layer is not None:
-        rows = rows[packed.has(layer, rows)]
-    if (len(rows), packed.table["num_samples"][rows].sum(dtype=np.int64)) != (file.utterances, file.samples):
-        yield f"{url}: the manifest and the table disagree on how much it holds"
-    members = _expected_members(packed, layer, rows)
-    unread, position = memoryview(b""), 0
-    for done, member in enumerate(members):
-        head, tail = tar.header(member.name, member.size), tar.padding(member.size)
-        start = member.offset - position
-        end = start + member.size + len(tail)
-        while len(unread) < end and (piece := next(content, b"")):
-            unread = memoryview(b"".join((unread, piece)))
-        if len(unread) < end:
-            lost = len({rest.id for rest in members[done:]})
-            yield f"{url} is cut short: {lost} utterances are lost, from {member.id!r} on"
-            return
-        if checksum(unread[start : start + member.size]) != member.checksum:
-            yield f"{url}: the {member.member} of {member.id!r} fails its checksum"
-        elif unread[:start] != head or unread[start + member.size : end] != tail:
-            yield f"{url}: the tar header or padding of the {member.member} of {member.id!r} is wrong"
-        unread, position = unread[end:], position + end
-    ending = b"".join((unread, *content))
-    if ending != tar.END_OF_ARCHIVE or position + len(ending) != file.bytes:
-        yield f"{url} does not end as and where the manifest says"
-
-
-def _expected_members(packed: Packed, layer: str | None, rows: Array) -> list[_Expected]:
-    ids = packed.ids(rows)
-    expected = []
-    for member in packed.members_of(layer):
-        suffix = packed.suffix_of(member)
-        columns = [column[rows].tolist() for column in packed.member_columns(member)]
-        for utterance_id, offset, size, member_sum in zip(ids, *columns, strict=True):
-            name = f"{names.key_for(utterance_id)}.{suffix}"
-            expected.append(_Expected(offset, size, member_sum, name, member, utterance_id))
-    return sorted(expected)

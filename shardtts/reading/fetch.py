@@ -1,7 +1,7 @@
 """Members of chosen rows, read in few ranges and checked against their checksums."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from shardtts.storage import Range, Store
 Members = dict[str, memoryview]
 
 _HEADER_GAP_BYTES = 4096  # Tar headers, padding and the smallest members: never worth a second read.
+_ROWS_PER_READ = 32
 _REREADS = 2  # Damage may have happened on the way.
 
 
@@ -65,12 +66,22 @@ def fetch_members(packed: Packed, rows: Array, members: Sequence[str], store: St
     return fetched
 
 
+def fetch_in_tar_order(packed: Packed, rows: Array, members: Sequence[str]) -> Iterator[tuple[str, Members]]:
+    """Each id with its members, for rows of one shard. Few are in memory at a time."""
+    rows = rows[packed.table[f"{META}.offset"][rows].argsort()]
+    for start in range(0, len(rows), _ROWS_PER_READ):
+        some = rows[start : start + _ROWS_PER_READ]
+        yield from zip(packed.ids(some), fetch_members(packed, some, members).whole(), strict=True)
+
+
 def stored_bytes(packed: Packed, rows: Array, members: Sequence[str]) -> int:
     return sum(int(packed.column(f"{member}.size", rows).sum()) for member in members)
 
 
 def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched) -> dict[_Wanted, str]:
     """Put the members that are whole into `fetched`, and return what is wrong with the others."""
+    if not ordered:
+        return {}
     # A request to a server is worth up to as many unwanted bytes as wanted ones.
     groups = _group(ordered, sum(wanted.size for wanted in ordered) // num_rows if store.is_remote else 0)
     ranges = [

@@ -1,7 +1,7 @@
 """An opened dataset: its manifest and tables, and the questions that they answer without touching a tar."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -229,6 +229,23 @@ class Packed:
     def has(self, member: str, rows: Array | None = None) -> Array:
         """Whether each of these rows, or of all, has the member."""
         return np.asarray(self.column(f"{member}.offset", rows) != 0)
+
+    def count_lacking(self, member: str) -> int:
+        """How many of the rows that readers see are without the member."""
+        return int(np.count_nonzero(self.kept & ~self.has(member))) if self.may_lack(member) else 0
+
+    def patched_shards(self, patches: Iterable[str]) -> set[int]:
+        """The positions of the shards in which any of these patches overrides a row."""
+        rows = (self.patches[name].rows for name in patches if name in self.patches)
+        return {position for some in rows for position in np.unique(self.shards_of(some)).tolist()}
+
+    @cached_property
+    def edited_shards(self) -> set[int]:
+        """The positions of those whose own tars hold something else than readers get."""
+        return self.patched_shards(self.patches.keys() - self.manifest.layers.keys())
+
+    def count_kept_by_shard(self) -> list[int]:
+        return [int(np.count_nonzero(kept)) for kept in np.split(self.kept, self.shard_starts[1:-1])]
 
     def complete(self, request: Request) -> Array:
         """A mask of the rows that have all of the request."""

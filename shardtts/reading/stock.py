@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import webdataset
 
-from shardtts.format.members import META, Array
+from shardtts.format.members import Array
 from shardtts.format.names import key_for
-from shardtts.reading.fetch import fetch_members
+from shardtts.reading.fetch import fetch_in_tar_order
 from shardtts.reading.packed import Packed
-
-_ROWS_PER_READ = 32
 
 
 def stock_pipeline(packed: Packed, included: Array, members: Sequence[str], shardshuffle: bool) -> Any:
@@ -29,10 +27,7 @@ def _samples(
 ) -> Iterator[dict[str, Any]]:
     for url in (shard["url"] for shard in chosen):
         rows = packed.rows_in_shard(shards[url])
-        rows = rows[included[rows]]
-        rows = rows[np.argsort(packed.table[f"{META}.offset"][rows])]  # The tar's order mixes lengths.
-        for start in range(0, len(rows), _ROWS_PER_READ):
-            some = rows[start : start + _ROWS_PER_READ]
-            for utterance_id, found in zip(packed.ids(some), fetch_members(packed, some, members).whole(), strict=True):
-                contents = {str(packed.suffix_of(member)): bytes(data) for member, data in found.items()}
-                yield {"__key__": key_for(utterance_id), "__url__": url, **contents}
+        # The tar's order mixes lengths.
+        for utterance_id, found in fetch_in_tar_order(packed, rows[included[rows]], members):
+            contents = {str(packed.suffix_of(member)): bytes(data) for member, data in found.items()}
+            yield {"__key__": key_for(utterance_id), "__url__": url, **contents}

@@ -8,7 +8,7 @@ import pytest
 
 import shardtts
 from shardtts.format.members import encode_meta
-from shardtts.maintenance.copy import export_plain
+from shardtts.maintenance.plain import export_plain
 from tests.corpora import RATE, pack, tar_bytes, tar_paths, write_wav
 from tests.corpus.test_archives import flac, write_tar
 from tests.listings import listed, notices, texts

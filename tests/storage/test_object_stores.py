@@ -8,7 +8,8 @@ import pytest
 import webdataset
 
 import shardtts
-from shardtts.maintenance.copy import copy_dataset, export_plain
+from shardtts.maintenance.copy import copy_dataset
+from shardtts.maintenance.plain import export_plain
 from shardtts.storage import open_store
 from tests.corpora import (
     ALL_FIELDS,

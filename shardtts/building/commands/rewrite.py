@@ -1,13 +1,12 @@
-"""Changing which tars hold which fields. Members are copied, and nothing is computed."""
+"""Changing which tars hold which fields and edits. Members are copied, and nothing is computed."""
 
 import functools
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.draft import without_field
 from shardtts.building.options import BuildResult, RunOptions
+from shardtts.building.steps.fold import fold
 from shardtts.building.steps.shards import rewrite_shards
 from shardtts.building.transaction import Build, transact
 from shardtts.errors import UsageError, unknown_name
@@ -15,7 +14,7 @@ from shardtts.storage import Location, open_store
 
 
 def merge_layers(dataset: Location, fields: Sequence[str] | None, options: RunOptions) -> BuildResult:
-    """Move these layers, or all that can be moved, into the shards."""
+    """Move these layers, or all that can be moved, into the shards, and fold the edits in."""
     command = describe_command("merge", fields=fields)
     return transact(open_store(dataset), functools.partial(_merge, fields), command, options)
 
@@ -26,11 +25,11 @@ def drop_field(dataset: Location, field: str, options: RunOptions) -> BuildResul
 
 
 def _merge(fields: Sequence[str] | None, build: Build) -> None:
-    draft, merged = build.draft, []
+    draft, packed, merged = build.draft, build.packed, []
     for name in dict.fromkeys(draft.layers if fields is None else fields):
         if name not in draft.layers:
             raise unknown_name("layer", name, draft.layers)
-        missing = draft.utterances - sum(tar.utterances for tar in draft.tars(name))
+        missing = packed.count_lacking(name)
         cause = f"it leaves out {missing:,} utterances, and a shard has every field of each"
         if not missing:
             merged.append(name)
@@ -38,9 +37,13 @@ def _merge(fields: Sequence[str] | None, build: Build) -> None:
             build.outcome.append(f"{name} stays a layer: {cause}")
         else:
             raise UsageError(f"{name} cannot be merged: {cause}")
-    layers = {name: layer for name, layer in draft.layers.items() if name not in merged}
-    rewrite_shards(build, replace(draft, layers=layers))
-    build.outcome.append(f"merged {', '.join(merged)} into the shards" if merged else "nothing to merge")
+    fold(build, merged)
+    moved = [*merged, "the edits"] if draft.patches else merged
+    build.outcome.append(f"merged {', '.join(moved)} into the shards" if moved else "nothing to merge")
+    if removed := int(packed.removed.sum()):
+        build.outcome.append(
+            f"the shards no longer hold the {removed:,} removed utterances; bringing one back now takes its corpus"
+        )
 
 
 def _drop(field: str, build: Build) -> None:

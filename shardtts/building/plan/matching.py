@@ -1,7 +1,7 @@
 """Finding the recipe that makes a dataset's fields exactly as they are stored, for more utterances or lost ones."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from shardtts.errors import Error, UsageError
@@ -40,6 +40,11 @@ class Given(NamedTuple):
 def packed_recipe(manifest: Manifest) -> Recipe:
     """The dataset's audio, frames and limits. It needs none of a user's code."""
     return load_recipe(fields=[AUDIO], dataset_tables=manifest.recipe)
+
+
+def copying_graph(manifest: Manifest, fields: Iterable[str]) -> FieldGraph:
+    """For stored fields whose members are only copied. It has no code."""
+    return FieldGraph(packed_recipe(manifest), {name: manifest.fields[name] for name in fields}, code={})
 
 
 def graph_over(manifest: Manifest, recipe: Recipe, name: str) -> FieldGraph:

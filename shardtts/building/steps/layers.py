@@ -84,6 +84,12 @@ def describe_layer(
         )
 
 
+def describe_layer_again(build: Build, name: str, index_names: Sequence[str]) -> Layer:
+    """For other tars with the values of a layer that the draft has."""
+    earlier, layer = build.draft.layers[name], describe_layer(build, name, index_names, max_rejected=None)
+    return replace(layer, settings=earlier.settings, earlier_fingerprints=earlier.earlier_fingerprints)
+
+
 def _build_tars(build: Build, graph: FieldGraph, name: str, rows: Rows | None, after: Manifest | None) -> list[str]:
     """For the draft's shards, or for those that it has beyond the ones of `after`."""
     job = Job(build.store, graph, (name,), layer=name)

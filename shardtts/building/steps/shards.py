@@ -8,7 +8,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from shardtts.building.draft import extend_numbering, shard_members
-from shardtts.building.jobs import Job, ShardWork, Slot
+from shardtts.building.jobs import Job, ShardWork, Slot, Task
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.contents import ShardContents
 from shardtts.building.output.patches import count_splits
@@ -16,7 +16,7 @@ from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_
 from shardtts.building.plan.earlier import open_earlier_work
 from shardtts.building.plan.from_corpus import plan_from_corpus
 from shardtts.building.plan.from_dataset import first_free_numbers, slots_of, stored_tasks
-from shardtts.building.plan.matching import packed_recipe
+from shardtts.building.plan.matching import copying_graph
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
 from shardtts.errors import DamageError, MissingFileError
@@ -24,8 +24,10 @@ from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Index, read_index
 from shardtts.format.manifest import Manifest, TableFile
+from shardtts.format.patches import SPEAKER
 from shardtts.format.table import Table
-from shardtts.reading.records import index_of
+from shardtts.reading.packed import Packed
+from shardtts.reading.records import kept_records
 from shardtts.recipes.graph import FieldGraph
 from shardtts.storage.spill import Spill, open_spill
 
@@ -83,24 +85,31 @@ def rewrite_shards(build: Build, revised: Manifest) -> None:
     if revised.shard_fields == draft.shard_fields:
         build.draft = revised
         return
-    specs = {name: draft.fields[name] for name in revised.shard_fields}
-    graph = FieldGraph(packed_recipe(draft), specs, code={})
-    unedited = build.packed.unedited()
+    index_names = copy_shards(build, build.packed.unedited(), slots_of(draft), revised)
+    build.draft = revised
+    describe_shards(build, index_names)
+
+
+def copy_shards(build: Build, packed: Packed, slots: Sequence[Slot], revised: Manifest) -> list[str]:
+    """Write these shards as `packed` shows them, with the shard fields of `revised`. Returns their indexes' names."""
+    graph = copying_graph(packed.manifest, revised.shard_fields)
 
     def plan_copies(slots: Sequence[Slot]) -> Iterator[str | ShardWork]:
         with open_earlier_work(build, slots, lambda name: False) as earlier:
             for slot in slots:
-                sources = [draft.tars(name if name in draft.layers else None)[slot.position].path for name in specs]
-                plan = fingerprint(slot.tar, sources, [[name, spec.fingerprint] for name, spec in specs.items()])
-                if finished := earlier.finished(None, slot, plan):
-                    yield finished
-                else:
-                    records = index_of(build.store, slot.tar).records
-                    yield ShardWork(slot, plan, stored_tasks(unedited, graph, slot, records))
+                tasks = stored_tasks(packed, graph, slot, kept_records(packed, slot.position))
+                plan = _plan_of_copy(slot, tasks)
+                yield earlier.finished(None, slot, plan) or ShardWork(slot, plan, tasks)
 
-    index_names = build.runner.build_tars(Job(build.store, graph, shard_members(revised)), slots_of(draft), plan_copies)
-    build.draft = revised
-    describe_shards(build, index_names)
+    return build.runner.build_tars(Job(build.store, graph, shard_members(revised)), slots, plan_copies)
+
+
+def _plan_of_copy(slot: Slot, tasks: Iterable[Task]) -> str:
+    described = []
+    for record, _, stored, _ in tasks:
+        labels, members = sorted(record.labels.items()), sorted((key, at.member.checksum) for key, at in stored.items())
+        described.append([record.id, record.source, record.text, record.speaker, record.language, labels, members])
+    return fingerprint(slot.tar, described)
 
 
 def _read_indexes(build: Build, index_names: Iterable[str]) -> Iterator[Index]:
@@ -140,6 +149,8 @@ def _unchanged_table(build: Build, contents: ShardContents) -> TableFile | None:
     base, draft = build.base, build.draft
     if base is None or base.shards != contents.shards:
         return None
+    if SPEAKER in base.patches.keys() - draft.patches.keys():
+        return None  # A name that was given up and then used again has another id.
     if base.speakers.items() <= draft.speakers.items() and base.languages.items() <= draft.languages.items():
         with suppress(DamageError, MissingFileError):
             Table(build.store, base.table).check()
