@@ -22,8 +22,9 @@ from shardtts.storage import open_store
 
 WORLD_SIZE = 512
 _SHARD_ROWS = 2200  # 4 h.
-_TINY_RATE, _TINY_SECONDS = 8000, 0.125
-_APPENDED_ROWS = 10_000
+TINY_RATE, TINY_SECONDS = 8000, 0.125
+TINY_SHARDS = f"--shard_hours={_SHARD_ROWS * TINY_SECONDS / 3600}"
+APPENDED_ROWS = 10_000
 _MOST_ROWS_TO_COMPARE = 1_000_000  # The release takes a gigabyte for each million.
 
 
@@ -67,25 +68,29 @@ def one_rank(dataset: str) -> None:
     print(f"  own memory at the peak     {peak() - before:5.0f} MB")
 
 
+def write_noise(folder: Path, rows: int) -> None:
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, rows + APPENDED_ROWS + TINY_RATE)
+    soundfile.write(folder / "noise.wav", noise, TINY_RATE)
+
+
 def write_listing(path: Path, numbers: range) -> Path:
     """Each row is another stretch of one recording, so that no two have the same audio."""
     with open(path, "w") as file:
         for number in numbers:
             speaker = number % 5000
             row = {"id": f"speaker{speaker}-{number:09d}", "speaker": str(speaker), "text": f"{number} " + "word " * 20}
-            segment = {"audio": "noise.wav", "offset": number / _TINY_RATE, "duration": _TINY_SECONDS}
+            segment = {"audio": "noise.wav", "offset": number / TINY_RATE, "duration": TINY_SECONDS}
             print(json.dumps(row | segment), file=file)
     return path
 
 
 def coordinator(folder: Path, rows: int, homes: dict[str, dict[str, Path]]) -> None:
     """The clips are tiny, so that what is measured is the cost of a row."""
-    noise = np.random.default_rng(0).uniform(-0.5, 0.5, rows + _APPENDED_ROWS + _TINY_RATE)
-    soundfile.write(folder / "noise.wav", noise, _TINY_RATE)
+    write_noise(folder, rows)
     listing = write_listing(folder / "listing.jsonl", range(rows))
-    more = write_listing(folder / "more.jsonl", range(rows, rows + _APPENDED_ROWS))
-    out, hours = folder / "packed", f"--shard_hours={_SHARD_ROWS * _TINY_SECONDS / 3600}"
-    pack = ["shardtts.pack", listing, out, hours, "--fields=audio", f"--audio.sample_rate={_TINY_RATE}"]
+    more = write_listing(folder / "more.jsonl", range(rows, rows + APPENDED_ROWS))
+    out = folder / "packed"
+    pack = ["shardtts.pack", listing, out, TINY_SHARDS, "--fields=audio", f"--audio.sample_rate={TINY_RATE}"]
     for name, home in homes.items():
         measure = functools.partial(_measure, f"{rows:>9,} rows, {name:<16}", home)
         measure("pack", *pack)
@@ -94,7 +99,7 @@ def coordinator(folder: Path, rows: int, homes: dict[str, dict[str, Path]]) -> N
             for path in (out / names.MANIFEST, *out.glob("table-*")):
                 path.unlink()
             measure("listing and commit alone", *pack)
-        measure(f"append {_APPENDED_ROWS:,} rows", "shardtts.pack", more, out, hours, "--append")
+        measure(f"append {APPENDED_ROWS:,} rows", "shardtts.pack", more, out, TINY_SHARDS, "--append")
         shutil.rmtree(out)
 
 
