@@ -198,7 +198,7 @@ def _commit_draft(build: Build, seen: Manifest | None, command: str, *, can_be_u
         told.append(f"to undo this: {command_line('restore', store.url(), version.number - 1)}")
     if build.is_upgrade:
         build.outcome.append(UPGRADE_NOTICE)
-    _finish(build, [*told, *_superseded_notice(store, manifest)] if can_be_undone else [])
+    _finish(build, [*told, *_superseded_notice(store, base, manifest)] if can_be_undone else [])
     return manifest
 
 
@@ -216,7 +216,12 @@ def _finish(build: Build, notices: list[str]) -> None:
     build.notify(*build.outcome, *notices)
 
 
-def _superseded_notice(store: Store, manifest: Manifest) -> list[str]:
+def _superseded_notice(store: Store, base: Manifest | None, manifest: Manifest) -> list[str]:
+    def tars_of(version: Manifest) -> list[object]:
+        return [version.tars(layer) for layer in [None, *version.layers]]
+
+    if base and tars_of(base) == tars_of(manifest):  # As after an edit.
+        return []
     current = manifest.file_sizes()
     sizes = [size for name, size in content_files(store).items() if name.endswith(".tar") and name not in current]
     if not sizes:
