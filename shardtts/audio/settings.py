@@ -1,10 +1,11 @@
 """How a source file becomes the stored audio."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from shardtts.audio.dsp.steps import Denoise, Loudness, Peak, ShortenSilences, Step, Trim
 from shardtts.errors import require
+from shardtts.format.hashing import fingerprint
 
 StepName = Literal["trim", "shorten_silences", "peak", "loudness", "denoise"]
 
@@ -32,3 +33,11 @@ class AudioSettings:
     @property
     def chain(self) -> list[Step]:
         return [getattr(self, name) for name in self.steps]
+
+    @property
+    def steps_fingerprint(self) -> str:
+        return fingerprint(self.steps, [asdict(getattr(self, name)) for name in self.steps])
+
+    def are_met_by(self, sample_rate: int, steps_fingerprint: str) -> bool:
+        """Whether packed audio at this rate, which has been through these steps, is taken as it is."""
+        return sample_rate == self.sample_rate and (not self.steps or steps_fingerprint == self.steps_fingerprint)

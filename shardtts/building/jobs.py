@@ -16,7 +16,8 @@ from shardtts.format.manifest import Axis, Tally
 from shardtts.format.members import COMMON_SUFFIXES, Array
 from shardtts.reasons import Reason
 from shardtts.recipes.graph import FieldGraph
-from shardtts.storage import Store
+from shardtts.storage import Range, Store
+from shardtts.storage.files import shared_store
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Job:
         specs = self.graph.specs
         return [name for name in self.members if name in specs and specs[name].axis in (Axis.SCALAR, None)]
 
+    def store_of(self, stored: "Stored") -> Store:
+        return shared_store(stored.dataset) if stored.dataset else self.store
+
+    def reads_from_afar(self, task: "Task") -> bool:
+        return any(self.store_of(stored).is_remote for stored in task.stored.values())
+
     def suffix_of(self, member: str) -> str:
         return COMMON_SUFFIXES.get(member) or str(self.graph.specs[member].suffix)
 
@@ -67,6 +74,11 @@ class Slot(NamedTuple):
 class Stored(NamedTuple):
     tar: str
     member: Member
+    dataset: str = ""  # Where the tar is, if not in the dataset that is being built.
+
+    @property
+    def range(self) -> Range:
+        return Range(self.tar, self.member.offset, self.member.size)
 
 
 class Task(NamedTuple):

@@ -9,6 +9,7 @@ from shardtts.cli.arguments import flags_for, with_flags_of
 from shardtts.cli.results import report_layer, report_work
 from shardtts.corpus.source import Corpus
 from shardtts.errors import Error, UsageError, require
+from shardtts.reading.conditions import Conditions
 
 
 @with_flags_of(Corpus)
@@ -26,19 +27,24 @@ def pack(
     speaker_map: str | None = None,
     append: bool = False,
     dry_run: bool = False,
+    conditions: Conditions,
     **flags: Any,
 ) -> None:
     """Pack a corpus into WebDataset shards.
 
     It is safe to kill. Run again, it keeps finished shards and computes only what is missing or has changed.
+    A packed dataset is a corpus too, with its edits; conditions such as --speakers and --where choose a part of it.
 
     Args:
-        corpus: A folder or a listing file, or tars or Parquet files, which may be behind a URL. Give one or several.
+        corpus: A folder or a listing file; or a dataset, tars or Parquet files, which may be behind a URL. Give one or
+            several.
         out: A folder or URL that is new, empty or an earlier dataset.
-        recipe: A built-in name, a TOML file, or a trainer's config. By default vits, or with --append the dataset's.
+        recipe: A built-in name, a TOML file, or a trainer's config. By default vits, or the recipe of the dataset
+            that is packed again or appended to.
         fields: Such as audio,tokens,mel,mulaw,prior. By default the recipe's.
         overrides: Any recipe key, such as --mel.dtype float16 or --audio.format flac.
-        val: The share (0.01 by default) or count to hold out, unless the corpus has splits of its own.
+        val: The share (0.01 by default) or count to hold out, unless the corpus has splits of its own. Of a dataset,
+            none by default.
         val_by: Hold out by id, or whole speakers by speaker.
         shard_hours: About how much audio a shard holds.
         speaker_map: A JSON file of speaker ids to keep, such as a trained model's.
@@ -56,7 +62,7 @@ def pack(
     options = RunOptions(**run_options)
     if dry_run:
         require(not append, "append", append, "left out of a dry run")
-        expected = forecast(corpora, recipe or "vits", fields, overrides, options)
+        expected = forecast(corpora, recipe, fields, overrides, conditions, options)
         print(expected.text)
         if expected.share_rejected > options.max_rejected or not expected.has_good_clips:
             raise Error(
@@ -75,6 +81,7 @@ def pack(
         shard_hours=shard_hours,
         speaker_map=speaker_map,
         append=append,
+        filters=conditions,
         **run_options,
         progress=True,
     )

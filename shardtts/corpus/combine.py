@@ -24,6 +24,8 @@ from shardtts.storage.origins import shown
 _ONE_CORPUS = (str, os.PathLike, Corpus)
 _PLACES_SHOWN = 3
 
+Find = Callable[[Reading], list[Found]]
+
 
 class _PlacedFiles(NamedTuple):
     found: Found
@@ -66,27 +68,39 @@ class Context:
     homes: list[Home] = dataclasses.field(default_factory=list)
 
 
-def read_rows(
-    source: CorpusSource, notify: Callable[[str], None] = lambda message: None, context: Context | None = None
-) -> Iterator[Row]:
+def corpora_or_rows(source: CorpusSource) -> list[Corpus] | Iterator[Any]:
+    """The corpora that it names, or else whatever a program gives, which should be utterances."""
     if not isinstance(source, (*_ONE_CORPUS, Iterable)):
         raise UsageError(f"the corpus must be a path, a shardtts.Corpus, a list of those or utterances: {source!r:.80}")
     items: Iterator[Any] = iter([source] if isinstance(source, _ONE_CORPUS) else source)
     first = list(itertools.islice(items, 1))
     if not (first and isinstance(first[0], _ONE_CORPUS)):
         return itertools.chain(first, items)
+    return [item if isinstance(item, Corpus) else Corpus(item) for item in (*first, *items)]
+
+
+def read_rows(
+    source: CorpusSource,
+    notify: Callable[[str], None] = lambda message: None,
+    context: Context | None = None,
+    find: Find = find_parts,
+) -> Iterator[Row]:
+    """`find` may know of more layouts than this package does."""
+    given = corpora_or_rows(source)
+    if not isinstance(given, list):
+        return given
     context = context or Context()
-    context.corpora = [item if isinstance(item, Corpus) else Corpus(item) for item in (*first, *items)]
-    return _read_corpora(context, functools.cache(notify))  # Each notice once.
+    context.corpora = given
+    return _read_corpora(context, functools.cache(notify), find)  # Each notice once.
 
 
-def _read_corpora(context: Context, notify: Callable[[str], None]) -> Iterator[Row]:
+def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -> Iterator[Row]:
     corpora = context.corpora
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
     homes: dict[tuple[str | None, str], list[_PlacedFiles]] = {}
     for corpus in corpora:
         reading = Reading(corpus, notify)
-        for found in find_parts(reading):
+        for found in find(reading):
             part = _placed(found, reading)
             homes.setdefault((corpus.name, part.home), []).append(part)
     earlier = {(home.given_name, home.folder): home for home in context.earlier_homes}
@@ -116,7 +130,7 @@ def _new_home(given: str | None, folder: str, homes: dict[tuple[str | None, str]
 def _placed(found: Found, reading: Reading) -> _PlacedFiles:
     folder = found.folder if is_url(found.folder) else os.path.abspath(found.folder)
     above, name = os.path.split(folder)
-    if split := split_of_folder(name):
+    if not found.is_whole and (split := split_of_folder(name)):
         return _PlacedFiles(found, reading, above, f"{name}/", found.split or split)
     return _PlacedFiles(found, reading, folder, "", found.split)
 

@@ -136,6 +136,7 @@ class Found(NamedTuple):
     read: Callable[[Reading], Iterator[Row]]
     split: str | None = None  # What a file's name suggests.
     passed_over: Sequence[str | os.PathLike[str]] = ()
+    is_whole: bool = False  # Then it is never one split of a larger corpus, whatever its folder is called.
 
 
 def as_label(value: Any) -> Any:

@@ -148,9 +148,17 @@ class Edits(Struct, frozen=True, omit_defaults=True):
     renamed_speakers: dict[str, str] = {}
 
 
+class AudioHistory(Struct, frozen=True):
+    """What a dataset's audio has been through, in it and in the datasets that it was packed from."""
+
+    steps: tuple[str, ...]
+    lowest_rate: int
+
+
 class RememberedCorpus(Struct, frozen=True, omit_defaults=True):
     path: str  # Absolute, or a URL without credentials.
-    flags: dict[str, Any] = {}  # Those of `Corpus` that were given.
+    flags: dict[str, Any] = {}  # Those of `Corpus` that were given, and for a dataset any conditions.
+    audio: AudioHistory | None = None  # If it is a dataset.
 
 
 class Home(Struct, frozen=True, omit_defaults=True):

@@ -83,7 +83,7 @@ def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched)
     if not ordered:
         return {}
     # A request to a server is worth up to as many unwanted bytes as wanted ones.
-    groups = _group(ordered, sum(wanted.size for wanted in ordered) // num_rows if store.is_remote else 0)
+    groups = _group(ordered, sum(wanted.size for wanted in ordered) // max(num_rows, 1) if store.is_remote else 0)
     ranges = [
         Range(group[0].tar, group[0].offset, group[-1].offset + group[-1].size - group[0].offset) for group in groups
     ]

@@ -11,14 +11,16 @@ from shardtts.recipes.graph import FieldGraph
 from shardtts.recipes.recipe import Recipe
 
 
-def with_vocabularies(graph: FieldGraph, rows: Iterable[Transcript], previous: Manifest | None) -> Recipe:
-    """The graph's recipe with each such vocabulary spelt out. It extends the dataset's own, so no id moves.
+def with_vocabularies(graph: FieldGraph, rows: Iterable[Transcript], *previous: Manifest | None) -> Recipe:
+    """The graph's recipe with each such vocabulary spelt out.
 
-    `rows` are gone through once for each.
+    It extends that of the first of the `previous` datasets that has one, so no id moves. `rows` are gone through
+    once for each.
     """
     configured = dict(graph.recipe.configured)
     for name, field in left_to_corpus(graph).items():
-        configured[name] = field.learn(rows, _earlier_symbols(previous, name, field), graph.recipe.field)
+        earlier = (_earlier_symbols(manifest, name, field) for manifest in previous)
+        configured[name] = field.learn(rows, next(filter(None, earlier), ()), graph.recipe.field)
     return dataclasses.replace(graph.recipe, configured=configured)
 
 

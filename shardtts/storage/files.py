@@ -14,7 +14,7 @@ ReadAt = Callable[[int, int], bytes]  # From an offset and a size. Cut short whe
 _LARGEST_FILE_BYTES = 1 << 44
 _PROBES_AT_A_TIME = 16
 
-_shared_store = functools.lru_cache(maxsize=64)(open_store)  # Or each clip would open a connection of its own.
+shared_store = functools.lru_cache(maxsize=64)(open_store)  # Or each clip would open a connection of its own.
 
 
 def is_url(location: str) -> bool:
@@ -29,7 +29,7 @@ class StoredFile(NamedTuple):
     def at(cls, location: str) -> "StoredFile":
         path, mark, query = location.partition("?") if is_url(location) else (location, "", "")
         folder, name = os.path.split(path)
-        return cls(_shared_store(folder + mark + query), name)
+        return cls(shared_store(folder + mark + query), name)
 
     def __str__(self) -> str:
         """Without credentials."""

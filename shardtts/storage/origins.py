@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shardtts.storage.files import StoredFile, is_url
+from shardtts.storage import open_store
+from shardtts.storage.files import is_url
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,24 @@ class TarMember:
 
     def __str__(self) -> str:
         return f"{shown(self.tar)}:{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class PackedAudio:
+    """An audio member of a dataset that is read as a corpus."""
+
+    dataset: str  # An absolute path, or a URL.
+    tar: str  # Its name in the dataset.
+    offset: int
+    size: int
+    checksum: int
+    sample_rate: int
+    num_samples: int
+    steps: str  # A fingerprint of the steps that it has been through.
+    offer: bytes = b""  # For the planner: what else the dataset holds of the utterance.
+
+    def __str__(self) -> str:
+        return f"the audio at byte {self.offset} of {shown(self.dataset)}/{self.tar}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,19 +69,21 @@ class Command:
         return f"`{self.text}`"
 
 
-Indirect = TarMember | ParquetCell | Command
+Indirect = TarMember | PackedAudio | ParquetCell | Command
 Origin = str | Indirect  # A string is a path or a URL.
 
 
 def shown(origin: object) -> str:
     """For messages: a URL loses its credentials."""
-    return str(StoredFile.at(origin) if isinstance(origin, str) and is_url(origin) else origin)
+    return open_store(origin).url() if isinstance(origin, str) and is_url(origin) else str(origin)
 
 
 def without_credentials(origin: Origin) -> Origin:
     match origin:
         case TarMember():
             return replace(origin, tar=shown(origin.tar))
+        case PackedAudio():
+            return replace(origin, dataset=shown(origin.dataset))
         case ParquetCell():
             return replace(origin, column=replace(origin.column, file=shown(origin.column.file)))
         case str():
@@ -77,6 +98,8 @@ def origin_as_data(origin: Origin) -> Any:
             return origin
         case TarMember(tar, name, offset, size, checksum):
             return ["tar", tar, name, offset, size, checksum]
+        case PackedAudio(dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer):
+            return ["packed", dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer]
         case ParquetCell(column, row):
             return ["parquet", row, column.file, column.file_bytes, column.name, column.row_group, column.footer]
     return ["command", origin.text, origin.folder, origin.is_allowed]
@@ -88,6 +111,8 @@ def origin_from_data(data: Any) -> Origin:
             return data
         case ["tar", *values]:
             return TarMember(*values)
+        case ["packed", *values]:
+            return PackedAudio(*values)
         case ["parquet", row, *values]:
             return ParquetCell(ParquetColumn(*values), row)
     return Command(*data[1:])
@@ -98,6 +123,8 @@ def identity_of(origin: Origin) -> list[object]:
     match origin:
         case TarMember():
             return [identity_of(shown(origin.tar)), origin.offset, origin.size, origin.checksum]
+        case PackedAudio():  # By content, so that it stays the same when its dataset is moved or rewritten.
+            return [origin.size, origin.checksum, origin.steps]
         case ParquetCell(column, row):
             return [identity_of(shown(column.file)), column.footer, column.name, column.row_group, row]
         case Command(text, folder, is_allowed):

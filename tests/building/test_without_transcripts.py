@@ -61,3 +61,14 @@ def test_a_users_field_may_take_the_text_and_do_without(untranscribed, register_
 
     add("characters", untranscribed)
     assert shardtts.Dataset(untranscribed)["a"]["characters"].tolist() == [0]
+
+
+@pytest.mark.parametrize("field", ["cer", "word_times"])
+def test_a_corpus_without_them_is_refused_before_any_work(tmp_path, recogniser, field):
+    corpus = [shardtts.Utterance(id="a", audio=write_wav(tmp_path / "a.wav"))]
+    keys = {f"{'heard' if field == 'cer' else field}.model": recogniser("ctc")}
+    with pytest.raises(shardtts.Error, match=f"^{field} needs transcripts, and the corpus has none"):
+        pack(corpus, tmp_path / "out", fields=["audio", field], overrides=keys)
+    with pytest.raises(shardtts.Error, match=f"^{field} needs transcripts, and the corpus has none"):
+        shardtts.precompute_field(field, corpus, tmp_path / "out", overrides=keys)
+    assert not (tmp_path / "out").exists()

@@ -12,7 +12,8 @@ from tests.corpora import cli
 
 def bound(line):
     command, *arguments = shlex.split(line)
-    return bind(COMMANDS[command], arguments).keywords
+    keywords = bind(COMMANDS[command], arguments).keywords
+    return {name: value for name, value in keywords.items() if name != "conditions" or value}
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_help_loads_nothing_heavy(command):
 def test_the_command_and_the_library_have_the_same_defaults():
     library = {**inspect.signature(shardtts.Corpus).parameters, **inspect.signature(shardtts.pack_corpus).parameters}
     for name, parameter in inspect.signature(packing.pack).parameters.items():
-        assert name == "dry_run" or parameter.default == library[name].default
+        assert name in ("dry_run", "conditions") or parameter.default == library[name].default
 
 
 def run(command, *arguments):

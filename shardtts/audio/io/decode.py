@@ -1,5 +1,6 @@
 """An audio file becomes mono 16-bit samples at a chosen rate, or is rejected with its reason."""
 
+import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,7 +14,7 @@ from shardtts.audio.pcm import Pcm, Samples, to_pcm
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import Rejected
 from shardtts.reasons import Kind, Reason, Warn
-from shardtts.storage.origins import Origin, shown
+from shardtts.storage.origins import Origin, PackedAudio, shown
 
 # Raise this when the samples that come out of a given file change.
 DECODER_VERSION = 1
@@ -37,12 +38,16 @@ class Clip(msgspec.Struct, frozen=True):  # Much quicker to make and to send to 
 
 def declared_seconds(clip: Clip) -> float:
     """The length by the header, which decoding may not confirm."""
+    if isinstance(clip.origin, PackedAudio):
+        return clip.origin.num_samples / clip.origin.sample_rate
     with _open(clip, AudioSettings.max_decoded_bytes, lambda message: None, keep=True) as sound:
         return _frame_span(sound, clip)[1] / sound.rate
 
 
 def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) -> Pcm:
-    """Mono 16-bit input at the settings' rate comes back bit for bit, unless they have steps."""
+    """Mono 16-bit input at the settings' rate comes back bit for bit, unless they have steps that it has not had."""
+    if isinstance(clip.origin, PackedAudio) and settings.are_met_by(clip.origin.sample_rate, clip.origin.steps):
+        settings = dataclasses.replace(settings, steps=())
     is_part = (clip.start_seconds, clip.seconds, clip.channel) != (0, None, None)
     with _open(clip, settings.max_decoded_bytes, warn, keep=is_part) as sound:
         start, count = _frame_span(sound, clip)

@@ -19,13 +19,15 @@ from typing import BinaryIO
 
 import msgspec
 
-from shardtts.errors import MissingFileError, Rejected, StorageError
+from shardtts.errors import DamageError, MissingFileError, Rejected, StorageError
 from shardtts.extras import optional_import
 from shardtts.format.hashing import checksum, fingerprint
 from shardtts.reasons import Kind, Reason
-from shardtts.storage.files import StoredFile, is_url
+from shardtts.storage import Range
+from shardtts.storage.files import StoredFile, is_url, shared_store
 from shardtts.storage.local import explain_os_errors, temporary_folder
-from shardtts.storage.origins import Command, Origin, ParquetCell, ParquetColumn, TarMember, shown
+from shardtts.storage.origins import Command, Origin, PackedAudio, ParquetCell, ParquetColumn, TarMember, shown
+from shardtts.terminal import command_line
 
 _PIECE_BYTES = 4 << 20
 _ROWS_AT_A_TIME = 16
@@ -33,7 +35,9 @@ _LAST_WORDS_BYTES = 300
 
 
 def is_at_hand(origin: Origin) -> bool:
-    """Whether opening it costs no more than opening a file."""
+    """Whether finding its length costs no more than opening a file."""
+    if isinstance(origin, PackedAudio):
+        return True
     location = origin.tar if isinstance(origin, TarMember) else origin
     return isinstance(location, str) and not is_url(location)
 
@@ -42,6 +46,8 @@ def open_origin(origin: Origin, spool: str | None, max_bytes: int, *, keep: bool
     """Unless `keep`, nobody else needs this file and it leaves the spool. With no `spool`, nothing is kept."""
     if isinstance(origin, TarMember):
         return io.BytesIO(_read_member(origin))
+    if isinstance(origin, PackedAudio):
+        return io.BytesIO(_read_packed(origin))
     if isinstance(origin, str) and not is_url(origin):
         return _open_path(origin)
     if isinstance(origin, Command) and not origin.is_allowed:
@@ -80,6 +86,14 @@ def _read_member(member: TarMember) -> bytes:
     data = StoredFile.at(member.tar).read_at(member.offset, member.size)
     if len(data) != member.size or member.checksum not in (None, checksum(data)):
         raise StorageError(f"{member} is not what it was when this run began; run the command again")
+    return data
+
+
+def _read_packed(audio: PackedAudio) -> bytes:
+    store = shared_store(audio.dataset)
+    (data,) = store.read_ranges([Range(audio.tar, audio.offset, audio.size)])
+    if checksum(data) != audio.checksum:
+        raise DamageError(f"{audio} fails its checksum; {command_line('verify', store.url())} says how to mend it")
     return data
 
 

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from shardtts.building.jobs import Slot
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
+from shardtts.building.plan.dataset_corpus import datasets_in
+from shardtts.building.plan.inherited import audio_notices
 from shardtts.building.plan.intake import take_in
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.matching import Given, packed_recipe
 from shardtts.building.plan.own_recipes import match_recipes
 from shardtts.building.plan.remembered import source_read_in
 from shardtts.building.plan.rows import Rows
@@ -56,6 +58,7 @@ def append_corpus(
     notify(*match_recipes(store, dataset, given, notify).for_shards(dataset).notices)  # Before the corpus is read.
     if given == Given() and "tokens" in dataset.stored_fields:
         notify("the dataset's recipe and symbols are used; --tokens.symbols corpus would add any new symbols")
+    notify(*audio_notices(datasets_in(corpus), packed_recipe(dataset).audio))
     context = Context(has_train=TRAIN in dataset.splits)
     with take_in(corpus, notify, context) as listed:
         wanted = _Append(given, sharding, speakers, listed, source_read_in(context))

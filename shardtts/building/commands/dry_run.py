@@ -7,23 +7,27 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from shardtts.audio.io.decode import declared_seconds
-from shardtts.building.commands.pack import pack_corpus
-from shardtts.building.options import RunOptions
+from shardtts.building.commands.pack_anew import pack_anew
+from shardtts.building.options import DEFAULT_SHARD_HOURS, RunOptions
 from shardtts.building.output.rejects import RejectCounter
-from shardtts.building.plan.assign import sample_of
+from shardtts.building.plan.assign import Sharding, sample_of
+from shardtts.building.plan.dataset_corpus import datasets_in, with_datasets
+from shardtts.building.plan.inherited import choose_recipe
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.rows import RowSet
 from shardtts.building.plan.sources import clip_of
-from shardtts.building.plan.suitability import asks_for_tokens, suit_text
+from shardtts.building.plan.suitability import suit_text
+from shardtts.building.plan.transcripts import require_listed_transcripts
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.errors import Rejected
 from shardtts.format.rejects import LeftOut
 from shardtts.format.versions import read_version
 from shardtts.progress import format_bytes, format_duration
+from shardtts.reading.conditions import Conditions
 from shardtts.reasons import Kind
 from shardtts.recipes.graph import resolve_fields
-from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.recipes.recipe import Recipe, RecipeSource
 from shardtts.storage import open_store
 from shardtts.storage.local import temporary_folder
 from shardtts.terminal import printable
@@ -40,16 +44,19 @@ class Forecast(NamedTuple):
 
 def forecast(
     corpus: CorpusSource,
-    recipe: RecipeSource,
+    recipe: RecipeSource | None,
     fields: Sequence[str] | None,
     overrides: Mapping[str, Any] | None,
+    conditions: Conditions,
     options: RunOptions,
 ) -> Forecast:
-    loaded = load_recipe(recipe, fields=fields, overrides=overrides)
+    corpus = with_datasets(corpus, conditions)
+    chosen = choose_recipe(datasets_in(corpus), recipe, fields, overrides)
+    loaded = chosen.recipe
     graph, lines = resolve_fields(loaded, loaded.fields), list(loaded.notices)
     with take_in(corpus, lines.append) as rows:
-        insist = asks_for_tokens(recipe, fields, overrides)
-        fields = suit_text(graph, rows.all, options.max_rejected, lines.append, insist=insist).recipe.fields
+        graph = suit_text(graph, rows.all, options.max_rejected, lines.append, insist=chosen.needs_tokens)
+        require_listed_transcripts(graph, rows.all)
         sample = sample_of(rows.all, _HEADERS_TO_READ)
         seconds_of_good, bad_headers = _read_headers(sample, loaded)
         good_clips = len(rows.all) * len(seconds_of_good) / max(len(sample), 1)
@@ -64,9 +71,10 @@ def forecast(
     size = "nothing"
     if trial := [utterance for utterance in sample if utterance.id in seconds_of_good][:_CLIPS_TO_PACK]:
         with temporary_folder() as out:
-            settings: dict[str, Any] = {"fields": fields, "overrides": overrides, "device": options.device}
-            result = pack_corpus(trial, out, recipe, val=0, workers=0, max_rejected=1, **settings)
-            trial_bytes = sum(shard.bytes for shard in read_version(open_store(out)).shards)
+            store, sharding = open_store(out), Sharding(0, "id", DEFAULT_SHARD_HOURS)
+            in_process = RunOptions(workers=0, max_rejected=1, device=options.device)
+            result = pack_anew(trial, store, chosen._replace(recipe=graph.recipe), sharding, None, "pack", in_process)
+            trial_bytes = sum(shard.bytes for shard in read_version(store).shards)
         lines += [f"  {count:,} x {kind} in a trial of a few clips" for kind, count in result.rejected.items()]
         trial_seconds = sum(seconds_of_good[utterance.id] for utterance in trial)
         size = f"about {format_bytes(round(seconds * trial_bytes / trial_seconds))}"

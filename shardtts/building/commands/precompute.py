@@ -1,7 +1,7 @@
 """One field is computed ahead of `pack`. Nothing is committed: `pack` finds the tars, and reuses their members."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from shardtts.building.jobs import Counts, Job, Slot
@@ -15,17 +15,20 @@ from shardtts.building.options import (
 )
 from shardtts.building.output.rejects import RejectLimit, leave_list, stage_rejects
 from shardtts.building.plan.assign import assign
+from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in, require_other_place, with_datasets
 from shardtts.building.plan.from_corpus import plan_from_corpus
+from shardtts.building.plan.inherited import choose_recipe
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.suitability import suit_text
+from shardtts.building.plan.transcripts import require_listed_transcripts
 from shardtts.building.transaction import Build, transact
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError
 from shardtts.fields.builtin.units import Units
 from shardtts.format.index import read_index
 from shardtts.recipes.graph import FieldGraph, resolve_fields, weights_notices
-from shardtts.recipes.recipe import DEFAULT_RECIPE, RecipeSource, load_recipe
+from shardtts.recipes.recipe import DEFAULT_RECIPE, RecipeSource
 from shardtts.recipes.vocabularies import with_vocabularies
 from shardtts.storage import Location, open_store
 
@@ -45,22 +48,27 @@ def precompute_field(
     **run_options: Unpack[RunKeywords],
 ) -> BuildResult:
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
-    options = RunOptions(**run_options)
-    graph = resolve_fields(load_recipe(recipe, fields=[field], overrides=overrides), [field])
+    options, store, corpus = RunOptions(**run_options), open_store(out), with_datasets(corpus)
+    require_other_place(corpus, store)
+    datasets = datasets_in(corpus)
+    graph = resolve_fields(choose_recipe(datasets, recipe, [field], overrides).recipe, [field])
     if any(isinstance(code, Units) and not code.codebook_file for code in graph.code.values()):
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
     notify = Notices(options)
     notify(*graph.recipe.notices, *weights_notices(graph))
     with take_in(corpus, notify) as rows:
         suit_text(graph, rows.all, options.max_rejected, notify)
-        steps = functools.partial(
-            _precompute, field, graph, rows, assign(rows, lambda *row: _AHEAD, DEFAULT_SHARD_HOURS)
-        )
-        return transact(open_store(out), steps, None, options, notify, may_create=True)
+        require_listed_transcripts(graph, rows.all)
+        slots = assign(rows, lambda *row: _AHEAD, DEFAULT_SHARD_HOURS)
+        steps = functools.partial(_precompute, field, graph, rows, slots, datasets)
+        return transact(store, steps, None, options, notify, may_create=True)
 
 
-def _precompute(field: str, graph: FieldGraph, rows: Rows, slots: list[Slot], build: Build) -> Counts:
-    graph = resolve_fields(with_vocabularies(graph, rows.all, build.base), [field])
+def _precompute(
+    field: str, graph: FieldGraph, rows: Rows, slots: list[Slot], datasets: Sequence[DatasetCorpus], build: Build
+) -> Counts:
+    recipe = with_vocabularies(graph, rows.all, build.base, *(dataset.manifest for dataset in datasets))
+    graph = resolve_fields(recipe, [field])
     job = Job(build.store, graph, (field,), layer=field)
     for index_name in build.runner.build_tars(job, slots, functools.partial(plan_from_corpus, build, job, rows, {})):
         for reject in read_index(build.store, index_name).rejects:

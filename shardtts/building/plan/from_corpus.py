@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shardtts.building.jobs import Job, ShardWork, Slot, Task
 from shardtts.building.plan.earlier import EarlierWork, open_earlier_work
+from shardtts.building.plan.offers import decoded_already, offered_with
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.sources import clip_of, remember_clip, source_fingerprint
 from shardtts.building.transaction import Build
@@ -54,10 +55,11 @@ def _plan_shard(job: Job, slot: Slot, utterances: list[Utterance], earlier: Earl
     for utterance, clip, source in zip(utterances, clips, sources, strict=True):
         record = record_of(utterance, source)
         record.clip = remember_clip(clip)
-        if decoded := known[utterance.id].decoded.get(source):
+        offer = offered_with(utterance)
+        if decoded := known[utterance.id].decoded.get(source) or decoded_already(utterance, offer, recipe.audio):
             record.audio, record.num_samples = decoded.audio, decoded.num_samples
             record.audio_warnings = decoded.audio_warnings
-        tasks.append(Task(record, clip, known[utterance.id].stored))
+        tasks.append(Task(record, clip, offer.stored | known[utterance.id].stored))
     return ShardWork(slot, plan, tasks)
 
 

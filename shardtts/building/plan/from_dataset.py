@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from shardtts.building.jobs import Job, ShardWork, Slot, Stored, Task
 from shardtts.building.plan.earlier import EarlierWork, open_earlier_work
+from shardtts.building.plan.offers import offered_with
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.sources import clip_of
 from shardtts.building.transaction import Build
@@ -92,6 +93,10 @@ def with_earlier_work(tasks: list[Task], earlier: EarlierWork) -> list[Task]:
     return [task._replace(stored=known[task.record.id].stored | task.stored) for task in tasks]
 
 
+def _with_offers(tasks: list[Task], rows: Rows) -> list[Task]:
+    return [task._replace(stored=offered_with(rows.get(task.record.id)).stored | task.stored) for task in tasks]
+
+
 def layer_plan(job: Job, slot: Slot, records: Sequence[Record]) -> str:
     spec = job.graph.specs[str(job.layer)]
     members = [(record.id, member_fingerprint(spec, record)) for record in records]
@@ -116,5 +121,7 @@ def plan_layer(
                 yield finished
             else:
                 tasks = stored_tasks(build.packed, job.graph, slot, records)
-                tasks = with_clips(build, tasks, None if rows is None else rows.get)
-                yield ShardWork(slot, plan, with_earlier_work(tasks, earlier))
+                tasks = with_earlier_work(tasks, earlier)
+                if rows is not None:
+                    tasks = _with_offers(with_clips(build, tasks, rows.get), rows)
+                yield ShardWork(slot, plan, tasks)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from shardtts.building.output.labels import require_few_labels
+from shardtts.building.plan.dataset_corpus import with_datasets
+from shardtts.building.plan.dataset_rows import find_parts_or_dataset
 from shardtts.building.plan.rows import Rows
 from shardtts.corpus.combine import Context, read_rows
 from shardtts.corpus.source import CorpusSource
@@ -17,7 +19,8 @@ from shardtts.storage.spill import open_spill
 @contextmanager
 def take_in(corpus: CorpusSource, notify: Callable[[str], None], context: Context | None = None) -> Iterator[Rows]:
     with open_spill() as spill:
-        rows = Rows(spill, _watching_labels(map(_checked, read_rows(corpus, notify, context)), notify))
+        listed = read_rows(with_datasets(corpus), notify, context, find_parts_or_dataset)
+        rows = Rows(spill, _watching_labels(map(_checked, listed), notify))
         if rows.total == 0:
             raise CorpusError("the corpus lists no utterances")
         yield rows

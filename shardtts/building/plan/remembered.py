@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from shardtts.building.plan.dataset_corpus import DatasetCorpus
+from shardtts.building.plan.remembered_filters import filters_as_flags, with_filters_restored
 from shardtts.corpus.combine import Context
 from shardtts.corpus.source import Corpus
 from shardtts.errors import Error
@@ -36,7 +38,9 @@ def source_read_in(context: Context) -> Source | None:
 def corpus_of(stored: RememberedCorpus, *, allow_commands: bool) -> Corpus:
     flags: dict[str, Any] = stored.flags | {"allow_commands": allow_commands}
     try:
-        return Corpus(stored.path, **flags)
+        flags = with_filters_restored(flags)
+        kind = DatasetCorpus if stored.audio or "filters" in flags else Corpus
+        return kind(stored.path, **flags)
     except TypeError as error:
         raise Error(f"{stored.path} was packed with a flag that is unknown ({error}); upgrade shardtts") from None
 
@@ -52,4 +56,7 @@ def remembered(corpus: Corpus) -> RememberedCorpus:
     flags = given_flags(corpus)
     flags.pop("allow_commands", None)
     paths = {flag: absolute(flags[flag]) for flag in _PATH_FLAGS if flag in flags}
+    if isinstance(corpus, DatasetCorpus):
+        flags |= filters_as_flags(corpus.filters, absolute)
+        return RememberedCorpus(absolute(corpus.path), flags | paths, corpus.audio_history)
     return RememberedCorpus(absolute(corpus.path), flags | paths)

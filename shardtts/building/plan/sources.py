@@ -1,5 +1,6 @@
 """Where an utterance's audio comes from, and whether that has changed."""
 
+import dataclasses
 import os
 from typing import Any
 
@@ -10,6 +11,7 @@ from shardtts.storage.files import is_url
 from shardtts.storage.origins import (
     Command,
     Indirect,
+    PackedAudio,
     ParquetCell,
     ParquetColumn,
     TarMember,
@@ -22,7 +24,9 @@ from shardtts.storage.origins import (
 
 def clip_of(utterance: Utterance, spool: str | None = None) -> Clip:
     origin = utterance.audio
-    if not isinstance(origin, Indirect):
+    if isinstance(origin, PackedAudio):
+        origin = dataclasses.replace(origin, offer=b"")  # No worker or index has a use for it.
+    elif not isinstance(origin, Indirect):
         path = os.fspath(origin)
         origin = path if is_url(path) else os.path.abspath(path.removeprefix("file://"))
     return Clip(origin, utterance.start_seconds, utterance.seconds, utterance.channel, spool)
@@ -40,6 +44,8 @@ def is_still_there(clip: Clip) -> bool:
     match clip.origin:
         case Command():
             return False
+        case PackedAudio(dataset, tar):
+            return is_url(dataset) or os.path.exists(os.path.join(dataset, tar))
         case TarMember(tar=path) | ParquetCell(column=ParquetColumn(file=path)) | str(path):
             return is_url(path) or os.path.exists(path)
 

@@ -1,18 +1,28 @@
-"""A field that needs transcripts is refused at once by a dataset that has none, before any model is loaded."""
+"""A field that needs transcripts is refused at once where there are none, before any model is loaded."""
 
+from shardtts.building.plan.rows import RowSet
 from shardtts.building.transaction import Build
-from shardtts.errors import UsageError
-from shardtts.fields.base import BASIC_INPUTS, FIELDS, SETTINGS_SUFFIX, is_built_in
+from shardtts.errors import CorpusError, UsageError
+from shardtts.fields.base import BASIC_INPUTS, FIELDS, SETTINGS_SUFFIX, Field, is_built_in
 from shardtts.format.members import TEXT
 from shardtts.reading.packed import Packed
+from shardtts.recipes.graph import FieldGraph
 from shardtts.recipes.recipe import Recipe
 from shardtts.terminal import command_line
 
 
+def require_listed_transcripts(graph: FieldGraph, rows: RowSet) -> None:
+    needing = [name for name, code in graph.code.items() if _needs_transcript(code)]
+    if needing and rows and not any(utterance.text.strip() for utterance in rows):
+        raise CorpusError(
+            f"{needing[0]} needs transcripts, and the corpus has none; if a column holds them, name it with "
+            "--columns text=NAME, or else pack without that field"
+        )
+
+
 def require_transcripts(build: Build, recipe: Recipe, field: str) -> None:
     computed = map(recipe.field, _fields_to_compute(build, recipe, field))
-    # A user's class may have another use for the method's name.
-    if not any(is_built_in(type(code)) and code.needs_transcript() for code in computed):
+    if not any(map(_needs_transcript, computed)):
         return
     packed = Packed.of(build.store, build.draft)
     if packed.column(f"{TEXT}.size")[packed.kept].any():
@@ -29,6 +39,11 @@ def require_transcripts(build: Build, recipe: Recipe, field: str) -> None:
         f"{field} needs transcripts, and no utterance of {dataset} has one. "
         f"To make them from what is heard: {'; then '.join(steps)}"
     )
+
+
+def _needs_transcript(code: Field) -> bool:
+    """A user's class may have another use for the method's name."""
+    return is_built_in(type(code)) and code.needs_transcript()
 
 
 def _fields_to_compute(build: Build, recipe: Recipe, field: str) -> set[str]:

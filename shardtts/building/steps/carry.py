@@ -1,10 +1,10 @@
-"""The step that gives newly packed shards each earlier layer that still fits them.
+"""The step that gives newly packed shards each layer that still fits them: the dataset's own, and its sources'.
 
 It needs none of a layer's code, and computes nothing: stored members are at most put in a new order.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,45 +12,98 @@ from msgspec.structs import replace
 from shardtts.building.draft import FieldEntry, with_layer
 from shardtts.building.jobs import Job, ShardWork, Slot, Task
 from shardtts.building.output.destination import content_files
+from shardtts.building.plan.dataset_corpus import DatasetCorpus
 from shardtts.building.plan.earlier import EarlierWork, Known, open_earlier_work
 from shardtts.building.plan.from_dataset import layer_plan, slots_of
+from shardtts.building.plan.offers import Offer, offered_with
+from shardtts.building.plan.rows import Rows
 from shardtts.building.steps.corrections import NOT_MADE_AGAIN
 from shardtts.building.steps.layers import describe_layer
 from shardtts.building.transaction import Build
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.format import names
+from shardtts.format.codebook import read_codebook
 from shardtts.format.index import Record, member_fingerprint
-from shardtts.format.manifest import FieldSpec, Layer
+from shardtts.format.manifest import FieldSpec, Layer, Manifest
 from shardtts.reading.packed import Packed
 from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph, shared_fingerprints
 
 
-def carry_layers(build: Build, graph: FieldGraph) -> None:
-    """The earlier version's layers, and derived fields whose tool has run ahead of `pack`. It names those it drops."""
-    base, draft = build.base, build.draft
+class _Candidate(NamedTuple):
+    entry: FieldEntry
+    layer: Layer | None  # None if the recipe describes the field.
+    dataset: DatasetCorpus | None  # The source that has it, if any.
+    is_published: bool
+
+
+def carry_layers(build: Build, graph: FieldGraph, rows: Rows, datasets: Sequence[DatasetCorpus]) -> None:
+    """And derived fields whose tool has run ahead of `pack`. It names those it drops."""
+    losses: dict[str, str] = {}
+    for candidate in [*_own_layers(build, graph), *(each for one in datasets for each in _layers_of(one, graph))]:
+        name = candidate.entry.name
+        if name in build.draft.stored_fields:
+            continue  # It has been packed, or carried.
+        obstacle = _changed_inputs(build, graph, candidate) or _carry(
+            build, graph, candidate, rows if datasets else None
+        )
+        if obstacle is None:
+            losses.pop(name, None)
+            if _differs(graph.recipe.to_tables().get(name, {}), candidate.entry.settings):
+                build.outcome.append(f"kept the layer {name} with its own settings, which are not the recipe's")
+        elif candidate.dataset:
+            losses.setdefault(name, f"the layer {name} of {candidate.dataset.url} does not come along: {obstacle}")
+        elif candidate.is_published:
+            losses[name] = f"dropped the layer {name}: {obstacle}; its tool will redo only what is needed"
+    build.outcome += losses.values()
+    for dataset in datasets:
+        if unwanted := [name for name in dataset.manifest.shard_fields if name not in build.draft.fields]:
+            build.outcome.append(
+                f"the shards of {dataset.url} also hold {', '.join(unwanted)}, which --fields can keep"
+            )
+
+
+def _own_layers(build: Build, graph: FieldGraph) -> Iterator[_Candidate]:
+    base = build.base
     published = base.layers if base else {}
     run_ahead = {names.layer_of(name) for name in content_files(build.store) if name.endswith(".idx")}
-    current = shared_fingerprints(graph.recipe) | {
-        name: spec.fingerprint for name, spec in {**graph.specs, **draft.fields}.items()
-    }
-    for name in sorted({*published, *(name for name in draft.fields if name in run_ahead)}):
-        if name in draft.stored_fields:
-            continue  # It has been packed.
+    for name in sorted({*published, *(name for name in build.draft.fields if name in run_ahead)}):
+        if name in build.draft.stored_fields:
+            continue
         if base and name in published and name not in graph.specs:
-            entry, earlier = FieldEntry.of_manifest(base, name), published[name]
+            yield _Candidate(FieldEntry.of_manifest(base, name), published[name], None, is_published=True)
         else:
-            entry, earlier = FieldEntry.of_graph(graph, name), None
-        changed = [key for key, old in entry.spec.recipe_inputs.items() if current.get(key, old) != old]
-        obstacle = f"{', '.join(changed)} changed" if changed else _carry(build, graph, entry, earlier)
-        if obstacle is None and _differs(graph.recipe.to_tables().get(name, {}), entry.settings):
-            build.outcome.append(f"kept the layer {name} with its own settings, which are not the recipe's")
-        elif obstacle and name in published:
-            build.outcome.append(f"dropped the layer {name}: {obstacle}; its tool will redo only what is needed")
+            yield _Candidate(FieldEntry.of_graph(graph, name), None, None, is_published=name in published)
 
 
-def _carry(build: Build, graph: FieldGraph, entry: FieldEntry, published: Layer | None) -> str | None:
-    """Add the layer to the draft, or say why not."""
+def _layers_of(dataset: DatasetCorpus, graph: FieldGraph) -> Iterator[_Candidate]:
+    manifest = dataset.manifest
+    for name in manifest.layers_in_order:
+        if name in graph.specs:
+            yield _Candidate(FieldEntry.of_graph(graph, name), None, dataset, is_published=True)
+        else:
+            layer = _with_settings_spelt_out(manifest, name, graph)
+            yield _Candidate(FieldEntry.of_manifest(manifest, name), layer, dataset, is_published=True)
+
+
+def _with_settings_spelt_out(manifest: Manifest, name: str, graph: FieldGraph) -> Layer:
+    """It loses the recipe that had the settings of its inputs, and an append needs those to extend it."""
+    layer, tables = manifest.layers[name], graph.recipe.to_tables()
+    inputs = (manifest.fields[name].recipe_inputs.keys() & manifest.recipe.keys()) - {*graph.specs, *manifest.layers}
+    used = {key: manifest.recipe[key] for key in sorted(inputs - {"stft"}) if manifest.recipe[key] != tables.get(key)}
+    return replace(layer, settings=used | layer.settings, earlier_fingerprints=())
+
+
+def _changed_inputs(build: Build, graph: FieldGraph, candidate: _Candidate) -> str | None:
+    specs = {**graph.specs, **build.draft.fields}
+    current = shared_fingerprints(graph.recipe) | {name: spec.fingerprint for name, spec in specs.items()}
+    changed = [key for key, old in candidate.entry.spec.recipe_inputs.items() if current.get(key, old) != old]
+    return f"{', '.join(changed)} changed" if changed else None
+
+
+def _carry(build: Build, graph: FieldGraph, candidate: _Candidate, rows: Rows | None) -> str | None:
+    """Add the layer to the draft, or say why not. `rows` are given if some come from datasets."""
+    entry, published, dataset, _ = candidate
     name, slots = entry.name, slots_of(build.draft)
     job = Job(build.store, FieldGraph(graph.recipe, {name: entry.spec}, code={}), (name,), layer=name)
     older = published.earlier_fingerprints if published else ()
@@ -59,13 +112,15 @@ def _carry(build: Build, graph: FieldGraph, entry: FieldEntry, published: Layer 
     with open_earlier_work(build, slots, lambda index_name: names.layer_of(index_name) == name) as earlier:
 
         def plan(slots: Sequence[Slot]) -> Iterator[str | ShardWork]:
-            return (_plan_copy(build, job, slot, specs, earlier, unmade) for slot in slots)
+            return (_plan_copy(build, job, slot, specs, earlier, unmade, rows) for slot in slots)
 
         unfinished = (planned for planned in plan(slots) if isinstance(planned, ShardWork))
         stale = sum(not (task.stored or task.rejected) for shard in unfinished for task in shard.tasks)
         if stale:
             return f"{stale:,} of its values are out of date or lost"
         index_names = build.runner.build_tars(job, slots, plan)
+    if dataset and (codebook := entry.spec.codebook):
+        build.destination.write(codebook.path, [read_codebook(dataset.packed.store, codebook.path)])
     layer = describe_layer(build, name, index_names, max_rejected=None)
     build.draft = with_layer(build.draft, entry, replace(layer, settings=published.settings if published else {}))
     return None
@@ -81,23 +136,33 @@ def _left_without_by_edits(build: Build, name: str) -> set[str]:
 
 
 def _plan_copy(
-    build: Build, job: Job, slot: Slot, specs: Sequence[FieldSpec], earlier: EarlierWork, unmade: set[str]
+    build: Build,
+    job: Job,
+    slot: Slot,
+    specs: Sequence[FieldSpec],
+    earlier: EarlierWork,
+    unmade: set[str],
+    rows: Rows | None,
 ) -> str | ShardWork:
     records = index_of(build.store, slot.tar).records
     plan = layer_plan(job, slot, records)
     if finished := earlier.finished(job.layer, slot, plan):
         return finished
     known = earlier.of_ids(record.id for record in records)
-    return ShardWork(slot, plan, [_copy_task(record, specs, known[record.id], unmade) for record in records])
+    offers = {record.id: offered_with(rows.get(record.id) if rows else None) for record in records}
+    tasks = [_copy_task(record, specs, known[record.id], offers[record.id], unmade) for record in records]
+    return ShardWork(slot, plan, tasks)
 
 
-def _copy_task(record: Record, specs: Sequence[FieldSpec], known: Known, unmade: set[str]) -> Task:
+def _copy_task(record: Record, specs: Sequence[FieldSpec], known: Known, offer: Offer, unmade: set[str]) -> Task:
     """With the value that any of the layer's `specs` gave, or why it was left out, or with neither if it is stale."""
     record = replace(record, members={})
     fingerprints = [member_fingerprint(spec, record) for spec in specs]
     for fingerprint in fingerprints:
-        if fingerprint in known.stored:
-            return Task(record, None, {fingerprints[0]: known.stored[fingerprint]})
+        if stored := known.stored.get(fingerprint) or offer.stored.get(fingerprint):
+            return Task(record, None, {fingerprints[0]: stored})
+    if fingerprints[0] in offer.left_out:
+        return Task(record, None, {}, offer.left_out[fingerprints[0]] or NOT_MADE_AGAIN)
     reasons = filter(None, map(known.rejected.get, fingerprints))
     return Task(record, None, {}, next(reasons, NOT_MADE_AGAIN if record.id in unmade else None))
 

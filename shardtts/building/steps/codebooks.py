@@ -1,12 +1,13 @@
 """The codebook of semantic units: the user's, or fitted once to a sample of `ssl` and then kept with the dataset."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from shardtts.building.jobs import Job, ShardWork, Written
 from shardtts.building.output.destination import Destination, content_files
 from shardtts.building.plan.assign import TRAIN
+from shardtts.building.plan.dataset_corpus import DatasetCorpus
 from shardtts.building.plan.earlier import open_earlier_work
 from shardtts.building.plan.from_dataset import Listed, slots_of, stored_tasks, with_clips, with_earlier_work
 from shardtts.building.plan.rows import Rows
@@ -26,7 +27,9 @@ from shardtts.storage.local import map_file
 _CODES, _SSL = "codes", "ssl"
 
 
-def with_codebook(build: Build, graph: FieldGraph, rows: Rows | None = None) -> FieldGraph:
+def with_codebook(
+    build: Build, graph: FieldGraph, rows: Rows | None = None, datasets: Sequence[DatasetCorpus] = ()
+) -> FieldGraph:
     """The same graph, if it computes no units."""
     units = graph.code.get(_CODES)
     if not isinstance(units, Units):
@@ -37,7 +40,7 @@ def with_codebook(build: Build, graph: FieldGraph, rows: Rows | None = None) -> 
         origin = fingerprint(
             graph.specs[_SSL].fingerprint, units.clusters, units.fit_seconds, units.seed, units.languages
         )
-        data = _fitted_before(build, origin) or fit_units(build, graph, None if rows is None else rows.get)
+        data = _fitted_before(build, origin, datasets) or fit_units(build, graph, None if rows is None else rows.get)
     file = CodebookFile(names.codebook_name(_CODES, origin, hex_checksum(data)), len(data))
     build.destination.write(file.path, [data])
     return with_centroids(graph, _CODES, file, data)
@@ -55,12 +58,18 @@ def fit_units(build: Build, graph: FieldGraph, listed: Listed | None) -> bytes:
     return encode_array(fit_codebook(frames, units.clusters, units.seed))
 
 
-def _fitted_before(build: Build, origin: str) -> bytes | None:
-    """It stays in force when utterances are added, so that no unit's id moves."""
+def _fitted_before(build: Build, origin: str, datasets: Sequence[DatasetCorpus]) -> bytes | None:
+    """It stays in force when utterances are added, or packed into another dataset, so that no unit's id moves."""
     start = names.codebook_name(_CODES, origin, "").removesuffix(".npy")
     present = sorted(name for name in content_files(build.store) if name.startswith(start))
     published = [codebook.path for codebook in (build.base or build.draft).codebooks() if codebook.path in present]
-    return read_codebook(build.store, (published or present)[0]) if present else None
+    if present:
+        return read_codebook(build.store, (published or present)[0])
+    for dataset in datasets:
+        for codebook in dataset.manifest.codebooks():
+            if codebook.path.startswith(start):
+                return read_codebook(dataset.packed.store, codebook.path)
+    return None
 
 
 def _choose_sample(build: Build, units: Units) -> dict[int, set[str]]:

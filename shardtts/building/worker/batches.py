@@ -29,7 +29,7 @@ def cut_batches(job: Job, tasks: list[Task]) -> list[TaskBatch]:
     if not tasks:
         return [[]]  # A shard whose utterances are all removed still has a tar in each layer.
     if not job.batching:
-        size = _REMOTE_BATCH_UTTERANCES if job.store.is_remote and any(task.stored for task in tasks) else 1
+        size = _REMOTE_BATCH_UTTERANCES if any(map(job.reads_from_afar, tasks)) else 1
         return [tasks[start : start + size] for start in range(0, len(tasks), size)]
     cap = min(batching.seconds for batching in job.batching.values())
     seconds = {task.record.id: _expected_seconds(job, task) for task in tasks}
@@ -77,8 +77,7 @@ class Evaluator:
 
     def _evaluate(self, batch: TaskBatch, computed: Counter[str]) -> list[tuple[Task, Outcome]]:
         pending = evaluations = [Evaluation(self.job, task, computed) for task in batch]
-        if self.job.store.is_remote:
-            Evaluation.read_ahead(self.job, evaluations)
+        Evaluation.read_ahead(self.job, evaluations)
         outcomes: dict[Evaluation, Outcome] = {}
         while pending:
             waiting: dict[str, dict[Evaluation, Any]] = {}

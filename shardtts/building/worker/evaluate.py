@@ -1,6 +1,6 @@
 """One utterance's members: taken from earlier work where the fingerprint matches, computed otherwise."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -19,7 +19,7 @@ from shardtts.format.index import Member, Record, member_fingerprint
 from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.reasons import Kind, Reason, as_warning
-from shardtts.storage import Range
+from shardtts.storage import Store
 
 if TYPE_CHECKING:
     from shardtts.models.running import Output
@@ -56,12 +56,17 @@ class Evaluation:
 
     @staticmethod
     def read_ahead(job: Job, evaluations: Sequence["Evaluation"]) -> None:
-        """Fetch together the stored members that each would ask for one by one."""
-        wanted = [(each, key, each._task.stored[key]) for each in evaluations for key in each._reusable(job.members)]
-        with suppress(MissingFileError):  # It may not matter, if the member can be made again.
-            blocks = job.store.read_ranges([Range(tar, member.offset, member.size) for *_, (tar, member) in wanted])
-            for (evaluation, key, _), data in zip(wanted, blocks, strict=True):
-                evaluation._read_early[key] = data
+        """Fetch together the remote members that each would ask for one by one."""
+        by_store: defaultdict[Store, list[tuple[Evaluation, str]]] = defaultdict(list)
+        for evaluation in evaluations:
+            if job.reads_from_afar(evaluation._task):
+                for key in evaluation._reusable(job.members):
+                    by_store[job.store_of(evaluation._task.stored[key])].append((evaluation, key))
+        for store, wanted in by_store.items():
+            with suppress(MissingFileError):  # It may not matter, if the member can be made again.
+                blocks = store.read_ranges([evaluation._task.stored[key].range for evaluation, key in wanted])
+                for (evaluation, key), data in zip(wanted, blocks, strict=True):
+                    evaluation._read_early[key] = data
 
     def _reusable(self, names: Iterable[str]) -> set[str]:
         graph, found = self._job.graph, set()
@@ -152,13 +157,11 @@ class Evaluation:
         return data, Member(0, len(data), checksum(data), value.shape[-1], wanted, tuple(dict.fromkeys(warnings)))
 
     def _read_stored(self, name: str, wanted: str) -> tuple[bytes, Member]:
-        tar, member = self._task.stored[wanted]
-        data = (
-            self._read_early.pop(wanted, None)
-            or self._job.store.read_ranges([Range(tar, member.offset, member.size)])[0]
-        )
+        stored = self._task.stored[wanted]
+        store, member = self._job.store_of(stored), stored.member
+        data = self._read_early.pop(wanted, None) or store.read_ranges([stored.range])[0]
         if checksum(data) != member.checksum:
-            url = self._job.store.url(tar)
+            url = store.url(stored.tar)
             raise DamageError(f"{url} is damaged: the {name} of {self._record.id!r} fails its checksum")
         return data, Member(0, member.size, member.checksum, member.length, wanted, member.warnings)
 

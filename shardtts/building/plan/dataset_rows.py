@@ -1,0 +1,107 @@
+"""A dataset's utterances as the rows of a corpus: as edited, without the removed ones, a shard at a time."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator
+
+from shardtts.building.jobs import Slot, Task
+from shardtts.building.plan.assign import TRAIN
+from shardtts.building.plan.dataset_corpus import DatasetCorpus
+from shardtts.building.plan.from_dataset import slots_of, stored_tasks
+from shardtts.building.plan.matching import packed_recipe
+from shardtts.building.plan.offers import Offer
+from shardtts.corpus.layouts.detection import find_parts
+from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, Row, Utterance
+from shardtts.errors import CorpusError, UsageError
+from shardtts.fields.base import AUDIO
+from shardtts.format import names
+from shardtts.format.index import Record, member_fingerprint, read_index_summary
+from shardtts.format.members import Array
+from shardtts.reading.choosing import rows_meeting
+from shardtts.reading.records import shard_records
+from shardtts.reasons import Reason
+from shardtts.recipes.graph import FieldGraph
+from shardtts.storage.origins import PackedAudio, shown
+
+
+def find_parts_or_dataset(reading: Reading) -> list[Found]:
+    dataset = reading.corpus
+    if not isinstance(dataset, DatasetCorpus):
+        return find_parts(reading)
+    place = f"version {dataset.manifest.version.number} of {dataset.url}"
+    return [Found("dataset", place, shown(dataset.location), functools.partial(_read, dataset), is_whole=True)]
+
+
+def _read(dataset: DatasetCorpus, reading: Reading) -> Iterator[Row]:
+    packed, manifest = dataset.packed, dataset.manifest
+    _tell_of_idle_flags(dataset, reading.notify)
+    is_chosen = _choose(dataset, reading.notify)
+    graph = FieldGraph(packed_recipe(manifest), manifest.fields, code={})
+    for slot in sorted(slots_of(manifest), key=lambda slot: slot.split != TRAIN):  # For --limit.
+        if is_chosen[packed.rows_in_shard(slot.position)].any():
+            records = [record for row, record in shard_records(packed, slot.position).items() if is_chosen[row]]
+            yield from _utterances(dataset, slot, stored_tasks(packed, graph, slot, records), reading)
+
+
+def _choose(dataset: DatasetCorpus, notify: Callable[[str], None]) -> Array:
+    """A mask of its rows."""
+    if dataset.filters is None:
+        return dataset.packed.kept
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            is_chosen: Array = dataset.packed.kept & rows_meeting(dataset.packed, dataset.filters)
+    except UsageError as error:
+        raise UsageError(f"in {dataset.url}: {error}") from None
+    for warning in caught:
+        notify(str(warning.message))
+    of_all = f"of the {dataset.manifest.utterances:,} utterances of {dataset.url}"
+    if not is_chosen.any():
+        raise CorpusError(f"none {of_all} meets the conditions")
+    notify(f"{is_chosen.sum():,} {of_all} meet the conditions")
+    return is_chosen
+
+
+def _tell_of_idle_flags(dataset: DatasetCorpus, notify: Callable[[str], None]) -> None:
+    """Each is a letter away from a condition."""
+    for flag in ("speaker", "language"):
+        if getattr(dataset, flag) is not None:
+            notify(f"--{flag} is for utterances that name none; to choose among those of {dataset.url}, give --{flag}s")
+
+
+def _utterances(dataset: DatasetCorpus, slot: Slot, tasks: list[Task], reading: Reading) -> Iterator[Utterance]:
+    manifest, steps, source = dataset.manifest, dataset.audio.steps_fingerprint, dataset.packed.store.url(slot.tar)
+    rejects_in = functools.cache(functools.partial(_layer_rejects, dataset, slot))
+    for task in tasks:
+        record = task.record
+        tar, audio, _ = task.stored[member_fingerprint(manifest.fields[AUDIO], record)]
+        in_layers = {name: member_fingerprint(manifest.fields[name], record) for name in manifest.layers}
+        left_out = {key: rejects_in(name).get(record.id) for name, key in in_layers.items() if key not in task.stored}
+        samples = Record("", "", "", "", {}, "", record.audio, record.num_samples, record.audio_warnings)
+        yield Utterance(
+            id=record.id,
+            audio=PackedAudio(
+                dataset=dataset.location,
+                tar=tar,
+                offset=audio.offset,
+                size=audio.size,
+                checksum=audio.checksum,
+                sample_rate=manifest.sample_rate,
+                num_samples=record.num_samples,
+                steps=steps,
+                offer=Offer(samples, task.stored, left_out).to_bytes(),
+            ),
+            text=record.text,
+            speaker=reading.speaker if record.speaker == DEFAULT_SPEAKER else record.speaker,
+            language=reading.language if record.language == UNKNOWN_LANGUAGE else record.language,
+            split=slot.split,
+            labels=record.labels,
+            source=source,
+        )
+
+
+def _layer_rejects(dataset: DatasetCorpus, slot: Slot, layer: str) -> dict[str, Reason]:
+    tar = dataset.manifest.layers[layer].tars[slot.position].path
+    return {
+        reject.id: reject.reason for reject in read_index_summary(dataset.packed.store, names.index_name(tar)).rejects
+    }

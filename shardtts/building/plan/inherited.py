@@ -1,0 +1,99 @@
+"""What a build takes over from the datasets among its corpora besides their utterances, and what it says of them."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from shardtts.audio.settings import AudioSettings
+from shardtts.building.plan.assign import Sharding
+from shardtts.building.plan.dataset_corpus import DatasetCorpus
+from shardtts.building.plan.suitability import asks_for_tokens
+from shardtts.corpus.rows import Reading
+from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE
+from shardtts.errors import UsageError
+from shardtts.format.manifest import Home, Manifest
+from shardtts.recipes.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
+from shardtts.recipes.vocabularies import learning_again
+from shardtts.storage.origins import shown
+
+
+class ChosenRecipe(NamedTuple):
+    recipe: Recipe
+    source: RecipeSource  # For a dataset's own, the name that it remembers.
+    needs_tokens: bool  # Otherwise they are left out where they do not suit the transcripts.
+
+
+def choose_recipe(
+    datasets: Sequence[DatasetCorpus],
+    source: RecipeSource | None,
+    fields: Sequence[str] | None,
+    overrides: Mapping[str, Any] | None,
+) -> ChosenRecipe:
+    """With no `source`, that of the first dataset's shards. Its notices include those on the datasets' audio."""
+    if source is None and datasets:
+        source, needs_tokens = datasets[0].manifest.provenance.recipe, True
+        recipe = _own_recipe(datasets[0], fields, overrides)
+    else:
+        source = DEFAULT_RECIPE if source is None else source
+        needs_tokens = asks_for_tokens(source, fields, overrides)
+        recipe = load_recipe(source, fields=fields, overrides=overrides)
+    notices = (*recipe.notices, *audio_notices(datasets, recipe.audio))
+    return ChosenRecipe(dataclasses.replace(recipe, notices=notices), source, needs_tokens)
+
+
+def _own_recipe(dataset: DatasetCorpus, fields: Sequence[str] | None, overrides: Mapping[str, Any] | None) -> Recipe:
+    manifest = dataset.manifest
+    if fields is None:
+        layers = manifest.layers.keys()
+        fields = [name for name, spec in manifest.fields.items() if layers.isdisjoint([name, *spec.recipe_inputs])]
+    try:
+        recipe = load_recipe(fields=fields, overrides=overrides, dataset_tables=manifest.recipe)
+    except UsageError as error:
+        raise UsageError(f"with the recipe of {dataset.url}: {error}. To use another, give --recipe") from None
+    learnt = tuple(name for name in manifest.provenance.learnt if f"{name}.symbols" not in (overrides or ()))
+    recipe = learning_again(recipe, replace(manifest, provenance=replace(manifest.provenance, learnt=learnt)))
+    return dataclasses.replace(recipe, notices=(f"the recipe is that of {dataset.url}", *recipe.notices))
+
+
+def audio_notices(datasets: Sequence[DatasetCorpus], wanted: AudioSettings) -> Iterator[str]:
+    for dataset in datasets:
+        history = dataset.audio_history
+        if history.steps:
+            processed = f"the audio of {dataset.url} was already processed ({', '.join(history.steps)})"
+            if wanted.are_met_by(dataset.audio.sample_rate, dataset.audio.steps_fingerprint):
+                yield f"{processed}, and is taken as it is"
+            elif wanted.steps:
+                yield (
+                    f"{processed}, and the recipe processes it again ({', '.join(wanted.steps)}); "
+                    "to do without that, give --audio.steps []"
+                )
+            else:
+                yield f"{processed}, and is only resampled"
+        if history.lowest_rate < wanted.sample_rate:
+            yield (
+                f"the audio of {dataset.url} has been stored at {history.lowest_rate} Hz, a lower rate than the "
+                f"recipe's {wanted.sample_rate} Hz, so it has nothing above {history.lowest_rate // 2} Hz"
+            )
+
+
+def sharding_for(datasets: Sequence[DatasetCorpus], sharding: Sharding) -> Sharding:
+    """A dataset's splits have been decided, so nothing more is held out unasked."""
+    return dataclasses.replace(sharding, val=0) if datasets and sharding.val is None else sharding
+
+
+def with_ids_of(draft: Manifest, dataset: DatasetCorpus, homes: Sequence[Home]) -> Manifest:
+    """All of its speakers' and languages' ids, even for a subset, so that a model trained on it still fits."""
+    folder, reading = shown(dataset.location), Reading(dataset)
+    prefix = next(home.prefix for home in homes if (home.given_name, home.folder) == (dataset.name, folder))
+    speakers = _renamed(dataset.manifest.speakers, DEFAULT_SPEAKER, reading.speaker)
+    return replace(
+        draft,
+        speakers={prefix + name: number for name, number in speakers.items()},
+        languages=_renamed(dataset.manifest.languages, UNKNOWN_LANGUAGE, reading.language),
+    )
+
+
+def _renamed(ids: Mapping[str, int], old: str, new: str) -> dict[str, int]:
+    return {new if name == old and new not in ids else name: number for name, number in ids.items()}
