@@ -2,17 +2,14 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import webdataset
 
 import shardtts
-from shardtts.building.options import RunOptions
-from shardtts.building.steps.patches import hide_rows
-from shardtts.building.transaction import transact
 from shardtts.reading.packed import Packed
-from shardtts.storage import open_store
-from tests.corpora import make_corpus, pack
+from tests.corpora import make_corpus, pack, read_rows, write_rows, write_wav
 from tests.in_process import run, values_of
 
 SHARDED = {"fields": ["audio", "tokens", "mel", "prior"], "shard_hours": 4 / 3600, "val": 2}
@@ -53,23 +50,26 @@ def add_letters(built, dataset):
 def edit_with_letters(built, dataset, changes):
     """With the code of `letters` at hand."""
     path = dataset.with_name("changes.jsonl")
-    path.write_text("".join(json.dumps(change) + "\n" for change in changes))
+    write_rows(path, changes)
     run(f"edit {dataset} {path} --recipe {built}/own.toml --workers 0")
 
 
-def supersede(built, dataset, utterance_id):
-    """As for a recording that was replaced: its row is gone, and a later shard has the id again."""
-
-    def hide(build):
-        hide_rows(build, build.packed.rows_of([utterance_id]), is_gone=True)
-
-    transact(open_store(dataset), hide, "hide", RunOptions(workers=0))
-    if built is not None:
-        run(f"pack {built}/corpus {dataset} --append --val 0 --recipe {built}/own.toml --workers 0")
+def pack_own_copy(built, folder, **options):
+    """A dataset whose corpus, in `folder` too, can be changed."""
+    pack(shutil.copytree(built / "corpus", folder / "corpus"), folder / "own", **(SHARDED | options))
+    return folder / "own"
 
 
-def copy_of(dataset, name):
-    return shutil.copytree(dataset, dataset.with_name(name))
+def update(built, dataset, *, new_audio=(), texts=None, unlisted=()):
+    """For a dataset of `pack_own_copy`. A row whose audio changes is gone, and a later shard has its id again."""
+    corpus = dataset.with_name("corpus")
+    for utterance_id in new_audio:
+        write_wav(corpus / f"wavs/{utterance_id}.wav", 1.234, seed=[99, *utterance_id.encode()])
+    rows = {Path(row["audio"]).stem: row for row in read_rows(corpus / "metadata.jsonl")}
+    for utterance_id, text in (texts or {}).items():
+        rows[utterance_id]["text"] = text
+    write_rows(corpus / "metadata.jsonl", [row for name, row in rows.items() if name not in unlisted])
+    run(f"update {dataset} --recipe {built}/own.toml --workers 0")
 
 
 def shard_of(dataset, utterance_id):

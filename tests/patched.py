@@ -1,33 +1,22 @@
-"""A dataset with patches that a test states itself, so that readers are checked apart from the commands that edit."""
+"""A dataset with patches, and what an edit would change in one."""
 
-import numpy as np
-from msgspec.structs import replace
+import shutil
 
 from shardtts.building.plan.differences import find_differences
 from shardtts.corpus.edit_rows import open_edit_rows
-from shardtts.format.manifest import Patch
-from shardtts.format.patches import HIDDEN, ROW, combined, label_entries, patch_columns
-from shardtts.format.table import write_table
 from shardtts.reading.packed import Packed
+from tests.edited import edit
 
 
-def with_patches(folder, *, removed=(), speakers=None, labels=None):
-    """`speakers` go by id, and `labels` by name and id. The patches are written, and no version names them."""
-    packed = Packed(folder)
-
-    def patch(ids, entries):
-        rows = np.concatenate([packed.rows_of([name]) for name in ids])
-        table = write_table(folder / "patch", patch_columns(combined([{ROW: rows, **entries}])), None)
-        (folder / "patch").replace(folder / table.path)
-        return Patch(table, len(rows))
-
-    patches = {f"label.{name}": patch(new, label_entries(list(new.values()))) for name, new in (labels or {}).items()}
-    if removed:
-        patches[HIDDEN] = patch(removed, {"is_gone": np.zeros(len(removed), np.uint8)})
-    if speakers:
-        numbers = [packed.manifest.speakers[name] for name in speakers.values()]
-        patches["speaker"] = patch(speakers, {"speaker": np.array(numbers, np.int32)})
-    return Packed.of(packed.store, replace(packed.manifest, patches=patches))
+def edited_copy(dataset, folder, *, removed=(), speakers=None, labels=None):
+    """`speakers` go by id, and `labels` by name and id. None clears a label."""
+    copy = shutil.copytree(dataset, folder / "edited")
+    for name, new in (labels or {}).items():
+        rows = [{"id": key, f"label.{name}": label} for key, label in new.items()]
+        edit(copy, rows, clear=[name] if name in Packed(copy).label_names else [])
+    edit(copy, [{"id": key, "speaker": speaker} for key, speaker in (speakers or {}).items()])
+    edit(copy, [{"id": key, "remove": True} for key in removed])
+    return Packed(copy)
 
 
 def differences(packed, source, *, clear=(), gone=(), encoding=None):

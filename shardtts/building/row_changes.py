@@ -28,7 +28,7 @@ class Pairs(NamedTuple):
             return Pairs(before, after, rows, rows)
         if not (mask_before.any() and mask_after.any()):
             return Pairs(before, after, np.empty(0, np.int64), np.empty(0, np.int64))
-        (hashes, rows), (other_hashes, other_rows) = _lookup(before, mask_before), _lookup(after, mask_after)
+        (hashes, rows), (other_hashes, other_rows) = sorted_ids(before, mask_before), sorted_ids(after, mask_after)
         places = other_hashes.searchsorted(hashes).clip(max=len(other_hashes) - 1).astype(np.uint32)
         is_shared = other_hashes[places] == hashes
         return Pairs(before, after, rows[is_shared], other_rows[places[is_shared]])
@@ -88,7 +88,8 @@ class Pairs(NamedTuple):
         return int(np.count_nonzero(old != new))
 
 
-def _lookup(packed: Packed, mask: Array) -> tuple[Array, Array]:
+def sorted_ids(packed: Packed, mask: Array) -> tuple[Array, Array]:
+    """The rising hashes of the ids in these rows, and the row of each."""
     hashes, rows = packed.table.load("id.sorted_hashes"), packed.table.load("id.sorted_rows")
     return (hashes, rows) if mask.all() else (hashes[mask[rows]], rows[mask[rows]])
 

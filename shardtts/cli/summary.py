@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shardtts.building.output.destination import UNFINISHED_PURGE
+from shardtts.cli.edits_summary import describe_edits, describe_gaps, has_unfinished_purge, names_in_use
 from shardtts.fields.builtin.heard import heard_text
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, Tally
 from shardtts.format.members import Array
+from shardtts.format.patches import LANGUAGE, SPEAKER
 from shardtts.loading.dataset import Dataset
 from shardtts.progress import format_bytes, format_duration
 from shardtts.reading.decode import Item
+from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import Recipe
 from shardtts.storage import Store
 from shardtts.terminal import printable
@@ -25,7 +29,8 @@ _NAMES_SHOWN = 8
 
 def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> str:
     size = format_bytes(sum(manifest.file_sizes().values()))
-    rows = []
+    packed = Packed.of(store, manifest)
+    rows = [("recipe", manifest.provenance.recipe)] if manifest.provenance.recipe else []
     for name, split in manifest.splits.items():
         shards = sum(shard.split == name for shard in manifest.shards)
         duration = format_duration(split.samples / manifest.sample_rate)
@@ -33,8 +38,10 @@ def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> s
         rows.append((name, f"{split.utterances:,} utterances, {duration}, {in_shards}"))
     rows += [
         ("fields", ", ".join(_field(manifest, name) for name in manifest.fields)),
-        ("speakers", _some(list(manifest.speakers))),
-        ("languages", _some(list(manifest.languages))),
+        ("speakers", _some(names_in_use(packed, SPEAKER, manifest.speakers))),
+        ("languages", _some(names_in_use(packed, LANGUAGE, manifest.languages))),
+        *zip(("edits", ""), describe_edits(packed), strict=False),
+        *(("lacking", line) for line in describe_gaps(packed)),
     ]
     for layer in [None, *manifest.layers]:
         part = manifest.holder(layer)
@@ -44,6 +51,8 @@ def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> s
             rows.append(("rejected", f"{count:,}, listed in {store.url(name)}"))
             rows += [("", line) for line in describe_tallies(part.rejected)]
         rows += [("warning", line) for line in describe_tallies(manifest.warnings_of(layer))]
+    if has_unfinished_purge(store):
+        rows.append(("warning", UNFINISHED_PURGE))
     versions = f"version {manifest.version.number}, format {manifest.format_version}"
     return f"{store.url()}: {size}, {manifest.sample_rate} Hz, {versions}\n{_aligned(rows)}"
 

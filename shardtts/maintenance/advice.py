@@ -25,6 +25,8 @@ def how_to_mend(packed: Packed, damaged: Set[str], version: str | None) -> str:
         words += ["--corpus", "CORPUS"]
         notes.append("what it was packed from as CORPUS (with commas between several)")
     fields = refitted | {name for layer, _ in lost for name in (manifest.shard_fields if layer is None else [layer])}
+    patches = ((name, patch) for name, patch in manifest.patches.items() if name in manifest.fields)
+    fields |= {name for name, patch in patches if any(tar.path in damaged for tar in patch.tars)}
     if any(is_users_code(manifest, name) for name in fields):
         words += ["--recipe", "RECIPE"]
         notes.append("the recipe that names your code as RECIPE")

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from shardtts.building.output.destination import content_files, require_no_build
+from shardtts.building.row_changes import sorted_ids
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
-from shardtts.format.manifest import Manifest, require_known_features
+from shardtts.format.manifest import Manifest, TableFile, require_known_features
 from shardtts.format.members import Array
-from shardtts.format.table import Table
+from shardtts.format.patches import HIDDEN
 from shardtts.format.versions import as_ranges, read_tags, read_version, read_version_file, require_up_to_date
+from shardtts.reading.packed import Packed
 from shardtts.storage import Store
 from shardtts.storage.leases import leased
 from shardtts.terminal import command_line
@@ -88,27 +90,40 @@ def _losses(store: Store, spared: list[Manifest], numbers: list[int], files: Ite
 
 
 class _LostUtterances:
-    """Counts the ids that only the doomed versions have, one table at a time."""
+    """Counts the ids that only the doomed versions have, one table at a time.
+
+    A version has a removed utterance for as long as it can bring it back.
+    """
 
     def __init__(self, store: Store, spared: list[Manifest]) -> None:
         self.count = 0
         self.examples: list[str] = []
         self._store = store
-        self._tables = {manifest.table for manifest in spared}
+        self._spared = {_what_decides_ids(manifest): manifest for manifest in spared}
+        self._done = set(self._spared)
         self._seen: Array | None = None
 
     def add(self, manifest: Manifest) -> None:
-        if manifest.table in self._tables:
+        if _what_decides_ids(manifest) in self._done:
             return
         if self._seen is None:
-            hashes = [Table(self._store, file).load("id.sorted_hashes") for file in self._tables]
+            hashes = [_ids_of(Packed.of(self._store, each))[0] for each in self._spared.values()]
             self._seen = np.sort(np.concatenate(hashes))
-        self._tables.add(manifest.table)
-        table = Table(self._store, manifest.table)
-        own = table.load("id.sorted_hashes")
+        self._done.add(_what_decides_ids(manifest))
+        packed = Packed.of(self._store, manifest)
+        own, rows = _ids_of(packed)
         places = self._seen.searchsorted(own)
         is_lost = self._seen[places.clip(max=len(self._seen) - 1)] != own
         self.count += int(is_lost.sum())
         self._seen = np.insert(self._seen, places[is_lost], own[is_lost])
-        rows = table.load("id.sorted_rows")[is_lost][: _EXAMPLES - len(self.examples)]
-        self.examples += table.strings("id", rows) if len(rows) else []
+        shown = rows[is_lost][: _EXAMPLES - len(self.examples)]
+        self.examples += packed.ids(shown) if len(shown) else []
+
+
+def _what_decides_ids(manifest: Manifest) -> tuple[TableFile, TableFile | None]:
+    hidden = manifest.patches.get(HIDDEN)
+    return manifest.table, hidden.table if hidden else None
+
+
+def _ids_of(packed: Packed) -> tuple[Array, Array]:
+    return sorted_ids(packed, packed.kept | packed.removed)

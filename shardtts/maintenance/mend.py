@@ -16,7 +16,7 @@ from shardtts.building.plan.from_dataset import Listed
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.matching import Given, graph_over
 from shardtts.building.steps.codebooks import fit_units
-from shardtts.building.steps.layers import describe_layer
+from shardtts.building.steps.layers import describe_layer, describe_layer_again
 from shardtts.building.steps.shards import describe_shards
 from shardtts.building.transaction import Build, transact
 from shardtts.corpus.source import CorpusSource
@@ -25,13 +25,15 @@ from shardtts.fields.builtin.units import Units
 from shardtts.format import names
 from shardtts.format.hashing import hex_checksum, new_hasher
 from shardtts.format.manifest import Manifest
-from shardtts.format.members import encode_array
+from shardtts.format.members import TEXT, encode_array
 from shardtts.format.versions import VersionName, kept_versions, read_version
 from shardtts.maintenance.remake import Mending, remake_tars
+from shardtts.maintenance.remake_corrections import remake_corrections
 from shardtts.maintenance.verify import damage_to_tables, find_damage
 from shardtts.reading.packed import Packed
 from shardtts.storage import Location, Range, open_store
 from shardtts.storage.store import stream
+from shardtts.terminal import command_line
 
 
 def mend_dataset(
@@ -59,6 +61,7 @@ def _mend(dataset: Location, listed: Listed, given: Given, version: VersionName 
     before = build.draft
 
     damaged = {fault.name for fault in damage_to_tables(Packed(dataset, version=before.version.number))}
+    _require_whole(build, damaged, [patch.table.path for patch in before.patches.values()])
     _mend_tables(build, damaged)
     if build.draft == before:  # Otherwise the other files can be checked only once the new table is committed.
         packed = Packed(dataset, version=before.version.number)
@@ -66,7 +69,8 @@ def _mend(dataset: Location, listed: Listed, given: Given, version: VersionName 
             if fault.name in (names.MANIFEST, names.TAGS):
                 raise DamageError(fault.text)
             damaged.add(fault.name)
-        _mend_other_files(Mending(build, packed, damaged, listed, given))
+        _mend_other_files(Mending(build, packed.unedited(), damaged, listed, given))
+        _require_whole(build, damaged, [file.path for file in before.edits.log])
 
     if damaged:
         build.outcome.append(f"mended {min(damaged)}" + (f" and {len(damaged) - 1:,} more" if len(damaged) > 1 else ""))
@@ -78,6 +82,19 @@ def _mend(dataset: Location, listed: Listed, given: Given, version: VersionName 
         build.outcome.append("some files came out otherwise than they were, and make a new version; verify that one")
     else:
         raise DamageError(f"some files came out otherwise, so version {before.version.number} stays damaged")
+
+
+def _require_whole(build: Build, damaged: Set[str], files: Sequence[str]) -> None:
+    """For patches and logs. They record decisions, which cannot be computed."""
+    lost = [name for name in files if name in damaged]
+    if not lost:
+        return
+    store, advice = build.store, "take it from a copy of the dataset"
+    whole = (manifest for manifest in kept_versions(store) if manifest.file_sizes().keys().isdisjoint(lost))
+    if earlier := next(whole, None):
+        command = command_line("restore", store.url(), earlier.version.number)
+        advice += f", or go back to a version without it and make the later changes again: {command}"
+    raise DamageError(f"{store.url(lost[0])} is damaged, and it records edits, which cannot be computed; {advice}")
 
 
 def _mend_tables(build: Build, damaged: Set[str]) -> None:
@@ -105,9 +122,12 @@ def _mend_other_files(mending: Mending) -> None:
     for name in draft.shard_fields:
         _mend_codebook(mending, name)
     _mend_tars(mending, None)
-    for name in draft.layers_in_order:
-        _mend_codebook(mending, name)
-        _mend_tars(mending, name)
+    remake_corrections(mending, TEXT)
+    for name in draft.stored_fields_in_order:
+        if name in draft.layers:
+            _mend_codebook(mending, name)
+            _mend_tars(mending, name)
+        remake_corrections(mending, name)
 
 
 def _mend_rejects(mending: Mending, layer: str | None) -> None:
@@ -141,8 +161,8 @@ def _mend_tars(mending: Mending, layer: str | None) -> None:
     if layer is None:
         describe_shards(build, index_names)
     else:
-        old, new = build.draft.layers[layer], describe_layer(build, layer, index_names, max_rejected=1)
-        new = replace(new, settings=old.settings, earlier_fingerprints=old.earlier_fingerprints)
+        old, new = build.draft.layers[layer], describe_layer_again(build, layer, index_names)
+        new = replace(new, rejects=old.rejects, rejected=old.rejected)  # The indexes lack those of the edits.
         build.draft = replace(build.draft, layers=build.draft.layers | {layer: new})
 
 

@@ -1,6 +1,7 @@
-"""What a lost index said, as far as the table, the tar and the corpus can tell."""
+"""What a lost index said, as far as the table, the tar, the corpus and the log of edits can tell."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,8 +11,12 @@ from shardtts.building.plan.from_dataset import Listed
 from shardtts.building.worker.evaluate import audio_fingerprint
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
+from shardtts.format.edit_log import LoggedEdit, read_log
+from shardtts.format.hashing import checksum
 from shardtts.format.index import Member, Record
-from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, decode_array, decode_meta
+from shardtts.format.manifest import Manifest
+from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label, decode_array, decode_meta, encode_meta
+from shardtts.format.patches import LABEL_PREFIX, LANGUAGE, SPEAKER
 from shardtts.reading.fetch import Members, fetch_members
 from shardtts.reading.packed import Packed
 
@@ -42,34 +47,76 @@ def identifying_members(packed: Packed) -> list[str]:
 def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
     """A shard's, in tar order. Each comes from the tar, or from the corpus where the tar is damaged too."""
     members, rows = members_in_table(packed, slot, None), packed.rows_in_shard(slot.position)
-    records = []
+    records, from_corpus = [], []
     for start in range(0, len(rows), _ROWS_PER_READ):
         some = rows[start : start + _ROWS_PER_READ]
-        for utterance_id, whole in zip(packed.ids(some), _whole_members(packed, some), strict=True):
-            record = _described_by(utterance_id, whole, listed)
+        lengths = packed.column("num_samples", some).tolist()
+        found = whole_members(packed, some, identifying_members(packed))
+        for utterance_id, num_samples, whole in zip(packed.ids(some), lengths, found, strict=True):
+            record = _described_by(utterance_id, whole)
             if record is None:
-                raise DamageError(f"{packed.store.url(slot.tar)} and its index both lack {utterance_id!r}")
+                utterance = listed(utterance_id)
+                if utterance is None:
+                    raise DamageError(f"{packed.store.url(slot.tar)} and its index both lack {utterance_id!r}")
+                record = record_of(utterance, source="")
+                from_corpus.append(record)
             if AUDIO in whole:
                 samples = np.ascontiguousarray(decode_array(str(packed.suffix_of(AUDIO)), whole[AUDIO]))
                 record.audio = audio_fingerprint(samples, packed.manifest.sample_rate)
-                record.num_samples = len(samples)
-            record.members = members[utterance_id]
+            record.num_samples, record.members = num_samples, members[utterance_id]
             records.append(record)
+    logged = logged_edits(packed, {record.id for record in from_corpus})
+    for record in from_corpus:
+        _give_packed_values(packed.manifest, record, logged.get(record.id, []))
     return sorted(records, key=lambda record: record.members[META].offset)
 
 
-def _whole_members(packed: Packed, rows: Array) -> Sequence[Members]:
+def logged_edits(packed: Packed, ids: Set[str]) -> dict[str, list[LoggedEdit]]:
+    """By id, the oldest first. The log may be damaged too, so what is taken from it must be held against a checksum."""
+    found: dict[str, list[LoggedEdit]] = {}
+    with suppress(DamageError, MissingFileError):
+        for edit in read_log(packed.store, packed.manifest.edits.log if ids else ()):
+            if edit.id in ids:
+                found.setdefault(edit.id, []).append(edit)
+    return found
+
+
+def _give_packed_values(manifest: Manifest, record: Record, edits: Sequence[LoggedEdit]) -> None:
+    """For a record from the corpus. Its shard has the edits up to some `pack` or `merge`: checksums say which."""
+    renamed = manifest.edits.renamed_speakers
+    states = [{TEXT: record.text, SPEAKER: record.speaker, LANGUAGE: record.language} | _keyed(record.labels)]
+    for edit in edits:
+        states.append(states[-1] | edit.values)
+    for state in states:
+        if checksum(str(state[TEXT]).encode()) == record.members[TEXT].checksum:
+            record.text = str(state[TEXT])
+        labels = {
+            key.removeprefix(LABEL_PREFIX): label
+            for key, label in sorted(state.items())
+            if key.startswith(LABEL_PREFIX) and label is not None
+        }
+        name_now, language = renamed.get(str(state[SPEAKER]), str(state[SPEAKER])), str(state[LANGUAGE])
+        for speaker in {str(state[SPEAKER]), name_now, *(old for old, new in renamed.items() if new == name_now)}:
+            meta = encode_meta(record.id, speaker, language, manifest.sample_rate, record.num_samples, labels)
+            if checksum(meta) == record.members[META].checksum:
+                record.speaker, record.language, record.labels = speaker, language, labels
+
+
+def _keyed(labels: Mapping[str, Label]) -> dict[str, Label | None]:
+    """As in the log."""
+    return {LABEL_PREFIX + name: label for name, label in labels.items()}
+
+
+def whole_members(packed: Packed, rows: Array, members: Sequence[str]) -> Sequence[Members]:
+    """For each row, those that can still be read."""
     try:
-        return fetch_members(packed, rows, identifying_members(packed)).members
+        return fetch_members(packed, rows, members).members
     except MissingFileError:
         return [{} for _ in rows]
 
 
-def _described_by(utterance_id: str, whole: Members, listed: Listed) -> Record | None:
-    if META in whole and TEXT in whole:
-        meta, text = decode_meta(whole[META]), str(whole[TEXT], "utf-8")
-        return Record(
-            utterance_id, text, meta["speaker"], meta["language"], meta["labels"], "", num_samples=meta["num_samples"]
-        )
-    utterance = listed(utterance_id)
-    return record_of(utterance, source="") if utterance else None
+def _described_by(utterance_id: str, whole: Members) -> Record | None:
+    if META not in whole or TEXT not in whole:
+        return None
+    meta, text = decode_meta(whole[META]), str(whole[TEXT], "utf-8")
+    return Record(utterance_id, text, meta["speaker"], meta["language"], meta["labels"], source="")

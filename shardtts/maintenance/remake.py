@@ -17,10 +17,10 @@ from shardtts.building.output.rejects import listed_rejects
 from shardtts.building.plan.from_dataset import Listed, add_stored, layer_plan, slots_of, stored_tasks
 from shardtts.building.plan.matching import (
     Given,
+    copying_graph,
     layer_graph,
     match_layer,
     other_settings,
-    packed_recipe,
     shards_graph,
     shards_mismatch,
 )
@@ -32,9 +32,10 @@ from shardtts.fields.base import AUDIO
 from shardtts.format import names
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import Member, Record
+from shardtts.format.patches import HIDDEN
 from shardtts.maintenance.recover import identifying_members, members_in_table, recover_records
 from shardtts.reading.packed import Packed
-from shardtts.reading.records import index_of
+from shardtts.reading.records import index_of, shard_records
 from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import FieldGraph, decoding_fingerprint
 from shardtts.recipes.vocabularies import with_stored_vocabularies
@@ -48,7 +49,7 @@ class Mending:
     """What is to be mended, and what there is to mend it from."""
 
     build: Build
-    packed: Packed  # The damaged version. Its tables are whole.
+    packed: Packed  # The damaged version as its shards and layers hold it, without the edits. Its tables are whole.
     damaged: Set[str]  # The names of files.
     listed: Listed  # The corpus, if one was given.
     given: Given
@@ -62,9 +63,9 @@ def remake_tars(mending: Mending, layer: str | None) -> dict[int, str]:
     slots = [slot for slot in slots_of(build.draft) if slot.position in positions]
     if not slots:
         return {}
-    graph = _graph_that_copies(build, layer) if damaged.isdisjoint(tars) else _graph_that_computes(mending, layer)
+    graph = graph_for(mending, layer, computes=not damaged.isdisjoint(tars))
     job = Job(build.store, graph, shard_members(build.draft) if layer is None else (layer,), layer)
-    guard = _Guard(mending.packed)
+    guard = _Guard(build.packed, mending.packed)
 
     def shards() -> Iterator[ShardWork]:
         for slot in slots:
@@ -79,17 +80,14 @@ def remake_tars(mending: Mending, layer: str | None) -> dict[int, str]:
     return {slot.position: name for slot, name in zip(slots, index_names, strict=True)}
 
 
-def _graph_that_copies(build: Build, layer: str | None) -> FieldGraph:
-    draft = build.draft
-    fields = draft.shard_fields if layer is None else [layer]
-    return FieldGraph(packed_recipe(draft), {name: draft.fields[name] for name in fields}, code={})
-
-
-def _graph_that_computes(mending: Mending, layer: str | None) -> FieldGraph:
+def graph_for(mending: Mending, field: str | None, *, computes: bool) -> FieldGraph:
+    """For one field, or for all of the shards' with None. One that only copies needs no code."""
     store, draft, given = mending.build.store, mending.build.draft, mending.given
-    if layer is not None:
-        recipe = match_layer(store, draft, layer, given).for_layer(draft, layer)
-        return layer_graph(store, draft, with_stored_vocabularies(recipe, draft, draft.vocabularies), layer)
+    if not computes:
+        return copying_graph(draft, draft.shard_fields if field is None else [field])
+    if field is not None:
+        recipe = match_layer(store, draft, field, given).for_layer(draft, field)
+        return layer_graph(store, draft, with_stored_vocabularies(recipe, draft, draft.vocabularies), field)
     if mismatch := shards_mismatch(store, draft, given):
         raise other_settings(mismatch)
     return shards_graph(store, draft, with_stored_vocabularies(given.for_shards(draft), draft, draft.vocabularies))
@@ -115,27 +113,55 @@ def _plan_shard(mending: Mending, job: Job, slot: Slot) -> ShardWork:
 
 
 def _plan_layer_tar(mending: Mending, job: Job, slot: Slot, layer: str) -> ShardWork:
-    """What the layer left out stays out, for the same reason."""
-    build, graph = mending.build, job.graph
-    tar, records = build.draft.tars(layer)[slot.position].path, index_of(job.store, slot.tar).records
-    members = members_in_table(mending.packed, slot, layer)
+    """What the layer left out stays out, for the same reason.
+
+    A value that no patch overrides is that of the utterance as edited. One that is overridden was made from earlier
+    values, which are most likely the shard's own.
+    """
+    build, edited = mending.build, mending.build.packed
+    tar, members = build.draft.tars(layer)[slot.position].path, members_in_table(mending.packed, slot, layer)
+    overridden, hidden = _ids_in_patch(edited, slot, layer), _ids_in_patch(edited, slot, HIDDEN)
+    rejects = listed_rejects(build.destination, build.draft.layers[layer].rejects)
+    reasons = {entry.id: entry.reason for entry in rejects if entry.id in members and entry.id not in overridden}
+    # A layer knows nothing of the utterances that had been removed when it was made.
+    absent = {key for key in overridden | hidden if not members[key] and key not in reasons}
+
+    def tasks_in(packed: Packed) -> list[Task]:
+        records = [record for record in shard_records(packed, slot.position).values() if record.id not in absent]
+        return stored_tasks(packed, inputs_of(job.graph, layer), slot, records)
+
+    planned = tasks_in(edited)
+    if overridden:
+        pairs = zip(tasks_in(mending.packed), planned, strict=True)
+        planned = [earlier if earlier.record.id in overridden else task for earlier, task in pairs]
+    records = [task.record for task in planned]
     if names.index_name(tar) in mending.damaged:
         held = [replace(record, members=members[record.id]) for record in records]
     else:
         held = index_of(job.store, tar).records  # It has the warnings too.
-    rejects = listed_rejects(build.destination, build.draft.layers[layer].rejects)
-    reasons = {entry.id: entry.reason for entry in rejects if entry.id in members}
 
-    takes_audio = any(AUDIO in field.inputs() for field in graph.code.values())
+    takes_audio = any(AUDIO in field.inputs() for field in job.graph.code.values())
     needs_clips = takes_audio and AUDIO not in build.draft.fields and tar in mending.damaged
-    inputs = FieldGraph(graph.recipe, {name: spec for name, spec in graph.specs.items() if name != layer}, graph.code)
     tasks = {}
-    for record, _, stored, _ in stored_tasks(build.packed.unedited(), inputs, slot, records):
+    for record, _, stored, _ in planned:
         clip = _find_clip(mending, record) if needs_clips else None
         reason = None if members[record.id] else reasons.get(record.id, _UNLISTED)
         tasks[record.id] = Task(record, clip, stored, reason)
-    add_stored(tasks, {layer: graph.specs[layer]}, tar, held)
-    return ShardWork(slot, layer_plan(job, slot, records), list(tasks.values()))
+    add_stored(tasks, {layer: job.graph.specs[layer]}, tar, held)
+    plan = fingerprint("mended", tar) if overridden else layer_plan(job, slot, records)
+    return ShardWork(slot, plan, list(tasks.values()))
+
+
+def inputs_of(graph: FieldGraph, field: str) -> FieldGraph:
+    """So that `stored_tasks` offers what the field is made from, and none of its own members."""
+    return FieldGraph(graph.recipe, {name: spec for name, spec in graph.specs.items() if name != field}, graph.code)
+
+
+def _ids_in_patch(edited: Packed, slot: Slot, name: str) -> set[str]:
+    if name not in edited.patches:
+        return set()
+    rows = edited.rows_in_shard(slot.position)
+    return set(edited.ids(rows[edited.patches[name].find(rows)[0]]))
 
 
 def _find_clip(mending: Mending, record: Record) -> Clip | None:
@@ -145,9 +171,10 @@ def _find_clip(mending: Mending, record: Record) -> Clip | None:
 
 
 class _Guard:
-    """Publishes a tar only if it loses no utterance, and each is the one that was packed."""
+    """Publishes a tar only if it loses nothing that a reader can get, and each utterance is the one that was packed."""
 
-    def __init__(self, packed: Packed) -> None:
+    def __init__(self, edited: Packed, packed: Packed) -> None:
+        self._edited = edited
         self._packed = packed
         self._audio: dict[str, dict[str, str]] = {}  # Fingerprints of samples, by shard and then by id.
 
@@ -159,12 +186,18 @@ class _Guard:
         slot = written.shard.slot
         url = job.store.url(self._packed.manifest.tars(job.layer)[slot.position].path)
         audio, members = self._audio.pop(slot.tar), members_in_table(self._packed, slot, job.layer)
+        overridden = _ids_in_patch(self._edited, slot, job.layer) if job.layer else set()
+        # An edit that brings an utterance back makes its missing layers.
+        unread = overridden | _ids_in_patch(self._edited, slot, HIDDEN) if job.layer else set()
         for part in written.parts:
+            part.rejects = [reject for reject in part.rejects if not (members[reject.id] and reject.id in unread)]
             for reject in part.rejects:
                 if members[reject.id]:
                     raise DamageError(f"{reject.id!r} of {url} would be lost: {reject.reason}")
             for record in part.records:
-                if change := self._change_in(record, audio[record.id], members[record.id]):
+                if record.id in overridden:  # What it was made from is a guess, which no later build may rely on.
+                    record.members[str(job.layer)].fingerprint = ""
+                elif change := self._change_in(record, audio[record.id], members[record.id]):
                     raise DamageError(f"the source of {record.id!r} {change} since it was packed into {url}")
         return assemble(job, written, destination)
 

@@ -9,7 +9,7 @@ from shardtts.building.plan.differences import Difference
 from shardtts.corpus.edit_rows import open_edit_rows
 from shardtts.reading.packed import Packed
 from tests.corpora import pack_lengths, tar_paths
-from tests.patched import differences, with_patches
+from tests.patched import differences, edited_copy
 
 
 def make_dataset(folder):
@@ -142,8 +142,10 @@ def test_a_label_is_cleared_only_on_request_and_only_in_listed_rows(dataset, sav
         changes(dataset, path, clear=["srn"])
 
 
-def test_rows_are_compared_with_the_dataset_as_edited(folder, saved):
-    dataset = with_patches(folder, removed=["u0", "u1"], speakers={"u2": "ana"}, labels={"snr": {"u0": None, "u2": 7}})
+def test_rows_are_compared_with_the_dataset_as_edited(folder, saved, tmp_path):
+    dataset = edited_copy(
+        folder, tmp_path, removed=["u0", "u1"], speakers={"u2": "ana"}, labels={"snr": {"u0": None, "u2": 7}}
+    )
     path = saved("id,speaker,snr,remove\nu0,,10,yes\nu1,,,no\nu2,ana,7,\n")
     assert [(found.id, found.values, found.was) for found in differences(dataset, path)[0]] == [
         ("u0", {"label.snr": 10}, {"label.snr": None}),

@@ -12,8 +12,9 @@ from tests.edited import (
     as_stock_reader_sees,
     edit,
     edit_with_letters,
+    pack_own_copy,
     shard_of,
-    supersede,
+    update,
 )
 from tests.in_process import advised, attempt, run, values_of
 
@@ -136,11 +137,12 @@ def test_a_name_that_was_given_up_and_is_used_again_has_its_new_id(editable):
 
 
 @pytest.mark.parametrize("field", ["mel", "tokens", "letters"])
-def test_drop_keeps_the_edits_and_a_merge_then_folds_them(to_edit, editable, field):
+def test_drop_keeps_the_edits_and_a_merge_then_folds_them(to_edit, tmp_path, field):
+    editable = pack_own_copy(to_edit, tmp_path)
     add_letters(to_edit, editable)
     edit_with_letters(to_edit, editable, [*CHANGES, {"id": "u006", "text": "Superseded."}])
     edit(editable, rename_speakers={"bo": "Bea", "cy": "ana"})
-    supersede(to_edit, editable, "u006")
+    update(to_edit, editable, new_audio=["u006"], texts={"u007": "Updated."})
     before = values_of(editable)
 
     run(f"drop {editable} {field} --workers 0", f"verify {editable}")
@@ -155,7 +157,8 @@ def test_drop_keeps_the_edits_and_a_merge_then_folds_them(to_edit, editable, fie
     assert len(values) == sum(shard["utterances"] for shard in manifest(editable)["shards"]) == 12
 
 
+@pytest.mark.parametrize("s3_endpoint", ["moto"], indirect=True)
 def test_edits_are_merged_on_object_storage(editable, s3_url):
     edit(editable, CHANGES)
-    run(f"copy {editable} {s3_url}", f"merge {s3_url} --workers 2", f"clean {s3_url} --delete", f"verify {s3_url}")
+    run(f"copy {editable} {s3_url}", f"merge {s3_url} --workers 0", f"clean {s3_url} --delete", f"verify {s3_url}")
     assert values_of(s3_url) == values_of(editable)

@@ -13,7 +13,7 @@ from shardtts.reading.conditions import Conditions
 from shardtts.reading.packed import Packed
 from tests.corpora import add, pack_lengths, read_rows, tar_paths
 from tests.in_process import attempt, run
-from tests.patched import differences, with_patches
+from tests.patched import differences, edited_copy
 
 SUFFIXES = ["csv", "tsv", "jsonl", "parquet"]
 FORMULAS = ["=1+1", "+33 1", "-ish", "@ana", " =A1", "\t=A1", "'=quoted", "＝１"]
@@ -97,7 +97,9 @@ def test_a_table_without_rows_is_an_edit_too(folder, tmp_path, suffix):
 
 
 def test_edits_are_seen_and_the_removed_are_left_out(folder, tmp_path):
-    dataset = with_patches(folder, removed=["u2"], speakers={"u1": "ana"}, labels={"snr": {"u0": None, "u1": 7}})
+    dataset = edited_copy(
+        folder, tmp_path, removed=["u2"], speakers={"u1": "ana"}, labels={"snr": {"u0": None, "u1": 7}}
+    )
     assert export_table(dataset, tmp_path / "a.jsonl", Conditions()) == 2
     rows = read_rows(tmp_path / "a.jsonl")
     assert [(row["id"], row["speaker"], row["snr"]) for row in rows] == [("u0", "ana", None), ("u1", "ana", 7)]
@@ -163,7 +165,7 @@ def awkward_dataset(folder, seed, pieces=PIECES):
         name: {utterance: draw.choice([None, either()]) for utterance in draw.sample(ids, 5)}
         for name in draw.sample(NAMES, 4)
     }
-    return with_patches(out, removed=draw.sample(ids, 3), labels=edited)
+    return edited_copy(out, folder, removed=draw.sample(ids, 3), labels=edited)
 
 
 @pytest.mark.parametrize("seed", [*range(6), 13, 51, 57])

@@ -31,12 +31,12 @@ class Made(NamedTuple):
     rejects: list[Reject]
 
 
-def make_members(build: Build, job: Job, rows: Array, plan: PlanRows) -> Made:
+def make_members(build: Build, job: Job, rows: Array, plan: PlanRows, first_number: int = 0) -> Made:
     """For these rising rows, of which there is at least one. A row that is rejected is left without the member."""
     packed, name = build.packed, str(job.layer)
 
     def work() -> Iterator[ShardWork]:
-        for number, start in enumerate(range(0, len(rows), _ROWS_PER_TAR)):
+        for number, start in enumerate(range(0, len(rows), _ROWS_PER_TAR), first_number):
             groups = by_shard(packed, rows[start : start + _ROWS_PER_TAR])
             tasks = [task for position, some in groups for task in plan(position, some)]
             yield ShardWork(Slot(names.EDITED, number, len(tasks)), "", tasks)
