@@ -1,13 +1,14 @@
 # make shards [CORPUS=dir OUT=dir-or-url RECIPE=name FIELDS=a,b]    with no CORPUS, a demo corpus is spoken first
 # make test | test-slow | lint | bench
-# make coqui [CORPUS=LJSpeech-1.1]    compare with Coqui's VITS and train it, in an environment of its own
+# make trainers [CORPUS=LJSpeech-1.1]    compare with the code of Piper, F5-TTS and XTTS, in an environment of its own
+# make coqui [CORPUS=LJSpeech-1.1]    the same for Coqui's VITS
 # make cuda    the GPU tests and benchmark, offline, in the environment of $(PYTHON)
 
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-COQUI := .venv/coqui
+TRAINERS := .venv/trainers
 
 DEMO := data/demo
 OUT ?= $(if $(value CORPUS),out,data/demo-shards)
@@ -22,7 +23,7 @@ export SHARDS_FIELDS := $(call literal,FIELDS)
 unexport CORPUS OUT RECIPE FIELDS
 unexport PYTHONDONTWRITEBYTECODE  # Or each of the tests' many processes would compile the package again.
 
-.PHONY: shards test test-slow lint bench cuda coqui
+.PHONY: shards test test-slow lint bench cuda trainers coqui
 
 shards: $(INSTALLED) $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	@$(BIN)/python -m shardtts.pack "$$SHARDS_CORPUS" "$$SHARDS_OUT" --recipe "$$SHARDS_RECIPE" \
@@ -52,15 +53,20 @@ cuda:
 	$(PYTHON) -m benchmarks.latents
 	$(PYTHON) -m benchmarks.latents --precision bfloat16
 
-coqui: $(COQUI)/.installed $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
-	TRAINER_TELEMETRY=0 $(COQUI)/bin/python examples/check_coqui.py "$$SHARDS_CORPUS"
+trainers: $(TRAINERS)/.installed $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
+	$(TRAINERS)/bin/python examples/trainers/check_batches.py "$$SHARDS_CORPUS"
 
-# It sees the packages of .venv after its own, so torch is not installed twice.
-$(COQUI)/.installed: | $(INSTALLED)
-	$(BIN)/python -m venv $(COQUI)
+coqui: $(TRAINERS)/.installed $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
+	TRAINER_TELEMETRY=0 $(TRAINERS)/bin/python examples/check_coqui.py "$$SHARDS_CORPUS"
+
+# It sees the packages of .venv after its own, so torch is not installed twice. F5-TTS gets only what training needs.
+$(TRAINERS)/.installed: | $(INSTALLED)
+	$(BIN)/python -m venv $(TRAINERS)
 	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
-		> "$$($(COQUI)/bin/python -c 'import site; print(site.getsitepackages()[0])')/outer.pth"
-	$(COQUI)/bin/python -m pip install --quiet 'coqui-tts[codec]==0.28.0' 'transformers<5'
+		> "$$($(TRAINERS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/outer.pth"
+	$(TRAINERS)/bin/python -m pip install --quiet 'coqui-tts[codec]==0.28.0' 'transformers<5' 'piper-tts[train]==1.8.0' \
+		accelerate 'datasets<5' ema_pytorch hydra-core rjieba torchdiffeq vocos wandb x_transformers
+	$(TRAINERS)/bin/python -m pip install --quiet --no-deps f5-tts==1.1.22
 	@touch $@
 
 $(DEMO)/metadata.jsonl: | $(INSTALLED)

@@ -44,7 +44,7 @@ class LoaderDefaults:
     min_utterance_seconds: float | None = None
     max_utterance_seconds: float | None = None
     balance: tuple[str, ...] = ()  # For training, equal numbers of clips for each value of these.
-    segment_samples: int = 8192  # For the `gan` collate.
+    segment_samples: int = 8192  # For the `gan` and `piper` collates.
 
     def __post_init__(self) -> None:
         require(self.segment_samples > 0, "segment_samples", self.segment_samples, "above 0")

@@ -14,6 +14,7 @@ from shardtts.fields.settings import parse_settings
 from shardtts.format.members import TEXT
 from shardtts.loading.collates.acoustic import TransformerTts, Vits
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context
+from shardtts.loading.collates.fine_tuning import F5, Piper
 from shardtts.loading.collates.general import Crop, Pad
 from shardtts.loading.collates.language_model import LanguageModel
 from shardtts.loading.collates.vocoders import Gan, ParakeetVocoder, WaveRnn
@@ -25,6 +26,8 @@ _COLLATES: dict[str, type[BuiltInCollate]] = {
     "pad": Pad,
     "crop": Crop,
     "vits": Vits,
+    "piper": Piper,
+    "f5": F5,
     "transformer_tts": TransformerTts,
     "gan": Gan,
     "parakeet_vocoder": ParakeetVocoder,
@@ -78,7 +81,7 @@ class BoundCollate:
             ) from None
 
 
-def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str]) -> BoundCollate:
+def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str], num_speakers: int) -> BoundCollate:
     if missing := {*collate.needed_fields(), *([AUDIO] if collate.noise_snr_db else [])} - set(fields):
         raise UsageError(f"this collate needs {', '.join(sorted(missing))} among the fields")
     context = Context(
@@ -90,7 +93,8 @@ def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str])
         bits={"mulaw": packed.settings(Mulaw, "mulaw").bits, "quantized": packed.settings(Quantized, "quantized").bits},
         defaults=packed.loader_defaults,
         num_classes=packed.num_classes,
-        vocabulary_sizes={name: len(symbols) for name, symbols in packed.vocabularies.items()},
+        vocabularies=packed.vocabularies,
+        num_speakers=num_speakers,
         axes={name: axis_of(packed, name) for name in fields if name not in (TEXT, LABELS)},
     )
     return BoundCollate(collate, context)

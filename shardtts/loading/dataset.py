@@ -23,4 +23,4 @@ class Dataset(DatasetReader):
 
     def collate(self, collate: str | Collate = "pad") -> Callable[[Sequence[Item]], Batch]:
         """A built-in collate as a `collate_fn` for torch's `DataLoader`."""
-        return bind_collate(built_in_collate(collate), self._packed, [TEXT, *self.fields])
+        return bind_collate(built_in_collate(collate), self._packed, [TEXT, *self.fields], len(self.speakers))

@@ -129,7 +129,9 @@ class Loader:
         )
         _require_room_for_longest(sources, selection, batching)
         self._schedule = Schedule(selection, batching, operator.index(seed), longest_first)
-        function = bind_collate(built_in, sources.packs[0], sources.fields) if built_in else collate
+        function = (
+            bind_collate(built_in, sources.packs[0], sources.fields, len(sources.speakers)) if built_in else collate
+        )
         assert callable(function)
         self._maker = BatchMaker(sources, function, built_in is None, skip_damaged)
         self._given_place = rank, world_size

@@ -39,6 +39,32 @@ def test_vits_gets_its_fields_from_longest_to_shortest(packed):
     )
 
 
+def test_piper_gets_its_own_keys_from_longest_to_shortest(packed):
+    batch, data = next(iter(shardtts.Loader(packed, collate="piper", max_seconds=20))), shardtts.Dataset(packed)
+    assert batch["spectrogram_lengths"].tolist() == sorted(batch["spectrogram_lengths"].tolist(), reverse=True)
+    for row, item in enumerate(map(data.__getitem__, batch["id"])):
+        for key, name in {"phoneme": "tokens", "spectrogram": "linear", "audio": "audio"}.items():
+            padded, length = batch["phoneme_ids" if name == "tokens" else f"{key}s"][row], batch[f"{key}_lengths"][row]
+            assert np.array_equal(padded[..., :length].squeeze(0), item[name])
+            assert not padded[..., length:].any()
+        assert batch["speaker_ids"][row] == item["speaker_id"]
+
+
+def test_piper_gets_a_whole_segment_of_a_short_clip_and_no_speaker_of_one_voice(tmp_path):
+    pack([shardtts.Utterance(id="a", audio=write_wav(tmp_path / "a.wav", 0.2), text="A.")], tmp_path / "out")
+    (batch,) = shardtts.Loader(tmp_path / "out", collate="piper")
+    assert (batch["audios"].shape, batch["audio_lengths"].item(), batch["speaker_ids"]) == ((1, 1, 8192), 4410, None)
+
+
+def test_f5_gets_mels_and_the_symbols_of_each_text(corpus, tmp_path):
+    pack(shardtts.Corpus(corpus, limit=4), tmp_path, "f5")
+    (batch,), data = shardtts.Loader(tmp_path, collate="f5"), shardtts.Dataset(tmp_path)
+    for row, item in enumerate(map(data.__getitem__, batch["id"])):
+        assert (batch["text"][row], batch["text_lengths"][row]) == (list(item["text"]), len(item["text"]))
+        assert np.array_equal(batch["mel"][row, :, : batch["mel_lengths"][row]], item["mel"])
+        assert not batch["mel"][row, :, batch["mel_lengths"][row] :].any()
+
+
 def test_a_gan_segment_has_the_mel_of_that_segment(corpus, tmp_path):
     pack(corpus, tmp_path, "hifigan", fields=["audio"], overrides={"loader.segment_samples": 16384})
     data, recipe, full_band = shardtts.Dataset(tmp_path), load_recipe("hifigan"), load_recipe("vits").field("mel")

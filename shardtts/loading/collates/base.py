@@ -36,7 +36,8 @@ class Context:
     bits: Mapping[str, int]
     defaults: LoaderDefaults
     num_classes: Mapping[str, int]
-    vocabulary_sizes: Mapping[str, int]
+    vocabularies: Mapping[str, Sequence[str]]
+    num_speakers: int
     axes: Mapping[str, Axis]  # Of each of the fields that is an array.
 
 

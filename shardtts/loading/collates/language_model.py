@@ -52,5 +52,5 @@ class LanguageModel(BuiltInCollate):
             "input_ids": pad_arrays("input_ids", sequences, end),
             "attention_mask": (np.arange(counts.max(initial=0)) < counts[:, None]).astype(np.int64),
             "labels": pad_arrays("labels", labels, _NO_LOSS),
-            "vocab_size": first_token + context.vocabulary_sizes["tokens"],
+            "vocab_size": first_token + len(context.vocabularies["tokens"]),
         }
