@@ -8,12 +8,13 @@ from shardtts.format import names
 from shardtts.storage import lock
 from shardtts.storage.leases import find_leases
 from tests.building.bench import LONG_SECONDS, Bench
-from tests.building.model import MISSING, Clip, clip_of
+from tests.building.model import MISSING, clip_of
 from tests.building.model_commands import AddField, Append, Clean, Drop, Pack, Precompute, Restore, Tag
 
 
 def clips(*ids, missing=None):
-    return {row_id: clip_of(row_id) for row_id in ids} | ({missing: Clip("A fox.", MISSING)} if missing else {})
+    lacking = {missing: clip_of(missing)._replace(audio=MISSING)} if missing else {}
+    return {row_id: clip_of(row_id) for row_id in ids} | lacking
 
 
 FIRST = Pack(clips("a00", "a01", missing="b05"), {"mel": 4})
@@ -216,7 +217,7 @@ def test_clean_does_not_trust_a_manifest_that_landed_late(bench, late):
     late.kill()
     assert "shardtts mend" in bench.attempt(Clean()).refusal
     bench.mend()
-    bench.expect([bench.state])
+    bench.expect(bench.states)
 
 
 def test_a_tag_that_lost_the_lock_keeps_its_successors_tag(bench, impatient):

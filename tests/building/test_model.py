@@ -10,7 +10,8 @@ import pytest
 
 from shardtts.format import names
 from tests.building.bench import LONG_SECONDS, Bench
-from tests.building.model_commands import COMMANDS, Mend, Tag, Untag
+from tests.building.model_commands import COMMANDS, Mend, Purge, Tag, Untag
+from tests.building.model_commands.corpus import LISTINGS, draw_clips, draw_revision
 
 # Most of a command's writes are tars, and most of the danger is in the commit.
 _LANDMARKS = ["", "", names.LOCK, names.LOCK, names.VERSIONS]
@@ -35,7 +36,12 @@ def play(bench, seed, steps):
     random = Random(f"{seed} {steps}")
     if seed % 3 == 1:
         bench.begin_with_format_1()
+    for name, ids in LISTINGS.items():
+        bench.write_listing(name, draw_clips(random, ids))
     for _ in range(steps):
+        for folder, clips in bench.listings.items():
+            if random.random() < 0.4:
+                bench.write_listing(folder.name, draw_revision(random, clips, LISTINGS[folder.name]))
         command = draw_command(random, bench)
         way = random.choice([run_alone, run_killed, run_with_another])
         if isinstance(command, Mend):
@@ -62,7 +68,8 @@ def run_alone(random, bench, command):
 
 def run_killed(random, bench, command):
     actor = bench.start(command)
-    advance(random, actor)
+    for _ in range(random.randint(1, 6) if isinstance(command, Purge) else 1):  # It writes most after its commit.
+        advance(random, actor)
     assert not actor.is_waiting, "it waits for a process that is dead"
     print("  killed before", actor.stop)
     bench.kill(command, actor)
