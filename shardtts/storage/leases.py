@@ -45,7 +45,8 @@ def remove_lease(store: Store, name: str) -> None:
 
 
 @contextmanager
-def leased(store: Store, role: Role) -> Iterator[None]:
+def leased(store: Store, role: Role) -> Iterator[str]:
+    """Yields the name that the lease has until it is first renewed."""
     held = [_take(store, role)]
     done = threading.Event()
 
@@ -58,7 +59,7 @@ def leased(store: Store, role: Role) -> Iterator[None]:
     renewing = threading.Thread(target=renew, name="shardtts-lease", daemon=True)
     renewing.start()
     try:
-        yield
+        yield held[0]
     finally:
         done.set()
         renewing.join()

@@ -9,7 +9,7 @@ from shardtts.storage import lock
 from shardtts.storage.leases import find_leases
 from tests.building.bench import LONG_SECONDS, Bench
 from tests.building.model import MISSING, clip_of
-from tests.building.model_commands import AddField, Append, Clean, Drop, Pack, Precompute, Restore, Tag
+from tests.building.model_commands import AddField, Append, Clean, Drop, Pack, Precompute, Purge, Restore, Tag
 
 
 def clips(*ids, missing=None):
@@ -232,3 +232,19 @@ def test_clean_refuses_while_a_version_is_being_tagged_or_restored(bench):
         actor = bench.start(command).run_until("create", names.LOCK)
         assert "a build is running" in bench.attempt(Clean()).refusal
         bench.judge((command, actor.finish()))
+
+
+@pytest.mark.parametrize("other", [Clean(), Purge(["a01"])])
+def test_nothing_else_deletes_files_during_a_purge(bench, other):
+    bench.run(OURS)
+    purging = bench.start(Purge(["a00"])).run_until("publish", "table-")
+    purging.run_until("publish", names.version_name(3))  # Its new tars are there, and no version names them yet.
+    assert "is running" in bench.attempt(other).refusal
+    bench.judge((Purge(["a00"]), purging.finish()))
+
+
+def test_a_purge_refuses_during_a_clean(bench):
+    bench.run(OURS)
+    cleaning = bench.start(Clean()).run_until("delete", names.VERSIONS)
+    assert "is running" in bench.attempt(Purge(["a00"])).refusal
+    bench.judge((Clean(), cleaning.finish()))

@@ -12,7 +12,7 @@ from shardtts.errors import Error, MissingFileError, StorageError
 from shardtts.format import names
 from shardtts.format.hashing import Bytes
 from shardtts.storage import LocalStore, Range, Store
-from shardtts.storage.leases import find_leases, leased, remove_lease
+from shardtts.storage.leases import Lease, find_leases, leased, remove_lease
 from shardtts.storage.local import explain_os_errors, temporary_root
 from shardtts.storage.store import stream
 
@@ -79,9 +79,11 @@ def open_destination(store: Store, notify: Callable[[str], None]) -> Iterator[De
 
 @contextmanager
 def open_alone(store: Store) -> Iterator[Destination]:
-    """For deleting files. Builds wait until it is closed."""
-    with leased(store, "clean"), open_scratch(store) as destination:
-        require_no_build(store)
+    """For writing new files and deleting old ones. Builds wait until it is closed, and `clean` refuses to run."""
+    with leased(store, "clean") as as_clean, leased(store, "build") as as_build, open_scratch(store) as destination:
+        for lease in find_leases(store.entries()):
+            if lease.is_in_force and lease.name not in (as_clean, as_build):
+                raise Error(f"another command is running in {store.url()}; {_way_past(store, lease)}")
         yield destination
 
 
@@ -89,9 +91,12 @@ def require_no_build(store: Store) -> None:
     for lease in find_leases(store.entries()):
         if lease.role == "build" and lease.is_in_force:
             raise Error(
-                f"a build is running in {store.url()}, and its new files would be deleted; wait for it to end, "
-                f"or if it was killed on another machine, delete {store.url(lease.name)}"
+                f"a build is running in {store.url()}, and its new files would be deleted; {_way_past(store, lease)}"
             )
+
+
+def _way_past(store: Store, lease: Lease) -> str:
+    return f"wait for it to end, or if it was killed on another machine, delete {store.url(lease.name)}"
 
 
 def content_files(store: Store) -> dict[str, int]:
