@@ -59,9 +59,12 @@ def removal_of(utterance_id: str) -> LoggedEdit:
 
 
 def with_speakers(edit: LoggedEdit, rename: Callable[[str], str]) -> LoggedEdit:
+    """A change between two names that become one is left out, as a change to itself would end the earlier ones."""
     if SPEAKER not in edit.values:
         return edit
     values, was = (each | {SPEAKER: rename(str(each[SPEAKER]))} for each in (edit.values, edit.was))
+    if values[SPEAKER] == was[SPEAKER] and edit.values[SPEAKER] != edit.was[SPEAKER]:
+        del values[SPEAKER], was[SPEAKER]
     return LoggedEdit(edit.id, values, was)
 
 

@@ -181,6 +181,14 @@ def test_utterances_from_a_program_are_never_lost(corpus, out, tmp_path):
     assert "own" in values_of(out)
 
 
+def test_nor_are_they_if_they_were_removed_for_a_while(out, tmp_path):
+    pack([shardtts.Utterance(id="own", audio=write_wav(tmp_path / "own.wav", seed=50), text="Own.")], out, append=True)
+    for is_removed in (True, False):
+        shardtts.edit(out, [{"id": "own", "remove": is_removed}], workers=0)
+        update(out)
+    assert "own" in values_of(out)
+
+
 def test_a_dataset_that_remembers_no_source_is_told_it_once(corpus, tmp_path):
     rows = read_rows(corpus / "metadata.jsonl")
     listed = [shardtts.Utterance(id=row["audio"][5:-4], **row | {"audio": corpus / row["audio"]}) for row in rows]
@@ -243,6 +251,26 @@ def test_an_edit_gives_way_where_the_corpus_has_changed_since(corpus, out, how):
     revise(corpus, u001={"text": original})
     grow_by(how, corpus, out)
     assert values_of(out)["u001"]["text"] == original
+
+
+def test_an_edit_that_gave_way_to_an_appended_row_is_forgotten(corpus, out):
+    original = read_rows(corpus / "metadata.jsonl")[1]
+    shardtts.edit(out, [{"id": "u001", "text": "Mended."}], workers=0)
+    revise(corpus, u001=None)
+    update(out)
+    write_rows(corpus / "metadata.jsonl", [original | {"text": "Theirs."}])
+    grow_by("append", corpus, out)
+    revise(corpus, u001=original)
+    update(out)
+    assert values_of(out)["u001"]["text"] == original["text"]
+
+
+def test_a_corrected_speaker_outlives_the_merging_of_the_names_that_it_had(out):
+    for speaker in ("dee", "eve"):
+        shardtts.edit(out, [{"id": "u001", "speaker": speaker}], workers=0)
+    shardtts.edit(out, rename_speakers={"dee": "eve"}, workers=0)
+    update(out)
+    assert values_of(out)["u001"]["speaker"] == "eve"
 
 
 def test_a_removed_utterance_that_no_shard_has_is_brought_back_by_update(corpus, out):

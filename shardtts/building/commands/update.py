@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Unpack
 
+import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.commands.provenance import describe_command, describe_corpus
@@ -70,12 +71,12 @@ def _update(wanted: _Update, build: Build) -> None:
     with rereading.rows(build.notify) as listed, with_edits(build, listed, is_whole_corpus=True) as rows:
         mark_known_ids(build, rows)
         reconciled = reconcile(build, recipes.for_shards(build.draft), wanted.given, rows)
-        _settle_unlisted(build, reconciled.unlisted)
+        _settle_unlisted(build, reconciled.unlisted, listed)
         _add_new_rows(build, recipes, rows, _splits_like_the_dataset(build, rows, reconciled.splits))
     build.draft = replace(build.draft, provenance=replace(build.draft.provenance, sources=tuple(rereading.sources)))
 
 
-def _settle_unlisted(build: Build, rows: Array) -> None:
+def _settle_unlisted(build: Build, rows: Array, listed: Rows) -> None:
     """They are lost, unless they may have come from somewhere that the dataset does not remember."""
     provenance = build.draft.provenance
     if len(rows):
@@ -85,8 +86,14 @@ def _settle_unlisted(build: Build, rows: Array) -> None:
             return
         build.outcome.append(unlisted)
         hide_rows(build, rows, is_gone=True)
+    elif not provenance.has_all_sources and not all(map(listed.lists, _removed_ids(build))):
+        return  # Those would be lost once they are brought back.
     # The sources now decide about everything, so no earlier reject is left to list.
     build.draft = replace(build.draft, rejects=None, rejected={}, provenance=replace(provenance, has_all_sources=True))
+
+
+def _removed_ids(build: Build) -> list[str]:
+    return build.packed.ids(np.flatnonzero(build.packed.removed))
 
 
 def _splits_like_the_dataset(build: Build, rows: Rows, earlier: Mapping[str, str]) -> SplitOf:

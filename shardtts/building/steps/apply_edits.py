@@ -23,7 +23,7 @@ from shardtts.storage.spill import open_spill
 def with_edits(build: Build, listed: Rows, *, is_whole_corpus: bool) -> Iterator[Rows]:
     """Without the removed ones. An edit gives way where the corpus's own value has changed since.
 
-    If the corpus `is_whole_corpus`, and so decides about utterances that the dataset has, such an edit is forgotten.
+    Such an edit is forgotten, unless the dataset's row stays as it is: only a corpus that `is_whole_corpus` changes it.
     """
     listed.forget_rejects()
     edits = build.draft.edits
@@ -34,12 +34,17 @@ def with_edits(build: Build, listed: Rows, *, is_whole_corpus: bool) -> Iterator
         editor = _Editor(Decisions(log_spill, read_log(build.store, edits.log)), edits.renamed_speakers)
         rows = Rows(spill, editor.apply(listed))
         build.outcome += editor.notices()
-        if is_whole_corpus:
-            if rows.total == 0:
-                raise CorpusError(f"every utterance that the corpus lists was removed from {build.store.url()}")
-            log = extended_log(build.destination, edits.log, editor.outdated)
-            build.draft = replace(build.draft, edits=replace(edits, log=log))
+        if is_whole_corpus and rows.total == 0:
+            raise CorpusError(f"every utterance that the corpus lists was removed from {build.store.url()}")
+        outdated = editor.outdated if is_whole_corpus else _of_new_ids(build, editor.outdated)
+        log = extended_log(build.destination, edits.log, outdated)
+        build.draft = replace(build.draft, edits=replace(edits, log=log))
         yield rows
+
+
+def _of_new_ids(build: Build, lines: list[LoggedEdit]) -> list[LoggedEdit]:
+    known = set(build.packed.ids(build.packed.rows_of({line.id for line in lines})))
+    return [line for line in lines if line.id not in known]
 
 
 class _Editor:
