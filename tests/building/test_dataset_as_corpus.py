@@ -315,6 +315,7 @@ def test_what_cannot_be_done_is_refused_clearly(dataset, tmp_path, out):
         f"pack {corpus} {out} --speakers ana": "no corpus here is one",
         f"pack {corpus} {out} --max_seconds 3 --dry_run": "no corpus here is one",
         f"pack {dataset} {out} --speakers anna": "did you mean 'ana'",
+        f"pack {dataset} {out} --mel.band 9": "as no --recipe is given: unknown recipe key",
         f"pack {dataset} {out} --min_seconds 9": "none of the 11 utterances",
     }
     for command, message in refusals.items():

@@ -51,7 +51,7 @@ def _own_recipe(dataset: DatasetCorpus, fields: Sequence[str] | None, overrides:
     try:
         recipe = load_recipe(fields=fields, overrides=overrides, dataset_tables=manifest.recipe)
     except UsageError as error:
-        raise UsageError(f"with the recipe of {dataset.url}: {error}. To use another, give --recipe") from None
+        raise UsageError(f"with the recipe of {dataset.url}, as no --recipe is given: {error}") from None
     learnt = tuple(name for name in manifest.provenance.learnt if f"{name}.symbols" not in (overrides or ()))
     recipe = learning_again(recipe, replace(manifest, provenance=replace(manifest.provenance, learnt=learnt)))
     return dataclasses.replace(recipe, notices=(f"the recipe is that of {dataset.url}", *recipe.notices))
