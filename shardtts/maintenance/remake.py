@@ -113,11 +113,7 @@ def _plan_shard(mending: Mending, job: Job, slot: Slot) -> ShardWork:
 
 
 def _plan_layer_tar(mending: Mending, job: Job, slot: Slot, layer: str) -> ShardWork:
-    """What the layer left out stays out, for the same reason.
-
-    A value that no patch overrides is that of the utterance as edited. One that is overridden was made from earlier
-    values, which are most likely the shard's own.
-    """
+    """What the layer left out stays out, for the same reason."""
     build, edited = mending.build, mending.build.packed
     tar, members = build.draft.tars(layer)[slot.position].path, members_in_table(mending.packed, slot, layer)
     overridden, hidden = _ids_in_patch(edited, slot, layer), _ids_in_patch(edited, slot, HIDDEN)
@@ -125,15 +121,7 @@ def _plan_layer_tar(mending: Mending, job: Job, slot: Slot, layer: str) -> Shard
     reasons = {entry.id: entry.reason for entry in rejects if entry.id in members and entry.id not in overridden}
     # A layer knows nothing of the utterances that had been removed when it was made.
     absent = {key for key in overridden | hidden if not members[key] and key not in reasons}
-
-    def tasks_in(packed: Packed) -> list[Task]:
-        records = [record for record in shard_records(packed, slot.position).values() if record.id not in absent]
-        return stored_tasks(packed, inputs_of(job.graph, layer), slot, records)
-
-    planned = tasks_in(edited)
-    if overridden:
-        pairs = zip(tasks_in(mending.packed), planned, strict=True)
-        planned = [earlier if earlier.record.id in overridden else task for earlier, task in pairs]
+    planned = [task for task in _as_when_made(mending, job, slot, overridden) if task.record.id not in absent]
     records = [task.record for task in planned]
     if names.index_name(tar) in mending.damaged:
         held = [replace(record, members=members[record.id]) for record in records]
@@ -148,8 +136,26 @@ def _plan_layer_tar(mending: Mending, job: Job, slot: Slot, layer: str) -> Shard
         reason = None if members[record.id] else reasons.get(record.id, _UNLISTED)
         tasks[record.id] = Task(record, clip, stored, reason)
     add_stored(tasks, {layer: job.graph.specs[layer]}, tar, held)
-    plan = fingerprint("mended", tar) if overridden else layer_plan(job, slot, records)
+    plan = fingerprint("mended", tar) if overridden or hidden else layer_plan(job, slot, records)
     return ShardWork(slot, plan, list(tasks.values()))
+
+
+def _as_when_made(mending: Mending, job: Job, slot: Slot, overridden: Set[str]) -> list[Task]:
+    """The records and inputs of a layer's values.
+
+    A value that no patch overrides is that of the utterance as edited. One that is overridden was made from earlier
+    values, which are most likely the shard's own.
+    """
+
+    def tasks_in(packed: Packed) -> list[Task]:
+        records = list(shard_records(packed, slot.position).values())
+        return stored_tasks(packed, inputs_of(job.graph, str(job.layer)), slot, records)
+
+    as_edited = tasks_in(mending.build.packed)
+    if not overridden:
+        return as_edited
+    pairs = zip(tasks_in(mending.packed), as_edited, strict=True)
+    return [unedited if unedited.record.id in overridden else edited for unedited, edited in pairs]
 
 
 def inputs_of(graph: FieldGraph, field: str) -> FieldGraph:

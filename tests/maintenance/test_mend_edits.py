@@ -74,6 +74,25 @@ def test_a_value_from_between_two_edits_is_never_taken_for_that_of_the_packed_te
     assert values_of(editable)["u001"]["letters"] == [len(text)]
 
 
+def test_a_removed_utterance_whose_input_is_gone_does_not_stop_a_layer(to_edit, editable, register_field):
+    @register_field("loudest")
+    class Loudest(shardtts.Field):
+        def compute(self, mulaw):
+            return mulaw.max()
+
+    add("mulaw", editable)
+    add("loudest", editable)
+    values = values_of(editable)
+    edit(editable, [{"id": "u003", "remove": True}])
+    add("mulaw", editable)
+    lose(editable, tar_of(editable, "u003", "loudest"), "tar")
+
+    follow_advice(to_edit, editable)
+
+    assert edit(editable, [{"id": "u003", "remove": False}]).computed == {"mulaw": 1, "loudest": 1}
+    assert values_of(editable) == values
+
+
 def test_corrections_that_a_later_edit_has_partly_overridden_make_a_new_version(to_edit, editable):
     edit(editable, CHANGES)
     earlier = [*corrections(editable, "text"), *corrections(editable, "tokens")]
