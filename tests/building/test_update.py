@@ -312,3 +312,18 @@ def test_one_voice_in_two_folders(tmp_path):
     run(advised(run(f"pack {tmp_path}/monday {tmp_path}/tuesday {flags}"), "edit"))
     assert "kept apart" not in run(f"pack {tmp_path}/monday {tmp_path}/tuesday {flags}")
     assert {(item["speaker"], item["speaker_id"]) for item in values_of(tmp_path / "out").values()} == {("default", 0)}
+    assert "speakers   1: default\n" in run(f"info {tmp_path}/out")
+
+
+def test_packing_again_without_the_first_flags_names_what_changed(test_data, corpus, tmp_path):
+    config, out = test_data / "configs/piper_en_US-ljspeech-medium.onnx.json", tmp_path / "out"
+    (tmp_path / "bad.txt").write_text("u005\n")
+    run(f"pack {corpus} {out} --recipe {config} --audio.steps trim --workers 0")
+    assert config.name in run(f"info {out}")
+    before = values_of(out)
+
+    output = run(f"pack {corpus} {out} --exclude {tmp_path}/bad.txt --workers 0")
+    assert "changed audio.steps from ['trim'] to []" in output
+    assert "the ids of tokens are not those of the earlier dataset" in output
+    run(advised(output, "restore"), f"remove {out} --ids {tmp_path}/bad.txt", f"update {out} --workers 0")
+    assert values_of(out) == {name: item for name, item in before.items() if name != "u005"}
