@@ -145,3 +145,10 @@ def add(field, dataset, recipe=None, /, *, device="cpu", workers=0, max_rejected
     overrides = {key if "." in key else f"{field}.{key}": value for key, value in keys.items()}
     options = {"device": device, "workers": workers, "max_rejected": max_rejected}
     return shardtts.add_field(field, dataset, recipe, overrides=overrides, **options)
+
+
+def write_piper_config(path, voice, symbols, **keys):
+    id_map = {symbol: [number] for number, symbol in enumerate(["_", "^", "$", *sorted(symbols)])}
+    config = {"audio": {"sample_rate": RATE}, "espeak": {"voice": voice}, "phoneme_id_map": id_map}
+    path.write_text(json.dumps(config | keys))
+    return path

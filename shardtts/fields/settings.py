@@ -122,8 +122,16 @@ def _is_text(hint: Any, *, or_texts: bool) -> bool:
 
 
 def as_table(settings: object) -> dict[str, Any]:
-    """The inverse of `parse_settings`, in the types that JSON gives back."""
-    return dict(msgspec.json.decode(msgspec.json.encode(settings)))
+    """The inverse of `parse_settings`, in the types that JSON gives back.
+
+    A class names its settings that are newer than release 0.1 in `added_later`. They are left out while they have
+    their defaults, so that packing again finds the recipe of an older dataset unchanged.
+    """
+    table = dict(msgspec.json.decode(msgspec.json.encode(settings)))
+    for name in getattr(settings, "added_later", ()):
+        if getattr(settings, name) == _declared(type(settings))[name].default:
+            del table[name]
+    return table
 
 
 def changed_settings(settings: object) -> dict[str, Any]:

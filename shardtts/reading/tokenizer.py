@@ -61,6 +61,11 @@ class Tokenizer:
         """The symbol of each id."""
         return list(self._field.table.symbols)
 
+    @property
+    def pad_id(self) -> int:
+        """What batches of these ids are padded with. For F5-TTS it is -1, which is no symbol's id."""
+        return self._field.pad_id
+
     def encode(self, text: str, language: str | None = None) -> list[int]:
         """An unknown symbol is a warning, or raises `Rejected`, as the recipe says.
 
@@ -80,6 +85,8 @@ class Tokenizer:
         """The symbols, less padding, blanks, beginning and end. Phones are set apart by spaces."""
         field = self._field
         ids = [int(number) for number in ids]
+        if field.pad_id < 0:  # It stands for no symbol.
+            ids = [number for number in ids if number != field.pad_id]
         for number in ids:
             require(
                 0 <= number < len(field.table.symbols), "an id", number, f"from 0 to {len(field.table.symbols) - 1}"

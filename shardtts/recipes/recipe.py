@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.settings import AudioSettings
@@ -17,6 +17,7 @@ from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.kinds import companion_of, field_class, source_key
 from shardtts.fields.settings import Limits, LoaderDefaults, as_table, dotted_keys, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
+from shardtts.recipes.corrections import KNOWN_CORRECTIONS, Correction, keeping_front_end
 from shardtts.recipes.files import with_files
 from shardtts.recipes.overrides import TypedOverrides
 from shardtts.text.imported import UNTRUSTED, is_import_path
@@ -59,29 +60,43 @@ class Recipe:
         return _renaming_functions(tables, lambda path: path.removeprefix(UNTRUSTED))
 
 
+class _Remarks(NamedTuple):
+    """What reading a recipe's files gathers besides their tables."""
+
+    notices: list[str]
+    corrections: list[Correction]
+
+
 def load_recipe(
     source: RecipeSource | None = None,
     *,
     fields: Sequence[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
     dataset_tables: Tables | None = None,
+    replaced_tables: Tables | None = None,
 ) -> Recipe:
     """A built-in name, a TOML file or a trainer's config; then `overrides`, as `{"mel.bands": 9}`; then `fields`.
 
     A file that names no `base`, or no source at all, builds on `dataset_tables`, else on the default recipe.
+    `replaced_tables` are those of a dataset that is packed again. Either dataset keeps its front end, if that has
+    been corrected since.
     """
-    notices: list[str] = []
-    base = _read_tables(DEFAULT_RECIPE, {}, notices) if dataset_tables is None else untrusted(dataset_tables)
-    tables = dict(base) if source is None else _read_tables(source, base, notices)
+    remarks = _Remarks([], list(KNOWN_CORRECTIONS))
+    base = _read_tables(DEFAULT_RECIPE, {}, remarks) if dataset_tables is None else untrusted(dataset_tables)
+    tables = dict(base) if source is None else _read_tables(source, base, remarks)
     for section in base.keys() & tables.keys() - {"fields", *SHARED_TABLES}:
         if field_class(section, tables[section]) is None:
             del tables[section]  # The dataset has a field whose code is not loaded, and need not be.
     if isinstance(overrides, TypedOverrides):
         overrides = _with_texts_as_typed(overrides, tables)
     tables = _merge_recipes(tables, with_files(_as_tables(overrides or {}), Path()))
+    earlier = dataset_tables or replaced_tables or {}
+    tables, kept_front_end = keeping_front_end(tables, earlier, overrides or {}, remarks.corrections)
     if fields is not None:
         tables["fields"] = fields
-    recipe = _parse(tables)
+    recipe, notices = _parse(tables), remarks.notices
+    if kept_front_end and "tokens" in recipe.fields:
+        notices.append(kept_front_end)
     for table, step, *rest in (dotted_key.split(".") for dotted_key in overrides or {}):
         if table == AUDIO and rest and step not in recipe.audio.steps:
             notices.append(f"audio.{step}.{rest[0]} has no effect, as audio.steps does not name {step}")
@@ -167,7 +182,7 @@ def _parse(tables: Tables) -> Recipe:
 
 
 def _read_tables(
-    source: RecipeSource, default_base: Tables, notices: list[str], children: tuple[Path, ...] = ()
+    source: RecipeSource, default_base: Tables, remarks: _Remarks, children: tuple[Path, ...] = ()
 ) -> dict[str, Any]:
     """A recipe merged over its bases. `children` are the files that led here, the nearest last."""
     built_in = {path.stem: path for path in _BUILT_IN.glob("*.toml")}
@@ -182,8 +197,10 @@ def _read_tables(
     if any(path.samefile(child) for child in children):
         raise UsageError(f"{path} is its own base")
     if path.suffix.lower() in CONFIG_SUFFIXES:
-        tables, ignored = read_config(path)
-        notices += [f"{path}: not honoured: {setting}" for setting in ignored]
+        tables, ignored, correction = read_config(path)
+        remarks.notices.extend(f"{path}: not honoured: {setting}" for setting in ignored)
+        if correction:
+            remarks.corrections.append(correction)
     else:
         try:
             tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -196,7 +213,7 @@ def _read_tables(
     tables.pop("imports", None)
     tables = with_files(tables, path.parent)
     if "base" in tables:
-        return _merge_recipes(_read_tables(str(tables.pop("base")), default_base, notices, (*children, path)), tables)
+        return _merge_recipes(_read_tables(str(tables.pop("base")), default_base, remarks, (*children, path)), tables)
     return tables if name in built_in else _merge_recipes(default_base, tables)
 
 

@@ -119,7 +119,7 @@ def coverage(packed: Packed, field: str, counts: Array) -> Coverage:
     for symbol, count in zip(vocabulary.symbols, counts.tolist(), strict=True):
         totals[symbol] += count
     for special in {vocabulary.pad_id, vocabulary.blank_id}:
-        if special is not None:
+        if special is not None and special >= 0:
             totals.pop(vocabulary.symbols[special], None)
     seen = sorted(((symbol, count) for symbol, count in totals.items() if count), key=lambda pair: -pair[1])
     unseen = [symbol for symbol, count in totals.items() if not count]

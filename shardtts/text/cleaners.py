@@ -52,6 +52,7 @@ def _natspeech_words(text: str) -> str:
 _FOR_ANY_LANGUAGE: dict[str, Callable[[str], str]] = {
     "ascii": unidecode,
     "lowercase": str.lower,
+    "decompose": lambda text: unicodedata.normalize("NFD", text),
     "strip_accents": _strip_accents,
     "english_numbers": spell_numbers,
     "english_abbreviations": _expand_abbreviations,

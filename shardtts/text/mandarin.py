@@ -54,6 +54,13 @@ def toneless_syllables(text: str) -> list[str]:
     return list(lazy_pinyin(text, errors=_each_character))
 
 
+def toned_syllables(word: str) -> list[str]:
+    """One for each character, as `zhong1`, with tone sandhi and no digit for the neutral tone."""
+    from pypinyin import Style, lazy_pinyin
+
+    return list(lazy_pinyin(word, Style.TONE3, errors=_each_character, tone_sandhi=True))
+
+
 def _each_character(unread: str) -> Any:
     """Characters without a reading stay themselves, one by one, to be reported as unknown."""
     return list(unread)

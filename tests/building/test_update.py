@@ -86,7 +86,7 @@ def test_the_recipe_and_flags_are_remembered_from_any_folder(corpus, tmp_path, m
     run(f"update {tmp_path}/out --workers 0")
     values, symbols = values_of(tmp_path / "out"), shardtts.Dataset(tmp_path / "out").vocabularies["tokens"]
     assert (len(values), values["it/new"]["language"]) == (12, "de")
-    assert "".join(symbols[token] for token in values["it/new"]["tokens"]) == "Zwölf?"
+    assert "".join(symbols[token] for token in values["it/new"]["tokens"]) == "Zwö lf?"  # As F5-TTS spaces it.
 
 
 def test_a_dry_run_says_what_would_change(corpus, out):

@@ -88,4 +88,6 @@ def test_every_script_is_still_its_command():
 def test_every_built_in_recipe_prints_the_keys_and_values_that_it_did():
     printed = pinned.printed_recipes(list(SURFACE["recipes"]))
     for name, recorded in SURFACE["recipes"].items():
+        if name == "f5":  # The release's tokens were plain characters, which is not what F5-TTS reads.
+            recorded = recorded | {"tokens.phonemizer": "f5"}
         assert {key: printed[name].get(key) for key in recorded} == recorded, name

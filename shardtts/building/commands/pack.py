@@ -13,6 +13,7 @@ from shardtts.building.options import (
     RunOptions,
     takes_run_options,
 )
+from shardtts.building.output.commit import find_head
 from shardtts.building.plan.assign import Sharding
 from shardtts.building.plan.dataset_corpus import datasets_in, require_other_place, with_datasets
 from shardtts.building.plan.inherited import choose_recipe, sharding_for
@@ -71,5 +72,5 @@ def pack_corpus(
     if append:
         return append_corpus(corpus, store, Given(recipe, overrides), fields, sharding, speakers, command, options)
 
-    chosen = choose_recipe(datasets, recipe, fields, overrides)
+    chosen = choose_recipe(datasets, recipe, fields, overrides, find_head(store))
     return pack_anew(corpus, store, chosen, sharding, speakers, command, options)

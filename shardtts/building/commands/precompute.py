@@ -13,6 +13,7 @@ from shardtts.building.options import (
     RunOptions,
     takes_run_options,
 )
+from shardtts.building.output.commit import find_head
 from shardtts.building.output.rejects import RejectLimit, leave_list, stage_rejects
 from shardtts.building.plan.assign import assign
 from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in, require_other_place, with_datasets
@@ -51,7 +52,7 @@ def precompute_field(
     options, store, corpus = RunOptions(**run_options), open_store(out), with_datasets(corpus)
     require_other_place(corpus, store)
     datasets = datasets_in(corpus)
-    graph = resolve_fields(choose_recipe(datasets, recipe, [field], overrides).recipe, [field])
+    graph = resolve_fields(choose_recipe(datasets, recipe, [field], overrides, find_head(store)).recipe, [field])
     if any(isinstance(code, Units) and not code.codebook_file for code in graph.code.values()):
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
     notify = Notices(options)

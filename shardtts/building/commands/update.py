@@ -68,6 +68,7 @@ def _update(wanted: _Update, build: Build) -> None:
     build.tells_all_changes = True
     rereading = Rereading(build.packed, wanted.corpora, wanted.allow_commands)
     recipes = match_recipes(build.store, build.draft, wanted.given, build.notify)._replace(keeps_learning=True)
+    build.notify(*recipes.for_shards(build.draft).notices)
     with rereading.rows(build.notify) as listed, with_edits(build, listed, is_whole_corpus=True) as rows:
         mark_known_ids(build, rows)
         reconciled = reconcile(build, recipes.for_shards(build.draft), wanted.given, rows)

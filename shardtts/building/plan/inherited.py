@@ -30,6 +30,7 @@ def choose_recipe(
     source: RecipeSource | None,
     fields: Sequence[str] | None,
     overrides: Mapping[str, Any] | None,
+    replaced: Manifest | None = None,
 ) -> ChosenRecipe:
     """With no `source`, that of the first dataset's shards. Its notices include those on the datasets' audio."""
     if source is None and datasets:
@@ -38,7 +39,8 @@ def choose_recipe(
     else:
         source = DEFAULT_RECIPE if source is None else source
         needs_tokens = asks_for_tokens(source, fields, overrides)
-        recipe = load_recipe(source, fields=fields, overrides=overrides)
+        replaced_tables = replaced.recipe if replaced else None
+        recipe = load_recipe(source, fields=fields, overrides=overrides, replaced_tables=replaced_tables)
     notices = (*recipe.notices, *audio_notices(datasets, recipe.audio))
     return ChosenRecipe(dataclasses.replace(recipe, notices=notices), source, needs_tokens)
 

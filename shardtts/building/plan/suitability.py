@@ -64,6 +64,7 @@ class _Survey:
     total: int = 0
     accented: int = 0  # Of those that name no language.
     foreign: int = 0
+    other_voice: int = 0  # In another language than that of a Piper config.
     misread: int = 0  # These would not be rejected, and their tokens would not be what was said.
     first_misread: str = ""
 
@@ -72,6 +73,8 @@ class _Survey:
             self.total += 1
             if utterance.language == UNKNOWN_LANGUAGE and _has_accents(utterance.text):
                 self.accented += 1
+            if tokens.phonemizer == "piper" and not tokens.is_own_language(utterance.language):
+                self.other_voice += 1
             if _is_foreign(utterance):
                 self.foreign += 1
                 if how := _misreading(tokens, utterance):
@@ -88,6 +91,11 @@ def _spelling_problem(tokens: Tokens, utterances: RowSet, max_rejected: float, n
     if _takes_for_english(tokens, UNKNOWN_LANGUAGE) and survey.accented > _ACCENTED_SHARE_IN_ENGLISH * survey.total:
         notify(
             f"{survey.accented:,} transcripts have accented letters; they are read as English unless given --language"
+        )
+    if survey.other_voice:
+        notify(
+            f"{survey.other_voice:,} transcripts are read with the voice of their own language, but Piper reads every "
+            f"text with its config's, {tokens.language}; train with their voice, and name it as --tokens.language"
         )
     if survey.misread:
         problem = f"{survey.misread:,} of {survey.total:,} transcripts, {survey.first_misread}"
@@ -127,7 +135,7 @@ def _base(language: str) -> str:
 
 def _voice(tokens: Tokens, language: str) -> str | None:
     """The language in which eSpeak will read a transcript, if it will."""
-    if tokens.phonemizer != "espeak" or tokens.phonemized is True or tokens.label:
+    if not tokens.speaks_ipa or tokens.phonemized is True or tokens.label:
         return None
     return _base(tokens.language if language == UNKNOWN_LANGUAGE else language)
 

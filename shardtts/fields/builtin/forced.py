@@ -87,7 +87,7 @@ class TokenDurations(_Forced):
         stft: Stft,
         warn: Warn,
     ) -> Steps:
-        if tokens_field.phonemizer != "none" or tokens_field.phonemized is True:
+        if tokens_field.phonemizer not in ("none", "f5") or tokens_field.phonemized is True:
             raise UsageError(
                 "durations.model aligns letters, and these tokens are phonemes; "
                 "use a recipe of characters, such as coqui_vits, or phones.textgrids"

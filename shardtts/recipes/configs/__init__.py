@@ -7,7 +7,8 @@ from pathlib import Path
 from shardtts.errors import UsageError
 from shardtts.recipes.configs.base import Config, Translation
 from shardtts.recipes.configs.coqui import from_coqui
-from shardtts.recipes.configs.others import from_fastspeech2, from_hifigan, from_piper, from_vits
+from shardtts.recipes.configs.others import from_fastspeech2, from_hifigan, from_vits
+from shardtts.recipes.configs.piper import from_piper
 
 CONFIG_SUFFIXES = (".json", ".yaml", ".yml")
 

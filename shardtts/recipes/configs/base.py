@@ -1,9 +1,24 @@
 """What the translations of all trainers' configs share."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+from shardtts.recipes.corrections import Correction
+from shardtts.text.front_end import UNAVAILABLE
 
 Config = dict[str, Any]
-Translation = tuple[dict[str, Any], list[str]]
+
+
+class Translation(NamedTuple):
+    tables: dict[str, Any]
+    ignored: list[str]
+    correction: Correction | None = None  # If release 0.1 made other tokens of this very config.
+
+
+def without_tokens(tables: dict[str, Any], ignored: list[str], cause: str) -> Translation:
+    """For a front end that shardtts lacks. Tokens that are nearly the trainer's would ruin a fine-tune unnoticed."""
+    fields = [name for name in tables["fields"] if name != "tokens"]
+    tokens = {**tables.get("tokens", {}), "phonemizer": UNAVAILABLE}
+    return Translation({**tables, "fields": fields, "tokens": tokens}, [*ignored, f"{cause}; no tokens are made"])
 
 
 def spectral_tables(settings: Config, *keys: str) -> dict[str, Any]:

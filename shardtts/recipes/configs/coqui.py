@@ -44,7 +44,9 @@ def from_coqui(config: Config) -> Translation:
         if 0 < (samples := config.get(f"{bound}_audio_len") or 0) < float("inf"):
             tables["loader"][f"{bound}_utterance_seconds"] = samples / audio["sample_rate"]
     ignored += [f"{key}; give the corpus and --val" for key in ("datasets", "eval_split_size") if config.get(key)]
-    return {"base": "coqui_vits" if is_vits else "wavernn", "fields": ["audio", "tokens", "mel"], **tables}, ignored
+    return Translation(
+        {"base": "coqui_vits" if is_vits else "wavernn", "fields": ["audio", "tokens", "mel"], **tables}, ignored
+    )
 
 
 def _coqui_vocoder(config: Config, tables: dict[str, Any], ignored: list[str]) -> Translation:
@@ -58,7 +60,9 @@ def _coqui_vocoder(config: Config, tables: dict[str, Any], ignored: list[str]) -
         mode = {"mulaw": "mulaw", "quantized": "bits"}.get(fields[-1], config["mode"])
         settings = f"mode={mode!r}, seq_len={config['seq_len']}, pad={config.get('model_args', config).get('pad', 2)}"
         ignored.append(f'mode, seq_len and pad; give the loader Collate("wavernn", {settings})')
-    return {"base": "wavernn", "fields": fields, **tables}, ignored + unusual(config, dict.fromkeys(for_collate, 0))
+    return Translation(
+        {"base": "wavernn", "fields": fields, **tables}, ignored + unusual(config, dict.fromkeys(for_collate, 0))
+    )
 
 
 def _coqui_audio_processor(audio: Config, tables: dict[str, Any]) -> list[str]:

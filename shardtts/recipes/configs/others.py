@@ -1,4 +1,4 @@
-"""The configs of VITS, HiFi-GAN, Piper and FastSpeech 2."""
+"""The configs of VITS, HiFi-GAN and FastSpeech 2."""
 
 from typing import Any
 
@@ -26,38 +26,14 @@ def from_vits(config: Config) -> Translation:
         )
     else:
         ignored.append(f"text_cleaners = {cleaners!r}; english_cleaners2 is used")
-    return {"base": "vits", **spectral_tables(data, *keys), "tokens": tokens}, ignored
+    return Translation({"base": "vits", **spectral_tables(data, *keys), "tokens": tokens}, ignored)
 
 
 def from_hifigan(config: Config) -> Translation:
     tables = spectral_tables(config, "sampling_rate", "n_fft", "win_size", "hop_size", "num_mels", "fmin", "fmax")
     loader = {"segment_samples": config["segment_size"]}
     ignored = [f"{setting}; give the gan collate loss_fmax" for setting in unusual(config, {"fmax_for_loss": None})]
-    return {"base": "hifigan", **tables, "loader": loader}, ignored
-
-
-def from_piper(config: Config) -> Translation:
-    ids = {symbol: numbers[0] for symbol, numbers in config["phoneme_id_map"].items()}
-    by_id = {number: symbol for symbol, number in ids.items()}
-    symbols = [by_id.get(number, f"<{number}>") for number in range(max(config.get("num_symbols", 0), max(by_id) + 1))]
-    tokens = {
-        "symbols": symbols,
-        "cleaners": [],
-        "bos": "^",
-        "eos": "$",
-        "add_bos": True,
-        "add_eos": True,
-        "unknown": "drop",
-    }
-    ignored = [f"{key}, which is not empty" for key in ("phoneme_map", "speaker_id_map") if config.get(key)]
-    if len(by_id) < len(ids) or any(len(numbers) != 1 for numbers in config["phoneme_id_map"].values()):
-        ignored.append("phoneme_id_map, where symbols share an id or have several")
-    if config.get("phoneme_type") == "text":
-        tokens |= {"phonemizer": "none", "cleaners": ["lowercase"]}
-    else:
-        tokens |= {"language": config["espeak"]["voice"], "punctuation": ";:,.!?"}
-        ignored.append("Piper's own build of eSpeak, whose phonemes and spaces around marks may differ")
-    return {"base": "vits", "audio": {"sample_rate": config["audio"]["sample_rate"]}, "tokens": tokens}, ignored
+    return Translation({"base": "hifigan", **tables, "loader": loader}, ignored)
 
 
 def from_fastspeech2(config: Config) -> Translation:
@@ -80,4 +56,6 @@ def from_fastspeech2(config: Config) -> Translation:
         ),
         *unusual(flat | settings, {"max_wav_value": 32768, "val_size": None}),
     ]
-    return {"base": "tacotron2", "fields": ["audio", "mel", "f0", "energy"], **spectral_tables(flat, *keys)}, ignored
+    return Translation(
+        {"base": "tacotron2", "fields": ["audio", "mel", "f0", "energy"], **spectral_tables(flat, *keys)}, ignored
+    )

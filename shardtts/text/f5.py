@@ -1,0 +1,39 @@
+"""F5-TTS's symbols: characters, with toned pinyin for Chinese ones, and spaces where its word segmenter puts them."""
+
+from shardtts.extras import optional_import
+from shardtts.text.mandarin import toned_syllables
+
+SEGMENTER_MODULE = "rjieba"
+PAD_ID = -1  # Its model adds 1 to every id, and 0 is the space.
+
+_PLAINER_MARKS = str.maketrans(";“”‘’", ",\"\"''")
+_NO_SPACE_AFTER = (" ", ":", "'", '"')
+
+
+def f5_symbols(text: str) -> list[str]:
+    """With the oddities that checkpoints depend on: "(so)" gets a space after its bracket, "a..." before its dots."""
+    symbols: list[str] = []
+    for word in optional_import(SEGMENTER_MODULE).cut(text.translate(_PLAINER_MARKS)):
+        if not word.isascii():
+            symbols += _with_pinyin(word)
+        elif len(word) > 1 and symbols and symbols[-1] not in _NO_SPACE_AFTER:
+            symbols += [" ", *word]
+        else:
+            symbols += word
+    return symbols
+
+
+def _with_pinyin(word: str) -> list[str]:
+    """Readings depend on their neighbours only in an all East Asian word, which F5 tells by its size in UTF-8."""
+    if len(word.encode()) == 3 * len(word):
+        readings = toned_syllables(word)
+    else:
+        readings = [toned_syllables(character)[0] if _is_chinese(character) else character for character in word]
+    symbols = []
+    for character, reading in zip(word, readings, strict=True):
+        symbols += [" ", reading] if _is_chinese(character) else [reading]
+    return symbols
+
+
+def _is_chinese(character: str) -> bool:
+    return "\u3100" <= character <= "\u9fff"

@@ -1,0 +1,54 @@
+"""Phonemes from Piper's own build of eSpeak NG, sentence by sentence, as its trainer makes them."""
+
+import functools
+import re
+import threading
+from collections.abc import Collection
+from typing import Any
+
+from shardtts.extras import optional_import
+
+PHONEMIZER_MODULE = "piper.phonemize_espeak"
+
+_VOICE_NAME = re.compile(r"[\w+-]{1,39}")  # eSpeak would take a path for a voice's file.
+_OTHER_NAMES = {"en": "en-us", "en-gb": "en", "zh": "cmn", "no": "nb"}  # The voice `en` is British.
+_IDLE_VOICE = "qya"  # Quenya.
+_ONE_AT_A_TIME = threading.Lock()  # The voice is a global of the library.
+
+
+@functools.cache
+def has_voice(voice: str) -> bool:
+    if not _VOICE_NAME.fullmatch(voice):
+        return False
+    try:
+        sentences("", voice)
+    except RuntimeError:
+        return False
+    return True
+
+
+def find_voice(language: str) -> str | None:
+    """For a language code in lower case, such as `pt-br`."""
+    candidates = (_OTHER_NAMES.get(code, code) for code in (language, language.partition("-")[0]))
+    return next(filter(has_voice, candidates), None)
+
+
+def sentences(text: str, voice: str, vowel_clusters: Collection[str] = ()) -> list[list[str]]:
+    """The symbols of each: code points in NFD, except that each of `vowel_clusters` is joined into one."""
+    with _ONE_AT_A_TIME:
+        found = list(_phonemizer().phonemize(voice, text.replace("\0", " "), set(map(tuple, vowel_clusters))))
+        _leave_idle(_phonemizer())
+    return found
+
+
+@functools.cache
+def _phonemizer() -> Any:
+    phonemizer = optional_import(PHONEMIZER_MODULE).EspeakPhonemizer()
+    _leave_idle(phonemizer)
+    return phonemizer
+
+
+def _leave_idle(phonemizer: Any) -> None:
+    """Piper's trainer and `PiperVoice` start the library again, which frees its phonemes. It then reads the freed
+    ones, unless the voice changes."""
+    phonemizer.phonemize(_IDLE_VOICE, "")

@@ -1,0 +1,101 @@
+"""The release's tokens for Piper and F5-TTS were not those trainers' own, but models were trained on them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import shardtts
+from shardtts import Tokenizer
+from tests.corpora import manifest, pack, tar_bytes, write_piper_config, write_rows, write_wav
+
+TEXTS = ["Go far; it’s “near”. Stop!", "Été"]
+SYMBOLS = set("abcdefghijklmnopqrstuvwxyzEGS .,;!'\"’“”éɡəʊˈˌɑɒːɪɹɛɐ\u0301")
+# A name: the recipe, and the key that corrects its tokens.
+CASES = {
+    "f5": ("f5", {"tokens.phonemizer": "f5"}),
+    "f5_vocabulary": ("f5.toml", {"tokens.phonemizer": "f5"}),
+    "piper": ("piper.json", {"tokens.phonemizer": "piper"}),
+    "piper_text": ("piper_text.json", {"tokens.cleaners": ["decompose"]}),
+}
+
+
+def write_corpus(folder, prefix, texts):
+    rows = [{"audio": f"{prefix}{number}.wav", "text": text} for number, text in enumerate(texts)]
+    for number, row in enumerate(rows):
+        write_wav(folder / row["audio"], 1.5, [ord(prefix), number])
+    write_rows(folder / "metadata.jsonl", rows)
+    return folder
+
+
+def tokens_of(out):
+    return {item["id"]: item["tokens"].tolist() for item in shardtts.Dataset(out)}
+
+
+def is_told(result, flag=""):
+    return any("keep the dataset's front end" in notice and flag in notice for notice in result.notices)
+
+
+@pytest.fixture(scope="module")
+def packed_by_release(released, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("front_ends")
+    write_corpus(folder / "corpus", "a", TEXTS)
+    (folder / "vocab.txt").write_text("".join(f"{symbol}\n" for symbol in sorted(SYMBOLS)), encoding="utf-8")
+    (folder / "f5.toml").write_text('base = "f5"\n[tokens]\nsymbols = "vocab.txt"')
+    write_piper_config(folder / "piper.json", "en", SYMBOLS)
+    write_piper_config(folder / "piper_text.json", "en", SYMBOLS, phoneme_type="text")
+    write_piper_config(folder / "piper_thai.json", "en", SYMBOLS, phoneme_type="thai")
+    recipes = {name: recipe for name, (recipe, _) in CASES.items()} | {"piper_thai": "piper_thai.json"}
+    released([f"pack corpus {name} --recipe {file} --val 0 --workers 0" for name, file in recipes.items()], cwd=folder)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _in_a_copy(packed_by_release, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(packed_by_release, tmp_path / "copy"))
+
+
+@pytest.mark.filterwarnings("ignore:unknown symbol", "error:the tokens of")
+@pytest.mark.parametrize("name", CASES)
+def test_every_command_keeps_the_front_end(tmp_path, name):
+    recipe, correction = CASES[name]
+    out, flag = tmp_path / "copy" / name, f"--{next(iter(correction))}"
+    before, tars, old = tokens_of(out), tar_bytes(out), manifest(out)
+
+    assert is_told(pack("corpus", out, recipe), flag)
+    assert (tokens_of(out), tar_bytes(out)) == (before, tars)
+    assert is_told(pack(write_corpus(tmp_path / "b", "b", TEXTS[:1]), out, recipe, append=True), flag)
+    assert is_told(pack(write_corpus(tmp_path / "c", "c", TEXTS[:1]), out, None, append=True), flag)
+    write_corpus(tmp_path / "c", "c", [TEXTS[0], TEXTS[0]])
+    assert is_told(shardtts.update(out, recipe=recipe, workers=0), flag)
+    shardtts.edit(out, [{"id": "a1", "text": TEXTS[0]}], workers=0)
+    shardtts.edit(out, [{"id": "a0", "text": TEXTS[1]}], recipe=recipe, workers=0)
+
+    assert tokens_of(out) == {"a0": before["a1"]} | dict.fromkeys(["a1", "b0", "c0", "c1"], before["a0"])
+    assert manifest(out)["vocabularies"] == old["vocabularies"]
+    for given in (None, recipe):
+        assert Tokenizer.from_dataset(out, given).encode(TEXTS[0]) == before["a0"]
+    assert is_told(pack("corpus", out, recipe), flag)
+    assert tokens_of(out)["a1"] == before["a0"]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_flag_of_the_notice_corrects_the_tokens_for_good(name):
+    recipe, correction = CASES[name]
+    before = tokens_of(name)
+    assert not is_told(pack("corpus", "fresh", recipe))
+    assert not is_told(pack("corpus", name, recipe, overrides=correction))
+    assert not is_told(pack("corpus", name, recipe))
+    assert tokens_of(name) == tokens_of("fresh") != before
+    assert manifest(Path(name))["vocabularies"]["tokens"]["pad_id"] == (-1 if name.startswith("f5") else 0)
+
+
+def test_tokens_that_would_no_longer_be_made_are_kept():
+    before = tokens_of("piper_thai")
+    assert is_told(pack("corpus", "piper_thai", "piper_thai.json"), "cannot make")
+    assert tokens_of("piper_thai") == before
+
+
+def test_another_trainers_recipe_is_not_held_back():
+    assert not is_told(pack("corpus", "piper_text", "f5"))
+    assert manifest(Path("piper_text"))["recipe"]["tokens"]["phonemizer"] == "f5"
