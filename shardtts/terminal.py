@@ -20,6 +20,11 @@ def printable(text: str) -> str:
     return _STEERING.sub(lambda match: _spelt_out(match[0]), text)
 
 
+def counted(count: int, noun: str) -> str:
+    """As in "1 shard" and "2,000 shards"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def command_line(*words: object) -> str:
     """A shardtts command that can be pasted into a shell."""
     return shlex.join(["shardtts", *map(str, words)])

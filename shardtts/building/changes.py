@@ -10,6 +10,7 @@ from shardtts.format.patches import LABEL_PREFIX
 from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import SHARED_TABLES
 from shardtts.storage import Store
+from shardtts.terminal import counted
 
 
 class Change(NamedTuple):
@@ -19,7 +20,7 @@ class Change(NamedTuple):
 
 def find_changes(store: Store, before: Manifest | None, after: Manifest) -> list[Change]:
     if before is None:
-        return [Change(f"added {after.utterances:,} utterances with {', '.join(after.fields)}")]
+        return [Change(f"added {counted(after.utterances, 'utterance')} with {', '.join(after.fields)}")]
     changes = [*_of_fields(before, after), *_of_utterances(store, before, after), *_of_settings(before, after)]
     rejects = [sum(tally.count for tally in manifest.rejected.values()) for manifest in (before, after)]
     if rejects[0] != rejects[1]:
@@ -30,7 +31,7 @@ def find_changes(store: Store, before: Manifest | None, after: Manifest) -> list
 def _of_utterances(store: Store, before: Manifest, after: Manifest) -> list[Change]:
     if after.shards[: len(before.shards)] == before.shards and after.patches == before.patches:
         added = after.utterances - before.utterances
-        return [Change(f"added {added:,} utterances")] if added else []
+        return [Change(f"added {counted(added, 'utterance')}")] if added else []
     try:
         return list(_of_rows(Packed.of(store, before), Packed.of(store, after)))
     except (DamageError, MissingFileError):
@@ -42,21 +43,21 @@ def _of_rows(before: Packed, after: Packed) -> Iterator[Change]:
     brought_back = Pairs.by_id(before, after, (before.removed, after.kept)).size
     removed = Pairs.by_id(before, after, (before.kept, after.removed)).size
     if added := after.manifest.utterances - shared.size - brought_back:
-        yield Change(f"added {added:,} utterances")
+        yield Change(f"added {counted(added, 'utterance')}")
     if brought_back:
-        yield Change(f"brought back {brought_back:,} utterances")
+        yield Change(f"brought back {counted(brought_back, 'utterance')}")
     if removed:
-        yield _loss(f"removed {removed:,} utterances")
+        yield _loss(f"removed {counted(removed, 'utterance')}")
     if lost := total - shared.size - removed:
         loss = f"{lost:,} of the earlier dataset's {total:,} utterances are not in this one"
-        yield Change(f"lost {lost:,} utterances", loss)
+        yield Change(f"lost {counted(lost, 'utterance')}", loss)
     for what, count in shared.differences():
         if count:
-            yield _loss(f"changed the {what} of {count:,} utterances")
+            yield _loss(f"changed the {what} of {counted(count, 'utterance')}")
     for name in after.label_names:
         if name not in before.label_names and LABEL_PREFIX + name in after.patches:
             count = int((after.label(name).is_present & after.kept).sum())
-            yield Change(f"added the label {name} to {count:,} utterances")
+            yield Change(f"added the label {name} to {counted(count, 'utterance')}")
     if before.patches and not after.patches and before.manifest.edits == after.manifest.edits != Edits():
         yield Change("folded the edits into the shards")
 
@@ -105,7 +106,7 @@ def _of_table(name: str, before: Manifest, after: Manifest) -> Iterator[Change]:
         if new_symbols[: len(symbols)] != symbols:
             yield Change(f"renumbered {name}", f"the ids of {name} are not those of the earlier dataset")
         elif new_symbols != symbols:
-            yield Change(f"added {len(new_symbols) - len(symbols):,} symbols to {name}")
+            yield Change(f"added {counted(len(new_symbols) - len(symbols), 'symbol')} to {name}")
         earlier = {key: value for key, value in earlier.items() if key != "symbols"}
     for key, value in earlier.items():
         if now.get(key, value) != value:

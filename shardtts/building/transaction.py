@@ -36,7 +36,7 @@ from shardtts.reading.packed import Packed
 from shardtts.storage import LocalStore, Store
 from shardtts.storage.local import temporary_folder
 from shardtts.storage.overlay import OverlayStore
-from shardtts.terminal import command_line
+from shardtts.terminal import command_line, counted
 
 _MOST_ATTEMPTS = 50
 
@@ -227,6 +227,6 @@ def _superseded_notice(store: Store, base: Manifest | None, manifest: Manifest) 
     if not sizes:
         return []
     return [
-        f"{len(sizes):,} superseded tars ({format_bytes(sum(sizes))}) are kept, and a reader that globs would pick "
-        "them up; `shardtts info --urls SPLIT` lists the current ones"
+        f"kept {counted(len(sizes), 'superseded tar')} ({format_bytes(sum(sizes))}), which a reader that globs would "
+        "pick up; `shardtts info --urls SPLIT` lists the current ones"
     ]

@@ -6,6 +6,7 @@ from shardtts.building.options import RunOptions
 from shardtts.cli.arguments import flags_for, with_flags_of
 from shardtts.corpus.source import Corpus, CorpusSource
 from shardtts.errors import DamageError
+from shardtts.terminal import counted
 
 
 def verify(dataset: str, *, version: str | None = None) -> None:
@@ -28,12 +29,11 @@ def verify(dataset: str, *, version: str | None = None) -> None:
         damaged.add(fault.name)
         count += 1
     if damaged:
-        places = "1 place" if count == 1 else f"{count:,} places"
+        places = counted(count, "place")
         raise DamageError(f"{packed.store.url()} is damaged in {places}. {how_to_mend(packed, damaged, version)}")
     sizes = packed.manifest.file_sizes()
-    print(
-        f"whole: {packed.manifest.utterances:,} utterances in {len(sizes):,} files, {format_bytes(sum(sizes.values()))}"
-    )
+    utterances = counted(packed.manifest.utterances, "utterance")
+    print(f"whole: {utterances} in {len(sizes):,} files, {format_bytes(sum(sizes.values()))}")
 
 
 @with_flags_of(Corpus)

@@ -3,6 +3,8 @@
 import time
 from typing import TYPE_CHECKING
 
+from shardtts.terminal import counted
+
 if TYPE_CHECKING:
     from shardtts.building.options import BuildResult
 
@@ -20,7 +22,7 @@ def report_layer(result: "BuildResult", field: str, dataset: str) -> None:
 
     store = open_store(dataset)
     state = "ready for pack" if result.version is None else f"version {result.version}"
-    print(f"{field} of {result.utterances:,} utterances is in {store.url()}, {state}")
+    print(f"{field} of {counted(result.utterances, 'utterance')} is in {store.url()}, {state}")
     for kind, count in result.rejected.items():
         print(f"  rejected {count:,} x {kind} (see {store.url(names.in_layer(field, names.REJECTED))})")
     if result.version is not None and field in (manifest := read_version(store, result.version)).layers:

@@ -19,7 +19,7 @@ from shardtts.reading.decode import Item
 from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import Recipe
 from shardtts.storage import Store
-from shardtts.terminal import printable
+from shardtts.terminal import counted, printable
 
 if TYPE_CHECKING:
     from shardtts.maintenance.history import Version
@@ -34,8 +34,7 @@ def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> s
     for name, split in manifest.splits.items():
         shards = sum(shard.split == name for shard in manifest.shards)
         duration = format_duration(split.samples / manifest.sample_rate)
-        in_shards = "1 shard" if shards == 1 else f"{shards:,} shards"
-        rows.append((name, f"{split.utterances:,} utterances, {duration}, {in_shards}"))
+        rows.append((name, f"{counted(split.utterances, 'utterance')}, {duration}, {counted(shards, 'shard')}"))
     rows += [
         ("fields", ", ".join(_field(manifest, name) for name in manifest.fields)),
         ("speakers", _some(names_in_use(packed, SPEAKER, manifest.speakers))),
@@ -60,7 +59,7 @@ def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> s
 def describe_version(version: "Version") -> str:
     tags = f" ({', '.join(version.tags)})" if version.tags else ""
     time = f"{version.time:%Y-%m-%d %H:%M:%S} UTC" if version.time else "time unknown"
-    size = f"{version.utterances:,} utterances, {format_duration(version.hours * 3600)}"
+    size = f"{counted(version.utterances, 'utterance')}, {format_duration(version.hours * 3600)}"
     details = [version.command or "packed before there were versions", *(f"- {change}" for change in version.changes)]
     return "\n".join([f"version {version.number}{tags}  {time}  {size}", *(f"  {printable(line)}" for line in details)])
 

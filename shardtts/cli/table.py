@@ -2,6 +2,7 @@
 
 from shardtts.cli.warning_lines import warnings_as_lines
 from shardtts.reading.conditions import Conditions
+from shardtts.terminal import counted
 
 
 def table(dataset: str, out: str, *, version: str | None = None, conditions: Conditions) -> None:
@@ -20,4 +21,4 @@ def table(dataset: str, out: str, *, version: str | None = None, conditions: Con
 
     with warnings_as_lines():
         count = export_table(Packed(dataset, version=version), out, conditions)
-    print(f"wrote {count:,} {'row' if count == 1 else 'rows'} to {out}")
+    print(f"wrote {counted(count, 'row')} to {out}")

@@ -17,7 +17,7 @@ from shardtts.format.versions import as_ranges, read_tags, read_version, read_ve
 from shardtts.reading.packed import Packed
 from shardtts.storage import Store
 from shardtts.storage.leases import leased
-from shardtts.terminal import command_line
+from shardtts.terminal import command_line, counted
 
 _EXAMPLES = 3
 
@@ -82,11 +82,11 @@ def _losses(store: Store, spared: list[Manifest], numbers: list[int], files: Ite
             utterances.add(manifest)
     if utterances.count:
         examples = ", ".join(map(repr, utterances.examples))
-        yield f"{utterances.count:,} utterances that no kept version has, such as {examples}"
+        yield f"{counted(utterances.count, 'utterance')} that no kept version has, such as {examples}"
     if lost_fields := fields.difference(*(manifest.fields for manifest in spared)):
         yield f"the fields {', '.join(sorted(lost_fields))}, which no kept version has"
     if unpublished:
-        yield f"{len(unpublished):,} tars of no version, such as work for a build that has not been committed"
+        yield f"{counted(len(unpublished), 'tar')} of no version, such as work for a build that has not been committed"
 
 
 class _LostUtterances:

@@ -27,6 +27,7 @@ from shardtts.reading.conditions import Conditions
 from shardtts.reading.filtering import Filter
 from shardtts.reading.packed import Packed
 from shardtts.storage import Location, StorageOptions, Store, open_store
+from shardtts.terminal import counted
 
 _EXAMPLES = 5
 
@@ -91,10 +92,12 @@ def purge_chosen(
     rows = _kept_rows(packed, doomed.ids)
     _require_others(packed, rows)
     notify(_describe_rows(packed, rows))
-    if others := len(doomed.ids) - len(rows):
-        notify(f"{others:,} more are out already, and are erased wherever a file still holds them")
+    if len(doomed.ids) > len(rows):
+        notify(f"with those that are out already, which a file may still hold, that is {len(doomed.ids):,} to erase")
     if twins := kept_with_same_audio(packed, doomed.ids):
-        notify(f"{len(twins):,} utterances that stay have the same audio as one of them, such as {_examples(twins)}")
+        notify(
+            f"the purge leaves {counted(len(twins), 'other utterance')} with the same audio, such as {_examples(twins)}"
+        )
     if doomed.ids and not dry_run:
         confirm()
         return _purge(store, doomed, command, options, notify)
@@ -129,7 +132,9 @@ def _take_out(build: Build, rows: Array, named: Set[str]) -> None:
     packed, edits = build.packed, build.draft.edits
     absent = named - set(packed.ids(packed.rows_of(named)))
     if absent := absent and absent - removed_ids(build.store, edits.log):
-        build.outcome.append(f"{len(absent):,} ids that the dataset does not have will stay out if a corpus lists them")
+        build.outcome.append(
+            f"{counted(len(absent), 'id')} that the dataset does not have will stay out if a corpus lists them"
+        )
     log = extended_log(build.destination, edits.log, map(removal_of, [*packed.ids(rows), *sorted(absent)]))
     build.draft = replace(build.draft, edits=replace(edits, log=log))
     hide_rows(build, rows)
@@ -146,7 +151,7 @@ def _require_others(packed: Packed, rows: Array) -> None:
 
 
 def _describe_rows(packed: Packed, rows: Array) -> str:
-    count = f"{len(rows):,} of {packed.manifest.utterances:,} utterances are to go"
+    count = f"{len(rows):,} of {counted(packed.manifest.utterances, 'utterance')} will go"
     if len(rows) == 0:
         return count
     seconds = packed.table["num_samples"][rows].sum(dtype=np.int64) / packed.manifest.sample_rate

@@ -12,6 +12,7 @@ from shardtts.progress import Progress, format_bytes
 from shardtts.storage import Range, Store
 from shardtts.storage.local import explain_os_errors
 from shardtts.storage.store import stream
+from shardtts.terminal import counted
 
 _TARS_AT_A_TIME = 4
 
@@ -50,4 +51,4 @@ def copy_tar(source: Store, file: TarFile, check: TarCheck, destination: Destina
 
 def describe_transfers(moved: list[int], target: Store) -> str:
     kept = f"; {moved.count(0):,} were there already" if 0 in moved else ""
-    return f"copied {len(moved) - moved.count(0):,} tars ({format_bytes(sum(moved))}) to {target.url()}{kept}"
+    return f"copied {counted(len(moved) - moved.count(0), 'tar')} ({format_bytes(sum(moved))}) to {target.url()}{kept}"

@@ -149,4 +149,4 @@ def test_what_would_not_match_the_dataset_is_refused(utterances, out, options, m
 
 def test_the_command_appends_only_to_a_dataset(corpus, out, tmp_path):
     assert "no dataset at" in cli("pack", corpus, tmp_path / "new", "--append").stderr
-    assert "appended 60 utterances in 1 shards" in cli("pack", corpus, out, "--append", "--workers=0").stdout
+    assert "appended 60 utterances in 1 shard" in cli("pack", corpus, out, "--append", "--workers=0").stdout

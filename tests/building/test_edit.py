@@ -109,7 +109,7 @@ def test_a_dry_run_shows_the_changes_and_writes_nothing(out, tmp_path):
     before = snapshot(out)
     output = run(f"edit {out} {tmp_path}/changes.csv --dry_run --workers 0")
     assert "changes.csv:2: 'u001': text " in output
-    assert "- removed 1 utterances\n- changed the transcript of 1 utterances" in output
+    assert "- removed 1 utterance\n- changed the transcript of 1 utterance" in output
     assert snapshot(out) == before
 
 
@@ -172,7 +172,7 @@ def test_a_field_of_the_users_is_left_out_until_its_code_is_named(built, tmp_pat
     (tmp_path / "changes.csv").write_text("id,text\nu001,Mended.\n")
 
     output = run(f"edit {out} {tmp_path}/changes.csv --workers 0")
-    assert "1 utterances are without letters" in output
+    assert "left 1 utterance without letters" in output
     assert "u001" not in [item["id"] for item in shardtts.Dataset(out, fields=["letters"])]
     run(advised(output, "extract_field").replace("RECIPE", str(recipe)) + " --workers 0")
     assert values_of(out)["u001"]["letters"] == [7]

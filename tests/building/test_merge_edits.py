@@ -106,7 +106,7 @@ def test_a_gap_in_a_field_of_the_shards_must_be_filled_first(to_edit, editable):
     merge(editable)
     edit(editable, [{"id": "u001", "text": "Mended."}, {"id": "u002", "text": "Gone.", "remove": True}])
     status, output = attempt(f"merge {editable} --workers 0")
-    assert (status, "1 utterances without letters" in output) == (2, True)
+    assert (status, "1 utterance without letters" in output) == (2, True)
     run(advised(output, "extract_field").replace("RECIPE", f"{to_edit}/own.toml") + " --workers 0")
     merge(editable)
 

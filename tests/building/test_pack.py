@@ -61,7 +61,7 @@ def test_a_new_hop_recomputes_only_the_mel(built):
     options = {**SHARDED, "overrides": {"stft.hop_samples": 128}}
     result = pack(*built, **options)
     assert result.computed == {"mel": 24}
-    assert "superseded tars" in result.notices[-1]
+    assert "superseded tar" in result.notices[-1]
     assert_equals_a_clean_build(*built, **options)
 
 

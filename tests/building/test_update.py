@@ -54,7 +54,7 @@ def test_an_updated_dataset_equals_one_packed_afresh(corpus, out, tmp_path):
     write_wav(corpus / "wavs/u004.wav", seed=99)
     result = update(out)
     assert result.computed == {"audio": 4, "tokens": 4, "mel": 3, "mulaw": 3}  # One file is decoded to compare it.
-    for said in ("added 2 utterances", "lost 1 utterances", "changed the audio of 1", "changed the transcript of 1"):
+    for said in ("added 2 utterances", "lost 1 utterance", "changed the audio of 1", "changed the transcript of 1"):
         assert any(notice.startswith(said) for notice in result.notices), result.notices
 
     pack(corpus, tmp_path / "afresh", **SHARDED)
@@ -93,7 +93,7 @@ def test_a_dry_run_says_what_would_change(corpus, out):
     revise(corpus, new={}, u003=None)
     os.utime(corpus / "wavs/u001.wav")
     before = snapshot(out)
-    assert "- added 1 utterances\n- lost 1 utterances" in run(f"update {out} --dry_run --workers 0")
+    assert "- added 1 utterance\n- lost 1 utterance" in run(f"update {out} --dry_run --workers 0")
     assert snapshot(out) == before
 
 
@@ -177,7 +177,7 @@ def test_of_two_sources_with_one_id_the_one_that_was_packed_counts(corpus, tmp_p
 
 def test_utterances_from_a_program_are_never_lost(corpus, out, tmp_path):
     pack([shardtts.Utterance(id="own", audio=write_wav(tmp_path / "own.wav", seed=50), text="Own.")], out, append=True)
-    assert any("'own', are in none of the sources; they stay" in notice for notice in update(out).notices)
+    assert any("'own'; they stay" in notice for notice in update(out).notices)
     assert "own" in values_of(out)
 
 
@@ -243,9 +243,7 @@ def test_an_edit_gives_way_where_the_corpus_has_changed_since(corpus, out, how):
     shardtts.edit(out, [{"id": "u001", "text": "First.", "snr": 3}], workers=0)
     shardtts.edit(out, [{"id": "u001", "text": "Second."}], workers=0)
     revise(corpus, u001={"text": "Theirs."})
-    assert any(
-        "changed the text of 1 utterances since they were edited" in n for n in grow_by(how, corpus, out).notices
-    )
+    assert any("changed the text of 1 utterance since the edit" in n for n in grow_by(how, corpus, out).notices)
     assert (values_of(out)["u001"]["text"], values_of(out)["u001"]["labels"]) == ("Theirs.", {"snr": 3})
 
     revise(corpus, u001={"text": original})
@@ -290,7 +288,7 @@ def test_with_a_second_folder_edits_follow_their_ids_and_excluded_clips_are_name
 
     output = run(f"pack {corpus} {second} {out} --recipe coqui_vits --exclude {tmp_path}/bad.txt --workers 0")
     assert "excluded 0 of the 1 ids" in output
-    assert "1 utterances that --exclude had left out are back, such as 'corpus/u005'" in output
+    assert "1 utterance that --exclude had left out came back, such as 'corpus/u005'" in output
     values = values_of(out)
     assert ("corpus/u001" in values, "second/u001" in values) == (False, True)
     assert (values["corpus/u002"]["text"], values["corpus/u002"]["speaker"]) == ("Mended.", "corpus/ana")
@@ -299,7 +297,7 @@ def test_with_a_second_folder_edits_follow_their_ids_and_excluded_clips_are_name
 def test_an_append_names_excluded_clips_that_come_back(corpus, tmp_path):
     (tmp_path / "bad.txt").write_text("u005\n")
     pack(shardtts.Corpus(corpus, exclude=tmp_path / "bad.txt"), tmp_path / "out")
-    assert any("are back, such as 'u005'" in notice for notice in pack(corpus, tmp_path / "out", append=True).notices)
+    assert any("came back, such as 'u005'" in notice for notice in pack(corpus, tmp_path / "out", append=True).notices)
     assert update(tmp_path / "out").rejected == {}
 
 

@@ -161,9 +161,9 @@ def test_clean_counts_the_utterances_that_could_no_longer_be_brought_back(to_edi
     update(to_edit, dataset, new_audio=["u006"])
     assert "utterances that no kept version has" not in run(f"clean {dataset}")
     update(to_edit, dataset, unlisted=["u007"])
-    assert "1 utterances that no kept version has, such as 'u007'" in run(f"clean {dataset}")
+    assert "1 utterance that no kept version has, such as 'u007'" in run(f"clean {dataset}")
 
     values = values_of(dataset)
     run(f"clean {dataset} --delete", f"verify {dataset}", f"merge {dataset} --workers 0")
-    assert "1 utterances that no kept version has, such as 'u003'" in run(f"clean {dataset}")
+    assert "1 utterance that no kept version has, such as 'u003'" in run(f"clean {dataset}")
     assert values_of(dataset) == values

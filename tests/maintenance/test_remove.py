@@ -79,7 +79,7 @@ def by_version(dataset, without=()):
 def test_what_meets_all_conditions_goes_and_no_tar_is_written(out):
     before, tars = values_of(out), set(out.rglob("*.tar"))
     output = run(f"remove {out} --where snr<7 --speakers ana")
-    assert "3 of 12 utterances are to go" in output
+    assert "3 of 12 utterances will go" in output
     assert values_of(out) == {name: item for name, item in before.items() if name not in ("u000", "u003", "u006")}
     assert set(out.rglob("*.tar")) == tars
     assert "nothing has changed" in run(f"remove {out} --where snr<7 --speakers ana")
@@ -93,7 +93,7 @@ def test_keep_takes_out_all_the_others(out):
 @pytest.mark.parametrize("purge", ["", "--purge"])
 def test_a_dry_run_changes_nothing(out, purge):
     before = snapshot(out)
-    assert "4 of 12 utterances are to go" in run(f"remove {out} --speakers bo --dry_run {purge}")
+    assert "4 of 12 utterances will go" in run(f"remove {out} --speakers bo --dry_run {purge}")
     assert snapshot(out) == before
 
 

@@ -32,6 +32,7 @@ from shardtts.format.manifest import Provenance, Source
 from shardtts.format.versions import read_head
 from shardtts.recipes.graph import resolve_fields
 from shardtts.storage import Store
+from shardtts.terminal import counted
 
 
 class _Append(NamedTuple):
@@ -73,7 +74,9 @@ def _append(wanted: _Append, build: Build) -> None:
         if rows.total:
             _append_rows(build, wanted, rows)
     added = build.draft.shards[len(before.shards) :]
-    build.outcome.append(f"appended {sum(shard.utterances for shard in added):,} utterances in {len(added):,} shards")
+    build.outcome.append(
+        f"appended {counted(sum(shard.utterances for shard in added), 'utterance')} in {counted(len(added), 'shard')}"
+    )
     if added:
         remember(build, _with_source(before.provenance, wanted.source))
 

@@ -30,7 +30,7 @@ from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource
 from shardtts.storage import open_store
 from shardtts.storage.local import temporary_folder
-from shardtts.terminal import printable
+from shardtts.terminal import counted, printable
 
 _HEADERS_TO_READ, _CLIPS_TO_PACK = 20_000, 24
 _LANGUAGES_SHOWN = 8
@@ -99,4 +99,5 @@ def _read_headers(sample: list[Utterance], recipe: Recipe) -> tuple[dict[str, fl
 def _describe_rows(rows: RowSet) -> str:
     languages = Counter(rows.column("language"))
     commonest = ", ".join(language for language, _ in languages.most_common(_LANGUAGES_SHOWN))
-    return f"{len(rows):,} utterances, {len(rows.distinct('speaker')):,} speakers, languages: {commonest}"
+    speakers = counted(len(rows.distinct("speaker")), "speaker")
+    return f"{counted(len(rows), 'utterance')}, {speakers}, languages: {commonest}"

@@ -22,7 +22,7 @@ from shardtts.format.index import Reject
 from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import RecipeSource
 from shardtts.storage import Location, StorageOptions, open_store
-from shardtts.terminal import command_line
+from shardtts.terminal import command_line, counted
 
 _DIFFERENCES_SHOWN = 20
 
@@ -129,4 +129,4 @@ def _showing(build: Build, differences: Iterator[Difference]) -> Iterator[Differ
             build.outcome.append(f"{source}: {utterance_id!r}: {changes}")
         yield difference
     if count > _DIFFERENCES_SHOWN:
-        build.outcome.append(f"and {count - _DIFFERENCES_SHOWN:,} more rows")
+        build.outcome.append(f"and {counted(count - _DIFFERENCES_SHOWN, 'more row')}")

@@ -11,6 +11,7 @@ from shardtts.building.steps.shards import rewrite_shards
 from shardtts.building.transaction import Build, transact
 from shardtts.errors import UsageError, unknown_name
 from shardtts.storage import Location, open_store
+from shardtts.terminal import counted
 
 
 def merge_layers(dataset: Location, fields: Sequence[str] | None, options: RunOptions) -> BuildResult:
@@ -30,7 +31,7 @@ def _merge(fields: Sequence[str] | None, build: Build) -> None:
         if name not in draft.layers:
             raise unknown_name("layer", name, draft.layers)
         missing = packed.count_lacking(name)
-        cause = f"it leaves out {missing:,} utterances, and a shard has every field of each"
+        cause = f"it leaves out {counted(missing, 'utterance')}, and a shard has every field of each"
         if not missing:
             merged.append(name)
         elif fields is None:
@@ -42,7 +43,8 @@ def _merge(fields: Sequence[str] | None, build: Build) -> None:
     build.outcome.append(f"merged {', '.join(moved)} into the shards" if moved else "nothing to merge")
     if removed := int(packed.removed.sum()):
         build.outcome.append(
-            f"the shards no longer hold the {removed:,} removed utterances; bringing one back now takes its corpus"
+            f"the shards no longer hold the {counted(removed, 'removed utterance')}; "
+            "bringing one back now takes its corpus"
         )
 
 

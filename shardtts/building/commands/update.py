@@ -27,6 +27,7 @@ from shardtts.format.members import Array
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import RecipeSource
 from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.terminal import counted
 
 
 class _Update(NamedTuple):
@@ -81,7 +82,7 @@ def _settle_unlisted(build: Build, rows: Array, listed: Rows) -> None:
     """They are lost, unless they may have come from somewhere that the dataset does not remember."""
     provenance = build.draft.provenance
     if len(rows):
-        unlisted = f"{len(rows):,} utterances, such as {build.packed.ids(rows[:1])[0]!r}, are in none of the sources"
+        unlisted = f"the sources lack {counted(len(rows), 'utterance')}, such as {build.packed.ids(rows[:1])[0]!r}"
         if not provenance.has_all_sources:
             build.outcome.append(f"{unlisted}; they stay, as some came from a program or from shardtts 0.1")
             return

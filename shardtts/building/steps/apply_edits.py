@@ -17,6 +17,7 @@ from shardtts.format.manifest import Edits
 from shardtts.format.members import Label
 from shardtts.format.patches import SPEAKER
 from shardtts.storage.spill import open_spill
+from shardtts.terminal import counted
 
 
 @contextmanager
@@ -87,12 +88,12 @@ class _Editor:
 
     def notices(self) -> Iterator[str]:
         if self._edited:
-            yield f"kept the edits of {self._edited:,} utterances"
+            yield f"kept the edits of {counted(self._edited, 'utterance')}"
         if self._removed:
-            yield f"{self._removed:,} utterances of the corpus stay out, as they were removed"
+            yield f"kept out {counted(self._removed, 'removed utterance')} of the corpus"
         for key, count in self._overruled.items():
             what = f"the label {key.removeprefix(LABEL_PREFIX)}" if key.startswith(LABEL_PREFIX) else f"the {key}"
             yield (
-                f"the corpus has changed {what} of {count:,} utterances since they were edited, and the corpus counts; "
-                f"such as {self._examples[key]}"
+                f"the corpus has changed {what} of {counted(count, 'utterance')} since the edit, "
+                f"and the corpus counts; such as {self._examples[key]}"
             )

@@ -27,7 +27,7 @@ from shardtts.reading.records import shard_records
 from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import FieldGraph
 from shardtts.recipes.vocabularies import learning_again, with_vocabularies
-from shardtts.terminal import command_line
+from shardtts.terminal import command_line, counted
 
 NO_ROWS = np.empty(0, np.int64)
 NOT_MADE_AGAIN = Reason.of(Kind.NOT_MADE_AGAIN, "it was edited, and the field's code or model was not at hand")
@@ -136,7 +136,9 @@ def _leave_unmade(build: Build, name: str, rows: Array) -> list[Reject]:
         return []
     leave_without(build, name, rows)
     advice = how_to_fill(build.store.url(), build.draft, name)
-    build.outcome.append(f"{len(rows):,} utterances are without {name}, which could not be made again here; {advice}")
+    build.outcome.append(
+        f"left {counted(len(rows), 'utterance')} without {name}, which could not be made again here; {advice}"
+    )
     return [Reject(utterance_id, NOT_MADE_AGAIN) for utterance_id in build.packed.ids(rows)]
 
 

@@ -20,6 +20,7 @@ from shardtts.format.patches import HIDDEN
 from shardtts.reading.packed import Packed
 from shardtts.reading.records import index_of, kept_records
 from shardtts.reasons import Reason
+from shardtts.terminal import counted
 
 
 def fold(build: Build, layers: Collection[str] = ()) -> None:
@@ -53,7 +54,9 @@ def require_whole_shards(packed: Packed) -> None:
     for name in packed.manifest.shard_fields:
         if lacking := packed.count_lacking(name):
             advice = how_to_fill(packed.store.url(), packed.manifest, name)
-            raise UsageError(f"an edit left {lacking:,} utterances without {name}, which their shards need; {advice}")
+            raise UsageError(
+                f"an edit left {counted(lacking, 'utterance')} without {name}, which their shards need; {advice}"
+            )
 
 
 def _index_names(

@@ -13,6 +13,7 @@ from shardtts.building.transaction import Build
 from shardtts.format.edit_log import LoggedEdit, with_speakers
 from shardtts.format.manifest import Edits, Home, Manifest
 from shardtts.reasons import Kind
+from shardtts.terminal import counted
 
 _EXAMPLES = 3
 
@@ -65,7 +66,7 @@ def tell_of_returns(build: Build, earlier: Manifest, rows: Rows, renaming: Renam
     if returned:
         examples = ", ".join(map(repr, returned[:_EXAMPLES]))
         build.outcome.append(
-            f"{len(returned):,} utterances that --exclude had left out are back, such as {examples}; "
+            f"{counted(len(returned), 'utterance')} that --exclude had left out came back, such as {examples}; "
             "`shardtts remove` keeps utterances out for good"
         )
 

@@ -14,6 +14,7 @@ from shardtts.format.versions import as_ranges, encode_tags, read_head, read_tag
 from shardtts.maintenance.purging.doomed import Doomed
 from shardtts.maintenance.purging.versions import VersionCutter
 from shardtts.storage import Store
+from shardtts.terminal import counted
 
 OUT_OF_REACH = (
     "a purge cannot reach the corpus, copies and exports, caches, a bucket's own versioning, backups or trained "
@@ -48,7 +49,7 @@ def erase(runner: Runner, doomed: Doomed) -> None:
 
     _sweep(destination, kept, doomed.all)
     store.delete(names.PURGE)
-    runner.notify(f"purged {len(doomed.ids):,} utterances; {cutter.tars.count:,} tars were written again without them")
+    runner.notify(f"purged {counted(len(doomed.ids), 'utterance')} from {counted(cutter.tars.count, 'tar')}")
     runner.notify(*_fate_of_versions(store, rewritten, deleted), OUT_OF_REACH)
 
 

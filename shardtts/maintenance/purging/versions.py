@@ -23,6 +23,7 @@ from shardtts.format.patches import ROW, Entries, PatchTable, chosen
 from shardtts.format.rejects import read_rejects
 from shardtts.format.table import Table
 from shardtts.maintenance.purging.tars import TarCutter
+from shardtts.terminal import counted
 
 
 class VersionCutter:
@@ -66,7 +67,7 @@ class VersionCutter:
             self._described[key] = self._describe_rest(manifest, rows)
         rest = self._described[key]
         layers = {name: _with_contents(layer, rest.layers[name]) for name, layer in manifest.layers.items()}
-        note = f"{len(rows):,} utterances were purged from it afterwards"
+        note = f"afterwards, a purge erased {counted(len(rows), 'utterance')} from it"
         return replace(
             manifest,
             version=replace(manifest.version, changes=(*manifest.version.changes, note), lineage=manifest.lineage),
