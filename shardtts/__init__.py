@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from shardtts.building.commands.update import update
     from shardtts.corpus.source import Corpus
     from shardtts.corpus.utterance import Utterance
+    from shardtts.exporting.export import export
     from shardtts.fields.base import Field, register_field
     from shardtts.loading.balancing import Balance
     from shardtts.loading.collate import Collate
@@ -46,6 +47,7 @@ __all__ = [
     "Utterance",
     "add_field",
     "edit",
+    "export",
     "pack_corpus",
     "precompute_field",
     "register_field",
@@ -71,6 +73,7 @@ _HOMES = {
     "Utterance": "corpus.utterance",
     "add_field": "building.commands.add_field",
     "edit": "building.commands.edit",
+    "export": "exporting.export",
     "pack_corpus": "building.commands.pack",
     "precompute_field": "building.commands.precompute",
     "register_field": "fields.base",

@@ -77,13 +77,16 @@ class Kind(StrEnum):
     NOT_EXPORTABLE = "not exportable"
     OTHER_LANGUAGE = "other language"
     OUT_OF_MEMORY = "out of memory"  # It may not hold the next time.
+    TRANSCRIPT_TOO_LONG = "transcript too long"
 
     # Warnings.
     ALREADY_PHONEMES = "already phonemes"
     CER_OF_PHONEMES = "cer of phonemes"
+    CHANGED_FOR_A_LIST = "changed for a list"
     CHANGED_TO_ASCII = "changed to ASCII"
     CLIPPED_SAMPLES = "clipped samples"
     FLOAT32_USED = "float32 used"
+    GUESSED_LANGUAGE = "guessed language"
     GUESSED_PRONUNCIATION = "guessed pronunciation"
     NO_END_MARK = "no end mark"
     NO_PREPROCESSOR_CONFIG = "no preprocessor config"

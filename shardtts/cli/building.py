@@ -23,21 +23,6 @@ def copy(dataset: str, out: str, *, plain: bool = False, version: str | None = N
         copy_dataset(dataset, out, version=version, progress=True)
 
 
-def export(kind: str, dataset: str, out: str, *, recipe: str | None = None, version: str | None = None) -> None:
-    """Write a dataset as a Montreal Forced Aligner corpus, or as NATSpeech's files.
-
-    Args:
-        kind: mfa, or natspeech, which adds metadata.json and the phone, word and speaker sets.
-        dataset: A folder or URL.
-        out: A new or empty folder.
-        recipe: Whose words and phones to use. By default the dataset's if it knows words, else natspeech.
-        version: A version's number or a tag. By default the current one.
-    """
-    from shardtts.exporting.aligners import export
-
-    print("\n".join(export(kind, dataset, Path(out), recipe, progress=True, version=version)))
-
-
 def demo(folder: str, *, utterances: int = 300) -> None:
     """Speak a small corpus with eSpeak NG, to try things on.
 

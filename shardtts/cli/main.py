@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shardtts.cli import building, editing, history, inspecting, layers, mending, packing, table, transcripts
+from shardtts.cli import building, editing, exporting, history, inspecting, layers, mending, packing, table, transcripts
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 from shardtts.terminal import printable, printable_output
@@ -50,7 +50,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "restore": history.restore,
     "tag": history.tag,
     "recipe": inspecting.recipe,
-    "export": building.export,
+    "export": exporting.export,
     "copy": building.copy,
     "merge": layers.merge,
     "drop": layers.drop,

@@ -30,7 +30,7 @@ from shardtts.storage.local import LocalStore, explain_os_errors
 Cells = list[Label | None]
 
 _DECIMALS_OF_SECONDS = 6
-_PARQUET_TYPES = {str: "string", bool: "bool", int: "int64", float: "float64"}
+PARQUET_TYPES = {str: "string", bool: "bool", int: "int64", float: "float64"}
 
 
 def export_table(packed: Packed, out: str | os.PathLike[str], conditions: Conditions) -> int:
@@ -71,7 +71,8 @@ class _Contents:
     def types(self) -> list[type]:
         """For each column, one that holds all its values."""
         fixed = [float if name == "seconds" else str for name in FIXED_COLUMNS]
-        return [*fixed, *map(self._label_type, self._labels.values()), *(float for _ in self._scalars)]
+        labels = [label_type(self._packed, name) for name in self._labels.values()]
+        return [*fixed, *labels, *(float for _ in self._scalars)]
 
     def _cells(self, row: int, record: Record, split: str) -> Cells:
         seconds = round(record.num_samples / self._packed.manifest.sample_rate, _DECIMALS_OF_SECONDS)
@@ -79,19 +80,20 @@ class _Contents:
         scalars = [_shortest(float(values[row])) for values in self._scalars.values()]
         return [record.id, record.text, record.speaker, record.language, split, seconds, *labels, *scalars]
 
-    def _label_type(self, name: str) -> type:
-        packed = self._packed
-        if is_text_label(packed.table, packed.patches.get(LABEL_PREFIX + name), name):
-            return str
-        column = packed.label(name)
-        rows = np.flatnonzero(column.is_present & packed.kept)
-        numbers = column.values[rows]
-        if len(rows) == 0 or (numbers % 1 != 0).any() or (abs(numbers) >= 2.0**63).any():
-            return float
-        # The table's column has 1.0 for True and for 1, so the first utterance decides.
-        (members,) = fetch_members(packed, rows[:1], [META]).whole()
-        first = decode_meta(members[META])["labels"][name]
-        return int if isinstance(first, bool) and not np.isin(numbers, (0, 1)).all() else type(first)
+
+def label_type(packed: Packed, name: str) -> type:
+    """One that holds the label of every utterance."""
+    if is_text_label(packed.table, packed.patches.get(LABEL_PREFIX + name), name):
+        return str
+    column = packed.label(name)
+    rows = np.flatnonzero(column.is_present & packed.kept)
+    numbers = column.values[rows]
+    if len(rows) == 0 or (numbers % 1 != 0).any() or (abs(numbers) >= 2.0**63).any():
+        return float
+    # The table's column has 1.0 for True and for 1, so the first utterance decides.
+    (members,) = fetch_members(packed, rows[:1], [META]).whole()
+    first = decode_meta(members[META])["labels"][name]
+    return int if isinstance(first, bool) and not np.isin(numbers, (0, 1)).all() else type(first)
 
 
 def _shortest(value: float) -> float | None:
@@ -131,7 +133,7 @@ def _write_json_lines(contents: _Contents, path: Path) -> None:
 def _write_parquet(contents: _Contents, path: Path) -> None:
     parquet, arrow = optional_import("pyarrow.parquet"), optional_import("pyarrow")
     types = contents.types()
-    schema = arrow.schema(zip(contents.columns, (_PARQUET_TYPES[kind] for kind in types), strict=True))
+    schema = arrow.schema(zip(contents.columns, (PARQUET_TYPES[kind] for kind in types), strict=True))
     with open(path, "wb") as file, parquet.ParquetWriter(file, schema) as writer:
         for rows in contents.by_shard():
             columns = [

@@ -70,6 +70,11 @@ def choose_splits(rows: RowSet, sharding: Sharding, notify: Callable[[str], None
     return lambda utterance_id, speaker, split: VAL if is_held_out(utterance_id) else TRAIN
 
 
+def val_draw(key: str) -> int:
+    """Uniform on 0 to 2**64 - 1. The ids or speakers with the lowest are held out."""
+    return hash_text(key, _VAL_SEED)
+
+
 def _choose_held_out(rows: RowSet, sharding: Sharding, notify: Callable[[str], None]) -> Callable[[str], bool]:
     """Under a share, each one's fate does not depend on the others."""
     val = DEFAULT_VAL if sharding.val is None else sharding.val
@@ -80,12 +85,12 @@ def _choose_held_out(rows: RowSet, sharding: Sharding, notify: Callable[[str], N
         return rows.column("id") if speakers is None else iter(speakers)
 
     def is_in_share(key: str) -> bool:
-        return hash_text(key, _VAL_SEED) < val * 2**64
+        return val_draw(key) < val * 2**64
 
     if val >= 1:
         if val >= count:
             raise UsageError(f"val is {val:g}, and the corpus has {count} {sharding.val_by}s; hold out fewer")
-        return set(heapq.nsmallest(int(val), keys(), key=lambda key: hash_text(key, _VAL_SEED))).__contains__
+        return set(heapq.nsmallest(int(val), keys(), key=val_draw)).__contains__
     if val and (not any(map(is_in_share, keys())) or all(map(is_in_share, keys()))):
         notify(
             f"there is no val split: a share of {val:g} does not divide {count} {sharding.val_by}s; "

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from shardtts.corpus.layouts import aishell3, archives, kaldi, lhotse, listings, sidecars, vctk
+from shardtts.corpus.layouts import aishell3, archives, exports, kaldi, lhotse, listings, sidecars, vctk
 from shardtts.corpus.names import has_audio_suffix, split_of_folder
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tree import Folder, walk
@@ -14,6 +14,7 @@ from shardtts.storage.origins import shown
 
 # Layouts that a folder shows by its own entries, in the order in which they are tried.
 _FINDERS: dict[tuple[str, ...], Callable[[Folder, Reading], list[Found]]] = {
+    ("export",): exports.find,
     ("kaldi",): kaldi.find,
     ("lhotse",): lhotse.find,
     ("aishell3",): aishell3.find,

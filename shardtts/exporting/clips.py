@@ -1,0 +1,119 @@
+"""The utterances that an export is about: all but their audio, which only the workers read."""
+
+import dataclasses
+import heapq
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from shardtts.audio.dsp.steps import resample
+from shardtts.audio.pcm import Pcm, to_float, to_pcm
+from shardtts.building.plan.assign import DEFAULT_VAL, TRAIN, VAL, val_draw
+from shardtts.fields.base import AUDIO
+from shardtts.format.hashing import fingerprint
+from shardtts.format.members import Array, Label
+from shardtts.reading.decode import decode_items
+from shardtts.reading.fetch import fetch_members
+from shardtts.reading.packed import Packed
+from shardtts.reading.records import shard_records
+from shardtts.reasons import Reason
+
+TEST = "test"
+
+_CLIPS_PER_READ, _SECONDS_PER_READ = 32, 300
+
+
+@dataclasses.dataclass(slots=True, kw_only=True)
+class Clip:
+    row: int
+    id: str
+    text: str
+    speaker: str
+    language: str
+    split: str
+    labels: dict[str, Label]
+    num_samples: int  # At the export's rate.
+    audio: str  # A fingerprint of the samples that are written.
+    path: str = ""  # Of the file that holds its audio, from the export's folder.
+    listed: Any = None  # What the writer made of the transcript.
+    warnings: tuple[Reason, ...] = ()
+
+    def warn(self, reason: Reason) -> None:
+        self.warnings += (reason,)
+
+
+def read_clips(packed: Packed, chosen: Array, sample_rate: int) -> Iterator[Clip]:
+    """Those of the rows in the mask, in their order, with the edits."""
+    stored_rate = packed.manifest.sample_rate
+    for position, shard in enumerate(packed.manifest.shards):
+        rows = packed.rows_in_shard(position)
+        rows = rows[chosen[rows]]
+        records = shard_records(packed, position) if len(rows) else {}
+        for row, checksum in zip(rows.tolist(), packed.column(f"{AUDIO}.checksum", rows).tolist(), strict=True):
+            record = records[row]
+            yield Clip(
+                row=row,
+                id=record.id,
+                text=record.text,
+                speaker=record.speaker,
+                language=record.language,
+                split=shard.split,
+                labels=record.labels,
+                num_samples=(2 * record.num_samples * sample_rate + stored_rate) // (2 * stored_rate),
+                audio=fingerprint(checksum, stored_rate, sample_rate),
+            )
+
+
+def read_audio(packed: Packed, clips: Sequence[Clip], sample_rate: int) -> Iterator[Pcm]:
+    """Each one's samples at that rate. Few are in memory at a time."""
+    request, stored_rate = packed.request([AUDIO]), packed.manifest.sample_rate
+    for some in in_handfuls(clips, sample_rate):
+        rows = np.array([clip.row for clip in some])
+        items = decode_items(packed, rows, request, fetch_members(packed, rows, request.members).whole())
+        for clip, item in zip(some, items, strict=True):
+            pcm = item[AUDIO]
+            if stored_rate != sample_rate:
+                pcm = to_pcm(resample(to_float(pcm), stored_rate, sample_rate))[: clip.num_samples]
+                pcm = np.pad(pcm, (0, clip.num_samples - len(pcm)))  # The lists state the length, so it must hold.
+            yield pcm
+
+
+def in_handfuls(clips: Sequence[Clip], sample_rate: int) -> Iterator[Sequence[Clip]]:
+    """Runs of neighbours whose audio is small enough to hold at once."""
+    start = samples = 0
+    for end, clip in enumerate(clips, 1):
+        samples += clip.num_samples
+        if end - start == _CLIPS_PER_READ or samples >= _SECONDS_PER_READ * sample_rate or end == len(clips):
+            yield clips[start:end]
+            start, samples = end, 0
+
+
+def seconds_of(clips: Sequence[Clip], sample_rate: int) -> float:
+    return sum(clip.num_samples for clip in clips) / sample_rate
+
+
+def complete_splits(clips: Sequence[Clip]) -> list[str]:
+    """Give clips to training and to validation where those have none, and return what to tell the user."""
+    notices = []
+    if all(clip.split != TRAIN for clip in clips):
+        notices.append("none of these utterances is in the split train, so all are taken for it")
+        for clip in clips:
+            clip.split = TRAIN
+    training = [clip for clip in clips if clip.split == TRAIN]
+    if len(training) > 1 and all(clip.split != VAL for clip in clips):
+        # The same ids that pack holds out by default, whose fate does not depend on the others.
+        in_share = sum(val_draw(clip.id) < DEFAULT_VAL * 2**64 for clip in training)
+        count = min(max(in_share, 1), len(training) - 1)
+        for clip in heapq.nsmallest(count, training, key=lambda clip: val_draw(clip.id)):
+            clip.split = VAL
+        notices.append(f"these utterances have no val split, so {count:,} of train are held out")
+    return notices
+
+
+def by_use(clips: Sequence[Clip]) -> dict[str, list[Clip]]:
+    """Under train, val and, if there are other splits, test. A lone training clip must also serve for val."""
+    groups: dict[str, list[Clip]] = {}
+    for clip in clips:
+        groups.setdefault(clip.split if clip.split in (TRAIN, VAL) else TEST, []).append(clip)
+    return {VAL: groups[TRAIN]} | groups

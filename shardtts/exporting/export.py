@@ -1,0 +1,176 @@
+"""`shardtts.export`: choose the clips, have a writer judge them, and bring a folder up to date."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from shardtts.building.options import Notices, RunOptions
+from shardtts.corpus.layouts.exports import LISTING, Exported, encode_listing
+from shardtts.errors import UsageError, require
+from shardtts.exporting.clips import Clip, complete_splits, in_handfuls, read_clips, seconds_of
+from shardtts.exporting.folder import ExportFolder, require_usable, updating
+from shardtts.exporting.summary import counted, summary
+from shardtts.exporting.workers import AudioFile, Job, Workers, prepare_clips, write_audio_files
+from shardtts.exporting.writers import writer_class
+from shardtts.exporting.writers.base import Output, Settings, Writer
+from shardtts.fields.base import AUDIO
+from shardtts.format.names import REJECTED
+from shardtts.format.versions import VersionName
+from shardtts.progress import Progress
+from shardtts.reading.choosing import rows_meeting
+from shardtts.reading.conditions import Conditions
+from shardtts.reading.filtering import Filter
+from shardtts.reading.packed import Packed
+from shardtts.reasons import Kind, Reason
+from shardtts.recipes.recipe import RecipeSource
+from shardtts.storage import Location, StorageOptions
+from shardtts.storage.files import is_url
+
+_CLIPS_PER_TASK = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportResult:
+    utterances: int
+    """How many the folder holds."""
+    rejected: dict[str, int]
+    """How many were left out, by kind of reason."""
+    written: int
+    """How many files were new or had changed."""
+    deleted: int
+    """How many files of an earlier export are no longer needed."""
+    notices: list[str]
+    """What the command prints, which ends with how to point the trainer at the folder."""
+
+
+def export(
+    kind: str,
+    dataset: Location,
+    out: str | os.PathLike[str],
+    filters: Filter | None = None,
+    *,
+    recipe: RecipeSource | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    version: VersionName | None = None,
+    workers: int | None = None,
+    storage: StorageOptions | None = None,
+    progress: bool = False,
+    **conditions: Any,
+) -> ExportResult:
+    """Write the utterances that pass `filters` and meet the `conditions` as the files that a trainer reads.
+
+    `kind` and the conditions are those of `shardtts export`, such as `"piper"` and `where="snr_db>20"`. `out` is a
+    folder that is new, empty or an earlier export of that kind, in which only what has changed is written.
+    """
+    require(isinstance(filters, Filter | None), "filters", filters, "a shardtts.Filter; give ids as ids=[...]")
+    require(os.fspath(out) != "" and not is_url(os.fspath(out)), "the export's folder", os.fspath(out), "on a disk")
+    notify = Notices(RunOptions(workers=workers, progress=progress))
+    make_writer, choice = writer_class(kind), (Conditions(**conditions), filters or Filter())
+    root, packed = Path(os.path.expanduser(out)), Packed(dataset, storage, version)
+    if AUDIO not in packed.manifest.fields:
+        raise UsageError(f"{packed.store.url()} has no audio to export; add it with extract_audio")
+    make_writer.require_used(kind, recipe, overrides or {})
+    writer = make_writer(Settings(packed, root, recipe, overrides or {}))
+    require_usable(root, kind)
+
+    with Workers(Job(packed, writer, root.absolute()), workers) as pool:
+        clips, left_out = _choose(packed, choice, writer, pool, progress)
+        about_splits = complete_splits(clips) if writer.needs_val else []
+        with updating(root.absolute(), kind) as folder:
+            _write_audio(clips, writer, folder, pool, progress)
+            output = _write_lists(clips, left_out, writer, folder)
+
+    for notice in [*summary(clips, left_out, writer, folder), *about_splits, *output.notices]:
+        notify(notice)
+    return ExportResult(
+        utterances=len(clips),
+        rejected=dict(Counter(reason.kind for reason in left_out.values())),
+        written=folder.written,
+        deleted=folder.deleted,
+        notices=notify.told,
+    )
+
+
+def _choose(
+    packed: Packed, choice: Sequence[Conditions | Filter], writer: Writer, pool: Workers, progress: bool
+) -> tuple[list[Clip], dict[str, Reason]]:
+    """The clips to write, in the dataset's order, and by id why the others that were asked for are left out."""
+    chosen = np.logical_and.reduce([packed.kept, *(rows_meeting(packed, each) for each in choice)])
+    if not chosen.any():
+        raise UsageError(f"no utterance of {packed.store.url()} meets the conditions, so nothing was written")
+    left_out: dict[str, Reason] = {}
+    for field in writer.fields:
+        lacking = chosen & ~packed.complete(packed.request([field]))
+        reason = Reason.of(Kind.MISSING_INPUT, f"it has no {field}")
+        left_out |= dict.fromkeys(packed.ids(np.flatnonzero(lacking)), reason)
+        chosen &= ~lacking
+
+    clips = []
+    handfuls = list(in_handfuls(list(read_clips(packed, chosen, writer.sample_rate)), writer.sample_rate))
+    slow_clips = int(chosen.sum()) if writer.is_slow_to_prepare else 0
+    with Progress("transcripts", slow_clips, visible=progress) as shown:
+        for handful, results in zip(handfuls, pool.map(prepare_clips, handfuls, slow_clips), strict=True):
+            for clip, result in zip(handful, results, strict=True):
+                if isinstance(result, Reason):
+                    left_out[clip.id] = result
+                else:
+                    clips.append(result)
+            shown.advance(len(handful), seconds_of(handful, writer.sample_rate))
+    if not clips:
+        raise UsageError(
+            f"nothing was written, as every utterance would be left out: {'; '.join(counted(left_out.items()))}"
+        )
+    return clips, left_out
+
+
+def _write_audio(clips: list[Clip], writer: Writer, folder: ExportFolder, pool: Workers, progress: bool) -> None:
+    by_file: dict[str, list[Clip]] = {}
+    for clip, name in zip(clips, writer.audio_names(clips), strict=True):
+        clip.path = name
+        by_file.setdefault(name, []).append(clip)
+    # Deleting comes first: on a disk that ignores case, an old file may be in a new one's place.
+    folder.delete([name for name in folder.entries if name.endswith(writer.audio_suffix) and name not in by_file])
+
+    ordered = {name: writer.order_in_file(held) for name, held in by_file.items()}
+    files = (AudioFile(name, writer.fingerprint(held), held) for name, held in ordered.items())
+    stale = [file for file in files if not folder.has(file.name, file.fingerprint)]
+    folder.claim(file.name for file in stale)
+    tasks, total = _as_tasks(stale), sum(len(file.clips) for file in stale)
+    with Progress("export", total, visible=progress) as shown:
+        for task, entries in zip(tasks, pool.map(write_audio_files, tasks, total), strict=True):
+            folder.record(entries)
+            done = [clip for file in task for clip in file.clips]
+            shown.advance(len(done), seconds_of(done, writer.sample_rate))
+
+
+def _as_tasks(files: Iterable[AudioFile]) -> list[list[AudioFile]]:
+    tasks: list[list[AudioFile]] = []
+    room = 0
+    for file in files:
+        if room < len(file.clips):
+            tasks.append([])
+            room = _CLIPS_PER_TASK
+        tasks[-1].append(file)
+        room -= len(file.clips)
+    return tasks
+
+
+def _write_lists(clips: list[Clip], left_out: Mapping[str, Reason], writer: Writer, folder: ExportFolder) -> Output:
+    by_id = sorted(clips, key=lambda clip: clip.id)
+    output = writer.output(by_id, {clip.path: folder.entries[clip.path].measures for clip in clips})
+    files = output.lists | output.others
+    if output.lists:
+        rows = (Exported(c.id, c.path, writer.text_to_pack(c), c.speaker, c.language, c.split, c.labels) for c in by_id)
+        files[LISTING] = encode_listing(rows, output.lists)
+    if left_out:
+        rejects = [{"id": name, "kind": why.kind, "reason": why.message} for name, why in sorted(left_out.items())]
+        files[REJECTED] = msgspec.json.Encoder().encode_lines(rejects)
+    folder.delete(folder.entries.keys() - files.keys() - {clip.path for clip in clips})
+    folder.write(files)
+    return output

@@ -1,0 +1,155 @@
+"""What a writer is. By default it lists transcripts beside a WAV file for each clip."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from shardtts.audio.pcm import Pcm
+from shardtts.audio.settings import AudioSettings
+from shardtts.building.plan.assign import TRAIN
+from shardtts.errors import Rejected, UsageError
+from shardtts.exporting.clips import Clip
+from shardtts.exporting.lists import as_bare_cell, on_one_line
+from shardtts.exporting.names import file_stems
+from shardtts.fields.base import AUDIO
+from shardtts.fields.builtin.tokens import Tokens
+from shardtts.format.members import encode_audio
+from shardtts.reading.packed import Packed
+from shardtts.reasons import Kind, Reason
+from shardtts.recipes.recipe import RecipeSource, Tables, load_recipe
+
+Measures = tuple[float, ...]
+
+WAVS = "wavs"
+SPEAKERS = "speakers.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """What the user has asked for."""
+
+    packed: Packed
+    root: Path  # As it was given.
+    recipe: RecipeSource | None
+    overrides: Mapping[str, Any]
+
+    @property
+    def absolute_root(self) -> Path:
+        return self.root.resolve()
+
+    @property
+    def stored_tokens(self) -> dict[str, Any]:
+        """The dataset's table of that name, if it has one."""
+        return dict(self.packed.manifest.recipe.get("tokens", {}))
+
+    @property
+    def language(self) -> str:
+        """For utterances that name none: the one that `pack` read them in."""
+        return str(self.stored_tokens.get("language", Tokens.language)).lower()
+
+    def audio(self, **defaults: Any) -> AudioSettings:
+        """With the user's recipe and keys laid over the writer's defaults."""
+        return load_recipe(
+            self.recipe, fields=[AUDIO], overrides=self.overrides, dataset_tables={AUDIO: defaults}
+        ).audio
+
+    def tokens(self, defaults: Tables) -> Tokens:
+        """The same for the text settings."""
+        recipe = load_recipe(self.recipe, fields=["tokens"], overrides=self.overrides, dataset_tables=defaults)
+        tokens = recipe.field("tokens")
+        assert isinstance(tokens, Tokens)
+        tokens.check(recipe.audio.sample_rate, recipe.stft)
+        return tokens
+
+    def speaker_ids(self, clips: Sequence[Clip]) -> dict[str, int]:
+        """The clips' speakers in the order of the dataset's ids, numbered without gaps."""
+        names = sorted({clip.speaker for clip in clips}, key=self.packed.manifest.speakers.__getitem__)
+        return {name: number for number, name in enumerate(names)}
+
+
+class Output(NamedTuple):
+    """All but the audio."""
+
+    lists: dict[str, bytes]  # By name: the files that pair audio with text. An export that has any keeps its own too.
+    others: dict[str, bytes]
+    notices: list[str]  # They end with how to point the trainer at the files.
+
+
+class Writer:
+    """`prepare` and `write_audio` run in the workers, each of which has a copy of the writer."""
+
+    sample_rate: int
+    min_samples: ClassVar[int] = 1
+    max_samples: ClassVar[float] = math.inf
+    fields: ClassVar[tuple[str, ...]] = (AUDIO,)
+    recipe_keys: ClassVar[tuple[str, ...]] = ()  # The keys, or whole tables, that a user may set.
+    audio_suffix: ClassVar[str] = ".wav"
+    keeps_pipes: ClassVar[bool] = False  # Whether its lists can hold a pipe.
+    needs_val: ClassVar[bool] = False
+    is_slow_to_prepare: ClassVar[bool] = False
+    names_each_left_out: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @classmethod
+    def require_used(cls, kind: str, recipe: RecipeSource | None, overrides: Mapping[str, Any]) -> None:
+        """A setting that would have no effect is refused."""
+        if not cls.recipe_keys and (recipe is not None or overrides):
+            raise UsageError(f"an export for {kind} takes no recipe and no recipe keys, as its settings are fixed")
+        for key in overrides:
+            if key not in cls.recipe_keys and key.partition(".")[0] not in cls.recipe_keys:
+                usable = " and ".join(name if "." in name else f"the keys of {name}" for name in cls.recipe_keys)
+                raise UsageError(f"an export for {kind} does not use {key}; it takes {usable}")
+
+    def prepare(self, clip: Clip) -> None:
+        """Set `clip.listed`, or raise `Rejected` if the trainer could not use the clip."""
+        self.require_length(clip)
+        clip.listed = (on_one_line if self.keeps_pipes else as_bare_cell)(clip.text)
+        if not clip.listed:
+            raise Rejected.because(Kind.EMPTY_TRANSCRIPT, "the trainer needs one")
+        if clip.listed != clip.text.strip():
+            signs = "line breaks and tabs" if self.keeps_pipes else "pipes, line breaks and tabs"
+            clip.warn(Reason(Kind.CHANGED_FOR_A_LIST, f"{signs} became spaces"))
+
+    def require_length(self, clip: Clip) -> None:
+        lasts = f"it lasts {clip.num_samples / self.sample_rate:.3f} s, and the trainer"
+        if clip.num_samples < self.min_samples:
+            raise Rejected.because(Kind.TOO_SHORT, f"{lasts} needs {self.min_samples / self.sample_rate:.3f} s")
+        if clip.num_samples > self.max_samples:
+            raise Rejected.because(Kind.TOO_LONG, f"{lasts} takes at most {self.max_samples / self.sample_rate:.3f} s")
+
+    def audio_names(self, clips: Sequence[Clip]) -> list[str]:
+        """For each clip, in the dataset's order, the file that holds its audio."""
+        return [f"{WAVS}/{stem}.wav" for stem in file_stems([clip.id for clip in clips])]
+
+    def order_in_file(self, clips: list[Clip]) -> list[Clip]:
+        return clips
+
+    def fingerprint(self, clips: Sequence[Clip]) -> str:
+        """Of all that decides the bytes of the file that holds these clips."""
+        return clips[0].audio
+
+    def write_audio(self, clips: Sequence[Clip], audio: Iterator[Pcm], path: Path) -> Measures:
+        """Write one such file. What it returns is kept, and given to `output` in this run and later ones."""
+        path.write_bytes(encode_audio("wav", next(audio), self.sample_rate))
+        return ()
+
+    def text_to_pack(self, clip: Clip) -> str:
+        """The transcript that `pack` reads back."""
+        return clip.text
+
+    def output(self, clips: Sequence[Clip], measures: Mapping[str, Measures]) -> Output:
+        """`clips` are in the order of their ids, and `measures` go by a clip's path."""
+        raise NotImplementedError
+
+
+def about_one_list(clips: Sequence[Clip]) -> list[str]:
+    """For a trainer that takes no list of held-out clips."""
+    held_out = sum(clip.split != TRAIN for clip in clips)
+    notice = (
+        f"there is one list, so it has the {held_out:,} held-out utterances too; --where split=train leaves them out"
+    )
+    return [notice] if 0 < held_out < len(clips) else []
