@@ -43,7 +43,7 @@ def bench(new_bench):
 
 @pytest.fixture
 def s3_bench(tmp_path, s3_url, start):
-    bench = Bench(tmp_path, s3_url, start)
+    bench = Bench(s3_url, tmp_path, start)
     bench.run(FIRST)
     return bench
 
