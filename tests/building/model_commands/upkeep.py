@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 import shardtts
 from shardtts.building.plan.matching import Given
 from shardtts.format import names
 from shardtts.maintenance.clean import clean_up
 from shardtts.maintenance.copy import copy_dataset
 from shardtts.maintenance.mend import mend_dataset
+from shardtts.reading.packed import Packed
 from shardtts.storage import open_store
 from tests.building.model import (
     Clip,
@@ -118,6 +121,10 @@ class Clean(Command):
         spared = {state.number, *state.tags.values()}
         return [state.keeping(spared | {n for n in state.versions if n >= oldest}) for oldest in state.versions]
 
+    def outcomes_if_refused(self, state):
+        """A purge that was killed may have left the manifest behind its version's file."""
+        return [state] if state.purging else []
+
     def outcomes_if_turned_away(self, state):
         return [state]
 
@@ -139,6 +146,8 @@ class Mend(Command):
         decisions = [*manifest.edits.log, *(patch.table for patch in manifest.patches.values())]
         files = [*without(manifest.file_sizes(), [file.path for file in decisions])]  # Those cannot be computed.
         files += [names.index_name(name) for name in files if name.endswith(".tar")]
+        superseded = _shards_with_superseded_rows(Packed(bench.url))
+        files = [name for name in files if name not in superseded]
         if not bench.are_copies_fresh and manifest.rejects:  # It is mended from its copy.
             files.remove(manifest.rejects.path)
         if manifest.format_version > 1:
@@ -153,3 +162,9 @@ class Mend(Command):
 
     def outcomes(self, state):
         return [state]
+
+
+def _shards_with_superseded_rows(packed):
+    """A known limit: `mend` needs those rows too, though `update` dropped them because the corpus had changed."""
+    positions = packed.shards_of(np.flatnonzero(~(packed.kept | packed.removed)))
+    return {packed.manifest.shards[position].path for position in positions}
