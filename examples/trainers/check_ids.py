@@ -1,8 +1,9 @@
-"""Compare `Tokenizer` and the stored tokens with the ids that the code of Piper and of F5-TTS gives.
+"""Compare `Tokenizer` and the stored tokens with the ids that the code of Piper, F5-TTS and Coqui gives.
 
 python examples/trainers/check_ids.py METADATA_CSV PIPER_CONFIG    (LJSpeech's listing, and a voice's .onnx.json)
 
-It needs piper-tts[train] and f5-tts, and exits with 1 if any sentence differs.
+It needs piper-tts[train], f5-tts and coqui-tts, and exits with 1 if any sentence differs. Coqui's phonemes are not
+compared, as they come from whichever espeak-ng program is installed.
 """
 
 import argparse
@@ -23,11 +24,19 @@ import torch
 from f5_tts.model.utils import convert_char_to_pinyin, get_tokenizer, list_str_to_idx
 from piper.train.vits.dataset import VitsDataModule
 from piper.train.vits.utils import get_cache_id
+from TTS.config import load_config
+from TTS.tts.utils.text.tokenizer import TTSTokenizer
 
 import shardtts
 
 SENTENCES = Path(__file__).parents[2] / "tests/fixtures/trainer_ids"
 F5_VOCABULARY = str(importlib.resources.files("f5_tts") / "infer/examples/vocab.txt")
+
+COQUI_CLEANERS = ("basic_cleaners", "multilingual_cleaners", "phoneme_cleaners", "english_cleaners")
+NUMBERS = [
+    "At 0:00, 09:05, 12:30 pm and 23:59 it was -4, then -1900 & 2005.",
+    "Pay $1.01, $0.00, $2.100, £1, £1,200.50, ¥1.1 or $1.2.3 on the 21st (1914-18).",
+]
 
 Ids = list[list[int]]
 
@@ -114,6 +123,17 @@ def check_f5(title: str, texts: list[str]) -> bool:
     return report(f"F5-TTS, {title}", [texts[number] for number in numbers], theirs, {"padded": padded}) and agrees
 
 
+def check_coqui(texts: list[str], cleaner: str, language: str) -> bool:
+    config = {"model": "glow_tts", "audio": {}, "text_cleaner": cleaner, "datasets": [{"language": language}]}
+    with tempfile.TemporaryDirectory() as name:
+        recipe = Path(name) / "config.json"
+        recipe.write_text(json.dumps(config))
+        theirs, ours = TTSTokenizer.init_from_config(load_config(recipe))[0], shardtts.Tokenizer.from_recipe(recipe)
+    expected = [theirs.text_to_ids(text, language) for text in texts]
+    title = f"Coqui, {cleaner}, language {language!r}"
+    return report(title, texts, expected, {"from_recipe": [ours.encode(text) for text in texts]})
+
+
 def read_sentences(name: str) -> list[dict[str, Any]]:
     return [json.loads(line) for line in (SENTENCES / name).read_text(encoding="utf-8").splitlines()]
 
@@ -131,7 +151,8 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, default=2000, help="how many of LJSpeech's, evenly spread")
     arguments = parser.parse_args()
     # Both sides would name every symbol that a vocabulary lacks.
-    logging.getLogger("piper").setLevel(logging.ERROR)
+    for trainer in ("piper", "TTS"):
+        logging.getLogger(trainer).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", "unknown symbol")
 
     lines = arguments.metadata_csv.read_text(encoding="utf-8").splitlines()
@@ -149,6 +170,11 @@ def main() -> None:
         check_piper("characters", by_voice["fr"], config | {"phoneme_type": "text"}),
         check_f5("LJSpeech", ljspeech),
         check_f5("Chinese and English", [sentence["text"] for sentence in read_sentences("f5.jsonl")]),
+        *(
+            check_coqui([*ljspeech, *NUMBERS, *by_voice["en"]], cleaner, language)
+            for cleaner in COQUI_CLEANERS
+            for language in ("", "en")
+        ),
     ]
     sys.exit(0 if all(results) else 1)
 

@@ -28,7 +28,7 @@ class Correction(NamedTuple):
         return _has(tokens, {**self.telltales, **self.after})
 
     def notice(self) -> str:
-        kept = f"the tokens keep the dataset's front end, for models trained on it, but are not {self.trainer}'s own"
+        kept = f"the tokens keep the dataset's front end, for models trained on it, but differ from {self.trainer}'s"
         if self.after.get("phonemizer") == UNAVAILABLE:
             return f"{kept}, which shardtts cannot make"
         flags = " ".join(f"--tokens.{key} {_spelt(value)}" for key, value in self.after.items())

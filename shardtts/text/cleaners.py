@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from unidecode import unidecode
 
 from shardtts.text.imported import import_function
-from shardtts.text.numbers import spell_numbers
+from shardtts.text.numbers import spell_coqui_numbers, spell_coqui_times, spell_numbers
 
 # "misess" is how Tacotron and VITS spell it, so it is what their checkpoints learnt.
 _ABBREVIATIONS = {
@@ -52,9 +52,12 @@ def _natspeech_words(text: str) -> str:
 _FOR_ANY_LANGUAGE: dict[str, Callable[[str], str]] = {
     "ascii": unidecode,
     "lowercase": str.lower,
+    "compose": lambda text: unicodedata.normalize("NFC", text),
     "decompose": lambda text: unicodedata.normalize("NFD", text),
     "strip_accents": _strip_accents,
     "english_numbers": spell_numbers,
+    "coqui_numbers": spell_coqui_numbers,
+    "coqui_times": spell_coqui_times,
     "english_abbreviations": _expand_abbreviations,
     "simplify_punctuation": lambda text: text.translate(_SIMPLER_PUNCTUATION),
     "remove_brackets_and_quotes": lambda text: text.translate(_NO_BRACKETS),

@@ -1,4 +1,4 @@
-"""English numbers and money, spelt out the way Tacotron's text front end does, oddities included."""
+"""English numbers and money, spelt out the way the front ends of Tacotron and Coqui do, oddities included."""
 
 import functools
 import re
@@ -8,17 +8,66 @@ from shardtts.errors import Rejected
 from shardtts.reasons import Kind
 
 _DIGIT = re.compile("[0-9]")
+# One and several of the unit, then of its hundredth.
+_CURRENCIES = {
+    "$": (("dollar", "dollars"), ("cent", "cents")),
+    "£": (("pound sterling", "pounds sterling"), ("penny", "pence")),
+    "¥": (("yen", "yen"), ("sen", "sen")),
+}
+_TIME = re.compile(r"\b([01]?[0-9]|2[0-3]):([0-5][0-9])\s*([ap]m)?\b", re.IGNORECASE)
 
 
 def spell_numbers(text: str) -> str:
     if not _DIGIT.search(text):
         return text
-    text = re.sub(r"[0-9][0-9,]+[0-9]", lambda match: match[0].replace(",", ""), text)
-    text = re.sub(r"£([0-9,]*[0-9])", r"\1 pounds", text)
+    text = re.sub(r"£([0-9,]*[0-9])", r"\1 pounds", _without_separators(text))
     text = re.sub(r"\$([0-9.,]*[0-9])", lambda match: _dollars(match[1].replace(",", "")), text)
+    return re.sub(r"[0-9]+", lambda match: _integer(match[0]), _with_points_and_ordinals(text))
+
+
+def spell_coqui_numbers(text: str) -> str:
+    """It knows more money than Tacotron, and takes any hyphen before a number for a minus."""
+    text = re.sub(r"([$£¥])([0-9.,]*[0-9])", lambda match: _money(*match.groups()), _without_separators(text))
+    return re.sub(r"(-?)([0-9]+)", lambda match: _signed(*match.groups()), _with_points_and_ordinals(text))
+
+
+def spell_coqui_times(text: str) -> str:
+    """`14:05` is "two oh five p m". Without am or pm, the space after it is lost."""
+    return _TIME.sub(lambda match: _time(int(match[1]), int(match[2]), match[3]), text)
+
+
+def _without_separators(text: str) -> str:
+    return re.sub(r"[0-9][0-9,]+[0-9]", lambda match: match[0].replace(",", ""), text)
+
+
+def _with_points_and_ordinals(text: str) -> str:
     text = re.sub(r"([0-9]+)\.([0-9]+)", r"\1 point \2", text)
-    text = re.sub(r"[0-9]+(?:st|nd|rd|th)", lambda match: _words(match[0]), text)
-    return re.sub(r"[0-9]+", lambda match: _integer(match[0]), text)
+    return re.sub(r"[0-9]+(?:st|nd|rd|th)", lambda match: _words(match[0]), text)
+
+
+def _time(hour: int, minute: int, half_of_day: str | None) -> str:
+    words = [_words(str(hour % 12 or 12))]
+    if minute:
+        words.append(f"oh {_words(str(minute))}" if minute < 10 else _words(str(minute)))
+    return " ".join([*words, *(half_of_day or ("am" if 0 < hour < 12 else "pm"))])
+
+
+def _money(sign: str, amount: str) -> str:
+    """What follows the point is read as a whole number, and 100 or 200 of it as the unit itself."""
+    unit, hundredth = _CURRENCIES[sign]
+    whole, *fractions = (part.lstrip("0") for part in amount.replace(",", "").split("."))
+    if len(fractions) > 1:
+        return f"{amount} {unit[1]}"
+    spelt = [f"{whole} {unit[whole != '1']}"] if whole else []
+    for count in filter(None, fractions):
+        name = {"1": hundredth[0], "200": unit[1], "100": hundredth[1] if sign == "¥" else unit[0]}
+        spelt.append(f"{count} {name.get(count, hundredth[1])}")
+    return " ".join(spelt) or f"zero {unit[1]}"
+
+
+def _signed(minus: str, digits: str) -> str:
+    magnitude = digits.lstrip("0")
+    return f"minus {_words(magnitude, andword='')}" if minus and magnitude else _integer(digits)
 
 
 def _dollars(amount: str) -> str:

@@ -1,5 +1,6 @@
-"""The release's tokens for Piper and F5-TTS were not those trainers' own, but models were trained on them."""
+"""The release's tokens for Piper, F5-TTS and Coqui were not those trainers' own, but models were trained on them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -17,7 +18,9 @@ CASES = {
     "f5_vocabulary": ("f5.toml", {"tokens.phonemizer": "f5"}),
     "piper": ("piper.json", {"tokens.phonemizer": "piper"}),
     "piper_text": ("piper_text.json", {"tokens.cleaners": ["decompose"]}),
+    "coqui": ("coqui.json", {"tokens.characters": "".join(sorted(SYMBOLS - set(" .")))}),
 }
+NO_LONGER_MADE = ("piper_thai", "gruut")
 
 
 def write_corpus(folder, prefix, texts):
@@ -45,7 +48,15 @@ def packed_by_release(released, tmp_path_factory):
     write_piper_config(folder / "piper.json", "en", SYMBOLS)
     write_piper_config(folder / "piper_text.json", "en", SYMBOLS, phoneme_type="text")
     write_piper_config(folder / "piper_thai.json", "en", SYMBOLS, phoneme_type="thai")
-    recipes = {name: recipe for name, (recipe, _) in CASES.items()} | {"piper_thai": "piper_thai.json"}
+    audio = {"sample_rate": 22050, "fft_size": 1024, "win_length": 1024, "hop_length": 256, "num_mels": 80}
+    audio |= {"mel_fmin": 0, "mel_fmax": None}
+    characters = {"pad": "_", "characters": "abfnpst", "punctuations": " ."}
+    characters["phonemes"] = CASES["coqui"][1]["tokens.characters"]
+    coqui = {"model": "vits", "audio": audio, "add_blank": False, "characters": characters}
+    coqui |= {"use_phonemes": True, "phoneme_language": "en-us"}
+    (folder / "coqui.json").write_text(json.dumps(coqui))
+    (folder / "gruut.json").write_text(json.dumps(coqui | {"phonemizer": "gruut"}))
+    recipes = {name: recipe for name, (recipe, _) in CASES.items()} | {name: f"{name}.json" for name in NO_LONGER_MADE}
     released([f"pack corpus {name} --recipe {file} --val 0 --workers 0" for name, file in recipes.items()], cwd=folder)
     return folder
 
@@ -65,7 +76,8 @@ def test_every_command_keeps_the_front_end(tmp_path, name):
     assert is_told(pack("corpus", out, recipe), flag)
     assert (tokens_of(out), tar_bytes(out)) == (before, tars)
     assert is_told(pack(write_corpus(tmp_path / "b", "b", TEXTS[:1]), out, recipe, append=True), flag)
-    assert is_told(pack(write_corpus(tmp_path / "c", "c", TEXTS[:1]), out, None, append=True), flag)
+    appended = pack(write_corpus(tmp_path / "c", "c", TEXTS[:1]), out, None, append=True)
+    assert is_told(appended, flag) == (name != "coqui")  # Only its config shows what Coqui would do.
     write_corpus(tmp_path / "c", "c", [TEXTS[0], TEXTS[0]])
     assert is_told(shardtts.update(out, recipe=recipe, workers=0), flag)
     shardtts.edit(out, [{"id": "a1", "text": TEXTS[0]}], workers=0)
@@ -90,10 +102,11 @@ def test_the_flag_of_the_notice_corrects_the_tokens_for_good(name):
     assert manifest(Path(name))["vocabularies"]["tokens"]["pad_id"] == (-1 if name.startswith("f5") else 0)
 
 
-def test_tokens_that_would_no_longer_be_made_are_kept():
-    before = tokens_of("piper_thai")
-    assert is_told(pack("corpus", "piper_thai", "piper_thai.json"), "cannot make")
-    assert tokens_of("piper_thai") == before
+@pytest.mark.parametrize("name", NO_LONGER_MADE)
+def test_tokens_that_would_no_longer_be_made_are_kept(name):
+    before = tokens_of(name)
+    assert is_told(pack("corpus", name, f"{name}.json"), "cannot make")
+    assert tokens_of(name) == before
 
 
 def test_another_trainers_recipe_is_not_held_back():

@@ -18,7 +18,8 @@ def without_tokens(tables: dict[str, Any], ignored: list[str], cause: str) -> Tr
     """For a front end that shardtts lacks. Tokens that are nearly the trainer's would ruin a fine-tune unnoticed."""
     fields = [name for name in tables["fields"] if name != "tokens"]
     tokens = {**tables.get("tokens", {}), "phonemizer": UNAVAILABLE}
-    return Translation({**tables, "fields": fields, "tokens": tokens}, [*ignored, f"{cause}; no tokens are made"])
+    notice = f"{cause}; no tokens are made unless you choose tokens.phonemizer and name the field"
+    return Translation({**tables, "fields": fields, "tokens": tokens}, [*ignored, notice])
 
 
 def spectral_tables(settings: Config, *keys: str) -> dict[str, Any]:

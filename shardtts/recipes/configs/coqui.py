@@ -1,17 +1,11 @@
 """Coqui's configs, of its VITS, its other acoustic models and its vocoders."""
 
+import math
 from typing import Any
 
-from shardtts.errors import UsageError
-from shardtts.recipes.configs.base import Config, Translation, spectral_tables, unusual
+from shardtts.recipes.configs.base import Config, Translation, spectral_tables, unusual, without_tokens
+from shardtts.recipes.configs.coqui_tokens import with_coqui_tokens
 
-_COQUI_ENDING = ["remove_brackets_and_quotes", "collapse_whitespace", "strip"]
-_COQUI_CLEANERS = {
-    "basic_cleaners": ["lowercase", "collapse_whitespace", "strip"],
-    "multilingual_cleaners": ["lowercase", "simplify_punctuation", *_COQUI_ENDING],
-    "portuguese_cleaners": ["lowercase", "replace_symbols", *_COQUI_ENDING],
-}
-_COQUI_SETS = {"Graphemes": "coqui_graphemes", "IPAPhonemes": "coqui_ipa", "VitsCharacters": "coqui_vits"}
 # Each with the value at which it changes nothing.
 _COQUI_UNSUPPORTED = {
     **dict.fromkeys(("use_noise_augment", "use_weighted_sampler", "start_by_longest", "use_d_vector_file"), False),
@@ -21,11 +15,16 @@ _COQUI_UNSUPPORTED = {
     "r": 1,
     "min_text_len": 1,
     "max_text_len": float("inf"),
+    **dict.fromkeys(("min_seq_len", "max_seq_len", "gradual_training"), None),
 }
+_AUDIO_DEFAULTS: Config = {"sample_rate": 22050, "fft_size": 1024, "win_length": 1024, "hop_length": 256}
+_AUDIO_DEFAULTS |= {"num_mels": 80, "mel_fmin": 0, "mel_fmax": None}
 
 
 def from_coqui(config: Config) -> Translation:
-    audio, is_vits = config["audio"], config.get("model") == "vits"
+    if config.get("model") == "xtts":
+        return _xtts(config)
+    audio, is_vits = _complete_audio(config["audio"]), config.get("model") == "vits"
     tables = spectral_tables(
         audio, "sample_rate", "fft_size", "win_length", "hop_length", "num_mels", "mel_fmin", "mel_fmax"
     )
@@ -34,7 +33,6 @@ def from_coqui(config: Config) -> Translation:
         ignored += _coqui_audio_processor(audio, tables)
     if "seq_len" in config:
         return _coqui_vocoder(config, tables, ignored)
-    tables["tokens"] = _coqui_tokens(config, is_vits, ignored)
     tables["limits"] = {"frame_per_token": is_vits}
     balanced = [by for by in ("speaker", "language", "length") if config.get(f"use_{by}_weighted_sampler")]
     if len(balanced) > 1:
@@ -44,9 +42,26 @@ def from_coqui(config: Config) -> Translation:
         if 0 < (samples := config.get(f"{bound}_audio_len") or 0) < float("inf"):
             tables["loader"][f"{bound}_utterance_seconds"] = samples / audio["sample_rate"]
     ignored += [f"{key}; give the corpus and --val" for key in ("datasets", "eval_split_size") if config.get(key)]
-    return Translation(
-        {"base": "coqui_vits" if is_vits else "wavernn", "fields": ["audio", "tokens", "mel"], **tables}, ignored
-    )
+    tables |= {"base": "coqui_vits" if is_vits else "wavernn", "fields": ["audio", "tokens", "mel"]}
+    return with_coqui_tokens(config, tables, ignored)
+
+
+def _complete_audio(given: Config) -> Config:
+    """Without a hop, both it and the window are given in milliseconds."""
+    audio = _AUDIO_DEFAULTS | given
+    if audio["hop_length"] is None:
+        audio["win_length"] = int(audio["frame_length_ms"] / 1000 * audio["sample_rate"])
+        audio["hop_length"] = int(audio["win_length"] / (audio["frame_length_ms"] / audio["frame_shift_ms"]))
+    return audio
+
+
+def _xtts(config: Config) -> Translation:
+    tables = {"base": "none", "fields": ["audio"], "audio": {"sample_rate": config["audio"]["sample_rate"]}}
+    ignored = [
+        *unusual(config, _COQUI_UNSUPPORTED),
+        "its spectrograms and codes, which its trainer makes from the audio with its own models",
+    ]
+    return without_tokens(tables, ignored, "its text normalization and BPE tokenizer")
 
 
 def _coqui_vocoder(config: Config, tables: dict[str, Any], ignored: list[str]) -> Translation:
@@ -73,6 +88,9 @@ def _coqui_audio_processor(audio: Config, tables: dict[str, Any]) -> list[str]:
     )
     style = (audio.get("log_func", "np.log10"), audio.get("spec_gain", 20))
     levels["log"] = {("np.log", 1): "ln", ("np.log10", 1): "log10"}.get(style, "db")
+    if levels["normalize_to"]:  # Any logarithm and gain then amount to decibels between other limits.
+        to_db = 20 / style[1] / (math.log(10) if style[0] == "np.log" else 1)
+        levels |= {"log": "db", "reference_db": levels["reference_db"] * to_db, "min_db": levels["min_db"] * to_db}
     tables["mel"] |= levels
     tables["linear"] = levels
     tables["stft"]["preemphasis"] = audio.get("preemphasis", 0.0)
@@ -83,46 +101,8 @@ def _coqui_audio_processor(audio: Config, tables: dict[str, Any]) -> list[str]:
         "frame_samples": audio["win_length"],
         "hop_samples": audio["hop_length"],
     }
-    neutral = {"stats_path": None, "do_rms_norm": False, "clip_norm": True, "stft_pad_mode": "reflect"}
+    neutral: Config = {"stats_path": None, "do_rms_norm": False, "clip_norm": True, "stft_pad_mode": "reflect"}
     neutral |= {"do_amp_to_db_linear": True, "do_amp_to_db_mel": True}
-    return unusual(audio, neutral | ({"log_func": "np.log10", "spec_gain": 20} if levels["log"] == "db" else {}))
-
-
-def _coqui_tokens(config: Config, is_vits: bool, ignored: list[str]) -> dict[str, Any]:
-    use_phonemes, given = config.get("use_phonemes", False), config.get("characters") or {}
-    tokens: dict[str, Any] = {
-        "phonemizer": "espeak" if use_phonemes else "none",
-        "blanks": "between" if config.get("add_blank") else "none",
-        "add_bos": bool(config.get("enable_eos_bos_chars")),
-        "add_eos": bool(config.get("enable_eos_bos_chars")),
-        "cleaners": _COQUI_CLEANERS.get(
-            str(cleaner := config.get("text_cleaner")), _COQUI_CLEANERS["multilingual_cleaners"]
-        ),
-    }
-    if cleaner is None:
-        tokens["cleaners"] = []
-    elif cleaner not in _COQUI_CLEANERS:
-        ignored.append(f"text_cleaner = {cleaner!r}; multilingual_cleaners is used")
-    if use_phonemes:
-        tokens["language"] = config["phoneme_language"]
-        ignored.append(
-            f"phonemizer = {config.get('phonemizer')!r}; eSpeak NG is called directly, and its phonemes may differ"
-        )
-    kind = (given.get("characters_class") or ("IPAPhonemes" if use_phonemes else "Graphemes")).rpartition(".")[2]
-    if kind not in _COQUI_SETS and not given.get("vocab_dict"):
-        raise UsageError(
-            f"the config's characters_class {kind} is not one of Coqui's own; list tokens.symbols in a recipe"
-        )
-    tokens["symbols"] = given.get("vocab_dict") or _COQUI_SETS[kind]
-    if use_phonemes and not given:
-        ignored.append("characters is not set; the phonemes of TTS 0.22 are used, and coqui-tts numbers them otherwise")
-    if given:
-        tokens |= {key: given.get(key) or "" for key in ("pad", "eos", "bos", "blank", "characters")}
-        tokens |= {
-            "marks": given["punctuations"],
-            "unique": given.get("is_unique", True),
-            "sorted": given.get("is_sorted", True),
-        }
-    if kind == "VitsCharacters":
-        tokens |= {"characters": tokens["characters"] + (given.get("phonemes") or ""), "blank": "<BLNK>"}
-    return tokens | {"characters": ""} if given.get("vocab_dict") else tokens
+    if levels["log"] == "db" and not levels["normalize_to"]:
+        neutral |= {"log_func": "np.log10", "spec_gain": 20}
+    return unusual(audio, neutral)

@@ -1,8 +1,10 @@
-"""The configs of VITS, HiFi-GAN and FastSpeech 2."""
+"""The configs of VITS, Bert-VITS2, StyleTTS2, HiFi-GAN, BigVGAN and FastSpeech 2."""
 
 from typing import Any
 
-from shardtts.recipes.configs.base import Config, Translation, spectral_tables, unusual
+from shardtts.recipes.configs.base import Config, Translation, spectral_tables, unusual, without_tokens
+from shardtts.recipes.corrections import Correction
+from shardtts.text.front_end import UNAVAILABLE
 
 _VITS_CLEANERS: dict[str, dict[str, Any]] = {
     "english_cleaners2": {},
@@ -16,17 +18,34 @@ def from_vits(config: Config) -> Translation:
     data = config["data"]
     keys = ("sampling_rate", "filter_length", "win_length", "hop_length", "n_mel_channels", "mel_fmin", "mel_fmax")
     tokens: dict[str, Any] = {"blanks": "between" if data["add_blank"] else "none"}
+    tables = {"base": "vits", "fields": ["audio", "tokens", "mel"], **spectral_tables(data, *keys), "tokens": tokens}
     ignored = unusual(data, {"max_wav_value": 32768, "training_files": None, "validation_files": None})
+    if data.get("spk2id"):
+        ignored.append("spk2id; save it as a file and give that as --speaker_map")
+    if "text_cleaners" not in data:
+        return without_tokens(tables, ignored, "Bert-VITS2's phones, tones and BERT features")
     if len(cleaners := data["text_cleaners"]) == 1 and cleaners[0] in _VITS_CLEANERS:
         tokens |= _VITS_CLEANERS[cleaners[0]]
-    elif data.get("cleaned_text"):
+        return Translation(tables, ignored)
+    if data.get("cleaned_text"):
         tokens["phonemized"] = True
-        ignored.append(
-            f"text_cleaners = {cleaners!r}; give the cleaned list, and tokens.symbols if they are not VITS's"
-        )
-    else:
-        ignored.append(f"text_cleaners = {cleaners!r}; english_cleaners2 is used")
-    return Translation({"base": "vits", **spectral_tables(data, *keys), "tokens": tokens}, ignored)
+    # A fork with cleaners of its own has symbols of its own too, in its code.
+    translation = without_tokens(tables, ignored, f"text_cleaners = {cleaners!r}")
+    released = Correction("the trainer", tokens, {"phonemizer": "espeak"}, {"phonemizer": UNAVAILABLE})
+    return translation._replace(correction=released)
+
+
+def from_styletts2(config: Config) -> Translation:
+    settings = config["preprocess_params"]
+    sizes = settings["spect_params"]
+    stft = {"n_fft": sizes["n_fft"], "window_samples": sizes["win_length"], "hop_samples": sizes["hop_length"]}
+    tables = {"base": "none", "fields": ["audio"], "audio": {"sample_rate": settings["sr"]}}
+    ignored = [
+        "its mel, which is of powers, after 5,000 zeros at each end, with a filterbank built for 16 kHz",
+        *unusual(config, {"max_len": None}),
+        *unusual(config.get("data_params", {}), dict.fromkeys(("train_data", "val_data", "OOD_data"))),
+    ]
+    return without_tokens(tables | {"stft": stft | {"centered": True}}, ignored, "the phonemes in its lists")
 
 
 def from_hifigan(config: Config) -> Translation:
