@@ -93,10 +93,10 @@ def check_piper(dataset: Path, out: Path) -> str:
     from piper.train.vits.dataset import VitsDataModule
 
     clips, printed = export("piper", dataset, out, 22050)
-    words = shlex.split(printed[-1])[4:]
-    flags = {flag.partition(".")[2]: value for flag, value in zip(words[::2], words[1::2], strict=True)}
-    numbers = {name: int(flags[name]) for name in ("sample_rate", "num_speakers")}
-    data = VitsDataModule(**flags | numbers, trim_silence=False)
+    command = [sys.executable, *shlex.split(printed[-1])[1:], "--print_config"]
+    config = yaml.safe_load(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    from_model = {name: config["model"][name] for name in ("sample_rate", "num_speakers")}
+    data = VitsDataModule(**config["data"] | from_model | {"trim_silence": False})
     data.prepare_data()
     data.setup("fit")
     speakers, phonemizer = json.loads((out / "speakers.json").read_text()), EspeakPhonemizer()
