@@ -174,7 +174,7 @@ def collate_inputs(expected, trainer, names):
 
 
 CONTEXT = Context(
-    (), {}, 22050, Stft(hop_samples=4), load_recipe("wavernn").field("mel"), {}, LoaderDefaults(), {}, {}, ()
+    (), {}, 22050, Stft(hop_samples=4), load_recipe("wavernn").field("mel"), {}, LoaderDefaults(), {}, {}, 1, {}
 )
 
 
