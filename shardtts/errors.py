@@ -75,6 +75,12 @@ class Rejected(Error):
         return Reason(message.partition(":")[0], message)
 
 
+def require_booleans(**flags: object) -> None:
+    """Where "no" must not pass for true."""
+    for name, flag in flags.items():
+        require(isinstance(flag, bool), name, flag, "True or False")
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = sorted(known)

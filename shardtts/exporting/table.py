@@ -13,6 +13,7 @@ import numpy as np
 from shardtts.corpus.tables.spreadsheets import as_read_back, to_cell
 from shardtts.errors import UsageError, require
 from shardtts.extras import optional_import
+from shardtts.format import names
 from shardtts.format.index import Record
 from shardtts.format.members import META, Array, Label, decode_meta
 from shardtts.format.patches import LABEL_PREFIX
@@ -38,6 +39,8 @@ def export_table(packed: Packed, out: str | os.PathLike[str], conditions: Condit
     path = Path(os.path.expanduser(out))
     is_known = path.suffix.lower() in _WRITERS and not is_url(os.fspath(out))
     require(is_known, "the table's name", os.fspath(out), f"a local file that ends in one of {', '.join(_WRITERS)}")
+    is_own = path.name == names.REJECTED or names.is_content_file(path.name)
+    require(not is_own, "the table's name", os.fspath(out), "one that datasets do not use for their own files")
     chosen = packed.kept & rows_meeting(packed, conditions)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     with explain_os_errors("write", path):

@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 
     def named_ids(self) -> set[str]:
         """If a list of ids is all that was given: those, which the dataset need not have."""
-        (first, *others), ids = self.conditions, self.conditions[0].ids
-        if self.keep or others or ids is None or first != type(first)(ids=ids):
+        ids = self.conditions[0].ids
+        if self.keep or ids is None or self.conditions not in [(Conditions(ids=ids),), (Filter(ids=ids),)]:
             return set()
         return read_ids(ids) if isinstance(ids, str | os.PathLike) else set(ids)

@@ -1,7 +1,8 @@
 """Taking utterances out by conditions: so that they can be brought back, or for good."""
 
 import dataclasses
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,16 @@ from shardtts.building.output.destination import Destination
 from shardtts.building.output.edit_log import extended_log
 from shardtts.building.steps.patches import hide_rows
 from shardtts.building.transaction import Build, rehearse, transact
-from shardtts.errors import Error, UsageError, require
+from shardtts.errors import DamageError, Error, MissingFileError, UsageError, require, require_booleans, unknown_name
 from shardtts.format.edit_log import removal_of, removed_ids
 from shardtts.format.members import Array
-from shardtts.format.versions import read_head
+from shardtts.format.versions import kept_versions, read_head, read_tags
 from shardtts.maintenance.choice import Choice
 from shardtts.maintenance.purging.doomed import Doomed, read_doomed, store_doomed
 from shardtts.maintenance.purging.erase import erase
-from shardtts.maintenance.purging.finding import find_doomed, kept_with_same_audio
+from shardtts.maintenance.purging.finding import find_doomed
 from shardtts.progress import format_duration
-from shardtts.reading.conditions import Conditions
+from shardtts.reading.conditions import CONDITION_NAMES, Conditions
 from shardtts.reading.filtering import Filter
 from shardtts.reading.packed import Packed
 from shardtts.storage import Location, StorageOptions, Store, open_store
@@ -49,8 +50,9 @@ def remove(
     utterances are erased from every file and version, without a question, and that cannot be undone.
     """
     require(isinstance(filters, Filter | None), "filters", filters, "a shardtts.Filter; give ids as ids=[...]")
-    for name, flag in {"keep": keep, "purge": purge, "dry_run": dry_run}.items():
-        require(isinstance(flag, bool), name, flag, "True or False")
+    require_booleans(keep=keep, purge=purge, dry_run=dry_run)
+    for name in conditions.keys() - set(CONDITION_NAMES):
+        raise unknown_name("condition", name, CONDITION_NAMES)
     choice = choose(Conditions(**conditions), filters, keep)
     store, options = open_store(dataset, storage), RunOptions(progress=progress)
     if purge:
@@ -81,26 +83,21 @@ def purge_chosen(
     store: Store, choice: Choice, options: RunOptions, *, dry_run: bool, confirm: Callable[[], None]
 ) -> BuildResult:
     """`confirm` is called after the user has been told what would go, and may raise."""
-    notify, command = Notices(options), _command(choice, purge=True)
+    notify = Notices(options)
     read_head(store)
     if not dry_run and (unfinished := read_doomed(store)):
         notify("finishing a purge that was interrupted")
-        _purge(store, unfinished, "remove --purge", options, notify)
+        _purge(store, unfinished, options, notify)
 
     packed = Packed.of(store, read_head(store))
-    doomed = find_doomed(packed, choice)
+    doomed, twins = find_doomed(packed, choice, notify)
     rows = _kept_rows(packed, doomed.ids)
     _require_others(packed, rows)
     notify(_describe_rows(packed, rows))
-    if len(doomed.ids) > len(rows):
-        notify(f"with those that are out already, which a file may still hold, that is {len(doomed.ids):,} to erase")
-    if twins := kept_with_same_audio(packed, doomed.ids):
-        notify(
-            f"the purge leaves {counted(len(twins), 'other utterance')} with the same audio, such as {_examples(twins)}"
-        )
-    if doomed.ids and not dry_run:
+    notify(*_describe_the_rest(packed, doomed, twins))
+    if (doomed.all_ids or doomed.unjudged_edits) and not dry_run:
         confirm()
-        return _purge(store, doomed, command, options, notify)
+        return _purge(store, doomed, options, notify)
     notify("this was a dry run" if dry_run else "nothing was purged")
     manifest = packed.manifest
     return BuildResult(
@@ -112,7 +109,7 @@ def purge_chosen(
     )
 
 
-def _purge(store: Store, doomed: Doomed, command: str, options: RunOptions, notify: Notices) -> BuildResult:
+def _purge(store: Store, doomed: Doomed, options: RunOptions, notify: Notices) -> BuildResult:
     def steps(build: Build) -> None:
         rows = _kept_rows(build.packed, doomed.ids)
         _require_others(build.packed, rows)
@@ -124,14 +121,16 @@ def _purge(store: Store, doomed: Doomed, command: str, options: RunOptions, noti
     def erase_doomed(destination: Destination) -> None:
         erase(Runner(destination, options, notify), doomed)
 
-    return transact(store, steps, command, options, notify, erase=erase_doomed)
+    # The conditions are not recorded, as they may quote what is erased.
+    return transact(store, steps, "remove --purge", options, notify, erase=erase_doomed)
 
 
 def _take_out(build: Build, rows: Array, named: Set[str]) -> None:
     """Ids that were `named` stay out even if the dataset does not have them now."""
     packed, edits = build.packed, build.draft.edits
     absent = named - set(packed.ids(packed.rows_of(named)))
-    if absent := absent and absent - removed_ids(build.store, edits.log):
+    absent -= removed_ids(build.store, edits.log) if absent else set()
+    if absent:
         build.outcome.append(
             f"{counted(len(absent), 'id')} that the dataset does not have will stay out if a corpus lists them"
         )
@@ -158,15 +157,35 @@ def _describe_rows(packed: Packed, rows: Array) -> str:
     return f"{count} ({format_duration(seconds)}), such as {_examples(packed.ids(rows[:_EXAMPLES]))}"
 
 
+def _describe_the_rest(packed: Packed, doomed: Doomed, twins: list[str]) -> Iterator[str]:
+    """What else a purge would do, and what it would not."""
+    if len(doomed.ids) > len(_kept_rows(packed, doomed.ids)):
+        yield f"with those that are out already, which a file may still hold, that is {len(doomed.ids):,} to erase"
+    if twins:
+        yield f"it leaves {counted(len(twins), 'other utterance')} with the same audio, such as {_examples(twins)}"
+    if doomed.unjudged_edits:
+        yield (
+            f"it also erases the logged edits of {counted(len(doomed.unjudged_edits), 'utterance')} that no version "
+            f"has, since the conditions cannot be judged on them, such as {_examples(sorted(doomed.unjudged_edits))}"
+        )
+    tags = read_tags(packed.store)
+    for manifest in kept_versions(packed.store):
+        with suppress(DamageError, MissingFileError):
+            earlier, number = Packed.of(packed.store, manifest), manifest.version.number
+            if earlier.are_kept(doomed.rows_in(earlier)).sum() == manifest.utterances:
+                tagged = "".join(f", and its tag {name}" for name in tags if tags[name] == number)
+                yield f"it deletes version {number}, which has nothing else{tagged}"
+
+
 def _examples(ids: list[str]) -> str:
     return ", ".join(map(repr, ids[:_EXAMPLES]))
 
 
-def _command(choice: Choice, *, purge: bool = False) -> str:
+def _command(choice: Choice) -> str:
     flags: dict[str, Any] = {}
     for conditions in choice.conditions:
         for field in dataclasses.fields(conditions):
             value = getattr(conditions, field.name)
             if value not in (None, {}):
                 flags[field.name] = sorted(value) if isinstance(value, frozenset) else value
-    return describe_command("remove", **flags, keep=choice.keep, purge=purge)
+    return describe_command("remove", **flags, keep=choice.keep)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -60,7 +61,7 @@ class Packed:
         self.cache = MemberCache(options.cache_dir, options.cache_bytes) if options and options.cache_dir else None
 
     @classmethod
-    def of(cls, store: Store, manifest: Manifest) -> "Packed":
+    def of(cls, store: Store, manifest: Manifest) -> Self:
         """For a manifest that is at hand, such as a build's draft."""
         packed = cls.__new__(cls)
         packed._open(store, manifest)

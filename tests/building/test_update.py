@@ -325,3 +325,44 @@ def test_packing_again_without_the_first_flags_names_what_changed(test_data, cor
     assert "the ids of tokens are not those of the earlier dataset" in output
     run(advised(output, "restore"), f"remove {out} --ids {tmp_path}/bad.txt", f"update {out} --workers 0")
     assert values_of(out) == {name: item for name, item in before.items() if name != "u005"}
+
+
+def test_a_trial_append_does_not_narrow_the_source(corpus, out):
+    revise(corpus, new={})
+    write_rows(corpus / "metadata.jsonl", read_rows(corpus / "metadata.jsonl")[::-1])
+    pack(shardtts.Corpus(corpus, limit=2), out, append=True)
+    assert update(out).utterances == 13
+
+
+def test_rows_go_to_train_when_the_corpus_gives_up_its_splits(corpus, tmp_path):
+    revise(corpus, u000={"split": "val"}, u001={"split": "test"})
+    pack(corpus, tmp_path / "out", val=None)
+    revise(corpus, u000={"split": "train"}, u001={"split": None})
+    update(tmp_path / "out")
+    assert set(splits_of(tmp_path / "out").values()) == {"train"}
+
+
+def test_what_an_append_has_held_out_stays_so(corpus, tmp_path):
+    pack(corpus, tmp_path / "out")
+    pack(shardtts.Corpus(make_corpus(tmp_path / "more", 4, seed=1), name="more"), tmp_path / "out", append=True, val=2)
+    assert update(tmp_path / "out").notices[-1] == "nothing has changed"
+
+
+def test_a_removal_does_not_tip_a_corpus_over_the_limit_on_rejects(corpus, tmp_path):
+    (corpus / "wavs/u000.wav").write_bytes(b"no audio")
+    pack(corpus, tmp_path / "out")
+    shardtts.remove(tmp_path / "out", speakers=["bo"])
+    assert update(tmp_path / "out").utterances == 7
+
+
+def test_removed_ids_that_may_be_back_under_a_prefix_are_named(corpus, out, tmp_path):
+    shardtts.remove(out, ids=["u001"])
+    corpora = [corpus.rename(tmp_path / "renamed"), make_corpus(tmp_path / "second", 1, seed=1)]
+    assert any("removed ones, such as 'renamed/u001'" in notice for notice in pack(corpora, out).notices)
+    assert not any("removed ones" in notice for notice in update(out).notices)
+
+
+def test_a_new_take_of_a_corrected_utterance_is_pointed_out(corpus, out):
+    shardtts.edit(out, [{"id": "u001", "text": "Mended."}], workers=0)
+    write_wav(corpus / "wavs/u001.wav", seed=99)
+    assert any("'u001'; check that it still fits" in notice for notice in update(out).notices)

@@ -159,6 +159,76 @@ def test_a_purge_finds_what_only_earlier_versions_hold(built, out, tmp_path):
     assert files_holding(renamed, traces) == set()
 
 
+@pytest.fixture
+def second(tmp_path):
+    return make_corpus(tmp_path / "second", 2, seed=1)
+
+
+def test_keeping_recordings_under_their_new_ids_keeps_them_under_the_old(built, out, second):
+    before = values_of(out)
+    pack([built / "corpus", second], out, **SHARDED)
+    shardtts.remove(out, ids=sorted(values_of(out).keys() - {"second/u001"}), keep=True, purge=True)
+    assert (values_of(out, 1), len(values_of(out))) == (before, 13)
+
+
+@pytest.mark.filterwarnings("ignore:.*not in the dataset")
+@pytest.mark.parametrize("is_removed", [True, False])
+@pytest.mark.parametrize("conditions", [{"ids": ["corpus/u001"]}, {"ids": ["u001"]}, {"where": "speaker=corpus/bo"}])
+def test_a_purge_finds_a_recording_by_its_old_or_its_new_names(built, out, second, conditions, is_removed):
+    traces = [*SECRETS, *traces_of(out, "u001")]
+    if is_removed:
+        shardtts.remove(out, ids=["u001"])
+    pack([built / "corpus", second], out, **SHARDED)
+    shardtts.remove(out, purge=True, **conditions)
+    assert files_holding(out, traces) == set()
+    shardtts.update(out, workers=0)
+    assert values_of(out).keys() & {"corpus/u001", "second/u001"} == {"second/u001"}
+
+
+@pytest.mark.parametrize("how", ["pack", "update"])
+def test_a_purge_goes_by_the_recording_where_ids_have_shifted(built, tmp_path, how):
+    corpus, out = shutil.copytree(built / "corpus", tmp_path / "corpus"), tmp_path / "out"
+    pack(corpus, out, **SHARDED)
+    traces, expected = [*SECRETS, *traces_of(out, "u001")], by_version(out, without=["u001"])[1]
+    rows = read_rows(corpus / "metadata.jsonl")
+    write_rows(corpus / "metadata.jsonl", [row | {"id": f"u{number:03d}"} for number, row in enumerate(rows, 1)])
+    pack(corpus, out, **SHARDED) if how == "pack" else shardtts.update(out, workers=0)
+    now = by_version(out, without=["u002"])[2]
+
+    shardtts.remove(out, ids=["u002"], purge=True)
+    assert files_holding(out, traces) == set()
+    assert by_version(out) == {1: expected, 2: now, 3: now}
+    assert shardtts.update(out, workers=0).utterances == 11
+
+
+def test_a_purge_by_a_value_that_only_an_earlier_version_has_leaves_no_trace_of_the_value(out):
+    traces = [*SECRETS, *traces_of(out, "u001")]
+    shardtts.remove(out, where='mood="private mood"')
+    run(f"merge {out} --workers 0")
+    shardtts.remove(out, where='mood="private mood"', purge=True)
+    assert files_holding(out, traces) == set()
+
+
+def test_a_purge_by_conditions_erases_what_it_cannot_judge(out, tmp_path):
+    """The edits of an utterance that no version has, and the tars of a build that failed."""
+    shardtts.edit(out, [{"id": "u001", "text": "Whisper again."}], workers=0)
+    run(f"remove {out} --speakers bo", f"merge {out} --workers 0", f"clean {out} --delete")
+    audio = {"new": write_wav(tmp_path / "new.wav"), "lost": tmp_path / "lost.wav"}
+    more = [shardtts.Utterance(id=name, audio=audio[name], text="Whisper last.", speaker="bo") for name in audio]
+    with pytest.raises(shardtts.Error, match="max_rejected"):
+        pack(more, out, append=True)
+    assert "logged edits of 1 utterance" in run(f"remove {out} --speakers bo --purge")
+    assert files_holding(out, SECRETS) == set()
+    assert shardtts.update(out, workers=0).utterances == 8
+
+
+def test_a_purge_names_the_utterances_with_the_same_audio_that_stay(built, out, tmp_path):
+    copy = shutil.copy(built / "corpus/wavs/u001.wav", tmp_path / "copy.wav")
+    pack([shardtts.Utterance(id="twin", audio=copy, text="Twin.")], out, append=True, max_rejected=1)
+    assert "same audio, such as 'twin'" in "".join(shardtts.remove(out, ids=["u001"], purge=True).notices)
+    assert values_of(out).keys() & {"twin", "u001"} == {"twin"}
+
+
 def test_a_purge_clears_the_rejects(built, tmp_path):
     corpus = shutil.copytree(built / "corpus", tmp_path / "corpus")
     (corpus / "wavs/u001.wav").write_bytes(b"no audio")
@@ -166,13 +236,16 @@ def test_a_purge_clears_the_rejects(built, tmp_path):
     with pytest.warns(UserWarning, match="not in the dataset"):
         shardtts.remove(tmp_path / "out", ids=["u001"], purge=True)
     holders = {name.partition("-")[0] for name, _ in files_holding(tmp_path / "out", [b"u001"])}
-    assert holders == {"edits", "manifest.json", "versions/000002.json"}  # Its removal, and the command.
+    assert holders == {"edits"}  # Its removal.
 
 
 def test_a_version_with_nothing_else_is_deleted_with_its_tag(out, tmp_path):
     shardtts.remove(out, speakers=["bo"], keep=True)
     shardtts.tag(out, "only_bo")
     shardtts.restore(out, 1)
+    assert "deletes version 2, which has nothing else, and its tag only_bo" in run(
+        f"remove {out} --speakers bo --purge --dry_run"
+    )
     notices = shardtts.remove(out, speakers=["bo"], purge=True).notices
     assert "the tag only_bo is gone, with version 2" in notices
     assert [(version.number, version.utterances) for version in shardtts.versions(out)] == [(1, 8), (3, 8), (4, 8)]

@@ -77,8 +77,8 @@ def _append(wanted: _Append, build: Build) -> None:
     build.outcome.append(
         f"appended {counted(sum(shard.utterances for shard in added), 'utterance')} in {counted(len(added), 'shard')}"
     )
-    if added:
-        remember(build, _with_source(before.provenance, wanted.source))
+    if added or (wanted.source and not before.provenance.has_all_sources):
+        remember(build, _with_source(build.draft.provenance, wanted.source))
 
 
 def _append_rows(build: Build, wanted: _Append, rows: Rows) -> None:
@@ -98,6 +98,9 @@ def _append_rows(build: Build, wanted: _Append, rows: Rows) -> None:
     index_names = build_new_shards(build, recipes, rows, slots, wanted.speakers)
     reject_known_that_differ(build, recipe, rows)
     add_new_shards(build, recipes, rows, index_names, before)
+    has_held_out = any(slot.split == VAL for slot in slots) and VAL not in rows.new.distinct("split")
+    if has_held_out and before.provenance.val == 0:  # Or `update` would take them for rows that belong in train.
+        build.draft = replace(build.draft, provenance=replace(before.provenance, val=wanted.sharding.val))
 
 
 def _with_source(provenance: Provenance, source: Source | None) -> Provenance:
@@ -106,7 +109,7 @@ def _with_source(provenance: Provenance, source: Source | None) -> Provenance:
         return replace(provenance, has_all_sources=False)
     sources = list(provenance.sources)
     for number, earlier in enumerate(sources):
-        if _identity_of(earlier) == _identity_of(source):
+        if _stands_for(source, earlier):
             sources[number] = replace(source, has_train=earlier.has_train)
             break
     else:
@@ -114,10 +117,15 @@ def _with_source(provenance: Provenance, source: Source | None) -> Provenance:
     return replace(provenance, sources=tuple(sources))
 
 
-def _identity_of(source: Source) -> object:
-    """Without the flags that only choose among its rows."""
-    all_rows = {"exclude": None, "limit": None}
-    return [(corpus.path, corpus.flags | all_rows) for corpus in source.corpora], source.homes
+def _stands_for(source: Source, earlier: Source) -> bool:
+    """Whether it lists all that the dataset has from `earlier`. An append excludes nothing that is there."""
+
+    def described(each: Source, ignored: dict[str, None]) -> object:
+        return [(corpus.path, corpus.flags | ignored) for corpus in each.corpora], each.homes
+
+    has_limit = any("limit" in corpus.flags for corpus in source.corpora)
+    ignored = dict.fromkeys(["exclude"] if has_limit else ["exclude", "limit"])
+    return described(source, ignored) == described(earlier, ignored)
 
 
 def _assign_like_the_dataset(build: Build, rows: Rows, sharding: Sharding) -> list[Slot]:

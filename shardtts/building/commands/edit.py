@@ -16,7 +16,7 @@ from shardtts.building.steps.revise import Revisions, revise_rows
 from shardtts.building.steps.speakers import rename_speakers as rename
 from shardtts.building.transaction import Build, rehearse, transact
 from shardtts.corpus.edit_rows import EditRows, EditSource, open_edit_rows
-from shardtts.errors import CorpusError, UsageError, require
+from shardtts.errors import CorpusError, UsageError, require, require_booleans
 from shardtts.format.edit_log import LoggedEdit, removed_ids
 from shardtts.format.index import Reject
 from shardtts.reading.packed import Packed
@@ -56,6 +56,9 @@ def edit(
     `shardtts edit --help` explains the other arguments.
     """
     options, store = RunOptions(workers=workers, device=device, progress=progress), open_store(dataset, storage)
+    require_booleans(dry_run=dry_run)
+    is_list = isinstance(clear, list | tuple) and all(isinstance(name, str) for name in clear)
+    require(is_list, "clear", clear, "a list of labels")
     new_names = _checked_names(rename_speakers or {})
     command = describe_command(
         "edit",

@@ -16,7 +16,7 @@ from shardtts.building.options import (
     Notices,
     RunOptions,
 )
-from shardtts.building.plan.assign import Sharding, assign, choose_splits
+from shardtts.building.plan.assign import Sharding, assign, choose_splits, own_splits_of
 from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in
 from shardtts.building.plan.inherited import ChosenRecipe, with_ids_of
 from shardtts.building.plan.intake import take_in
@@ -109,10 +109,11 @@ def _pack(wanted: _Pack, build: Build) -> None:
             tell_of_returns(build, build.base, rows, renaming)
         _tell_of_namesakes(build, rows, wanted.homes)
         _pack_rows(build, graph, rows, slots, wanted)
+        val = 0.0 if own_splits_of(rows.all) else wanted.provenance.val
     earlier = filter(None, [build.base, *(dataset.manifest for dataset in wanted.datasets)])
     carried = [name for manifest in earlier for name in manifest.provenance.learnt]
     learnt = {*left_to_corpus(graph), *(name for name in carried if name not in graph.specs)}
-    remember(build, replace(wanted.provenance, learnt=tuple(sorted(learnt & build.draft.fields.keys()))))
+    remember(build, replace(wanted.provenance, val=val, learnt=tuple(sorted(learnt & build.draft.fields.keys()))))
 
 
 def _pack_rows(build: Build, graph: FieldGraph, rows: Rows, slots: list[Slot], wanted: _Pack) -> None:

@@ -22,7 +22,7 @@ from shardtts.building.steps.patches import hide_rows
 from shardtts.building.steps.reconcile import reconcile
 from shardtts.building.transaction import Build, rehearse, transact
 from shardtts.corpus.source import Corpus, OneCorpus
-from shardtts.errors import require
+from shardtts.errors import require, require_booleans
 from shardtts.format.members import Array
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import RecipeSource
@@ -53,7 +53,7 @@ def update(
     `corpus` says where the sources are now, if they have moved. `shardtts update --help` explains the other arguments.
     """
     options, store = RunOptions(**run_options), open_store(dataset, storage)
-    require(isinstance(allow_commands, bool), "allow_commands", allow_commands, "True or False")
+    require_booleans(allow_commands=allow_commands, dry_run=dry_run)
     require(not dry_run or options.cluster is options.part is None, "dry_run", dry_run, "done on one machine")
     places = corpus if isinstance(corpus, Iterable) and not isinstance(corpus, str) else [corpus]
     corpora = [place if isinstance(place, Corpus) else Corpus(place) for place in places]
@@ -73,29 +73,36 @@ def _update(wanted: _Update, build: Build) -> None:
     with rereading.rows(build.notify) as listed, with_edits(build, listed, is_whole_corpus=True) as rows:
         mark_known_ids(build, rows)
         reconciled = reconcile(build, recipes.for_shards(build.draft), wanted.given, rows)
-        _settle_unlisted(build, reconciled.unlisted, listed)
+        _settle_unlisted(build, reconciled.unlisted)
+        if _are_all_sources(build, listed, reconciled.unlisted):
+            _leave_all_to_the_sources(build)
         _add_new_rows(build, recipes, rows, _splits_like_the_dataset(build, rows, reconciled.splits))
     build.draft = replace(build.draft, provenance=replace(build.draft.provenance, sources=tuple(rereading.sources)))
 
 
-def _settle_unlisted(build: Build, rows: Array, listed: Rows) -> None:
+def _settle_unlisted(build: Build, rows: Array) -> None:
     """They are lost, unless they may have come from somewhere that the dataset does not remember."""
-    provenance = build.draft.provenance
-    if len(rows):
-        unlisted = f"the sources lack {counted(len(rows), 'utterance')}, such as {build.packed.ids(rows[:1])[0]!r}"
-        if not provenance.has_all_sources:
-            build.outcome.append(f"{unlisted}; they stay, as some came from a program or from shardtts 0.1")
-            return
+    if len(rows) == 0:
+        return
+    unlisted = f"the sources lack {counted(len(rows), 'utterance')}, such as {build.packed.ids(rows[:1])[0]!r}"
+    if build.draft.provenance.has_all_sources:
         build.outcome.append(unlisted)
         hide_rows(build, rows, is_gone=True)
-    elif not provenance.has_all_sources and not all(map(listed.lists, _removed_ids(build))):
-        return  # Those would be lost once they are brought back.
-    # The sources now decide about everything, so no earlier reject is left to list.
-    build.draft = replace(build.draft, rejects=None, rejected={}, provenance=replace(provenance, has_all_sources=True))
+    else:
+        build.outcome.append(f"{unlisted}; they stay, as some came from a program or from shardtts 0.1")
 
 
-def _removed_ids(build: Build) -> list[str]:
-    return build.packed.ids(np.flatnonzero(build.packed.removed))
+def _are_all_sources(build: Build, listed: Rows, unlisted: Array) -> bool:
+    """Removed utterances must be listed too, or they would be lost once they are brought back."""
+    if build.draft.provenance.has_all_sources:
+        return True
+    return len(unlisted) == 0 and all(map(listed.lists, build.packed.ids(np.flatnonzero(build.packed.removed))))
+
+
+def _leave_all_to_the_sources(build: Build) -> None:
+    """So no earlier reject is left to list."""
+    provenance = replace(build.draft.provenance, has_all_sources=True)
+    build.draft = replace(build.draft, rejects=None, rejected={}, provenance=provenance)
 
 
 def _splits_like_the_dataset(build: Build, rows: Rows, earlier: Mapping[str, str]) -> SplitOf:

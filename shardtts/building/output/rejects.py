@@ -50,9 +50,11 @@ class RejectCounter:
 class RejectLimit:
     """Counts rejects as they pass, so that the run can fail if they are too many. None is no limit."""
 
-    def __init__(self, layer: str | None, total: int, max_rejected: float | None) -> None:
+    def __init__(self, layer: str | None, total: int, max_rejected: float | None, removed: int = 0) -> None:
+        """`removed` utterances count as good ones, or a removal could tip a corpus over the limit."""
         self._layer = layer
         self._total = total
+        self._removed = removed
         self._max_rejected = max_rejected
         self._counted = RejectCounter()
 
@@ -69,14 +71,14 @@ class RejectLimit:
         intended = _INTENDED_IN_LAYERS if self._layer else _INTENDED_IN_SHARDS
         exempt = sum(tally.count for kind, tally in self._counted.tallies.items() if kind in intended)
         is_all = count == self._total
-        if not is_all and (count - exempt) / (self._total - exempt) <= self._max_rejected:
+        if not is_all and (count - exempt) / (self._total + self._removed - exempt) <= self._max_rejected:
             return
         name = leave_list(destination, self._layer, staged, published)
         limit = "" if is_all else f", more than --max_rejected {self._max_rejected:g} allows"
-        reasons = "\n".join(self._counted.describe()[:_REASONS_SHOWN])
+        reasons = "; ".join(line.strip() for line in self._counted.describe()[:_REASONS_SHOWN])
         raise Error(
             f"{count:,} of {self._total:,} utterances were rejected{limit}. Nothing was published, and the work "
-            f"is kept for the next run. {destination.store.url(name)} lists them all:\n{reasons}"
+            f"is kept for the next run. {destination.store.url(name)} lists them all: {reasons}"
         )
 
 

@@ -59,8 +59,7 @@ def assign(rows: Rows, split_of: SplitOf, shard_hours: float) -> list[Slot]:
 
 def choose_splits(rows: RowSet, sharding: Sharding, notify: Callable[[str], None]) -> SplitOf:
     """The corpus's own splits if it has any. Otherwise some ids or speakers are held out for validation."""
-    own_splits = rows.distinct("split") - {None, TRAIN}
-    if own_splits:
+    if own_splits := own_splits_of(rows):
         if sharding.val or (sharding.val is None and VAL not in own_splits):
             notify("the corpus has splits of its own, so --val is not used")
         return lambda utterance_id, speaker, split: split or TRAIN
@@ -73,6 +72,10 @@ def choose_splits(rows: RowSet, sharding: Sharding, notify: Callable[[str], None
 def val_draw(key: str) -> int:
     """Uniform on 0 to 2**64 - 1. The ids or speakers with the lowest are held out."""
     return hash_text(key, _VAL_SEED)
+
+
+def own_splits_of(rows: RowSet) -> set[str]:
+    return rows.distinct("split") - {None, TRAIN}
 
 
 def _choose_held_out(rows: RowSet, sharding: Sharding, notify: Callable[[str], None]) -> Callable[[str], bool]:

@@ -14,7 +14,7 @@ from shardtts.corpus.edit_cells import BadCellError, is_respelt, number_label_in
 from shardtts.corpus.edit_row import EditRow, Header, id_in
 from shardtts.corpus.edit_rows import EditRows
 from shardtts.corpus.tables.spreadsheets import from_cell
-from shardtts.errors import CorpusError, require, unknown_name
+from shardtts.errors import CorpusError, unknown_name
 from shardtts.format.edit_log import LABEL_PREFIX, REMOVED, same_label
 from shardtts.format.members import Label
 from shardtts.format.patches import SPEAKER
@@ -51,7 +51,6 @@ def find_differences(
     An empty or missing cell changes nothing, unless `clear` names its label. `is_removed` is asked about ids that have
     no row.
     """
-    require(not isinstance(clear, str), "clear", clear, "a list of labels")
     comparison = _Comparison(packed, rows, clear, is_removed, notify)
     remaining = rows.read(comparison.is_id, notify)
     while some := list(itertools.islice(remaining, _ROWS_AT_A_TIME)):

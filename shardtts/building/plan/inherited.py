@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from shardtts.audio.settings import AudioSettings
 from shardtts.building.plan.assign import Sharding
 from shardtts.building.plan.dataset_corpus import DatasetCorpus
+from shardtts.building.plan.own_recipes import with_advice_on_code
 from shardtts.building.plan.suitability import asks_for_tokens
 from shardtts.corpus.rows import Reading
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE
@@ -53,7 +54,8 @@ def _own_recipe(dataset: DatasetCorpus, fields: Sequence[str] | None, overrides:
     try:
         recipe = load_recipe(fields=fields, overrides=overrides, dataset_tables=manifest.recipe)
     except UsageError as error:
-        raise UsageError(f"with the recipe of {dataset.url}, as no --recipe is given: {error}") from None
+        problem = UsageError(f"with the recipe of {dataset.url}, as no --recipe is given: {error}")
+        raise with_advice_on_code(problem, manifest) from None
     learnt = tuple(name for name in manifest.provenance.learnt if f"{name}.symbols" not in (overrides or ()))
     recipe = learning_again(recipe, replace(manifest, provenance=replace(manifest.provenance, learnt=learnt)))
     return dataclasses.replace(recipe, notices=(f"the recipe is that of {dataset.url}", *recipe.notices))

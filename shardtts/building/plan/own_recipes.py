@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardtts.building.plan.matching import Given, match_layer, other_settings, shards_mismatch
+from shardtts.building.plan.matching import Given, is_users_code, match_layer, other_settings, shards_mismatch
 from shardtts.errors import UsageError
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.recipe import Recipe
@@ -31,7 +31,10 @@ def match_recipes(store: Store, dataset: Manifest, given: Given, notify: Callabl
     for name in dataset.layers:
         if of_layers[name] == Given() and any(key.startswith(f"{name}.") for key in given.overrides or ()):
             notify(f"the layer {name} keeps its own settings, which are not the ones given")
-    mismatch = shards_mismatch(store, dataset, given)
+    try:
+        mismatch = shards_mismatch(store, dataset, given)
+    except UsageError as error:
+        raise with_advice_on_code(error, dataset) from None
     fitted_by_it = [name for name in dataset.layers if given.source is not None and of_layers[name] == given]
     if mismatch and any(_has_a_recipe_of_its_own(store, dataset, name, given) for name in fitted_by_it):
         notify("the recipe makes a layer but not the shards, which keep the dataset's own settings")
@@ -40,6 +43,12 @@ def match_recipes(store: Store, dataset: Manifest, given: Given, notify: Callabl
     if mismatch:
         raise other_settings(mismatch)
     return OwnRecipes(given, of_layers)
+
+
+def with_advice_on_code(error: UsageError, dataset: Manifest) -> UsageError:
+    """For a recipe that could not be made of a dataset's settings."""
+    own = [name for name in dataset.shard_fields if is_users_code(dataset, name)]
+    return UsageError(f"{error}. Give the --recipe that names your code for {', '.join(own)}") if own else error
 
 
 def _has_a_recipe_of_its_own(store: Store, dataset: Manifest, layer: str, given: Given) -> bool:

@@ -23,7 +23,10 @@ from shardtts.storage.origins import Command, shown
 from shardtts.storage.spill import open_spill
 
 _SHARDS_REMEMBERED = 256
-_ADVICE = "Nothing was changed. If it has moved, give its place after the dataset; to go on without it, use `pack`"
+_ADVICE = (
+    "Nothing was changed. If it has moved, give its place after the dataset; "
+    "to go on without it, or with other flags, use `pack`"
+)
 
 
 class Rereading:
@@ -55,8 +58,9 @@ class Rereading:
             try:
                 rows = stack.enter_context(take_in(corpora, notify, context))
                 _require_all_there(context, rows)
-            except CorpusError as error:
-                raise CorpusError(f"cannot read the source {shown(corpora[0].path)}: {error}. {_ADVICE}") from None
+            except (CorpusError, UsageError) as error:
+                problem = f"cannot read the source {shown(corpora[0].path)}: {error}. {_ADVICE}"
+                raise (UsageError if isinstance(error, UsageError) else CorpusError)(problem) from None
             source = source_read_in(context)
             if source is None:
                 raise UsageError(f"{shown(corpora[0].path)!r} cannot be remembered, as a path is not UTF-8; use `pack`")
@@ -115,7 +119,8 @@ def _require_all_there(context: Context, rows: Rows) -> None:
     found = {home.prefix for home in context.homes}
     for home in context.earlier_homes:
         if home.prefix not in found:
-            raise CorpusError(f"{home.folder} holds no corpus any more")
+            is_there = any(other.folder == home.folder for other in context.homes)
+            raise CorpusError(f"{home.folder} {'would get other ids' if is_there else 'holds no corpus any more'}")
     clips = map(clip_of, rows.all)
     if not any(isinstance(clip.origin, Command) or is_still_there(clip) for clip in clips):
         first = next(rows.left_out(), None)

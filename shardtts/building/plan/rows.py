@@ -81,6 +81,7 @@ class Rows:
         """Of the rows with one id the first is kept, or with `choose` that one, and any that repeat it are dropped."""
         self._spill = spill
         self.total = 0
+        self.kept_out = 0  # How many more the corpus lists, which were removed from the dataset.
         self.all = RowSet(spill, "listed")
         self.new = RowSet(spill, _NEW)  # Those that the dataset does not have.
         spill.executescript(_SCHEMA)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from shardtts.building.output.edit_log import extended_log
 from shardtts.building.plan.decisions import Decision, Decisions, forgetting, value_under, with_values
 from shardtts.building.plan.rows import Rows
+from shardtts.building.steps.follow_ids import tell_of_likely_returns
 from shardtts.building.transaction import Build
 from shardtts.corpus.utterance import Row, Utterance, source_of
 from shardtts.errors import CorpusError
@@ -34,7 +35,10 @@ def with_edits(build: Build, listed: Rows, *, is_whole_corpus: bool) -> Iterator
     with open_spill() as log_spill, open_spill() as spill:
         editor = _Editor(Decisions(log_spill, read_log(build.store, edits.log)), edits.renamed_speakers)
         rows = Rows(spill, editor.apply(listed))
+        rows.kept_out = editor.removed
         build.outcome += editor.notices()
+        if is_whole_corpus:
+            tell_of_likely_returns(build, listed)
         if is_whole_corpus and rows.total == 0:
             raise CorpusError(f"every utterance that the corpus lists was removed from {build.store.url()}")
         outdated = editor.outdated if is_whole_corpus else _of_new_ids(build, editor.outdated)
@@ -53,7 +57,7 @@ class _Editor:
         self.outdated: list[LoggedEdit] = []  # Lines that end the decisions which no longer hold.
         self._decisions = decisions
         self._renamed_speakers = renamed_speakers
-        self._removed = 0
+        self.removed = 0
         self._edited = 0
         self._overruled: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -62,7 +66,7 @@ class _Editor:
         for row in listed:
             decisions = self._decisions.on(row.id)
             if REMOVED in decisions:
-                self._removed += 1
+                self.removed += 1
             else:
                 yield self._edit(row, decisions) if isinstance(row, Utterance) else row
 
@@ -89,8 +93,8 @@ class _Editor:
     def notices(self) -> Iterator[str]:
         if self._edited:
             yield f"kept the edits of {counted(self._edited, 'utterance')}"
-        if self._removed:
-            yield f"kept out {counted(self._removed, 'removed utterance')} of the corpus"
+        if self.removed:
+            yield f"kept out {counted(self.removed, 'removed utterance')} of the corpus"
         for key, count in self._overruled.items():
             what = f"the label {key.removeprefix(LABEL_PREFIX)}" if key.startswith(LABEL_PREFIX) else f"the {key}"
             yield (

@@ -1,49 +1,39 @@
-"""The step of `pack` for a corpus whose ids have changed, as they do when a second folder is given beside it."""
+"""Steps for a corpus whose ids have changed, as they do when a second folder is given beside it."""
 
-import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from shardtts.building.output.edit_log import rewritten_log
 from shardtts.building.output.rejects import listed_rejects
+from shardtts.building.plan.moves import Moves, homes_of
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
-from shardtts.format.edit_log import LoggedEdit, with_speakers
+from shardtts.format.edit_log import LoggedEdit, removed_ids, with_speakers
 from shardtts.format.manifest import Edits, Home, Manifest
+from shardtts.reading.packed import Packed
 from shardtts.reasons import Kind
 from shardtts.terminal import counted
 
 _EXAMPLES = 3
 
 
-class _Move(NamedTuple):
-    """Of what ids or speakers start with."""
-
-    old: str
-    new: str
-
-
 class Renaming:
     """From the names that the `earlier` version had for a corpus's utterances and speakers to those in `listed`."""
 
     def __init__(self, earlier: Manifest, homes: Sequence[Home], listed: Rows) -> None:
-        earlier_homes = [home for source in earlier.provenance.sources for home in source.homes]
-        pairs = [(old, new) for old in earlier_homes for new in _successors(old, homes)]
-        self._speaker_moves = [_Move(old.prefix, new.prefix) for old, new in pairs]
-        self._id_moves = [move for old, new in pairs for move in _id_moves(old, new)]
+        self._moves = Moves(homes_of(earlier), homes)
         self._listed = listed
-        self._speakers = listed.all.distinct("speaker") if self else set()
+        self._speakers = listed.all.distinct("speaker") if self._moves else set()
 
     def __bool__(self) -> bool:
-        return any(move.old != move.new for move in self._id_moves)
+        return bool(self._moves)
 
     def of_id(self, old_id: str) -> str:
-        return next(filter(self._listed.lists, _candidates(old_id, self._id_moves)), old_id)
+        return next(filter(self._listed.lists, self._moves.ids_for(old_id)), old_id)
 
     def of_speaker(self, name: str) -> str:
-        return next((new for new in _candidates(name, self._speaker_moves) if new in self._speakers), name)
+        return next((new for new in self._moves.speakers_for(name) if new in self._speakers), name)
 
 
 def follow_ids(build: Build, renaming: Renaming) -> None:
@@ -71,19 +61,23 @@ def tell_of_returns(build: Build, earlier: Manifest, rows: Rows, renaming: Renam
         )
 
 
-def _successors(old: Home, homes: Sequence[Home]) -> list[Home]:
-    """Those in the same folder, or if the corpus has been moved, in one of the same name."""
-    in_place = [home for home in homes if home.folder == old.folder]
-    return in_place or [home for home in homes if os.path.basename(home.folder) == os.path.basename(old.folder)]
+def tell_of_likely_returns(build: Build, listed: Rows) -> None:
+    """Where ids have changed in a way that could not be followed, a removed one may be listed under a new prefix."""
+    base = build.base
+    unlisted = {each for each in removed_ids(build.store, build.draft.edits.log) if not listed.lists(each)}
+    if base is None or not unlisted:
+        return
+    endings = {ending for each in unlisted for ending in _endings_of(each)}
+    alike = {each for each in listed.all.column("id") if each in endings or not unlisted.isdisjoint(_endings_of(each))}
+    packed = Packed.of(build.store, base)
+    if new := sorted(alike.difference(packed.ids(packed.rows_of(alike)))):
+        build.outcome.append(
+            f"but for a prefix, the ids of {counted(len(new), 'new utterance')} are those of removed ones, such as "
+            f"{', '.join(map(repr, new[:_EXAMPLES]))}; if they are the same recordings, `remove` them again"
+        )
 
 
-def _id_moves(old: Home, new: Home) -> Iterator[_Move]:
-    if old.lone_subfolder and new.lone_subfolder is None:
-        yield _Move(old.prefix, new.prefix + old.lone_subfolder)
-    if new.lone_subfolder and old.lone_subfolder is None:
-        yield _Move(old.prefix + new.lone_subfolder, new.prefix)
-    yield _Move(old.prefix, new.prefix)
-
-
-def _candidates(name: str, moves: Sequence[_Move]) -> Iterator[str]:
-    return (move.new + name.removeprefix(move.old) for move in moves if name.startswith(move.old))
+def _endings_of(utterance_id: str) -> Iterator[str]:
+    """The id without each of its prefixes."""
+    while utterance_id := utterance_id.partition("/")[2]:
+        yield utterance_id

@@ -1,5 +1,6 @@
 """The step that gives some rows new values: the one way in which `edit`, `remove` and `update` change a row."""
 
+import itertools
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping
@@ -33,8 +34,15 @@ class Revisions:
             self._rows[key].append(row)
             self._values[key].append(value)
 
+    def forget(self, rows: Array) -> None:
+        for key, (revised, values) in self.columns().items():
+            stays = ~np.isin(revised, rows)
+            self._rows[key] = array("q", revised[stays].tolist())
+            self._values[key] = list(itertools.compress(values, stays))
+
     def columns(self) -> dict[str, tuple[Array, list[Label | None]]]:
-        return {key: (np.array(rows, np.int64), self._values[key]) for key, rows in sorted(self._rows.items())}
+        filled = sorted(key for key, rows in self._rows.items() if rows)
+        return {key: (np.array(self._rows[key], np.int64), self._values[key]) for key in filled}
 
 
 def revise_rows(build: Build, revisions: Revisions, given: Given, refuse: Refuse) -> None:

@@ -126,7 +126,7 @@ def _gather(build: Build, spill: Spill, indexes: Iterable[Index], *, follows: bo
 def _record_rejects(build: Build, rows: Rows) -> None:
     """The draft's earlier rejects stay listed until a corpus decides about them anew."""
     earlier = (entry for entry in listed_rejects(build.destination, build.draft.rejects) if not rows.settles(entry))
-    limit = RejectLimit(None, rows.total, build.options.max_rejected)
+    limit = RejectLimit(None, rows.total, build.options.max_rejected, rows.kept_out)
     staged = stage_rejects(build.destination, None, itertools.chain(earlier, limit.counting(rows.left_out())))
     limit.enforce(build.destination, staged, build.base)
     build.passed_limit.append(None)

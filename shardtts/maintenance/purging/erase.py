@@ -13,6 +13,7 @@ from shardtts.format.manifest import Manifest
 from shardtts.format.versions import as_ranges, encode_tags, read_head, read_tags, read_version_file
 from shardtts.maintenance.purging.doomed import Doomed
 from shardtts.maintenance.purging.versions import VersionCutter
+from shardtts.reading.packed import Packed
 from shardtts.storage import Store
 from shardtts.terminal import counted
 
@@ -25,8 +26,8 @@ OUT_OF_REACH = (
 def erase(runner: Runner, doomed: Doomed) -> None:
     """Each version opens at every moment, and a second run goes on where a killed one stopped."""
     destination, store = runner.destination, runner.destination.store
-    cutter, head = VersionCutter(runner, doomed.all), read_head(store)
-    current = cutter.cut(head, doomed.ids)
+    cutter, head = VersionCutter(runner, doomed), read_head(store)
+    current = cutter.cut(head)
     assert current is not None
     destination.write(names.version_name(head.version.number), [current.to_bytes()])
     if not refresh(destination, read_head(store), current):
@@ -36,7 +37,7 @@ def erase(runner: Runner, doomed: Doomed) -> None:
     for number in _other_numbers(store, head):
         if number > head.version.number:  # Its writer was killed before it became a version.
             store.delete(names.version_name(number))
-        elif cut := _cut_earlier(store, cutter, number, doomed):
+        elif cut := _cut_earlier(store, cutter, number):
             earlier, rest = cut
             destination.write(names.version_name(number), [rest.to_bytes()])
             kept.append(rest)
@@ -47,7 +48,7 @@ def erase(runner: Runner, doomed: Doomed) -> None:
             store.delete(names.version_name(number))
             deleted.append(number)
 
-    _sweep(destination, kept, doomed.all)
+    _sweep(destination, kept, doomed)
     store.delete(names.PURGE)
     runner.notify(f"purged {counted(len(doomed.ids), 'utterance')} from {counted(cutter.tars.count, 'tar')}")
     runner.notify(*_fate_of_versions(store, rewritten, deleted), OUT_OF_REACH)
@@ -58,11 +59,11 @@ def _other_numbers(store: Store, head: Manifest) -> list[int]:
     return sorted(number for number in numbers if number != head.version.number)
 
 
-def _cut_earlier(store: Store, cutter: VersionCutter, number: int, doomed: Doomed) -> tuple[Manifest, Manifest] | None:
+def _cut_earlier(store: Store, cutter: VersionCutter, number: int) -> tuple[Manifest, Manifest] | None:
     """As it is and as it will be. None if nothing would be left, or if it is damaged and so cannot be cleared."""
     try:
         earlier = read_version_file(store, number)
-        rest = cutter.cut(earlier, doomed.all)
+        rest = cutter.cut(earlier)
     except (DamageError, MissingFileError) as error:
         if number not in read_tags(store).values():
             return None
@@ -92,30 +93,35 @@ def _fate_of_versions(store: Store, rewritten: list[int], deleted: list[int]) ->
         yield f"deleted {as_ranges(deleted)}, which had nothing else or could not be read"
 
 
-def _sweep(destination: Destination, kept: list[Manifest], ids: Set[str]) -> None:
-    """Finished work that no version names is spared if its index shows that it holds none of the ids."""
+def _sweep(destination: Destination, kept: list[Manifest], doomed: Doomed) -> None:
+    """Finished work that no version names is spared if its index shows that it holds none of the utterances."""
     store, files = destination.store, content_files(destination.store)
+    current = Packed.of(store, kept[0])
     in_use = {name for manifest in kept for name in manifest.file_sizes()}
     tars = {names.tar_of(name) if name.endswith(".idx") else name for name in files if name.endswith((".tar", ".idx"))}
     for tar in sorted(tars):
-        if tar in in_use or _is_free_of(store, tar, ids):
-            _clear_rejects(destination, names.index_name(tar), ids)
+        if tar in in_use or _is_free_of(current, tar, doomed):
+            _clear_rejects(destination, names.index_name(tar), doomed.ids)
         else:
             _delete(store, [tar, names.index_name(tar)])
     _delete(store, (name for name in files if name not in in_use and not name.endswith((".tar", ".idx", ".npy"))))
 
-    current, folders = kept[0], store.entries(names.LAYERS)
+    folders = store.entries(names.LAYERS)
     for layer in [None, *(names.layer_of(folder) for folder, size in folders.items() if size is None)]:
-        is_a_copy = layer is None or layer in current.layers
+        is_a_copy = layer is None or layer in current.manifest.layers
         lists = [names.REJECTED_UNPUBLISHED] if is_a_copy else [names.REJECTED_UNPUBLISHED, names.REJECTED]
         _delete(store, (names.in_layer(layer, name) for name in lists))
 
 
-def _is_free_of(store: Store, tar: str, ids: Set[str]) -> bool:
+def _is_free_of(current: Packed, tar: str, doomed: Doomed) -> bool:
     try:
-        return not any(record.id in ids for record in read_index(store, names.index_name(tar)).records)
+        records = read_index(current.store, names.index_name(tar)).records
     except (DamageError, MissingFileError):
         return False
+    ids = {record.id for record in records}
+    if doomed.unjudged_tars and len(current.rows_of(ids)) < len(ids):
+        return False
+    return not any(map(doomed.covers, records))
 
 
 def _clear_rejects(destination: Destination, index_name: str, ids: Set[str]) -> None:

@@ -1,99 +1,150 @@
-"""What a purge concerns besides the current version's rows: what only earlier versions and builds still hold."""
+"""What a purge must erase. Versions are matched by their recordings, as ids change when a corpus is named or cut anew.
 
-import dataclasses
-import warnings
-from collections.abc import Iterator, Set
+A row is live if the current version has it, even as a removed one. The conditions decide about a live recording
+there, and about any other in the versions that have it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from shardtts.building.output.destination import content_files
 from shardtts.building.plan.from_dataset import by_shard
-from shardtts.errors import DamageError, MissingFileError, UsageError
+from shardtts.building.plan.moves import Moves, homes_of
+from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.format import names
+from shardtts.format.edit_log import REMOVED, read_log
 from shardtts.format.index import Record, read_index
 from shardtts.format.members import Array
-from shardtts.format.versions import kept_versions
 from shardtts.maintenance.choice import Choice
 from shardtts.maintenance.purging.doomed import Doomed
+from shardtts.maintenance.purging.judging import Verdict, judge_versions
 from shardtts.reading.packed import Packed
-from shardtts.reading.records import index_of
+from shardtts.reading.records import shard_records
+
+Mark = str | bytes
 
 
-def find_doomed(current: Packed, choice: Choice) -> Doomed:
-    """Removed utterances count too. Each id is judged in the newest version that has it."""
-    ids = {*current.ids(np.flatnonzero(choice.rows_in(current) & _is_latest_of_its_id(current)))}
-    ids |= choice.named_ids()
-    newer = [current]
-    for manifest in kept_versions(current.store):
-        if all(manifest.table != packed.manifest.table for packed in newer):
-            with suppress(DamageError, MissingFileError):  # Such a version is deleted.
-                earlier = Packed.of(current.store, manifest)
-                ids |= _not_in(newer, {*earlier.ids(_chosen_in_earlier(earlier, current, choice))})
-                newer.append(earlier)
-    return Doomed(frozenset(ids), frozenset(_not_in([current], _with_same_recordings(current, ids)) - ids))
+class Finding(NamedTuple):
+    doomed: Doomed
+    twins: list[str]  # Live utterances that stay, though they have the audio of a doomed one.
 
 
-def kept_with_same_audio(current: Packed, ids: Set[str]) -> list[str]:
-    """The ids of other utterances, which a purge leaves alone."""
-    if AUDIO not in current.manifest.shard_fields:
-        return []
-    rows, checksums = current.table.rows_of(ids), current.table.load(f"{AUDIO}.checksum")
-    is_same = np.isin(checksums, checksums[rows]) & current.kept
-    is_same[rows] = False
-    return current.ids(np.flatnonzero(is_same))
+class _Recording(NamedTuple):
+    id: str
+    audio: str  # The fingerprint of its samples.
+    clip: bytes  # Where they were read from, which stays the same under another recipe.
+
+    @staticmethod
+    def of(record: Record) -> "_Recording":
+        return _Recording(record.id, record.audio, record.clip)
+
+    @property
+    def marks(self) -> set[Mark]:
+        return {mark for mark in (self.audio, self.clip) if mark}
 
 
-def _is_latest_of_its_id(packed: Packed) -> Array:
-    """Where `update` has packed an utterance again, the new row speaks for it."""
-    is_latest = packed.kept | packed.removed
-    gone = np.flatnonzero(~is_latest)
-    ids = packed.ids(gone)
-    packed_again = set(packed.ids(packed.rows_of(set(ids))))
-    is_latest[gone] = [utterance_id not in packed_again for utterance_id in ids]
-    return np.asarray(is_latest)
+def find_doomed(current: Packed, choice: Choice, notify: Callable[[str], None]) -> Finding:
+    verdicts, named = judge_versions(current, choice, notify), choice.named_ids()
+    is_live = current.kept | current.removed
+    condemned = set(_recordings_in(current, np.flatnonzero(verdicts[0].chosen & is_live)))
+    ids = {recording.id for recording in condemned} | named
+    suspects = {
+        *_chosen_but_not_live(verdicts, is_live, by_name=bool(named)),
+        *(recording for recording in _not_live(current) if recording.id in ids),
+    }
+    live = _live_by_mark(current, _marks_of([*condemned, *suspects]))
+
+    # An id that the dataset had before its corpus got a prefix still means that utterance.
+    former_ids = named - _live_ids(current, named)
+    condemned |= {each for old in suspects if old.id in former_ids for each in live[old.clip]}
+    ids |= {recording.id for recording in condemned}
+    staying = {recording for found in live.values() for recording in found if recording.id not in ids}
+
+    staying_marks, condemned_marks = _marks_of(staying), _marks_of(condemned)
+    spared = {
+        each
+        for each in suspects
+        if each.marks & staying_marks and not each.marks & condemned_marks and each.id not in former_ids
+    }
+    guilty = suspects - spared
+    marks = (condemned_marks | _marks_of(guilty)) - {recording.clip for recording in staying}
+    guilty |= {recording for recording in _not_live(current) if recording.marks & marks}
+    aliases = {(each.id, each.audio) for each in guilty} - {(each.id, each.audio) for each in staying}
+
+    lost_ids = {utterance_id for utterance_id, _ in aliases} & {each.id for each in suspects}
+    ids |= _as_they_would_be_listed(lost_ids - _live_ids(current, lost_ids), verdicts)
+    doomed = Doomed(
+        ids=frozenset(ids),
+        spared=frozenset((each.id, each.audio) for each in spared if each.id in ids),
+        aliases=frozenset(take for take in aliases if take[0] not in ids),
+        unjudged_edits=frozenset(() if named else _edited_without_row(verdicts) - ids),
+        unjudged_tars=not named,
+    )
+    return Finding(doomed, sorted(recording.id for recording in staying if recording.audio in marks))
 
 
-def _chosen_in_earlier(earlier: Packed, current: Packed, choice: Choice) -> Array:
-    """None if it lacks something that the conditions name, such as a label."""
-    renamed = current.manifest.edits.renamed_speakers
-
-    def as_named_then(speakers: Set[str]) -> list[str]:
-        return [name for name in earlier.manifest.speakers if name in speakers or renamed.get(name) in speakers]
-
-    with suppress(UsageError), warnings.catch_warnings(action="ignore"):
-        conditions = tuple(
-            dataclasses.replace(each, speakers=as_named_then(set(each.speakers))) if each.speakers else each
-            for each in choice.conditions
-        )
-        return np.flatnonzero(choice._replace(conditions=conditions).rows_in(earlier) & _is_latest_of_its_id(earlier))
-    return np.empty(0, np.int64)
+def _marks_of(recordings: Iterable[_Recording]) -> set[Mark]:
+    return {mark for recording in recordings for mark in recording.marks}
 
 
-def _not_in(versions: list[Packed], ids: set[str]) -> set[str]:
-    for packed in versions:
-        ids = ids.difference(packed.ids(packed.table.rows_of(ids)))
-    return ids
+def _live_ids(current: Packed, ids: Set[str]) -> set[str]:
+    return set(current.ids(current.rows_of(ids)))
 
 
-def _with_same_recordings(current: Packed, ids: Set[str]) -> set[str]:
-    """The ids in tars that the current version does not use. They differ once a corpus has been given a name."""
-    marks: set[str | bytes] = set()
-    for position, _ in by_shard(current, np.sort(current.table.rows_of(ids))):
-        for record in index_of(current.store, current.manifest.shards[position].path).records:
-            marks.update(_marks_of(record) if record.id in ids else ())
-    return {record.id for record in _unused_records(current) if not marks.isdisjoint(_marks_of(record))}
+def _recordings_in(packed: Packed, rows: Array) -> Iterator[_Recording]:
+    unedited = packed.unedited()
+    for position, some in by_shard(packed, rows):
+        records = shard_records(unedited, position)
+        yield from (_Recording.of(records[row]) for row in some.tolist())
 
 
-def _marks_of(record: Record) -> list[str | bytes]:
-    """Its samples, and where they were read from, which stays the same under another recipe."""
-    return [mark for mark in (record.audio, record.clip) if mark]
+def _chosen_but_not_live(verdicts: list[Verdict], is_live: Array, *, by_name: bool) -> Iterator[_Recording]:
+    """Some may turn out to be live after all, under the same id or another."""
+    current = verdicts[0].packed
+    for packed, chosen in verdicts:
+        # Under the same settings, other samples from the same file are another take, which is judged by itself.
+        keeps_clip = by_name or packed.manifest.recipe[AUDIO] != current.manifest.recipe[AUDIO]
+        with suppress(DamageError, MissingFileError):  # Such a version is deleted.
+            for recording in _recordings_in(packed, np.flatnonzero(chosen & ~is_live if packed is current else chosen)):
+                yield recording if keeps_clip or not recording.audio else recording._replace(clip=b"")
 
 
-def _unused_records(current: Packed) -> Iterator[Record]:
+def _not_live(current: Packed) -> Iterator[_Recording]:
+    """The rows that `update` has given up, and all in the tars that the current version does not use."""
+    yield from _recordings_in(current, np.flatnonzero(~(current.kept | current.removed)))
     in_use = current.manifest.file_sizes()
     for name in content_files(current.store):
         if name.endswith(".idx") and names.tar_of(name) not in in_use:
             with suppress(DamageError, MissingFileError):
-                yield from read_index(current.store, name).records
+                yield from map(_Recording.of, read_index(current.store, name).records)
+
+
+def _live_by_mark(current: Packed, marks: Set[Mark]) -> defaultdict[Mark, set[_Recording]]:
+    found = defaultdict(set)
+    for recording in _recordings_in(current, np.flatnonzero(current.kept | current.removed)) if marks else ():
+        for mark in recording.marks & marks:
+            found[mark].add(recording)
+    return found
+
+
+def _as_they_would_be_listed(ids: set[str], verdicts: list[Verdict]) -> set[str]:
+    """With the prefix that their corpus has now, so that they stay out when it is read again."""
+    current, listed = verdicts[0].packed, set()
+    for packed, _ in verdicts:
+        moves = Moves(homes_of(packed.manifest), homes_of(current.manifest))
+        own = packed.ids(packed.table.rows_of(ids))
+        listed |= {next(moves.ids_for(utterance_id), utterance_id) for utterance_id in own}
+    return listed - _live_ids(current, listed)
+
+
+def _edited_without_row(verdicts: list[Verdict]) -> set[str]:
+    current = verdicts[0].packed
+    ids = {edit.id for edit in read_log(current.store, current.manifest.edits.log) if edit.values.keys() != {REMOVED}}
+    for packed, _ in verdicts:
+        ids.difference_update(packed.ids(packed.table.rows_of(ids)))
+    return ids

@@ -1,7 +1,5 @@
 """A tar without some of its utterances. The others' bytes are copied, and all that its index knows of them is kept."""
 
-from collections.abc import Set
-
 from shardtts.building.jobs import Job, Part, ShardWork, Slot, Task, Written
 from shardtts.building.output.destination import Destination
 from shardtts.building.plan.matching import packed_recipe
@@ -12,6 +10,7 @@ from shardtts.format import names
 from shardtts.format.hashing import checksum
 from shardtts.format.index import Index, Record
 from shardtts.format.manifest import Manifest
+from shardtts.maintenance.purging.doomed import Doomed
 from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph
 from shardtts.storage import Range
@@ -22,17 +21,17 @@ from shardtts.storage.store import stream
 class TarCutter:
     """Each tar is cut once, however many versions have it."""
 
-    def __init__(self, destination: Destination, ids: Set[str]) -> None:
-        self.count = 0  # Of the tars that held any of the ids.
+    def __init__(self, destination: Destination, doomed: Doomed) -> None:
+        self.count = 0  # Of the tars that held any of the utterances.
         self._destination = destination
-        self._ids = ids
+        self._doomed = doomed
         self._cut: dict[str, str] = {}
 
     def cut(self, tar: str, manifest: Manifest) -> str:
-        """The name of the index of what is left. It is the tar's own if that holds none of the ids."""
+        """The name of the index of what is left. It is the tar's own if that holds none of the utterances."""
         if tar not in self._cut:
             index = index_of(self._destination.store, tar)
-            is_concerned = any(record.id in self._ids for record in index.records)
+            is_concerned = any(map(self._doomed.covers, index.records))
             self._cut[tar] = self._write_rest(index, manifest) if is_concerned else names.index_name(tar)
             self.count += is_concerned
         return self._cut[tar]
@@ -43,8 +42,8 @@ class TarCutter:
         job = Job(store, FieldGraph(packed_recipe(manifest), specs, code={}), members, names.layer_of(index.tar))
         part = Part(
             self._destination.new_scratch_file(),
-            records=[record for record in index.records if record.id not in self._ids],
-            rejects=[reject for reject in index.rejects if reject.id not in self._ids],
+            records=[record for record in index.records if not self._doomed.covers(record)],
+            rejects=[reject for reject in index.rejects if reject.id not in self._doomed.ids],
         )
         with explain_os_errors("write", part.path), open(part.path, "wb") as file:
             file.writelines(stream(store, Range(index.tar, 0, index.tar_bytes)))

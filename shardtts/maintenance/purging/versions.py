@@ -14,7 +14,7 @@ from shardtts.building.steps.layers import describe_layer
 from shardtts.building.steps.shards import describe_shards
 from shardtts.building.transaction import Build
 from shardtts.format import names
-from shardtts.format.edit_log import LoggedEdit, removal_of, removed_ids
+from shardtts.format.edit_log import REMOVED, LoggedEdit, removal_of, removed_ids
 from shardtts.format.hashing import fingerprint
 from shardtts.format.index import read_index
 from shardtts.format.manifest import Layer, LogFile, Manifest, Patch, RejectsFile, TarFile
@@ -22,26 +22,31 @@ from shardtts.format.members import Array
 from shardtts.format.patches import ROW, Entries, PatchTable, chosen
 from shardtts.format.rejects import read_rejects
 from shardtts.format.table import Table
+from shardtts.maintenance.purging.doomed import Doomed
 from shardtts.maintenance.purging.tars import TarCutter
+from shardtts.reading.packed import Packed
 from shardtts.terminal import counted
 
 
 class VersionCutter:
     """It writes new files beside the old ones. What several versions share is cut once."""
 
-    def __init__(self, runner: Runner, ids: Set[str]) -> None:
-        self.tars = TarCutter(runner.destination, ids)
+    def __init__(self, runner: Runner, doomed: Doomed) -> None:
+        self.tars = TarCutter(runner.destination, doomed)
         self._runner = runner
         self._destination = runner.destination
         self._store = runner.destination.store
-        self._ids = ids
+        self._doomed = doomed
         self._described: dict[str, Manifest] = {}  # By a fingerprint of all that decides their tables.
         self._rejects = functools.cache(self._cut_rejects)
         self._log_file = functools.cache(self._cut_log_file)
 
-    def cut(self, manifest: Manifest, stay_out: Set[str]) -> Manifest | None:
-        """None if no utterance is left. Its log keeps `stay_out` from being packed again."""
-        rows = np.sort(Table(self._store, manifest.table).rows_of(self._ids))
+    def cut(self, manifest: Manifest) -> Manifest | None:
+        """None if no utterance is left. Its log keeps the others from being packed again."""
+        packed = Packed.of(self._store, manifest)
+        rows = self._doomed.rows_in(packed)
+        spared = np.setdiff1d(packed.rows_of(self._doomed.all_ids), rows)
+        ids = self._doomed.all_ids.difference(packed.ids(spared))  # What this version calls the doomed utterances.
         if len(rows) == manifest.num_rows:
             return None
         result = self._without_rows(manifest, rows) if len(rows) else manifest
@@ -54,10 +59,10 @@ class VersionCutter:
 
         layers = {}
         for name, layer in result.layers.items():
-            rejects, rejected = self._rejects(name, layer.rejects)
+            rejects, rejected = self._rejects(name, layer.rejects, ids)
             layers[name] = replace(layer, rejects=rejects, rejected=rejected)
-        rejects, rejected = self._rejects(None, manifest.rejects)
-        edits = replace(manifest.edits, log=self._cut_log(manifest.edits.log, stay_out))
+        rejects, rejected = self._rejects(None, manifest.rejects, ids)
+        edits = replace(manifest.edits, log=self._cut_log(manifest.edits.log, ids))
         return replace(result, layers=layers, rejects=rejects, rejected=rejected, edits=edits)
 
     def _without_rows(self, manifest: Manifest, rows: Array) -> Manifest:
@@ -67,10 +72,14 @@ class VersionCutter:
             self._described[key] = self._describe_rest(manifest, rows)
         rest = self._described[key]
         layers = {name: _with_contents(layer, rest.layers[name]) for name, layer in manifest.layers.items()}
+        command = manifest.version.command
+        if command.startswith("remove ") and "--purge" not in command:
+            command = "remove"  # Its conditions may quote a label of theirs.
         note = f"afterwards, a purge erased {counted(len(rows), 'utterance')} from it"
+        changes = (*manifest.version.changes, note)
         return replace(
             manifest,
-            version=replace(manifest.version, changes=(*manifest.version.changes, note), lineage=manifest.lineage),
+            version=replace(manifest.version, command=command, changes=changes, lineage=manifest.lineage),
             table=rest.table,
             shards=rest.shards,
             statistics=rest.statistics,
@@ -116,23 +125,29 @@ class VersionCutter:
             tars.append(index.as_file())
         return tars
 
-    def _cut_rejects(self, layer: str | None, file: RejectsFile | None) -> StagedRejects:
+    def _cut_rejects(self, layer: str | None, file: RejectsFile | None, ids: Set[str]) -> StagedRejects:
         listed = read_rejects(self._store, file) if file else ()
-        staged = stage_rejects(self._destination, layer, (entry for entry in listed if entry.id not in self._ids))
+        staged = stage_rejects(self._destination, layer, (entry for entry in listed if entry.id not in ids))
         if staged.file:
             self._destination.publish_if_changed(self._destination.staged.pop(staged.file.path), staged.file.path)
         return staged
 
-    def _cut_log(self, log: Log, stay_out: Set[str]) -> Log:
-        rest = tuple(new for file in log for new in self._log_file(file))
-        missing = sorted(stay_out - removed_ids(self._store, rest))
+    def _cut_log(self, log: Log, ids: frozenset[str]) -> Log:
+        rest = tuple(new for file in log for new in self._log_file(file, ids))
+        missing = sorted(ids - removed_ids(self._store, rest))
         return extended_log(self._destination, rest, map(removal_of, missing))
 
-    def _cut_log_file(self, file: LogFile) -> Log:
-        def unless_doomed(edit: LoggedEdit) -> LoggedEdit | None:
-            return edit if edit.id not in self._ids or edit == removal_of(edit.id) else None
+    def _cut_log_file(self, file: LogFile, ids: Set[str]) -> Log:
+        def without_values(edit: LoggedEdit) -> LoggedEdit | None:
+            if edit.id in ids:
+                return edit if edit == removal_of(edit.id) else None
+            if edit.id in self._doomed.unjudged_edits:
+                if REMOVED not in edit.values:
+                    return None
+                return LoggedEdit(edit.id, {REMOVED: edit.values[REMOVED]}, {REMOVED: edit.was[REMOVED]})
+            return edit
 
-        return rewritten_log(self._destination, (file,), unless_doomed)
+        return rewritten_log(self._destination, (file,), without_values)
 
 
 def _with_contents(layer: Layer, rest: Layer) -> Layer:
