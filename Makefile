@@ -45,7 +45,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)-dev
-	for name in pack load batches scale editing listings latents report; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in pack load batches scale editing exports listings latents report; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 cuda:
 	@$(PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU" or 0)'
@@ -55,18 +55,21 @@ cuda:
 
 trainers: $(TRAINERS)/.installed $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	$(TRAINERS)/bin/python examples/trainers/check_batches.py "$$SHARDS_CORPUS"
+	$(TRAINERS)/bin/python examples/trainers/check_exports.py "$$SHARDS_CORPUS"
+	data="$${SHARDTTS_TEST_DATA:-../shared}" && $(TRAINERS)/bin/python examples/trainers/check_ids.py \
+		"$$data/corpora/ljspeech_full/metadata.csv" "$$data/configs/piper_en_US-ljspeech-medium.onnx.json"
 
 coqui: $(TRAINERS)/.installed $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	TRAINER_TELEMETRY=0 $(TRAINERS)/bin/python examples/check_coqui.py "$$SHARDS_CORPUS"
 
-# It sees the packages of .venv after its own, so torch is not installed twice. F5-TTS gets only what training needs.
+# It sees the packages of .venv after its own, so torch is not installed twice. Three trainers get only what is run.
 $(TRAINERS)/.installed: | $(INSTALLED)
 	$(BIN)/python -m venv $(TRAINERS)
 	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
 		> "$$($(TRAINERS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/outer.pth"
 	$(TRAINERS)/bin/python -m pip install --quiet 'coqui-tts[codec]==0.28.0' 'transformers<5' 'piper-tts[train]==1.8.0' \
-		accelerate 'datasets<5' ema_pytorch hydra-core rjieba torchdiffeq vocos wandb x_transformers
-	$(TRAINERS)/bin/python -m pip install --quiet --no-deps f5-tts==1.1.22
+		accelerate 'datasets<5' ema_pytorch gdown hydra-colorlog hydra-core rjieba torchdiffeq vocos wandb wget x_transformers
+	$(TRAINERS)/bin/python -m pip install --quiet --no-deps f5-tts==1.1.22 matcha-tts==0.0.7.0 styletts2==0.1.6
 	@touch $@
 
 $(DEMO)/metadata.jsonl: | $(INSTALLED)

@@ -97,7 +97,7 @@ def check_piper(corpus: Path, folder: Path) -> None:
     }
     losses = []
     keep_loss = lightning.pytorch.callbacks.LambdaCallback(
-        on_train_batch_end=lambda trainer, *_: losses.append(trainer.callback_metrics["train_mel"].item())
+        on_train_batch_end=lambda trainer, *_: losses.append(trainer.callback_metrics["loss_g"].item())
     )
     trainer = lightning.Trainer(max_epochs=1, limit_train_batches=10, callbacks=[keep_loss], **quiet)
     train_piper.train(str(folder / "shards"), trainer, 20, upsample_initial_channel=32, **TINY_PIPER)

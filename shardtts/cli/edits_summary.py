@@ -5,12 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from shardtts.building.steps.corrections import how_to_fill
-from shardtts.errors import StorageError
-from shardtts.format import names
 from shardtts.format.rejects import rejects_of
 from shardtts.reading.packed import Packed
 from shardtts.reasons import Kind
-from shardtts.storage import Store
 from shardtts.terminal import command_line
 
 
@@ -48,11 +45,3 @@ def _count_unmade(packed: Packed, layer: str) -> int:
     rejects = rejects_of(packed.store, packed.manifest, layer)
     rows = packed.rows_of({entry.id for entry in rejects if entry.kind == Kind.NOT_MADE_AGAIN})
     return int((packed.are_kept(rows) & ~packed.has(layer, rows)).sum())
-
-
-def has_unfinished_purge(store: Store) -> bool:
-    try:
-        store.read(names.PURGE)
-    except StorageError:  # A bucket that may not be listed answers "forbidden" for a file that it lacks.
-        return False
-    return True

@@ -16,6 +16,7 @@ def verify(dataset: str, *, version: str | None = None) -> None:
         dataset: A folder or URL.
         version: A version's number or a tag. By default the current one.
     """
+    from shardtts.format.versions import UNFINISHED_PURGE, has_unfinished_purge
     from shardtts.maintenance.advice import how_to_mend
     from shardtts.maintenance.verify import find_damage
     from shardtts.progress import format_bytes
@@ -23,6 +24,8 @@ def verify(dataset: str, *, version: str | None = None) -> None:
     from shardtts.terminal import printable
 
     packed = Packed(dataset, version=version)
+    if has_unfinished_purge(packed.store):
+        print(f"warning: {UNFINISHED_PURGE}", flush=True)
     damaged, count = set(), 0
     for fault in find_damage(packed, progress=True):
         print(printable(fault.text), flush=True)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shardtts.building.output.destination import UNFINISHED_PURGE
-from shardtts.cli.edits_summary import describe_edits, describe_gaps, has_unfinished_purge, names_in_use
+from shardtts.cli.edits_summary import describe_edits, describe_gaps, names_in_use
 from shardtts.fields.builtin.heard import heard_text
 from shardtts.format import names
 from shardtts.format.manifest import Manifest, Tally
 from shardtts.format.members import Array
 from shardtts.format.patches import LANGUAGE, SPEAKER
+from shardtts.format.versions import UNFINISHED_PURGE, has_unfinished_purge
 from shardtts.loading.dataset import Dataset
 from shardtts.progress import format_bytes, format_duration
 from shardtts.reading.decode import Item

@@ -16,6 +16,8 @@ from shardtts.terminal import command_line
 
 VersionName = int | str  # A number or a tag.
 
+UNFINISHED_PURGE = "a purge was interrupted, and files may still hold its utterances; run `remove --purge` again"
+
 TAG_PATTERN = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 _MISLEADING_TAGS = ("latest", "current")  # A tag never moves.
 
@@ -71,7 +73,16 @@ def is_out_of_date(store: Store, manifest: Manifest) -> bool:
 def require_up_to_date(store: Store, manifest: Manifest) -> None:
     """For a manifest that was read from manifest.json, which a build may have replaced since."""
     if is_out_of_date(store, manifest) and read_manifest(store) == manifest:
-        raise DamageError(f"{store.url(names.MANIFEST)} is out of date: later versions have been committed")
+        cause = UNFINISHED_PURGE if has_unfinished_purge(store) else "later versions have been committed"
+        raise DamageError(f"{store.url(names.MANIFEST)} is out of date: {cause}")
+
+
+def has_unfinished_purge(store: Store) -> bool:
+    try:
+        store.read(names.PURGE)
+    except StorageError:  # A bucket that may not be listed answers "forbidden" for a file that it lacks.
+        return False
+    return True
 
 
 def _was_overtaken(store: Store, manifest: Manifest) -> bool:

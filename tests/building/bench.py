@@ -130,6 +130,7 @@ class Bench:
         if len(reported) == len(runs):
             assert max(reported) == self.state.number
         purged = {row_id for command, _ in finished if isinstance(command, Purge) for row_id in command.ids}
+        purged -= {row_id for content in self.state.versions.values() for row_id in content.rows}  # Other recordings.
         if purged and all(isinstance(command, Purge) for command, _ in runs):  # Another may have packed them again.
             assert not purged & self._ids_in_tars()
 
@@ -171,7 +172,7 @@ class Bench:
         assert log[-1].number == self.manifest.version.number
         tags = {tag: version.number for version in log for tag in version.tags}
         contents = {version.number: self._read_content(version.number) for version in log}
-        return State(contents, tags, doomed and Purging(doomed.ids, doomed.aliases))
+        return State(contents, tags, doomed and Purging(doomed.ids))
 
     def _read_content(self, number):
         data = DatasetReader(self.url, version=number)

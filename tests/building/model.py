@@ -101,7 +101,9 @@ class Content:
     def removing(self, ids):
         return self.with_rows(self.rows, self.removed | set(ids))
 
-    def purged_of(self, ids):
+    def purged_of(self, purging):
+        spared = {row_id for row_id, clip in self.rows.items() if not purging.covers((row_id, clip.audio))}
+        ids = purging.ids.union(row_id for row_id, _ in purging.aliases) - spared
         corrections = {(row_id, key): each for (row_id, key), each in self.corrections.items() if row_id not in ids}
         rest = self.with_rows(without(self.rows, ids), self.removed | ids)
         return rest.but(rejects=without(self.rejects, ids), corrections=corrections)
@@ -129,7 +131,11 @@ NOTHING = Content({}, {}, {}, {})
 
 class Purging(NamedTuple):
     ids: frozenset[str]
-    aliases: frozenset[str]  # Other ids that their recordings had before the current version.
+    spared: frozenset[tuple[str, str]] = frozenset()  # One of the ids, with a recording that stays under another.
+    aliases: frozenset[tuple[str, str]] = frozenset()  # Another id, with one of their recordings.
+
+    def covers(self, take):
+        return take in self.aliases or (take[0] in self.ids and take not in self.spared)
 
 
 @dataclass(frozen=True)
@@ -142,7 +148,8 @@ class State:
 
     @property
     def visible(self):
-        return self.but(versions={number: content.visible for number, content in self.versions.items()})
+        versions = {number: content.visible for number, content in self.versions.items()}
+        return self.but(versions=versions, purging=self.purging and Purging(self.purging.ids))
 
     @property
     def number(self):

@@ -11,6 +11,7 @@ from shardtts.building.output.scratch import scratch_folder
 from shardtts.errors import Error, MissingFileError, StorageError
 from shardtts.format import names
 from shardtts.format.hashing import Bytes
+from shardtts.format.versions import UNFINISHED_PURGE, has_unfinished_purge
 from shardtts.storage import LocalStore, Range, Store
 from shardtts.storage.leases import Lease, find_leases, leased, remove_lease
 from shardtts.storage.local import explain_os_errors, temporary_root
@@ -18,8 +19,6 @@ from shardtts.storage.store import stream
 
 _OWN_REJECTS = re.compile(rb'\Z|\{"id": ".*", "source": ".*", "reason": "')
 _POLL_SECONDS = 0.5
-
-UNFINISHED_PURGE = "a purge was interrupted, and files may still hold its utterances; run `remove --purge` again"
 
 
 class Destination:
@@ -72,7 +71,7 @@ def open_destination(store: Store, notify: Callable[[str], None]) -> Iterator[De
         for lease in leases:
             if not lease.is_in_force:
                 remove_lease(store, lease.name)
-        if names.PURGE in store.entries(names.VERSIONS):
+        if has_unfinished_purge(store):
             notify(UNFINISHED_PURGE)
         yield destination
 

@@ -61,7 +61,8 @@ def find_doomed(current: Packed, choice: Choice, notify: Callable[[str], None]) 
 
     # An id that the dataset had before its corpus got a prefix still means that utterance.
     former_ids = named - _live_ids(current, named)
-    condemned |= {each for old in suspects if old.id in former_ids for each in live[old.clip]}
+    for old in (each for each in suspects if each.id in former_ids):
+        condemned |= {new for new in live[old.clip] if new.id.endswith(f"/{old.id}") or old.id.endswith(f"/{new.id}")}
     ids |= {recording.id for recording in condemned}
     staying = {recording for found in live.values() for recording in found if recording.id not in ids}
 

@@ -183,15 +183,32 @@ class Purge(Command):
         """Any tar that is left may show that a recording had another id, and the model knows nothing of tars."""
         if state.purging:
             return []
-        recordings = {OTHER_AUDIO[row_id] for row_id in self.ids}
-        twins = recordings | {row_id for row_id in IDS if OTHER_AUDIO[row_id] in recordings}
-        aliases = subsets(sorted(twins - {*self.ids, *state.current.rows}))
-        return list(filter(None, (_stages(state, Purging(frozenset(self.ids), frozenset(some))) for some in aliases)))
+        recordings = {*self.ids, *(OTHER_AUDIO[row_id] for row_id in self.ids)}
+        in_versions = {(row_id, clip.audio) for each in state.versions.values() for row_id, clip in each.rows.items()}
+        in_tars = {(audio, audio) for audio in recordings} | {
+            take for take in OTHER_AUDIO.items() if take[1] in recordings
+        }
+        purgings = {self._purging(state, in_versions.union(some)) for some in subsets(sorted(in_tars - in_versions))}
+        return list(filter(None, (_stages(state, purging) for purging in sorted(purgings, key=_spelt))))
+
+    def _purging(self, state, takes):
+        live = {row_id: clip.audio for row_id, clip in state.current.rows.items()}
+        staying = without(live, self.ids)
+        condemned = {live[row_id] for row_id in self.ids if row_id in live}
+        own = {take for take in takes if take[0] in self.ids}
+        spared = {take for take in own if take[0] in live and take[1] in set(staying.values()) - condemned}
+        erased = {audio for _, audio in own - spared}
+        aliases = {take for take in takes - own - staying.items() if take[1] in erased}
+        return Purging(frozenset(self.ids), frozenset(spared), frozenset(aliases))
+
+
+def _spelt(purging):
+    return [sorted(part) for part in purging]
 
 
 def _stages(state, purging):
     """The states that a purge goes through. None if it would leave nothing."""
-    doomed, removed = purging.ids | purging.aliases, state.current.removing(purging.ids)
+    removed = state.current.removing(purging.ids)
     if not removed.clips:
         return []
     stages = [state.but(purging=purging)]
@@ -203,9 +220,9 @@ def _stages(state, purging):
     now = stages[0]
     if removed != now.current:
         now = reach(now.with_version(now.number + 1, removed))
-    now = reach(now.with_version(now.number, removed.purged_of(doomed).but(removed=removed.removed)))
+    now = reach(now.with_version(now.number, removed.purged_of(purging)))
     for number in sorted(now.versions)[:-1]:
-        rest = now.versions[number].purged_of(doomed)
+        rest = now.versions[number].purged_of(purging)
         if rest.clips:
             now = reach(now.with_version(number, rest))
         else:

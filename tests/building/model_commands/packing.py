@@ -41,8 +41,9 @@ def _rejects_of(clips):
     return {row_id: clip.flaw for row_id, clip in clips.items() if clip.flaw}
 
 
-def _are_too_many(rejects, clips, limit):
-    return len(rejects) == len(clips) or len(rejects) > limit * len(clips)
+def _are_too_many(rejects, clips, limit, listed=None):
+    """Removed clips are among the `listed` ones, and count as good."""
+    return len(rejects) == len(clips) or len(rejects) > limit * len(listed or clips)
 
 
 def _repeat_too_much(added, earlier, limit):
@@ -90,7 +91,7 @@ class Pack(Command):
     def outcomes(self, state):
         clips, before = (state.current or NOTHING).taking_in(self.clips)
         rejects = _rejects_of(clips)
-        if _are_too_many(rejects, clips, self.max_rejected):
+        if _are_too_many(rejects, clips, self.max_rejected, self.clips):
             return []
         packed = before.but(clips=without(clips, rejects), shelved={}, in_shards=self.fields, rejects=rejects)
         packed = packed.but(sources=(self.listing,) if self.listing else (), has_all_sources=bool(self.listing))
@@ -137,14 +138,18 @@ class Append(Command):
             if known != (clip._replace(audio=known.audio) if clip.flaw else clip):
                 rejects[row_id] = "duplicate id"
         added, limit = without(clips, {*rejects, *before.clips}), self.max_rejected
-        if _are_too_many(rejects, clips, limit) or _repeat_too_much(added, before.rows, limit):
+        if _are_too_many(rejects, clips, limit, self.clips) or _repeat_too_much(added, before.rows, limit):
             return []
         after = before.but(clips=before.clips | added, rejects=without(before.rejects, clips) | rejects)
         if added and not self.listing:
-            after = after.but(has_all_sources=False)
-        elif added and self.listing not in after.sources:
-            after = after.but(sources=(*after.sources, self.listing))
-        return state.after_commit(after)
+            return state.after_commit(after.but(has_all_sources=False))
+        if not self.listing or self.listing in after.sources:
+            return state.after_commit(after)
+        remembering = after.but(sources=(*after.sources, self.listing))
+        if added:
+            return state.after_commit(remembering)
+        # A dataset that lacks sources learns of this one, unless that alone would upgrade it from format 1.
+        return state.after_commit(after) if before.has_all_sources else state.after_commit(after, remembering)
 
 
 @dataclass(frozen=True)
@@ -178,7 +183,7 @@ class Update(Command):
             key: clip for key, clip in taken.items() if key not in before.clips or before.clips[key].audio != clip.audio
         }
         earlier, limit = unlisted | before.shelved | without(taken, new), self.max_rejected
-        if _are_too_many(rejects, clips, limit) or _repeat_too_much(new, earlier, limit):
+        if _are_too_many(rejects, clips, limit, listed) or _repeat_too_much(new, earlier, limit):
             return []
         rejects = rejects if has_all_sources else without(before.rejects, clips) | rejects
         after = before.but(clips=unlisted | taken, rejects=rejects, sources=sources, has_all_sources=has_all_sources)
