@@ -68,7 +68,7 @@ $(TRAINERS)/.installed: | $(INSTALLED)
 	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
 		> "$$($(TRAINERS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/outer.pth"
 	$(TRAINERS)/bin/python -m pip install --quiet 'coqui-tts[codec]==0.28.0' 'transformers<5' 'piper-tts[train]==1.8.0' \
-		accelerate 'datasets<5' ema_pytorch gdown hydra-colorlog hydra-core rjieba torchdiffeq vocos wandb wget x_transformers
+		accelerate 'datasets<5' ema_pytorch gdown hydra-colorlog hydra-core torchdiffeq vocos wandb wget x_transformers
 	$(TRAINERS)/bin/python -m pip install --quiet --no-deps f5-tts==1.1.22 matcha-tts==0.0.7.0 styletts2==0.1.6
 	@touch $@
 

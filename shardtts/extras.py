@@ -20,7 +20,6 @@ _OPTIONAL = {
     "pyloudnorm": ("pyloudnorm", "cleanup"),
     "pyrnnoise.rnnoise": ("pyrnnoise", "cleanup"),
     "rapidfuzz.distance": ("rapidfuzz", "models"),
-    "rjieba": ("rjieba", "f5"),
     "safetensors.torch": ("safetensors", "models"),
     "sklearn.cluster": ("scikit-learn", "models"),
     "transformers": ("transformers", "models"),

@@ -1,9 +1,7 @@
 """F5-TTS's symbols: characters, with toned pinyin for Chinese ones, and spaces where its word segmenter puts them."""
 
-from shardtts.extras import optional_import
 from shardtts.text.mandarin import toned_syllables
 
-SEGMENTER_MODULE = "rjieba"
 PAD_ID = -1  # Its model adds 1 to every id, and 0 is the space.
 
 _PLAINER_MARKS = str.maketrans(";“”‘’", ",\"\"''")
@@ -12,8 +10,10 @@ _NO_SPACE_AFTER = (" ", ":", "'", '"')
 
 def f5_symbols(text: str) -> list[str]:
     """With the oddities that checkpoints depend on: "(so)" gets a space after its bracket, "a..." before its dots."""
+    import rjieba  # It loads a dictionary, which no other front end needs.
+
     symbols: list[str] = []
-    for word in optional_import(SEGMENTER_MODULE).cut(text.translate(_PLAINER_MARKS)):
+    for word in rjieba.cut(text.translate(_PLAINER_MARKS)):
         if not word.isascii():
             symbols += _with_pinyin(word)
         elif len(word) > 1 and symbols and symbols[-1] not in _NO_SPACE_AFTER:

@@ -1,7 +1,7 @@
 """The front ends of Piper and F5-TTS. What is expected came from the code of piper-tts 1.8.0 and f5-tts 1.1.22."""
 
+import importlib.metadata
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -126,6 +126,9 @@ def test_f5_learns_pinyin_and_the_report_counts_every_symbol(tmp_path):
 
 
 def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "rjieba", None)
-    with pytest.raises(shardtts.Error, match=r"needs rjieba; run `pip install '\.\[f5\]'`"):
-        pack_texts(tmp_path, ["Hi"], "f5")
+    def version_without_piper(package, version=importlib.metadata.version):
+        return version("no-such-package" if package == "piper-tts" else package)
+
+    monkeypatch.setattr(importlib.metadata, "version", version_without_piper)
+    with pytest.raises(shardtts.Error, match=r"needs piper-tts; run `pip install '\.\[piper\]'`"):
+        pack_texts(tmp_path, ["Hi"], "vits", overrides={"tokens.phonemizer": "piper"})
