@@ -97,8 +97,10 @@ def complete_splits(clips: Sequence[Clip]) -> list[str]:
     """Give clips to training and to validation where those have none, and return what to tell the user."""
     notices = []
     if all(clip.split != TRAIN for clip in clips):
-        notices.append("none of these utterances is in the split train, so all are taken for it")
-        for clip in clips:
+        taken = [clip for clip in clips if clip.split != VAL] or clips
+        splits = ", ".join(sorted({clip.split for clip in taken}))
+        notices.append(f"none of these utterances is in the split train, so those of {splits} are taken for it")
+        for clip in taken:
             clip.split = TRAIN
     training = [clip for clip in clips if clip.split == TRAIN]
     if len(training) > 1 and all(clip.split != VAL for clip in clips):
@@ -108,6 +110,8 @@ def complete_splits(clips: Sequence[Clip]) -> list[str]:
         for clip in heapq.nsmallest(count, training, key=lambda clip: val_draw(clip.id)):
             clip.split = VAL
         notices.append(f"these utterances have no val split, so {count:,} of train are held out")
+    elif all(clip.split != VAL for clip in clips):
+        notices.append("the one utterance for training must serve for val too")
     return notices
 
 
@@ -116,4 +120,5 @@ def by_use(clips: Sequence[Clip]) -> dict[str, list[Clip]]:
     groups: dict[str, list[Clip]] = {}
     for clip in clips:
         groups.setdefault(clip.split if clip.split in (TRAIN, VAL) else TEST, []).append(clip)
-    return {VAL: groups[TRAIN]} | groups
+    groups.setdefault(VAL, groups[TRAIN])
+    return groups

@@ -15,10 +15,10 @@ from shardtts.corpus.layouts.exports import LISTING, Exported, encode_listing
 from shardtts.errors import UsageError, require
 from shardtts.exporting.clips import Clip, complete_splits, in_handfuls, read_clips, seconds_of
 from shardtts.exporting.folder import ExportFolder, require_usable, updating
-from shardtts.exporting.summary import counted, summary
+from shardtts.exporting.summary import about_speakers, by_kind, summary
 from shardtts.exporting.workers import AudioFile, Job, Workers, prepare_clips, write_audio_files
 from shardtts.exporting.writers import writer_class
-from shardtts.exporting.writers.base import Output, Settings, Writer
+from shardtts.exporting.writers.base import SPEAKERS, Output, Settings, Writer
 from shardtts.fields.base import AUDIO
 from shardtts.format.names import REJECTED
 from shardtts.format.versions import VersionName
@@ -69,9 +69,11 @@ def export(
     folder that is new, empty or an earlier export of that kind, in which only what has changed is written.
     """
     require(isinstance(filters, Filter | None), "filters", filters, "a shardtts.Filter; give ids as ids=[...]")
+    require(isinstance(kind, str), "kind", kind, "a name, such as piper")
+    require(isinstance(out, str | os.PathLike), "the export's folder", out, "a path")
     require(os.fspath(out) != "" and not is_url(os.fspath(out)), "the export's folder", os.fspath(out), "on a disk")
     notify = Notices(RunOptions(workers=workers, progress=progress))
-    make_writer, choice = writer_class(kind), (Conditions(**conditions), filters or Filter())
+    make_writer, choice = writer_class(kind), (Conditions.named(conditions), filters or Filter())
     root, packed = Path(os.path.expanduser(out)), Packed(dataset, storage, version)
     if AUDIO not in packed.manifest.fields:
         raise UsageError(f"{packed.store.url()} has no audio to export; add it with extract_audio")
@@ -84,10 +86,13 @@ def export(
         about_splits = complete_splits(clips) if writer.needs_val else []
         with updating(root.absolute(), kind) as folder:
             _write_audio(clips, writer, folder, pool, progress)
+            earlier_speakers = folder.read(SPEAKERS)
             output = _write_lists(clips, left_out, writer, folder)
 
-    for notice in [*summary(clips, left_out, writer, folder), *about_splits, *output.notices]:
-        notify(notice)
+    notify(*writer.settings.notices, *summary(clips, left_out, writer, folder), *about_splits)
+    if output.lists:
+        notify(*about_speakers(clips, writer, earlier_speakers, output.others.get(SPEAKERS)))
+    notify(*output.notices)
     return ExportResult(
         utterances=len(clips),
         rejected=dict(Counter(reason.kind for reason in left_out.values())),
@@ -124,7 +129,7 @@ def _choose(
             shown.advance(len(handful), seconds_of(handful, writer.sample_rate))
     if not clips:
         raise UsageError(
-            f"nothing was written, as every utterance would be left out: {'; '.join(counted(left_out.items()))}"
+            f"nothing was written, as every utterance would be left out: {'; '.join(by_kind(left_out.items()))}"
         )
     return clips, left_out
 

@@ -61,6 +61,9 @@ class ExportFolder:
         entry = self.entries.get(name)
         return entry is not None and (entry.fingerprint, entry.size) == (fingerprint, self._sizes.get(name))
 
+    def read(self, name: str) -> bytes | None:
+        return (self._root / name).read_bytes() if name in self._sizes else None
+
     def claim(self, names: Iterable[str]) -> None:
         self._append([Entry(name) for name in names])
 

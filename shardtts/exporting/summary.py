@@ -1,19 +1,25 @@
 """What an export tells the user about its clips and files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import msgspec
 
 from shardtts.exporting.clips import Clip, seconds_of
 from shardtts.exporting.folder import ExportFolder
+from shardtts.exporting.lists import as_bare_cell, on_one_line
 from shardtts.exporting.writers.base import Writer
 from shardtts.format.names import REJECTED
 from shardtts.progress import format_duration
 from shardtts.reasons import Reason
+from shardtts.terminal import counted
 
 
 def summary(clips: Sequence[Clip], left_out: Mapping[str, Reason], writer: Writer, folder: ExportFolder) -> list[str]:
     root, stored_rate, rate = writer.settings.root, writer.settings.packed.manifest.sample_rate, writer.sample_rate
     lines = [
-        f"{root} has {len(clips):,} utterances, {format_duration(seconds_of(clips, rate))} at {rate} Hz; "
+        f"{root} has {counted(len(clips), 'utterance')}, {format_duration(seconds_of(clips, rate))} at {rate} Hz; "
         f"wrote {folder.written:,} files and deleted {folder.deleted:,}"
     ]
     if stored_rate < rate:
@@ -22,18 +28,33 @@ def summary(clips: Sequence[Clip], left_out: Mapping[str, Reason], writer: Write
     if writer.names_each_left_out:
         lines += [f"left out {name!r}: {reason}" for name, reason in left_out.items()]
     elif left_out:
-        lines.append(f"left out {len(left_out):,} utterances, which are listed in {root / REJECTED}:")
-        lines += [f"  {line}" for line in counted(left_out.items())]
+        lines.append(f"left out {counted(len(left_out), 'utterance')}, listed in {root / REJECTED}:")
+        lines += [f"  {line}" for line in by_kind(left_out.items())]
     warnings = ((clip.id, reason) for clip in clips for reason in clip.warnings)
-    return lines + [f"warning: {line}" for line in counted(warnings)]
+    return lines + [f"warning: {line}" for line in by_kind(warnings)]
 
 
-def counted(reasons: Iterable[tuple[str, Reason]]) -> list[str]:
+def about_speakers(clips: Sequence[Clip], writer: Writer, earlier: bytes | None, now: bytes | None) -> Iterator[str]:
+    """`earlier` and `now` are the export's map of speakers, if it has one. A checkpoint goes by those numbers."""
+    speakers = sorted({clip.speaker for clip in clips})
+    as_listed = Counter(map(on_one_line if writer.keeps_pipes else as_bare_cell, speakers))
+    if alike := [name for name, count in as_listed.items() if count > 1]:
+        yield f"a list that names speakers has several as {alike[0]!r}; `edit --rename_speakers` sets them apart"
+    with suppress(msgspec.DecodeError):  # A map that somebody has spoilt.
+        old, new = (msgspec.json.decode(each or b"{}", type=dict[str, int]) for each in (earlier, now))
+        if moved := [name for name in new if old.get(name, new[name]) != new[name]]:
+            yield (
+                f"the numbers of {counted(len(moved), 'speaker')}, such as {moved[0]!r}, are not those of the earlier "
+                "export, so a checkpoint that was trained on that would mix them up"
+            )
+
+
+def by_kind(reasons: Iterable[tuple[str, Reason]]) -> list[str]:
     """A line for each kind of reason: how many ids have it, and one of them."""
-    by_kind: dict[str, dict[str, Reason]] = {}
+    of_kind: dict[str, dict[str, Reason]] = {}
     for utterance_id, reason in reasons:
-        by_kind.setdefault(reason.kind, {}).setdefault(utterance_id, reason)
+        of_kind.setdefault(reason.kind, {}).setdefault(utterance_id, reason)
     return [
         f"{len(found):,} x {kind}, such as {min(found)!r} ({found[min(found)].message.removeprefix(f'{kind}: ')})"
-        for kind, found in sorted(by_kind.items())
+        for kind, found in sorted(of_kind.items())
     ]

@@ -15,7 +15,7 @@ from shardtts.building.output.destination import Destination
 from shardtts.building.output.edit_log import extended_log
 from shardtts.building.steps.patches import hide_rows
 from shardtts.building.transaction import Build, rehearse, transact
-from shardtts.errors import DamageError, Error, MissingFileError, UsageError, require, require_booleans, unknown_name
+from shardtts.errors import DamageError, Error, MissingFileError, UsageError, require, require_booleans
 from shardtts.format.edit_log import removal_of, removed_ids
 from shardtts.format.members import Array
 from shardtts.format.versions import kept_versions, read_head, read_tags
@@ -24,7 +24,7 @@ from shardtts.maintenance.purging.doomed import Doomed, read_doomed, store_doome
 from shardtts.maintenance.purging.erase import erase
 from shardtts.maintenance.purging.finding import find_doomed
 from shardtts.progress import format_duration
-from shardtts.reading.conditions import CONDITION_NAMES, Conditions
+from shardtts.reading.conditions import Conditions
 from shardtts.reading.filtering import Filter
 from shardtts.reading.packed import Packed
 from shardtts.storage import Location, StorageOptions, Store, open_store
@@ -51,9 +51,7 @@ def remove(
     """
     require(isinstance(filters, Filter | None), "filters", filters, "a shardtts.Filter; give ids as ids=[...]")
     require_booleans(keep=keep, purge=purge, dry_run=dry_run)
-    for name in conditions.keys() - set(CONDITION_NAMES):
-        raise unknown_name("condition", name, CONDITION_NAMES)
-    choice = choose(Conditions(**conditions), filters, keep)
+    choice = choose(Conditions.named(conditions), filters, keep)
     store, options = open_store(dataset, storage), RunOptions(progress=progress)
     if purge:
         return purge_chosen(store, choice, options, dry_run=dry_run, confirm=lambda: None)

@@ -3,10 +3,11 @@
 import dataclasses
 import numbers
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from shardtts.errors import require
+from shardtts.errors import require, unknown_name
 from shardtts.reading.comparisons import parse_comparisons
 
 
@@ -53,6 +54,13 @@ class Conditions:
         if self.where is not None:
             require(isinstance(self.where, str), "where", self.where, "text, such as 'snr_db<15'")
             parse_comparisons(self.where)
+
+    @staticmethod
+    def named(keywords: Mapping[str, Any]) -> "Conditions":
+        """From a function's keyword arguments, among which a misspelt one is the user's mistake."""
+        for name in sorted(keywords.keys() - set(CONDITION_NAMES)):
+            raise unknown_name("condition", name, CONDITION_NAMES)
+        return Conditions(**keywords)
 
     def __bool__(self) -> bool:
         return any(getattr(self, name) is not None for name in CONDITION_NAMES)

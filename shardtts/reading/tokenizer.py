@@ -71,6 +71,7 @@ class Tokenizer:
 
         `language` is by default the dataset's only one, or the recipe's.
         """
+        require(isinstance(text, str), "text", text, "one string")
         if not language:
             is_clear = len(self._languages) == 1 or not self._field.depends_on_language
             require(is_clear, "language", language, f"one of the dataset's: {', '.join(self._languages)}")

@@ -35,13 +35,15 @@ class Correction(NamedTuple):
         return f"{kept}; for those, pack the corpus again with {flags}"
 
 
-_PIPER = {"pad": "_", "bos": "^", "eos": "$"}
-_PIPER_ESPEAK = {**_PIPER, "punctuation": ";:,.!?"}
+PIPER_FRAMING = {"pad": "_", "bos": "^", "eos": "$"}
+_PIPER_ESPEAK = {**PIPER_FRAMING, "punctuation": ";:,.!?"}
 KNOWN_CORRECTIONS = (
     Correction("F5-TTS", {"pad": " ", "unk": " "}, {"phonemizer": "none"}, {"phonemizer": "f5"}),
     Correction("Piper", _PIPER_ESPEAK, {"phonemizer": "espeak"}, {"phonemizer": "piper"}),
     Correction("Piper", _PIPER_ESPEAK, {"phonemizer": "espeak"}, {"phonemizer": UNAVAILABLE}),
-    Correction("Piper", {**_PIPER, "phonemizer": "none"}, {"cleaners": ["lowercase"]}, {"cleaners": ["decompose"]}),
+    Correction(
+        "Piper", {**PIPER_FRAMING, "phonemizer": "none"}, {"cleaners": ["lowercase"]}, {"cleaners": ["decompose"]}
+    ),
 )
 
 

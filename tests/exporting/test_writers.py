@@ -68,7 +68,7 @@ def test_so_are_transcripts_and_languages_that_it_cannot_take(tmp_path):
         "xtts": foreign | {"long": "transcript too long"},
         "gpt_sovits": foreign,
         "styletts2": {"long": "transcript too long", "marks": "no tokens", "klingon": "unknown language"},
-        "piper": {},
+        "piper": {"marks": "no tokens"},
     }
     for kind, reasons in expected.items():
         notices = export(kind, dataset, tmp_path / kind).notices
@@ -103,6 +103,58 @@ def test_piper_takes_the_rate_and_the_espeak_voice_of_a_voices_config(voices, tm
         flags = printed_flags(export("piper", dataset, tmp_path / "out", **options))
         assert (flags["--data.espeak_voice"], flags["--model.sample_rate"]) == ("en-gb-x-rp", "16000")
         assert soundfile.info(tmp_path / "out/wavs/a.wav").samplerate == 16000
+
+
+def test_piper_is_told_all_that_decides_a_voices_ids(tmp_path):
+    id_map = {"_": [0], "^": [1], "$": [2], "a": [4]}
+    config = {"audio": {"sample_rate": 22050}, "espeak": {"voice": "en"}, "phoneme_id_map": id_map}
+    config |= {"num_symbols": 300, "hop_length": 512, "vowel_clusters": [["a", "ɪ"]]}
+    (recipe := tmp_path / "voice.onnx.json").write_text(json.dumps(config))
+    dataset = pack_clips(tmp_path, {"a": {"language": "de"}, "ipa": {"language": "de", "text": "hˈaloː"}})
+    result = export("piper", dataset, tmp_path / "out", recipe=recipe)
+    flags = printed_flags(result)
+    assert read_json(tmp_path / "out/phonemes.json") == id_map
+    assert flags["--data.phonemes_path"] == str(tmp_path / "out/phonemes.json")
+    assert (flags["--data.num_symbols"], flags["--model.hop_length"]) == ("300", "512")
+    assert (flags["--data.espeak_voice"], json.loads(flags["--data.vowel_clusters"])) == ("de", [["a", "ɪ"]])
+    assert result.rejected == {"not exportable": 1}
+
+
+@pytest.mark.parametrize("kind", ["piper", "xtts", "styletts2", "matcha"])
+def test_a_language_that_is_only_guessed_is_said_and_can_be_given(kind, tmp_path):
+    dataset, out = pack_clips(tmp_path, {"a": {"language": "und"}}), tmp_path / "out"
+    assert "was taken for en-us" in "".join(export(kind, dataset, out).notices)
+    assert "was taken for de" in "".join(export(kind, dataset, out, overrides={"tokens.language": "de"}).notices)
+
+
+def test_speakers_that_get_other_numbers_or_one_name_are_pointed_out(voices, tmp_path):
+    export("piper", voices, tmp_path / "out")
+    notices = export("piper", voices, tmp_path / "out", speakers=["bo", "zoe"]).notices
+    assert any("the numbers of 2 speakers" in notice for notice in notices)
+    alike = pack_clips(tmp_path, {"a": {"speaker": "a|b"}, "b": {"speaker": "a b"}})
+    assert any("several as 'a b'" in notice for notice in export("xtts", alike, tmp_path / "xtts").notices)
+
+
+def test_val_stays_held_out_where_there_is_no_train(voices, tmp_path):
+    export("matcha", voices, tmp_path, where="split!=train")
+    assert [len(split_at_pipes(tmp_path / f"{use}.txt")) for use in ("train", "val")] == [1, 1]
+    assert "/c.wav" in (tmp_path / "val.txt").read_text()
+
+
+def test_f5_keeps_the_datasets_front_end(tmp_path):
+    overrides = {"tokens.phonemizer": "none"}
+    dataset = pack_clips(
+        tmp_path, {"a": {"text": "Zwölf; (ja)"}}, "f5", fields=["audio", "tokens"], overrides=overrides
+    )
+    export("f5", dataset, tmp_path / "out", recipe="f5")
+    (row,) = pyarrow.ipc.open_stream(tmp_path / "out/raw.arrow").read_all().to_pylist()
+    assert row["text"] == list("Zwölf; (ja)")
+
+
+def test_styletts2_takes_its_own_config(test_data, voices, tmp_path):
+    export("styletts2", voices, tmp_path / "plain")
+    export("styletts2", voices, tmp_path / "own", recipe=test_data / "configs/styletts2_config_ft.yml")
+    assert (tmp_path / "own/train_list.txt").read_text() == (tmp_path / "plain/train_list.txt").read_text()
 
 
 def test_f5_gets_its_prepared_files(tmp_path):

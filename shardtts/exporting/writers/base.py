@@ -1,6 +1,7 @@
 """What a writer is. By default it lists transcripts beside a WAV file for each clip."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import encode_audio
 from shardtts.reading.packed import Packed
 from shardtts.reasons import Kind, Reason
-from shardtts.recipes.recipe import RecipeSource, Tables, load_recipe
+from shardtts.recipes.recipe import Recipe, RecipeSource, Tables, load_recipe
 
 Measures = tuple[float, ...]
 
@@ -34,6 +35,7 @@ class Settings:
     root: Path  # As it was given.
     recipe: RecipeSource | None
     overrides: Mapping[str, Any]
+    notices: list[str] = dataclasses.field(default_factory=list)  # Of the recipes that were loaded.
 
     @property
     def absolute_root(self) -> Path:
@@ -44,20 +46,23 @@ class Settings:
         """The dataset's table of that name, if it has one."""
         return dict(self.packed.manifest.recipe.get("tokens", {}))
 
-    @property
+    @functools.cached_property
     def language(self) -> str:
-        """For utterances that name none: the one that `pack` read them in."""
-        return str(self.stored_tokens.get("language", Tokens.language)).lower()
+        """For utterances that name none: the user's, or else the one that `pack` read them in."""
+        stored = {"language": self.stored_tokens.get("language", Tokens.language)}
+        return str(self.load([AUDIO], {"tokens": stored}).to_tables()["tokens"]["language"]).lower()
+
+    def load(self, fields: list[str], defaults: Tables) -> Recipe:
+        """The user's recipe and keys, laid over the writer's defaults."""
+        recipe = load_recipe(self.recipe, fields=fields, overrides=self.overrides, dataset_tables=defaults)
+        self.notices.extend(recipe.notices)
+        return recipe
 
     def audio(self, **defaults: Any) -> AudioSettings:
-        """With the user's recipe and keys laid over the writer's defaults."""
-        return load_recipe(
-            self.recipe, fields=[AUDIO], overrides=self.overrides, dataset_tables={AUDIO: defaults}
-        ).audio
+        return self.load([AUDIO], {AUDIO: defaults}).audio
 
     def tokens(self, defaults: Tables) -> Tokens:
-        """The same for the text settings."""
-        recipe = load_recipe(self.recipe, fields=["tokens"], overrides=self.overrides, dataset_tables=defaults)
+        recipe = self.load(["tokens"], defaults)
         tokens = recipe.field("tokens")
         assert isinstance(tokens, Tokens)
         tokens.check(recipe.audio.sample_rate, recipe.stft)
@@ -84,7 +89,7 @@ class Writer:
     min_samples: ClassVar[int] = 1
     max_samples: ClassVar[float] = math.inf
     fields: ClassVar[tuple[str, ...]] = (AUDIO,)
-    recipe_keys: ClassVar[tuple[str, ...]] = ()  # The keys, or whole tables, that a user may set.
+    recipe_keys: ClassVar[tuple[str, ...]] = ("tokens.language",)  # The keys, or whole tables, that a user may set.
     audio_suffix: ClassVar[str] = ".wav"
     keeps_pipes: ClassVar[bool] = False  # Whether its lists can hold a pipe.
     needs_val: ClassVar[bool] = False
@@ -97,8 +102,8 @@ class Writer:
     @classmethod
     def require_used(cls, kind: str, recipe: RecipeSource | None, overrides: Mapping[str, Any]) -> None:
         """A setting that would have no effect is refused."""
-        if not cls.recipe_keys and (recipe is not None or overrides):
-            raise UsageError(f"an export for {kind} takes no recipe and no recipe keys, as its settings are fixed")
+        if recipe is not None and cls.recipe_keys == Writer.recipe_keys:
+            raise UsageError(f"an export for {kind} takes no recipe, as its settings are fixed")
         for key in overrides:
             if key not in cls.recipe_keys and key.partition(".")[0] not in cls.recipe_keys:
                 usable = " and ".join(name if "." in name else f"the keys of {name}" for name in cls.recipe_keys)

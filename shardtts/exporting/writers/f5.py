@@ -1,5 +1,6 @@
 """F5-TTS: the files that its preparation script would make, and the list that this script reads."""
 
+import dataclasses
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -34,6 +35,10 @@ class F5(Writer):
         tables = load_recipe("f5").to_tables()
         if self._stored_symbols and "tokens" not in manifest.provenance.learnt:
             tables["tokens"]["symbols"] = list(symbols)
+        if self._stored_symbols:  # So that the files agree with the dataset's own `Tokenizer`.
+            tables["tokens"] |= {key: stored[key] for key in ("phonemizer", "cleaners")}
+        if settings.recipe == "f5":  # It is the default, and must not take the dataset's symbols away.
+            settings = dataclasses.replace(settings, recipe=None)
         self._tokens = settings.tokens(tables)
         if self._tokens.symbols != FROM_CORPUS:
             first = self._tokens.symbols[0]
@@ -60,7 +65,7 @@ class F5(Writer):
         if self._tokens.symbols != FROM_CORPUS:
             return self._tokens.symbols
         # After the dataset's own, so that its ids hold. No line of the file can have a line break.
-        known = [symbol for symbol in self._stored_symbols or [" "] if symbol not in "\r\n"]
+        known = [symbol for symbol in self._stored_symbols or [" "] if symbol not in ("\r", "\n")]
         return [*known, *sorted({symbol for clip in clips for symbol in clip.listed}.difference(known))]
 
     def _instructions(self) -> list[str]:

@@ -14,7 +14,7 @@ from shardtts.building.plan.assign import TRAIN
 from shardtts.corpus.names import Roles
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
 from shardtts.exporting.clips import Clip, in_handfuls, seconds_of
-from shardtts.exporting.languages import language_of, without_region
+from shardtts.exporting.languages import language_of
 from shardtts.exporting.table import PARQUET_TYPES, label_type
 from shardtts.exporting.writers.base import Measures, Output, Settings, Writer
 from shardtts.extras import optional_import
@@ -22,6 +22,7 @@ from shardtts.format.edit_log import LABEL_PREFIX
 from shardtts.format.hashing import fingerprint, hash_text
 from shardtts.format.members import encode_audio
 from shardtts.format.names import key_for
+from shardtts.text.spoken import base_language
 
 _FILE_SECONDS = 3600  # At most, on average. An edit writes one file again, and a worker writes one at a time.
 _OWN_COLUMNS = {"id": str, "text": str, "speaker": str, "language": str, "split": str, "duration": float}
@@ -100,7 +101,7 @@ class HuggingFace(Writer):
         return dict(zip(_OWN_COLUMNS, own, strict=True)) | labels
 
     def _card_header(self, clips: Sequence[Clip], splits: Iterable[str]) -> dict[str, Any]:
-        codes = {without_region(language_of(clip, "")) for clip in clips if clip.language != UNKNOWN_LANGUAGE}
+        codes = {base_language(language_of(clip, "")) for clip in clips if clip.language != UNKNOWN_LANGUAGE}
         languages = sorted(filter(re.compile("[a-z]{2,3}").fullmatch, codes))  # The hub refuses any other.
         files = [{"split": split, "path": f"data/{split}-*.parquet"} for split in splits]
         return {

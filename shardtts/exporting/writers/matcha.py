@@ -11,10 +11,11 @@ import numpy as np
 from shardtts.audio.pcm import Pcm, to_float
 from shardtts.building.plan.assign import TRAIN, VAL
 from shardtts.exporting.clips import Clip, by_use
-from shardtts.exporting.languages import language_of, without_region
+from shardtts.exporting.languages import language_of, warn_if_guessed
 from shardtts.exporting.lists import bare_list, json_file, require_listable
 from shardtts.exporting.writers.base import SPEAKERS, Measures, Output, Settings, Writer
 from shardtts.recipes.recipe import load_recipe
+from shardtts.text.spoken import base_language
 
 
 class Matcha(Writer):
@@ -27,6 +28,10 @@ class Matcha(Writer):
         require_listable(settings.absolute_root)
         recipe = load_recipe("hifigan")  # Matcha's vocoder, and so its mel.
         self._mel, self._stft = recipe.field("mel"), recipe.stft
+
+    def prepare(self, clip: Clip) -> None:
+        super().prepare(clip)
+        warn_if_guessed(clip, self.settings.language)
 
     def write_audio(self, clips: Sequence[Clip], audio: Iterator[Pcm], path: Path) -> Measures:
         pcm = next(audio)
@@ -46,7 +51,7 @@ class Matcha(Writer):
         return Output(lists, others, [*self._about_languages(clips), *self._instructions(len(speakers), statistics)])
 
     def _about_languages(self, clips: Sequence[Clip]) -> list[str]:
-        others = sum(without_region(language_of(clip, self.settings.language)) != "en" for clip in clips)
+        others = sum(base_language(language_of(clip, self.settings.language)) != "en" for clip in clips)
         return [f"Matcha's cleaners read all as English, and {others:,} are not; set data.cleaners"] if others else []
 
     def _instructions(self, num_speakers: int, statistics: Mapping[str, float]) -> list[str]:

@@ -1,5 +1,6 @@
 """StyleTTS2: lists of `file|phonemes|speaker's number`."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -7,11 +8,13 @@ from collections.abc import Mapping, Sequence
 from shardtts.building.plan.assign import TRAIN, VAL
 from shardtts.errors import Rejected, require
 from shardtts.exporting.clips import Clip, by_use
+from shardtts.exporting.languages import language_of, warn_if_guessed
 from shardtts.exporting.lists import bare_list, json_file
 from shardtts.exporting.writers.base import SPEAKERS, Measures, Output, Settings, Writer
 from shardtts.fields.symbolic import FROM_CORPUS
 from shardtts.reasons import Kind
 from shardtts.recipes.recipe import load_recipe
+from shardtts.text.front_end import UNAVAILABLE
 
 _MARK = re.compile(r'\.{2,}|[;:,.!?"«»“”]')
 _MAX_SYMBOLS = 510  # PL-BERT has 512 positions, and the trainer pads each end.
@@ -29,12 +32,15 @@ class StyleTts2(Writer):
         tables = load_recipe("vits").to_tables()  # The same symbols and eSpeak settings, without the cleaners.
         tables["tokens"] |= {"cleaners": [], "language": settings.language, "unknown": "drop"}
         tables["tokens"]["ignore"] = ["_"]  # The one symbol that differs: StyleTTS2 pads with $.
+        if settings.recipe and load_recipe(settings.recipe).to_tables()["tokens"]["phonemizer"] == UNAVAILABLE:
+            settings = dataclasses.replace(settings, recipe=None)  # StyleTTS2's own config has no text settings.
         self._tokens = settings.tokens(tables)
         require(self._tokens.symbols != FROM_CORPUS, "tokens.symbols", FROM_CORPUS, "the symbols that the model has")
 
     def prepare(self, clip: Clip) -> None:
         super().prepare(clip)
-        symbols = self._tokens.spell(clip.listed, clip.language, clip.warn)
+        warn_if_guessed(clip, self._tokens.language)
+        symbols = self._tokens.spell(clip.listed, language_of(clip, self._tokens.language), clip.warn)
         ids = self._tokens.look_up(symbols, clip.warn, self._tokens.ignore)
         phonemes = "".join(self._tokens.table.symbols[symbol_id] for symbol_id in ids)
         clip.listed = " ".join(_MARK.sub(r" \g<0> ", phonemes).split())  # At inference too, each mark is a word.

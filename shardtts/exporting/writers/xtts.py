@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from shardtts.building.plan.assign import TRAIN, VAL
 from shardtts.errors import Rejected
 from shardtts.exporting.clips import TEST, Clip, by_use
-from shardtts.exporting.languages import main_language, require_language, without_region
+from shardtts.exporting.languages import main_language, require_language
 from shardtts.exporting.lists import as_bare_cell, quoted_list
 from shardtts.exporting.writers.base import Measures, Output, Writer
 from shardtts.reasons import Kind
+from shardtts.text.spoken import base_language
 
 _LISTS = {TRAIN: "metadata_train.csv", VAL: "metadata_eval.csv", TEST: "metadata_test.csv"}
 _HEADER = ("audio_file", "text", "speaker_name")
@@ -45,7 +46,7 @@ class Xtts(Writer):
             "path": str(self.settings.absolute_root),
             "meta_file_train": _LISTS[TRAIN],
             "meta_file_val": _LISTS[VAL],
-            "language": "zh-cn" if without_region(language) == "zh" else without_region(language),
+            "language": "zh-cn" if base_language(language) == "zh" else base_language(language),
         }
         instructions = [
             "in XTTS's recipe, train_gpt_xtts.py, give this as the dataset:",
