@@ -1,5 +1,6 @@
 """The built-in collates by name, bound to a dataset."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ from shardtts.loading.collates.general import Crop, Pad
 from shardtts.loading.collates.language_model import LanguageModel
 from shardtts.loading.collates.vocoders import Gan, ParakeetVocoder, WaveRnn
 from shardtts.reading.axes import axis_of
+from shardtts.reading.code_shapes import count_codebooks
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS, Packed
 
@@ -96,5 +98,6 @@ def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str],
         vocabularies=packed.vocabularies,
         num_speakers=num_speakers,
         axes={name: axis_of(packed, name) for name in fields if name not in (TEXT, LABELS)},
+        count_codebooks=functools.partial(count_codebooks, packed),
     )
     return BoundCollate(collate, context)

@@ -1,6 +1,6 @@
 """What the built-in collates share. They work in NumPy, and their arrays become tensors at the end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import LoaderDefaults
 from shardtts.format.manifest import Axis
 from shardtts.format.members import TEXT, Array
+from shardtts.loading.sequence_size import SequenceSize
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
 
@@ -39,6 +40,10 @@ class Context:
     vocabularies: Mapping[str, Sequence[str]]
     num_speakers: int
     axes: Mapping[str, Axis]  # Of each of the fields that is an array.
+    count_codebooks: Callable[[str], int]  # Of a field of codes.
+    prompt_fields: tuple[str, ...] = ()  # Each utterance has these as `prompt_<field>`.
+    max_tokens: int | None = None
+    packing: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +56,13 @@ class BuiltInCollate:
 
     def needed_fields(self) -> tuple[str, ...]:
         return ()
+
+    def needed_prompt_fields(self) -> tuple[str, ...]:
+        return ()
+
+    def sequence_size(self, context: Context) -> SequenceSize | None:
+        """None if it makes no sequences of ids, and so cannot go by `max_tokens`."""
+        return None
 
     def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
         raise NotImplementedError
