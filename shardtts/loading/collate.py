@@ -100,4 +100,5 @@ def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str],
         axes={name: axis_of(packed, name) for name in fields if name not in (TEXT, LABELS)},
         count_codebooks=functools.partial(count_codebooks, packed),
     )
+    collate.check(context)
     return BoundCollate(collate, context)

@@ -60,6 +60,9 @@ class BuiltInCollate:
     def needed_prompt_fields(self) -> tuple[str, ...]:
         return ()
 
+    def check(self, context: Context) -> None:
+        """Refuse, before any batch is made, data that it cannot work on."""
+
     def sequence_size(self, context: Context) -> SequenceSize | None:
         """None if it makes no sequences of ids, and so cannot go by `max_tokens`."""
         return None
