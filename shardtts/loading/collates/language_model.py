@@ -6,51 +6,72 @@ from dataclasses import dataclass
 import numpy as np
 
 from shardtts.errors import UsageError, require
-from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, lengths, pad_arrays, pad_fields
+from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, pad_fields
+from shardtts.loading.sequence_size import SequenceSize
+from shardtts.loading.sequences.fit import fit_layout, size_of
+from shardtts.loading.sequences.rows import packed_row, padded_rows
+from shardtts.loading.sequences.settings import LayoutSettings
+from shardtts.loading.sequences.template import LaidOut, Template
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
 
-_NO_LOSS = -100  # What torch's cross entropy ignores.
-
 
 @dataclass(frozen=True, kw_only=True)
-class LanguageModel(BuiltInCollate):
-    """One sequence for each utterance: its tokens, a start, its codes frame by frame, and an end.
+class LanguageModel(LayoutSettings, BuiltInCollate):
+    """One sequence for each utterance, as its layout says: by default its tokens, a start, its codes and an end."""
 
-    The codes have the lowest ids, codebook after codebook, and the tokens the highest, so new symbols move no id.
-    """
-
-    codes: str = "codes"
-    codebooks: int | None = None  # The first so many. None: all.
-    text_loss: bool = False
+    fixed_shape: bool = False  # Pad a packed row to `max_tokens`.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.codebooks is None or self.codebooks > 0, "codebooks", self.codebooks, "above 0")
+        self.check_settings()
 
     def needed_fields(self) -> tuple[str, ...]:
-        return "tokens", self.codes
+        return self.placed_fields(of_prompt=False)
+
+    def needed_prompt_fields(self) -> tuple[str, ...]:
+        return self.placed_fields(of_prompt=True)
+
+    def check(self, context: Context) -> None:
+        require(LABELS not in context.fields, "fields", context.fields, "without labels, which here are the targets")
+        require(context.packing or not self.fixed_shape, "fixed_shape", True, "used with a Loader's packing=True")
+        fit_layout(self, context)
+
+    def sequence_size(self, context: Context) -> SequenceSize:
+        return size_of(fit_layout(self, context), context)
 
     def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
-        classes = context.num_classes.get("codes" if self.codes == "collapsed_codes" else self.codes)
-        if classes is None:
-            raise UsageError(f"the dataset does not say how many {self.codes} there are; set `classes` in its table")
-        require(LABELS not in context.fields, "fields", context.fields, "without labels, which here are the targets")
-        codes = [np.atleast_2d(item[self.codes])[: self.codebooks].astype(np.int64) for item in items]
-        codebooks = len(codes[0]) if codes else self.codebooks or 1
-        require(self.codebooks in (None, codebooks), "codebooks", self.codebooks, f"at most the dataset's {codebooks}")
-        start, end, first_token = (codebooks * classes + offset for offset in range(3))
-        sequences, labels = [], []
-        for item, frames in zip(items, codes, strict=True):
-            speech = (frames.T + classes * np.arange(codebooks)).ravel()
-            sequences.append(np.concatenate([item["tokens"].astype(np.int64) + first_token, [start], speech, [end]]))
-            labels.append(sequences[-1].copy())
-            if not self.text_loss:
-                labels[-1][: len(item["tokens"]) + 1] = _NO_LOSS
-        counts = lengths(sequences)
-        return pad_fields(context, items) | {
-            "input_ids": pad_arrays("input_ids", sequences, end),
-            "attention_mask": (np.arange(counts.max(initial=0)) < counts[:, None]).astype(np.int64),
-            "labels": pad_arrays("labels", labels, _NO_LOSS),
-            "vocab_size": first_token + len(context.vocabularies["tokens"]),
-        }
+        template = fit_layout(self, context, self._count_codebooks(items))
+        sequences = [_lay_out(template, item) for item in items]
+        _require_room(context, items, sequences)
+        if context.packing:
+            # A model cannot run on an empty row, and every rank must take the step.
+            min_length = context.max_tokens if self.fixed_shape and context.max_tokens else 1
+            rows = packed_row(sequences, template, min_length)
+        else:
+            rows = padded_rows(sequences, template)
+        return pad_fields(context, items) | rows | {"vocab_size": template.vocab_size}
+
+    def _count_codebooks(self, items: Sequence[Item]) -> int | None:
+        counts = {len(np.atleast_2d(item[self.codes])): item["id"] for item in items}
+        if len(counts) > 1 and self.codebooks is None:
+            found = " and ".join(f"{name!r} has {count}" for count, name in counts.items())
+            raise UsageError(f"utterances differ in their codebooks: {found}; give the collate codebooks={min(counts)}")
+        return min(counts, default=None)
+
+
+def _lay_out(template: Template, item: Item) -> LaidOut:
+    try:
+        return template.lay_out(template.parts, item)
+    except UsageError as error:
+        raise UsageError(f"cannot lay out {item['id']!r}: {error}") from None
+
+
+def _require_room(context: Context, items: Sequence[Item], sequences: Sequence[LaidOut]) -> None:
+    lengths = [len(sequence.ids) for sequence in sequences]
+    size = sum(lengths) if context.packing else len(lengths) * max(lengths, default=0)
+    if context.max_tokens is not None and size > context.max_tokens:
+        raise UsageError(
+            f"the batch with {items[0]['id']!r} has {size:,} ids, and max_tokens is {context.max_tokens:,}; batches "
+            "are planned by the stored lengths, so a transform must not lengthen a field that the layout places"
+        )

@@ -1,0 +1,104 @@
+"""A layout as users write it: plain data that says nothing of a dataset."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from msgspec import Meta, Struct
+
+from shardtts.errors import UsageError, require, unknown_name
+from shardtts.loading.sequences.named import NAMED_LAYOUTS
+
+PROMPT = "prompt_"
+TOKENS = "tokens"
+
+Whole = Annotated[int, Meta(ge=0, lt=2**31)]
+
+
+class ListEntry(Struct, frozen=True, forbid_unknown_fields=True):
+    """One part of a layout's list in its long form. It has either `id` or `field`."""
+
+    id: Whole | None = None
+    field: str | None = None
+    offset: Whole | None = None
+    loss: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayoutSettings:
+    """Where a setting is None, a named layout may fill it in."""
+
+    layout: str | tuple[Whole | str | ListEntry, ...] | None = None
+    codes: str = "codes"  # The field that is generated.
+    codebooks: int | None = None  # The first so many. None: all.
+    codes_offset: Whole | None = None
+    text_loss: bool | None = None
+    drop_repeats: bool | None = None
+    arrangement: Literal["flattened", "parallel", "delayed"] = "flattened"
+    delays: tuple[Whole, ...] = ()
+    pad_id: Whole | None = None
+
+    def check_settings(self) -> None:
+        require(self.codebooks is None or self.codebooks > 0, "codebooks", self.codebooks, "above 0")
+        if self.arrangement == "delayed":
+            require(bool(self.delays), "delays", self.delays, "a delay for each codebook, such as [0, 1, 2]")
+        else:
+            require(not self.delays, "arrangement", self.arrangement, "'delayed' if there are delays")
+        if self.layout is None:
+            require(self.codes_offset is None, "codes_offset", self.codes_offset, "given along with a layout")
+        elif isinstance(self.layout, str):
+            if self.layout not in NAMED_LAYOUTS:
+                raise UsageError(f"layout: {unknown_name('name', self.layout, NAMED_LAYOUTS)}")
+        else:
+            self._check_entries(self.entries())
+
+    def _check_entries(self, entries: Sequence[ListEntry]) -> None:
+        for number, entry in enumerate(entries):
+            if (entry.id is None) == (entry.field is None):
+                raise UsageError(f"layout[{number}] must have either an id or a field")
+            if entry.offset is not None and entry.field in (None, self.codes):
+                raise UsageError(f"layout[{number}] cannot have an offset: an id has none, and codes take codes_offset")
+        count = sum(entry.field == self.codes for entry in entries)
+        if count != 1:
+            raise UsageError(
+                f"layout has {self.codes!r} {count} times, and must have it once; "
+                "if another field holds the codes to generate, name it with codes="
+            )
+
+    def spelt_out(self, num_code_ids: int) -> Self:
+        """With a list in place of a layout's name, or of no layout."""
+        if self.layout is None:
+            # The codes have the lowest ids and the tokens the highest, so that new symbols move no id.
+            start, end, first_token = range(num_code_ids, num_code_ids + 3)
+            return dataclasses.replace(
+                self, layout=(ListEntry(field=TOKENS, offset=first_token), start, self.codes, end)
+            )
+        if not isinstance(self.layout, str):
+            return self
+        named = NAMED_LAYOUTS[self.layout]
+        unset = {name: value for name, value in named.settings.items() if getattr(self, name) is None}
+        layout = tuple(self.codes if part == "codes" else part for part in named.layout)
+        return dataclasses.replace(self, layout=layout, **unset)
+
+    def entries(self) -> list[ListEntry]:
+        """The parts of a list, each in its long form."""
+        assert isinstance(self.layout, tuple)
+        return [_long_form(part) for part in self.layout]
+
+    def placed_fields(self, *, of_prompt: bool) -> tuple[str, ...]:
+        """As the dataset names them."""
+        names = [entry.field for entry in self.spelt_out(0).entries() if entry.field]
+        return tuple(dict.fromkeys(self.source_of(name) for name in names if self.is_of_prompt(name) == of_prompt))
+
+    def is_of_prompt(self, name: str) -> bool:
+        return name != self.codes and name.startswith(PROMPT)
+
+    def source_of(self, name: str) -> str:
+        return name.removeprefix(PROMPT) if self.is_of_prompt(name) else name
+
+
+def _long_form(part: int | str | ListEntry) -> ListEntry:
+    if isinstance(part, ListEntry):
+        return part
+    return ListEntry(field=part) if isinstance(part, str) else ListEntry(id=part)

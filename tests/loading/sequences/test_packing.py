@@ -1,0 +1,92 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM
+
+import shardtts
+from tests.loading.sequences.batches import PLAIN, bound, language_model, rows_of
+
+LAYOUTS = [{}, PLAIN, {**PLAIN, "text_loss": True}]
+
+
+def small_llama(vocab_size, attention="sdpa"):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = LlamaConfig(vocab_size=vocab_size, initializer_range=0.5, attn_implementation=attention, **sizes)
+    return LlamaForCausalLM(config)
+
+
+@pytest.mark.parametrize("settings", LAYOUTS)
+def test_a_packed_row_is_its_utterances_in_order_with_no_loss_across_a_boundary(data, settings):
+    alone = bound(data, settings)(data[:5])
+    batch = bound(data, settings, packing=True, max_tokens=1000)(data[:5])
+    lengths = [len(row) for row in rows_of(alone)]
+
+    assert batch["id"] == data.ids[:5]
+    assert batch["input_ids"].tolist() == [list(itertools.chain(*rows_of(alone)))]
+    assert batch["labels"].tolist() == [[label for row in rows_of(alone, "labels") for label in [-100, *row[1:]]]]
+    assert batch["position_ids"].tolist() == [[position for length in lengths for position in range(length)]]
+    for side in "qk":
+        assert batch[f"cu_seq_lens_{side}"].dtype == torch.int32
+        assert batch[f"cu_seq_lens_{side}"].tolist() == [0, *itertools.accumulate(lengths)]
+        assert batch[f"max_length_{side}"] == max(lengths)
+    assert "attention_mask" not in batch
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+@pytest.mark.parametrize("fixed_shape", [False, True])
+@pytest.mark.parametrize("settings", LAYOUTS)
+def test_llama_has_the_same_loss_on_a_packed_row_as_on_its_utterances_alone(data, settings, fixed_shape, attention):
+    layout = data.layout(language_model(**settings))
+    model = small_llama(layout.vocab_size, attention)
+    alone = [bound(data, settings)([item]) for item in data[:5]]
+    losses = [model(**layout.model_inputs(batch)).loss.item() for batch in alone]
+    expected = np.average(losses, weights=[int((batch["labels"][:, 1:] != -100).sum()) for batch in alone])
+
+    batch = bound(data, {**settings, "fixed_shape": fixed_shape}, packing=True, max_tokens=400)(data[:5])
+    assert model(**layout.model_inputs(batch)).loss.item() == pytest.approx(expected, abs=1e-4)
+    without_boundaries = model(batch["input_ids"], labels=batch["labels"])
+    assert without_boundaries.loss.item() != pytest.approx(expected, abs=1e-3)
+
+
+def test_a_fixed_shape_is_filled_by_a_sequence_of_padding(data):
+    loose = bound(data, PLAIN, packing=True)(data[:2])
+    length = loose["input_ids"].shape[1]
+    for room in (0, 1, 200):
+        batch = bound(data, {**PLAIN, "fixed_shape": True}, packing=True, max_tokens=length + room)(data[:2])
+        assert batch["input_ids"][0].tolist() == loose["input_ids"][0].tolist() + [9] * room
+        assert batch["labels"][0].tolist() == loose["labels"][0].tolist() + [-100] * room
+        assert batch["position_ids"][0, length:].tolist() == list(range(room))
+        assert batch["cu_seq_lens_q"].tolist() == sorted({*loose["cu_seq_lens_q"].tolist(), length + room})
+        assert batch["max_length_q"] == max(loose["max_length_q"], room)
+
+
+def test_a_fixed_shape_needs_packing(data):
+    with pytest.raises(shardtts.UsageError, match=r"fixed_shape .* packing=True"):
+        data.collate(language_model(fixed_shape=True))
+
+
+@pytest.mark.parametrize(("fixed_shape", "length"), [(False, 1), (True, 50)])
+def test_a_packed_row_without_utterances_is_padding_that_moves_no_weight(data, fixed_shape, length):
+    batch = bound(data, {"fixed_shape": fixed_shape}, packing=True, max_tokens=50)([])
+    assert batch["id"] == []
+    assert batch["labels"].tolist() == [[-100] * length]
+    model = small_llama(batch["vocab_size"])
+    model(**data.layout().model_inputs(batch)).loss.backward()
+    assert not any(parameter.grad.any() for parameter in model.parameters())
+
+
+def test_a_padded_batch_without_utterances_has_no_rows_and_the_same_vocabulary(data):
+    batch = bound(data, {})([])
+    assert batch["input_ids"].shape == batch["labels"].shape == batch["attention_mask"].shape == (0, 0)
+    assert batch["vocab_size"] == bound(data, {})(data[:1])["vocab_size"]
+
+
+@pytest.mark.parametrize("packing", [False, True])
+def test_a_batch_beyond_max_tokens_is_refused(data, packing):
+    size = bound(data, PLAIN, packing=packing)(data[:3])["input_ids"].numel()
+    assert bound(data, PLAIN, packing=packing, max_tokens=size)(data[:3])["input_ids"].numel() == size
+    with pytest.raises(shardtts.UsageError, match=f"has {size} ids, and max_tokens is {size - 1}.*transform"):
+        bound(data, PLAIN, packing=packing, max_tokens=size - 1)(data[:3])
