@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from shardtts.loading.collate import Collate
     from shardtts.loading.dataset import Dataset
     from shardtts.loading.loader import Loader
+    from shardtts.loading.prompts import Prompts
     from shardtts.maintenance.history import restore, tag, versions
     from shardtts.maintenance.remove import remove
     from shardtts.reading.filtering import Filter
@@ -39,6 +40,7 @@ __all__ = [
     "Filter",
     "Loader",
     "Mix",
+    "Prompts",
     "Rejected",
     "StorageError",
     "StorageOptions",
@@ -68,6 +70,7 @@ _HOMES = {
     "Filter": "reading.filtering",
     "Loader": "loading.loader",
     "Mix": "reading.mixing",
+    "Prompts": "loading.prompts",
     "StorageOptions": "storage",
     "Tokenizer": "reading.tokenizer",
     "Utterance": "corpus.utterance",

@@ -1,1 +1,1 @@
-"""Which rows make which batch. It needs NumPy alone, and touches no file."""
+"""Which rows make which batch. It works on arrays, and touches no file."""

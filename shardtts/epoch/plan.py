@@ -1,7 +1,8 @@
 """An epoch is planned from lengths alone, before any audio is read. Every rank gets the same plan.
 
 Rows are cut into runs, runs are sorted by length with some noise, that order is cut into batches, and the batches
-are dealt to the ranks. Only the last step depends on the world size.
+are dealt to the ranks. For packing, the runs are shuffled instead of sorted. Only the last step depends on the world
+size.
 """
 
 import heapq
@@ -17,6 +18,8 @@ from shardtts.errors import UsageError
 
 Ints = NDArray[np.integer[Any]]
 Key = tuple[int, ...]  # Seeds random draws. A tuple, because sums of seed and epoch would collide.
+
+GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 _RUNS_PER_BATCH = 8
 # Six batches of noise would undo the sorting of a corpus that has only a few batches.
@@ -38,6 +41,8 @@ class Stream(IntEnum):
     STRATA = 5
     COPIES = 6
     UTTERANCE = 7
+    PACKING = 8
+    PROMPTS = 9
 
 
 def uniform(count: int, *key: int) -> NDArray[np.float64]:
@@ -55,31 +60,35 @@ def pieces(count: int) -> Iterator[slice]:
 
 @dataclass(frozen=True)
 class Batching:
-    """Lengths are in samples. At least one of the two caps is set."""
+    """Lengths are in samples, or in ids under a token budget. At least one of the two caps is set."""
 
-    max_samples: int | None  # Batch size times the cost of the longest row.
+    max_length: int | None  # Batch size times the cost of the longest row; with packing, the sum of the rows.
     max_rows: int | None = None
-    quadratic_samples: float | None = None  # The length that costs double. None: the cost is the length.
-    run_samples: int | None = None  # None: an eighth of a batch. 0: each row is a run.
+    quadratic_length: float | None = None  # The length that costs double. None: the cost is the length.
+    run_length: int | None = None  # None: an eighth of a batch. 0: each row is a run.
     noise_batches: float = 6.0
     shuffle: bool = True
+    packing: bool = False
 
     def capacity(self, lengths: Ints) -> Ints:
         """The size of the largest batch in which each length may be the longest."""
         most = self.max_rows or np.iinfo(np.uint32).max
-        if self.max_samples is None:
+        if self.max_length is None:
             return np.full(len(lengths), most)
-        cost = lengths if self.quadratic_samples is None else lengths * (1 + lengths / self.quadratic_samples)
-        return np.minimum(np.int64(self.max_samples) // cost, most).astype(np.int64, copy=False)
+        cost = lengths if self.quadratic_length is None else lengths * (1 + lengths / self.quadratic_length)
+        return np.minimum(np.int64(self.max_length) // cost, most).astype(np.int64, copy=False)
 
-    def batch_samples(self, mean_length: float) -> float:
-        """About how much audio a batch holds."""
-        return min(self.max_samples or np.inf, (self.max_rows or np.inf) * mean_length)
+    def batch_length(self, mean_length: float) -> float:
+        """About how long the rows of a batch are together."""
+        return min(self.max_length or np.inf, (self.max_rows or np.inf) * mean_length)
+
+    def length_of_runs(self, mean_length: float) -> int:
+        return int(self.batch_length(mean_length) / _RUNS_PER_BATCH) if self.run_length is None else self.run_length
 
 
 @dataclass(frozen=True)
 class Batches:
-    """Batch i is `order[bounds[i] : bounds[i + 1]]`: positions in the planner's input, roughly by falling length."""
+    """Batch i is `order[bounds[i] : bounds[i + 1]]`: positions in the planner's input."""
 
     order: Ints
     bounds: Ints
@@ -88,16 +97,39 @@ class Batches:
 def plan_batches(
     lengths: Ints, shard_starts: Ints, batching: Batching, key: Key, copies: Ints | None = None
 ) -> Batches:
-    """`lengths` rise within each shard, and each fits a batch alone. `shard_starts` has each shard's first position.
+    """Batches roughly by falling length, or packed ones in no order.
 
-    `copies` says how often each row's utterance is in this epoch, if not once.
+    Each of `lengths` fits a batch alone, and padding is least if neighbours are alike. `shard_starts` has each shard's
+    first position. `copies` says how often each row's utterance is in this epoch, if not once.
     """
+    if batching.packing:
+        return _packed_batches(lengths, shard_starts, batching, key if batching.shuffle else ())
     if batching.shuffle:
         order = _concatenate_ranges(*_shuffled_runs(lengths, shard_starts, batching, key, copies))
     else:
-        order = _rising_order((lengths[piece] for piece in pieces(len(lengths))), len(lengths), lengths.max())
+        order = rising_order((lengths[piece] for piece in pieces(len(lengths))), len(lengths), lengths.max())
     order = order[::-1]  # Then the batch that is left partly empty has the shortest rows, not the longest.
     return Batches(order, _cut_batches(lengths, order, batching))
+
+
+def _packed_batches(lengths: Ints, shard_starts: Ints, batching: Batching, key: Key) -> Batches:
+    from shardtts.epoch.packing import pack_in_place  # numba takes a while to import.
+
+    assert batching.max_length is not None
+    edges = _cut_runs(lengths, shard_starts, batching.length_of_runs(lengths.sum(dtype=np.int64) / len(lengths)), key)
+    count, random = len(edges) - 1, np.random.PCG64((*key, Stream.PACKING))
+    runs = rising_order((_draw(random, piece.stop - piece.start) for piece in pieces(count)), count, 1)
+    order, done = np.empty(len(lengths), np.uint32), 0
+    for piece in pieces(count):
+        starts = edges[runs[piece]]
+        rows = _concatenate_ranges(starts, edges[runs[piece] + 1] - starts)
+        order[done : done + len(rows)] = rows
+        done += len(rows)
+    del edges, runs
+    in_order = np.empty(len(order), np.uint32)
+    for piece in pieces(len(order)):
+        in_order[piece] = lengths.take(order[piece])
+    return Batches(order, pack_in_place(order, in_order, batching.max_length, batching.max_rows or len(order)))
 
 
 def _shuffled_runs(
@@ -105,32 +137,36 @@ def _shuffled_runs(
 ) -> tuple[Ints, Ints]:
     """The first position and the size of each run, roughly by rising length."""
     total = int(lengths.sum(dtype=np.int64))
-    batch_samples = batching.batch_samples(total / len(lengths))
-    run_samples = int(batch_samples / _RUNS_PER_BATCH) if batching.run_samples is None else batching.run_samples
-    edges = _cut_runs(lengths, shard_starts, run_samples, key)
+    batch_length = batching.batch_length(total / len(lengths))
+    edges = _cut_runs(lengths, shard_starts, batching.length_of_runs(total / len(lengths)), key)
     count, most_moved = len(edges) - 1, _MAX_SHARE_MOVED * total
 
+    def of_each_run(combine: np.ufunc, values: Ints, piece: slice) -> Ints:
+        rows = slice(edges[piece.start], edges[piece.stop])
+        return np.asarray(combine.reduceat(values[rows], edges[piece] - edges[piece.start], dtype=np.int64))
+
     ties = np.random.PCG64((*key, Stream.TIES))
-    longest = (lengths[edges[1:][piece] - 1] + _draw(ties, piece.stop - piece.start) for piece in pieces(count))
-    runs = _rising_order(longest, count, int(lengths.max()) + 1)
+    longest = (
+        of_each_run(np.maximum, lengths, piece) + _draw(ties, piece.stop - piece.start) for piece in pieces(count)
+    )
+    runs = rising_order(longest, count, int(lengths.max()) + 1)
 
     def noisy_positions() -> Iterator[NDArray[np.float64]]:
         """Noise in position, not in length, keeps batches fresh on a small corpus and padding low on a large one."""
-        samples, most_copies = np.empty(count), np.ones(count if copies is not None else 0, np.int32)
+        sums, most_copies = np.empty(count), np.ones(count if copies is not None else 0, np.int32)
         for piece in pieces(count):
-            rows, starts = slice(edges[piece.start], edges[piece.stop]), edges[piece] - edges[piece.start]
-            samples[piece] = np.add.reduceat(lengths[rows], starts, dtype=np.int64)
+            sums[piece] = of_each_run(np.add, lengths, piece)
             if copies is not None:
-                most_copies[piece] = np.maximum.reduceat(copies[rows], starts)
+                most_copies[piece] = of_each_run(np.maximum, copies, piece)
         noise, position = np.random.PCG64((*key, Stream.NOISE)), np.array([most_moved])  # So that none is below 0.
         for piece in pieces(count):
-            position = position[-1] + np.cumsum(samples[runs[piece]])
+            position = position[-1] + np.cumsum(sums[runs[piece]])
             # Copies have one length, so they need more noise to stay out of each other's batches.
             crowding = 0 if copies is None else 2 * (most_copies[runs[piece]] - 1)
-            reach = np.minimum(np.maximum(batching.noise_batches, crowding) * batch_samples, most_moved)
+            reach = np.minimum(np.maximum(batching.noise_batches, crowding) * batch_length, most_moved)
             yield position + reach * (_draw(noise, len(position)) - 0.5)
 
-    moved = _rising_order(noisy_positions(), count, total + 2 * most_moved)
+    moved = rising_order(noisy_positions(), count, total + 2 * most_moved)
     starts, sizes = moved, np.empty(count, np.uint32)
     for piece in pieces(count):
         chosen = runs[moved[piece]]
@@ -139,7 +175,7 @@ def _shuffled_runs(
     return starts, sizes
 
 
-def _rising_order(values: Iterable[NDArray[Any]], count: int, limit: float) -> NDArray[np.uint32]:
+def rising_order(values: Iterable[NDArray[Any]], count: int, limit: float) -> NDArray[np.uint32]:
     """A stable argsort of values from 0 to `limit` that come in pieces, to as many bits as the positions leave of 64.
 
     NumPy sorts plain integers five times as fast as it sorts by key.
@@ -193,14 +229,14 @@ def _stratified_shuffle(count: int, key: Key) -> Ints:
     return np.argsort(strata.ravel()[:count] + uniform(count, *key, Stream.STEPS), kind="stable")
 
 
-def _cut_runs(lengths: Ints, shard_starts: Ints, run_samples: int, key: Key) -> NDArray[np.uint32]:
-    """The first position of each run, and then the end: every `run_samples` of a shard, from a random offset."""
-    if run_samples == 0:
+def _cut_runs(lengths: Ints, shard_starts: Ints, run_length: int, key: Key) -> NDArray[np.uint32]:
+    """The first position of each run, and then the end: every `run_length` of a shard, from a random offset."""
+    if run_length == 0:
         return np.arange(len(lengths) + 1, dtype=np.uint32)
-    offsets = (uniform(len(shard_starts), *key, Stream.RUN_OFFSETS) * run_samples).astype(np.int64)
+    offsets = (uniform(len(shard_starts), *key, Stream.RUN_OFFSETS) * run_length).astype(np.int64)
     is_edge = np.ones(len(lengths) + 1, bool)
     for first, end, offset in zip(shard_starts, [*shard_starts[1:], len(lengths)], offsets, strict=True):
-        run_numbers = (np.cumsum(lengths[first:end], dtype=np.int64) + offset) // run_samples
+        run_numbers = (np.cumsum(lengths[first:end], dtype=np.int64) + offset) // run_length
         np.not_equal(run_numbers[1:], run_numbers[:-1], out=is_edge[first + 1 : end])
     return true_positions(is_edge)
 

@@ -1,13 +1,13 @@
 """Every epoch's batches and steps. All epochs have the same number of steps, as training frameworks assume."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from shardtts.epoch.plan import Batching, Key, Stream, deal, pieces, plan_batches
 from shardtts.epoch.selection import Selection, is_unbroken
-from shardtts.epoch.state import Position
+from shardtts.epoch.state import History, Stretch
 from shardtts.format.hashing import fingerprint, hex_checksum, hex_checksum_of_pieces
 from shardtts.format.members import Array
 
@@ -16,6 +16,8 @@ from shardtts.format.members import Array
 _TRIAL_DRAWS, _TRIAL_ROWS = 4, 200_000
 _MARGIN = 0.002
 _REDRAWS = 16
+# An epoch's own prompts may be what makes it too long, so later redraws borrow those of a distant epoch.
+_DRAWS_WITH_OWN_PROMPTS, _DISTANT_EPOCHS = 4, 1_000_003
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class EpochPlan:
     rows: Array  # Batch after batch.
     bounds: Array
     longest: int | None  # The position of the longest row, if it is to come first.
+    turn: int  # What `Pairing` chooses the prompts by.
 
     @cached_property
     def fingerprint(self) -> str:
@@ -30,16 +33,34 @@ class EpochPlan:
         return fingerprint(hex_checksum_of_pieces(rows), hex_checksum(self.bounds.data))
 
 
+@dataclass(frozen=True)
+class Position:
+    epoch: int = 0
+    history: History = ()
+    earlier: tuple[Stretch, ...] = ()  # What this epoch handed over under other plans.
+    rest: EpochPlan | None = None  # For what those left. It takes the place of the epoch's own plan.
+
+    @property
+    def steps_done(self) -> int:
+        histories = [*(stretch.history for stretch in self.earlier), self.history]
+        return sum(steps for history in histories for _, steps in history)
+
+    def after_step(self, world_size: int) -> "Position":
+        if self.history and self.history[-1][0] == world_size:
+            return replace(self, history=(*self.history[:-1], (world_size, self.history[-1][1] + 1)))
+        return replace(self, history=(*self.history, (world_size, 1)))
+
+
 class Schedule:
     def __init__(self, selection: Selection, batching: Batching, seed: int, longest_first: bool) -> None:
-        self._selection = selection
+        self.selection = selection
         self._batching = batching
         self._seed = seed
         self._longest_first = longest_first
         first = self._draw(0, attempt=0)
         self._plans = {0: first}  # The latest only.
         self._num_batches = len(first.bounds) - 1
-        if batching.shuffle and batching.max_samples is not None:
+        if batching.shuffle and batching.max_length is not None:
             trials = range(1, _TRIAL_DRAWS if len(first.rows) <= _TRIAL_ROWS else 1)
             most = max([self._num_batches, *(len(self._draw(epoch, attempt=0).bounds) - 1 for epoch in trials)])
             self._num_batches = min(most + int(most * _MARGIN), len(first.rows))
@@ -56,29 +77,50 @@ class Schedule:
             self._plans[epoch] = fitting or self._draw(0, attempt=0)
         return self._plans[epoch]
 
+    def plan_at(self, position: Position) -> EpochPlan:
+        return position.rest or self.plan(position.epoch)
+
+    def plan_rest(self, epoch: int, seen: Array) -> EpochPlan:
+        """For the rows that are still due, given how often each row of the table has come."""
+        self._plans.clear()
+        return self._draw(self._varying(epoch), 0, seen)
+
     def steps(self, position: Position, world_size: int) -> Array:
         """Those after `position`, as (steps, world_size, 2) spans of the plan's rows."""
-        plan = self.plan(position.epoch)
+        plan = self.plan_at(position)
         key = (self._seed, position.epoch) if self._batching.shuffle else None
-        return deal(plan.bounds, position.history, world_size, key, min_batches=self._num_batches, first=plan.longest)
+        min_batches = 0 if position.rest else self._num_batches
+        return deal(plan.bounds, position.history, world_size, key, min_batches=min_batches, first=plan.longest)
 
-    def utterance_key(self, epoch: int) -> Key:
-        """With a row's position in the plan, it seeds that row's random crops."""
-        return self._seed, self._varying(epoch), int(Stream.UTTERANCE)
+    def rows_done(self, position: Position) -> Array:
+        """Those of its plan that all the ranks together have handed over. It must have taken a step."""
+        rows = self.plan_at(position).rows
+        starts, ends = self.steps(position, world_size=position.history[-1][0]).reshape(-1, 2).T
+        changes = np.zeros(len(rows) + 1, np.int8)
+        changes[starts] += 1
+        changes[ends] -= 1
+        return np.asarray(rows[np.cumsum(changes[:-1], dtype=np.int8) == 0])
+
+    def utterance_key(self, position: Position) -> Key:
+        """With a row's position in the plan, it seeds that row's random crops and transforms."""
+        key = self._seed, self._varying(position.epoch), int(Stream.UTTERANCE)
+        return (*key, len(position.earlier)) if position.earlier else key
 
     def _varying(self, epoch: int) -> int:
         return epoch if self._batching.shuffle else 0
 
-    def _draw(self, epoch: int, attempt: int) -> EpochPlan:
-        draw = self._selection.draw(self._seed, epoch)
-        batches = plan_batches(
-            draw.lengths, draw.shard_starts, self._batching, (self._seed, epoch, attempt), draw.copies
-        )
+    def _draw(self, epoch: int, attempt: int, seen: Array | None = None) -> EpochPlan:
+        draw = self.selection.draw(self._seed, epoch, seen)
+        turn = epoch if attempt < _DRAWS_WITH_OWN_PROMPTS else epoch + attempt * _DISTANT_EPOCHS
+        if len(draw.rows) == 0:
+            return EpochPlan(draw.rows, np.zeros(1, np.int64), None, turn)
+        lengths = self.selection.with_prompts(draw, turn)
+        batches = plan_batches(lengths, draw.shard_starts, self._batching, (self._seed, epoch, attempt), draw.copies)
         rows = batches.order
-        longest = int(draw.lengths[rows].argmax()) if self._longest_first else None
+        longest = int(lengths[rows].argmax()) if self._longest_first else None
         if draw.copies is None and is_unbroken(draw.rows):
             rows += draw.rows[0]
         else:
             for piece in pieces(len(rows)):
                 rows[piece] = draw.rows.take(rows[piece])
-        return EpochPlan(rows, batches.bounds, longest)
+        return EpochPlan(rows, batches.bounds, longest, turn)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardtts.epoch.plan import Stream, uniform
+from shardtts.epoch.pairing import Pairing
+from shardtts.epoch.plan import GOLDEN_RATIO, Stream, pieces, true_positions, uniform
 from shardtts.format.members import Array
 
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 COPY_STEPS = 1 << 20  # Copies are counted in whole numbers of these, so that rounding is the same on every machine.
 
 
@@ -24,23 +24,53 @@ class Draw(NamedTuple):
 @dataclass(frozen=True)
 class Selection:
     rows: Array
-    lengths: Array
+    lengths: Array  # In what the cap counts: samples, or ids without the prompt's.
     shard_starts: Array
     copy_ends: Array | None  # The running sum of the expected copies, in steps. None: each row comes once.
+    pairing: Pairing | None = None
 
-    def draw(self, seed: int, epoch: int) -> Draw:
-        """Each row as often as expected, rounded up or down. The total is the same in every epoch."""
-        if self.copy_ends is None:
+    def draw(self, seed: int, epoch: int, seen: Array | None = None) -> Draw:
+        """Each row as often as expected, rounded up or down. The total is the same in every epoch.
+
+        `seen` says, for every row of the table, how often it has come in this epoch already.
+        """
+        if self.copy_ends is None and seen is None:
             return Draw(self.rows, self.lengths, self.shard_starts, None)
-        # Steps of the golden ratio spread evenly, so rows that come less than once take turns.
-        phase = int((uniform(1, seed, Stream.COPIES)[0] + epoch * _GOLDEN_RATIO) % 1 * COPY_STEPS)
-        copies = np.diff((self.copy_ends + phase) // COPY_STEPS, prepend=0)
-        rounds = [np.flatnonzero(copies)]
+        copies = self._copies(seed, epoch)
+        if seen is not None:
+            copies -= np.minimum(seen[self.rows], copies)
+        rounds = [true_positions(copies > 0)]
         while len(again := rounds[-1][copies[rounds[-1]] > len(rounds)]):
             rounds.append(again)
-        starts = [np.diff(self.shard_starts.searchsorted(chosen, side="right"), prepend=-1) for chosen in rounds]
+        starts, before = [], 0
+        for chosen in rounds:
+            firsts = np.unique(chosen.searchsorted(self.shard_starts.astype(chosen.dtype)))
+            starts.append(before + firsts[firsts < len(chosen)])
+            before += len(chosen)
         drawn = np.concatenate(rounds)
-        return Draw(self.rows[drawn], self.lengths[drawn], np.flatnonzero(np.concatenate(starts)), copies[drawn])
+        return Draw(self.rows[drawn], self.lengths[drawn], np.concatenate(starts), copies[drawn])
+
+    def with_prompts(self, draw: Draw, turn: int) -> Array:
+        """The lengths of a draw's rows, together with those of their prompts."""
+        if self.pairing is None or not self.pairing.ring_lengths.any():
+            return draw.lengths
+        longest = int(draw.lengths.max()) + int(self.pairing.ring_lengths.max())
+        lengths = draw.lengths.astype(np.min_scalar_type(longest))
+        for piece in pieces(len(lengths)):
+            lengths[piece] += self.pairing.prompt_lengths(draw.rows[piece], turn)
+        return lengths
+
+    def total_length(self, rows: Array, turn: int) -> int:
+        """Of a batch's rows and their prompts."""
+        own = self.lengths[self.rows.searchsorted(rows.astype(self.rows.dtype))]
+        return int(own.sum()) + (int(self.pairing.prompt_lengths(rows, turn).sum()) if self.pairing else 0)
+
+    def _copies(self, seed: int, epoch: int) -> Array:
+        if self.copy_ends is None:
+            return np.ones(len(self.rows), np.int32)
+        # Steps of the golden ratio spread evenly, so rows that come less than once take turns.
+        phase = int((uniform(1, seed, Stream.COPIES)[0] + epoch * GOLDEN_RATIO) % 1 * COPY_STEPS)
+        return np.asarray(np.diff((self.copy_ends + phase) // COPY_STEPS, prepend=0))
 
 
 def is_unbroken(rising_rows: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Where a loader is, as a few numbers that survive JSON."""
+"""Where a loader is, as a few values that survive JSON."""
 
 import dataclasses
 import math
@@ -19,29 +19,40 @@ _ITEMS_SPELT_OUT = 8
 
 Count = Annotated[int, Meta(ge=0)]
 WorldSize = Annotated[int, Meta(ge=1)]
+History = tuple[tuple[WorldSize, Count], ...]  # Steps handed over, under each world size in turn.
 
 
-class Position(Struct, frozen=True):
+class Stretch(Struct, frozen=True):
+    """A part of an epoch that went by one plan."""
+
+    history: History
+    plan: str
+    replay: dict[str, Any]
+
+
+class State(Struct, frozen=True, kw_only=True):
     epoch: Count = 0
-    history: tuple[tuple[WorldSize, Count], ...] = ()  # Steps handed over in this epoch, under each world size.
-
-    @property
-    def steps_done(self) -> int:
-        return sum(steps for _, steps in self.history)
-
-    def after_step(self, world_size: int) -> "Position":
-        if self.history and self.history[-1][0] == world_size:
-            return Position(self.epoch, (*self.history[:-1], (world_size, self.history[-1][1] + 1)))
-        return Position(self.epoch, (*self.history, (world_size, 1)))
-
-
-class State(Position, frozen=True, kw_only=True):
+    history: History = ()
     version: int = STATE_VERSION
-    settings: dict[str, Any]  # All that decides the plan, so that a refusal can name what differs.
+    settings: dict[str, Any]  # A summary of all that decides the plan, so that a refusal can name what differs.
     plan: str  # A fingerprint of the epoch's batches.
+    replay: dict[str, Any] | None = None  # Enough to make that plan again. Release 0.1.0 did not store it.
+    earlier: tuple[Stretch, ...] = ()  # The plan is for what these left of the epoch.
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(msgspec.json.decode(msgspec.json.encode(self)))
+        values = as_json_values(self)
+        if not self.earlier:
+            del values["earlier"]
+        return values
+
+
+def as_json_values(record: Struct) -> dict[str, Any]:
+    return dict(msgspec.json.decode(msgspec.json.encode(record, enc_hook=_plain_value)))
+
+
+def _plain_value(value: Any) -> Any:
+    """For NumPy's scalars and other kinds of number, which a user may give as a setting."""
+    return value.item() if isinstance(value, np.generic) else float(value)
 
 
 def describe_setting(value: Any) -> Any:

@@ -111,7 +111,7 @@ def _choose(
         raise UsageError(f"no utterance of {packed.store.url()} meets the conditions, so nothing was written")
     left_out: dict[str, Reason] = {}
     for field in writer.fields:
-        lacking = chosen & ~packed.complete(packed.request([field]))
+        lacking = chosen & ~packed.has_all(packed.request([field]).members)
         reason = Reason.of(Kind.MISSING_INPUT, f"it has no {field}")
         left_out |= dict.fromkeys(packed.ids(np.flatnonzero(lacking)), reason)
         chosen &= ~lacking

@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from shardtts.errors import UsageError, require
-from shardtts.format.edit_log import spell_number
 from shardtts.format.members import Array
-from shardtts.reading.filtering import require_known, require_label
-from shardtts.reading.mixing import Mix, Sources, Unit, check_unit
+from shardtts.loading.groups import groups_of, value_name
+from shardtts.reading.filtering import require_known
+from shardtts.reading.mixing import Sources, Unit, check_unit
 
 _BUILT_IN = ("speaker", "language", "length")
 _MANY_COPIES = 100
@@ -40,31 +40,41 @@ class Balance:
             require(0 <= multiplier < np.inf, f"the multiplier of {value!r}", multiplier, "0 or more")
 
 
+def with_named_values(balance: Balance) -> Balance:
+    """The same balance, in a form that survives JSON, whose keys are text."""
+    return replace(balance, multipliers={value_name(value): factor for value, factor in balance.multipliers.items()})
+
+
 def expected_copies(
-    sources: Sources, rows: list[Array], lengths: Array, balances: Sequence[Balance], mix: Mix
+    sources: Sources,
+    rows: list[Array],
+    lengths: Array,
+    balances: Sequence[Balance],
+    mix_weights: list[float] | None,
+    mix_unit: Unit,
 ) -> Array | None:
     """For each of `rows`, given by dataset, how often it comes on average. None: all come once.
 
     Balances apply in turn, each to the result of those before it, and the weights of the mix come last.
     """
-    if not balances and mix.weights is None:
+    if not balances and mix_weights is None:
         return None
     copies = np.ones(len(lengths))
     for balance in balances:
         groups, names = _groups(sources, rows, lengths, balance.by)
         multipliers = np.ones(len(names))
         for value, multiplier in balance.multipliers.items():
-            multipliers[names[require_known(balance.by, _value_name(value), names)]] = multiplier
+            multipliers[names[require_known(balance.by, value_name(value), names)]] = multiplier
         _reweigh(copies, lengths, groups, multipliers, balance.exponent, balance.unit)
-    if mix.weights is not None:
+    if mix_weights is not None:
         groups = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
         for packed, total in zip(sources.packs, np.bincount(groups, copies, len(rows)), strict=True):
             if total == 0:
                 raise UsageError(f"{packed.store.url()} has a weight in the mix, and none of its utterances is left")
-        _reweigh(copies, lengths, groups, np.array(mix.weights), 0, mix.unit)
+        _reweigh(copies, lengths, groups, np.array(mix_weights), 0, mix_unit)
     if copies.max() > _MANY_COPIES:
         message = f"the weights make some utterances come {copies.max():,.0f} times an epoch, and so share batches"
-        warnings.warn(f"{message} with their own copies", stacklevel=4)
+        warnings.warn(f"{message} with their own copies", stacklevel=5)
     return copies
 
 
@@ -84,34 +94,4 @@ def _groups(sources: Sources, rows: list[Array], lengths: Array, by: str) -> tup
     if by == "length":
         seconds = lengths // sources.sample_rate
         return seconds.astype(np.int64), {str(second): second for second in range(int(seconds.max()) + 1)}
-    if by in _BUILT_IN:
-        columns = [sources.common_ids(n, by)[sources.packs[n].column(by, own)] for n, own in enumerate(rows)]
-        known = sources.speakers if by == "speaker" else sources.languages
-        # Ids may have gaps, and groups may not.
-        return np.searchsorted(sorted(known.values()), np.concatenate(columns)), _numbered(
-            sorted(known, key=known.__getitem__)
-        )
-    require_label(sources, by, _BUILT_IN)
-    names: dict[str, int] = {}
-    columns = []
-    for packed, own in zip(sources.packs, rows, strict=True):
-        column, texts = packed.label(by)
-        values, inverse = np.unique(column, return_inverse=True)
-        found = [
-            texts[value] if texts and value >= 0 else "" if texts else _value_name(value) for value in values.tolist()
-        ]
-        columns.append(np.array([names.setdefault(name, len(names)) for name in found])[inverse[own]])
-    return np.concatenate(columns), names
-
-
-def _numbered(names: list[str]) -> dict[str, int]:
-    return {name: number for number, name in enumerate(names)}
-
-
-def _value_name(value: Any) -> str:
-    """One spelling for 3, 3.0 and "3"; the empty one for an absent value."""
-    if isinstance(value, str):
-        return value
-    if value is None or np.isnan(value):
-        return ""
-    return spell_number(value)
+    return groups_of(sources, rows, by, _BUILT_IN)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,15 @@ from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.quantized import Mulaw, Quantized
 from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import parse_settings
+from shardtts.format.manifest import Axis
 from shardtts.format.members import TEXT
 from shardtts.loading.collates.acoustic import TransformerTts, Vits
-from shardtts.loading.collates.base import Batch, BuiltInCollate, Context
+from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, lengths
 from shardtts.loading.collates.fine_tuning import F5, Piper
 from shardtts.loading.collates.general import Crop, Pad
 from shardtts.loading.collates.language_model import LanguageModel
 from shardtts.loading.collates.vocoders import Gan, ParakeetVocoder, WaveRnn
-from shardtts.reading.axes import axis_of
+from shardtts.reading.axes import axis_by_lengths, axis_of
 from shardtts.reading.code_shapes import count_codebooks
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS, Packed
@@ -73,6 +74,23 @@ class BoundCollate:
             name: torch.from_numpy(value) if isinstance(value, np.ndarray) else value for name, value in batch.items()
         }
 
+    def with_added(self, names: Sequence[str], items: Sequence[Item]) -> "BoundCollate":
+        """For utterances that transforms gave these keys. An array as long as the audio is cropped along with it."""
+        for name in names:
+            if lacking := [item["id"] for item in items if name not in item]:
+                raise UsageError(
+                    f"a transform adds {name!r} to some utterances and not to {lacking[0]!r}; add it to all"
+                )
+        axes = {name: self._axis_of_added(name, items) for name in names}
+        context = replace(self.context, added=tuple(names), axes={**self.context.axes, **axes})
+        return BoundCollate(self.collate, context)
+
+    def _axis_of_added(self, name: str, items: Sequence[Item]) -> Axis:
+        if not all(isinstance(item[name], np.ndarray) and item[name].ndim > 0 for item in items):
+            return Axis.OTHER
+        samples = np.array([item["num_samples"] for item in items])
+        return axis_by_lengths(lengths([item[name] for item in items]), samples, self.context.stft)
+
     def _require_field(self, name: str, items: Sequence[Item]) -> None:
         lacking = [item["id"] for item in items if name not in item]
         if name in self.context.fields and lacking:
@@ -83,7 +101,16 @@ class BoundCollate:
             ) from None
 
 
-def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str], num_speakers: int) -> BoundCollate:
+def bind_collate(
+    collate: BuiltInCollate,
+    packed: Packed,
+    fields: Sequence[str],
+    num_speakers: int,
+    *,
+    prompt_fields: Sequence[str] = (),
+    max_tokens: int | None = None,
+    packing: bool = False,
+) -> BoundCollate:
     if missing := {*collate.needed_fields(), *([AUDIO] if collate.noise_snr_db else [])} - set(fields):
         raise UsageError(f"this collate needs {', '.join(sorted(missing))} among the fields")
     context = Context(
@@ -99,6 +126,9 @@ def bind_collate(collate: BuiltInCollate, packed: Packed, fields: Sequence[str],
         num_speakers=num_speakers,
         axes={name: axis_of(packed, name) for name in fields if name not in (TEXT, LABELS)},
         count_codebooks=functools.partial(count_codebooks, packed),
+        prompt_fields=tuple(prompt_fields),
+        max_tokens=max_tokens,
+        packing=packing,
     )
     collate.check(context)
     return BoundCollate(collate, context)

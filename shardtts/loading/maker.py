@@ -1,17 +1,23 @@
 """Planned rows become a batch, in two stages: one waits for storage, the other keeps a CPU busy."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shardtts.epoch.pairing import NO_PROMPT
 from shardtts.epoch.plan import Key
-from shardtts.format.members import Array
+from shardtts.format.members import TEXT, Array
+from shardtts.loading.collate import BoundCollate
+from shardtts.loading.prompts import PROMPT_ID, prompt_name
+from shardtts.loading.transforms import Transform, transformed
 from shardtts.reading.decode import Item, decode_items, for_users
 from shardtts.reading.fetch import Fetched, fetch_members, stored_bytes
 from shardtts.reading.mixing import Sources
+from shardtts.reading.packed import LABELS
 from shardtts.storage import Store
 
 
@@ -21,63 +27,134 @@ class Order(NamedTuple):
     rows: Array
     key: Key
     start: int  # Its first row's position in the plan.
+    prompts: Array | None  # For each row, its prompt's row or `NO_PROMPT`.
+    tokens: int  # Under a token budget, the ids of its sequences.
 
 
 class Made(NamedTuple):
     batch: Any
-    counts: Counter[str]  # Under the names of `Stats`.
+    counts: dict[str, int]  # Under the names of `Stats`. Torch's pinning would add a `Counter` to itself.
     skipped: list[str]  # Why, for each utterance.
+
+
+class FetchedBatch(NamedTuple):
+    """For each dataset that has any of the rows."""
+
+    own: list[Fetched]
+    prompts: list[Fetched]
 
 
 @dataclass(frozen=True)
 class BatchMaker:
     sources: Sources
-    collate: Callable[[list[Item]], Any]
-    is_users_collate: bool
+    collate: BoundCollate | Callable[[list[Item]], Any]
     skip_damaged: bool
+    transforms: tuple[Transform, ...]
+    prompt_sources: Sources  # The same datasets, with the fields of a prompt.
+    example_prompt: int | None  # A row that has those fields.
+
+    @property
+    def runs_users_code(self) -> bool:
+        return bool(self.transforms) or not isinstance(self.collate, BoundCollate)
 
     def __getitem__(self, order: Order) -> Made:
         """Both stages. It has this name for torch's worker processes."""
         return self.finish(order, self.fetch(order, [packed.store for packed in self.sources.packs]))
 
     def stored_bytes(self, order: Order) -> int:
-        packs, requests = self.sources.packs, self.sources.requests
         return sum(
-            stored_bytes(packs[n], rows, requests[n].members) for n, _, rows in self.sources.by_dataset(order.rows)
+            stored_bytes(sources.packs[number], own, sources.requests[number].members)
+            for sources, rows in self._reads(order)
+            for number, _, own in sources.by_dataset(rows)
         )
 
-    def fetch(self, order: Order, stores: Sequence[Store]) -> list[Fetched]:
-        packs, requests = self.sources.packs, self.sources.requests
-        return [
-            fetch_members(packs[number], rows, requests[number].members, stores[number])
-            for number, _, rows in self.sources.by_dataset(order.rows)
-        ]
+    def fetch(self, order: Order, stores: Sequence[Store]) -> FetchedBatch:
+        return FetchedBatch(*(_fetch(sources, rows, stores) for sources, rows in self._reads(order)))
 
-    def finish(self, order: Order, fetched: list[Fetched]) -> Made:
-        sources = self.sources
-        counts: Counter[str] = Counter()
+    def finish(self, order: Order, fetched: FetchedBatch) -> Made:
+        counts: Counter[str] = Counter(tokens=order.tokens)
         skipped: list[str] = []
-        by_position: dict[int, Item] = {}
-        for (number, positions, rows), found in zip(sources.by_dataset(order.rows), fetched, strict=True):
-            members = found.members if self.skip_damaged else found.whole()
-            whole = [place for place in range(len(rows)) if place not in found.damage]
+        for found in (*fetched.own, *fetched.prompts):
             counts.update(found.counts)
             skipped += map(str, found.damage.values())
-            items = decode_items(
-                sources.packs[number], rows[whole], sources.requests[number], [members[p] for p in whole]
-            )
-            for position, item in zip(positions[whole].tolist(), items, strict=True):
-                item["seed"] = (*order.key, order.start + position)
-                by_position[position] = item if len(sources.packs) == 1 else self._in_common_terms(item, number)
-        items = [by_position[position] for position in sorted(by_position)]
-        lengths = np.array([item["num_samples"] for item in items], np.int64)
-        counts.update(
-            utterances=len(items), samples=int(lengths.sum()), padded_samples=len(items) * int(lengths.max(initial=0))
+        by_position = self._decode(self.sources, order.rows, fetched.own)
+        if order.prompts is not None:
+            by_position = self._with_prompts(by_position, order.prompts, fetched.prompts)
+            counts["without_prompt"] = sum(item[PROMPT_ID] is None for item in by_position.values())
+        items = [
+            item | {"seed": (*order.key, order.start + position)} for position, item in sorted(by_position.items())
+        ]
+        lengths = [item["num_samples"] for item in by_position.values()]
+        counts.update(utterances=len(items), skipped=len(order.rows) - len(items), samples=sum(lengths))
+        is_packed = isinstance(self.collate, BoundCollate) and self.collate.context.packing
+        counts["padded_samples"] = sum(lengths) if is_packed else len(items) * max(lengths, default=0)
+        return Made(self._collated(items), dict(counts), skipped)
+
+    def _reads(self, order: Order) -> Iterator[tuple[Sources, Array]]:
+        yield self.sources, order.rows
+        yield (
+            self.prompt_sources,
+            order.rows[:0] if order.prompts is None else order.prompts[order.prompts != NO_PROMPT],
         )
-        return Made(self.collate(list(map(for_users, items)) if self.is_users_collate else items), counts, skipped)
+
+    def _decode(self, sources: Sources, rows: Array, fetched: list[Fetched]) -> dict[int, Item]:
+        """By position among `rows`. The damaged are missing, if they are to be skipped."""
+        by_position: dict[int, Item] = {}
+        for (number, positions, own), found in zip(sources.by_dataset(rows), fetched, strict=True):
+            members = found.members if self.skip_damaged else found.whole()
+            whole = [place for place in range(len(own)) if place not in found.damage]
+            packed, request = sources.packs[number], sources.requests[number]
+            items = decode_items(packed, own[whole], request, [members[place] for place in whole])
+            for position, item in zip(positions[whole].tolist(), items, strict=True):
+                by_position[position] = item if len(sources.packs) == 1 else self._in_common_terms(item, number)
+        return by_position
+
+    def _with_prompts(
+        self, by_position: dict[int, Item], prompt_rows: Array, fetched: list[Fetched]
+    ) -> dict[int, Item]:
+        """An utterance whose prompt is damaged is skipped too."""
+        positions = np.flatnonzero(prompt_rows != NO_PROMPT)
+        decoded = self._decode(self.prompt_sources, prompt_rows[positions], fetched)
+        prompts = {int(positions[place]): self._as_prompt(item) for place, item in decoded.items()}
+        for position in np.flatnonzero(prompt_rows == NO_PROMPT).tolist():
+            prompts[position] = self._empty_prompt
+        return {position: item | prompts[position] for position, item in by_position.items() if position in prompts}
+
+    def _as_prompt(self, item: Item) -> Item:
+        item = for_users(item)
+        return {PROMPT_ID: item["id"], **{prompt_name(field): item[field] for field in self.prompt_sources.fields}}
+
+    @cached_property
+    def _empty_prompt(self) -> Item:
+        """Its arrays have the types and the other axes of a real prompt's, so that they can share a batch."""
+        rows, stores = np.array([self.example_prompt]), [packed.store for packed in self.sources.packs]
+        fetched = _fetch(self.prompt_sources, rows, stores)
+        fetched[0].whole()
+        example = for_users(self._decode(self.prompt_sources, rows, fetched)[0])
+        arrays = {name: value[..., :0] for name, value in example.items() if isinstance(value, np.ndarray)}
+        return self._as_prompt({**arrays, "id": None, TEXT: "", LABELS: {}})
+
+    def _collated(self, items: list[Item]) -> Any:
+        if not self.runs_users_code:
+            return self.collate(items)
+        items = list(map(for_users, items))
+        if not self.transforms:
+            return self.collate(items)
+        changed = [transformed(item, self.transforms, self.sources.sample_rate) for item in items]
+        if not isinstance(self.collate, BoundCollate):
+            return self.collate(changed)
+        added = {name: None for item, before in zip(changed, items, strict=True) for name in item if name not in before}
+        return self.collate.with_added(list(added), changed)(changed)
 
     def _in_common_terms(self, item: Item, number: int) -> Item:
         speaker: str = item["speaker"]
         speaker = self.sources.speaker_renames[number].get(speaker, speaker)
         ids = {"speaker_id": self.sources.speakers[speaker], "language_id": self.sources.languages[item["language"]]}
         return {**item, **ids, "speaker": speaker, "dataset": number}
+
+
+def _fetch(sources: Sources, rows: Array, stores: Sequence[Store]) -> list[Fetched]:
+    return [
+        fetch_members(sources.packs[number], own, sources.requests[number].members, stores[number])
+        for number, _, own in sources.by_dataset(rows)
+    ]

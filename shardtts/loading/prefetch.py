@@ -1,19 +1,20 @@
 """Batches are made ahead of the trainer and handed over in their planned order."""
 
+import multiprocessing
 import sys
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 import torch.utils.data
 
 from shardtts.loading.device import pinner
-from shardtts.loading.maker import BatchMaker, Made, Order
-from shardtts.reading.fetch import Fetched
+from shardtts.loading.maker import BatchMaker, FetchedBatch, Made, Order
 
 _THREAD_NAME = "shardtts"
 _LOCAL_FETCHES, _REMOTE_FETCHES = 2, 12  # Batches at a time. Over a network, most of a fetch is waiting.
@@ -27,7 +28,7 @@ def on_threads(
     pinned = pinner() if pin else _unchanged
     if any(packed.store.is_remote for packed in maker.sources.packs):
         return _in_two_stages(maker, orders, pinned, _REMOTE_FETCHES, read_ahead_bytes)
-    if maker.is_users_collate:
+    if maker.runs_users_code:
         return _in_two_stages(maker, orders, pinned, _LOCAL_FETCHES, read_ahead_bytes)
     return _in_one_stage(maker, orders, pinned)
 
@@ -56,19 +57,19 @@ def _in_one_stage(
 def _in_two_stages(
     maker: BatchMaker, orders: Iterable[Order], pinned: Callable[[Any], Any], fetches: int, read_ahead_bytes: int
 ) -> Generator[Made, None, None]:
-    def finish(order: Order, fetched: Future[list[Fetched]]) -> Made:
+    def finish(order: Order, fetched: Future[FetchedBatch]) -> Made:
         made = maker.finish(order, fetched.result())
         return made._replace(batch=pinned(made.batch))
 
     with ExitStack() as stack:
         fetchers = ThreadPoolExecutor(fetches + _FINISHED_AHEAD, _THREAD_NAME)
-        # A user's collate gets one thread, so that it need not be thread-safe and is called in order.
-        finishers = ThreadPoolExecutor(1 if maker.is_users_collate else 2, _THREAD_NAME)
-        fetches_started: weakref.WeakSet[Future[list[Fetched]]] = weakref.WeakSet()
+        # A user's code gets one thread, so that it need not be thread-safe and is called in order.
+        finishers = ThreadPoolExecutor(1 if maker.runs_users_code else 2, _THREAD_NAME)
+        fetches_started: weakref.WeakSet[Future[FetchedBatch]] = weakref.WeakSet()
         stack.callback(_stop, [finishers, fetchers], fetches_started)
         stores = [stack.enter_context(packed.store.session()) for packed in maker.sources.packs]
 
-        fetching: deque[tuple[Order, Future[list[Fetched]], int]] = deque()
+        fetching: deque[tuple[Order, Future[FetchedBatch], int]] = deque()
         finishing: deque[Future[Made]] = deque()
         for order in orders:
             size = maker.stored_bytes(order)
@@ -104,10 +105,29 @@ def _stop(
             pool.shutdown()
 
 
+class Workers:
+    """Watches the processes of one pass.
+
+    When one dies, torch raises wherever the main thread is, which is mostly the training step. The pass then ends as if
+    the loop had left it by choice, and only this tells the two apart.
+    """
+
+    def __init__(self) -> None:
+        self._processes: Collection[BaseProcess] = ()
+        self._one_died = False
+
+    @property
+    def one_died(self) -> bool:
+        return self._one_died or any(process.exitcode for process in self._processes)
+
+    def watch(self, processes: Collection[BaseProcess]) -> None:
+        self._one_died, self._processes = self.one_died, processes
+
+
 def on_processes(
-    maker: BatchMaker, orders: Iterable[Order], num_workers: int, pin: bool
+    maker: BatchMaker, orders: Iterable[Order], num_workers: int, pin: bool, workers: Workers
 ) -> Generator[Made, None, None]:
-    results = torch.utils.data.DataLoader(
+    loader = torch.utils.data.DataLoader(
         cast("torch.utils.data.Dataset[Made]", maker),
         sampler=orders,
         batch_size=None,
@@ -116,7 +136,13 @@ def on_processes(
         pin_memory=pin,
         generator=torch.Generator(),  # Or it would draw from the trainer's random numbers.
     )
-    yield from results
+    others = set(multiprocessing.active_children())
+    results = iter(loader)
+    workers.watch(set(multiprocessing.active_children()) - others)
+    try:
+        yield from results
+    finally:
+        workers.watch(())  # How they end from here on is no fault.
 
 
 def _unchanged(value: Any) -> Any:

@@ -19,6 +19,10 @@ class Stats:
     """Damaged utterances left out under `skip_damaged`."""
     samples: int = 0
     padded_samples: int = 0
+    tokens: int = 0
+    """Under `max_tokens`, the ids of the planned sequences. Divided by `batches * max_tokens`, it is the fill."""
+    without_prompt: int = 0
+    """Utterances that came with an empty prompt."""
 
     @property
     def padding(self) -> float:

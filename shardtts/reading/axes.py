@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError
 from shardtts.format.manifest import Axis
 from shardtts.format.members import Array, decode_array
@@ -22,13 +23,17 @@ def axis_of(packed: Packed, name: str) -> Axis:
     rows = np.flatnonzero(packed.has(name))
     rows = rows[:: len(rows) // _ROWS_TO_JUDGE_BY + 1]
     lengths = packed.column(f"{name}.length", rows).astype(np.int64)
-    samples = packed.table["num_samples"][rows].astype(np.int64)
+    return axis_by_lengths(lengths, packed.table["num_samples"][rows].astype(np.int64), packed.stft)
+
+
+def axis_by_lengths(lengths: Array, samples: Array, stft: Stft) -> Axis:
+    """Of arrays with these lengths, in utterances with so many samples."""
     if (lengths == 1).all():
         return Axis.SCALAR
     if (lengths == samples).all():
         return Axis.SAMPLES
     # Libraries differ by a frame in how they pad.
-    frames = np.array([packed.stft.num_frames(count) for count in samples.tolist()])
+    frames = np.array([stft.num_frames(count) for count in samples.tolist()])
     return Axis.FRAMES if (abs(lengths - frames) <= 1).all() else Axis.OTHER
 
 

@@ -15,7 +15,7 @@ def count_codebooks(packed: Packed, name: str) -> int:
     present = packed.has(name) & packed.kept
     if not present.any():
         raise UsageError(f"no utterance of {packed.store.url()} has {name}")
-    [codes] = _read_codes(packed, name, present.argmax(keepdims=True))
+    [codes] = _read_codes(packed, name, np.array([present.argmax()]))
     return len(codes)
 
 

@@ -48,7 +48,7 @@ class DatasetReader:
         self._request = self._packed.request([TEXT, LABELS, *self.fields])
         self._included = self._packed.in_split(split)
         if fields is not None:
-            self._included &= self._packed.complete(self._request)
+            self._included &= self._packed.has_all(self._request.members)
 
     @property
     def version(self) -> int:
@@ -160,7 +160,7 @@ class DatasetReader:
     def speaker_means(self, field: str = "dvector") -> dict[str, Array]:
         """For each speaker, the mean of a vector over the utterances that have it. It reads only that field."""
         request = self._packed.request([field])
-        rows = np.flatnonzero(self._included & self._packed.complete(request))
+        rows = np.flatnonzero(self._included & self._packed.has_all(request.members))
         sums: dict[str, Array] = {}
         counts: Counter[str] = Counter()
         for some in np.split(rows, range(_VECTORS_PER_READ, len(rows), _VECTORS_PER_READ)) if len(rows) else ():

@@ -79,10 +79,10 @@ class Sources:
         self._join(packs, fields, mix.shared_speakers)
 
     @classmethod
-    def of(cls, packed: Packed) -> "Sources":
-        """One dataset that is open already, and none of its fields."""
+    def of(cls, *packs: Packed, fields: Sequence[str] = (), shared_speakers: bool = True) -> "Sources":
+        """Datasets that are open already."""
         sources = cls.__new__(cls)
-        sources._join([packed], [], shared_speakers=True)
+        sources._join(list(packs), list(fields), shared_speakers)
         return sources
 
     def _join(self, packs: list[Packed], fields: list[str] | None, shared_speakers: bool) -> None:
@@ -108,9 +108,19 @@ class Sources:
     def by_dataset(self, rows: Array) -> Iterator[tuple[int, Array, Array]]:
         """For each dataset among `rows`: its number, where its rows are among them, and its own numbers for those."""
         numbers = self.row_starts.searchsorted(rows, side="right") - 1
-        for number in sorted(set(numbers.tolist())):
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
             positions = np.flatnonzero(numbers == number)
             yield number, positions, rows[positions] - self.row_starts[number]
+
+    def joined_rows(self, rows: list[Array]) -> Array:
+        """Each dataset's own numbers become the common ones."""
+        if len(rows) == 1:
+            return rows[0]
+        return np.concatenate([own + start for own, start in zip(rows, self.row_starts.tolist(), strict=False)])
+
+    def ids(self, rows: Array) -> list[str]:
+        """Dataset by dataset."""
+        return [name for number, _, own in self.by_dataset(rows) for name in self.packs[number].ids(own)]
 
     def common_ids(self, number: int, column: str) -> Array:
         """For `speaker` or `language`: the common id of each of a dataset's own."""

@@ -248,10 +248,10 @@ class Packed:
     def count_kept_by_shard(self) -> list[int]:
         return [int(np.count_nonzero(kept)) for kept in np.split(self.kept, self.shard_starts[1:-1])]
 
-    def complete(self, request: Request) -> Array:
-        """A mask of the rows that have all of the request."""
+    def has_all(self, members: Iterable[str]) -> Array:
+        """A mask of the rows that have all of these."""
         mask = np.ones(self.shard_starts[-1], bool)
-        for member in filter(self.may_lack, request.members):
+        for member in filter(self.may_lack, members):
             mask &= self.has(member)
         return mask
 

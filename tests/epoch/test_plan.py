@@ -31,7 +31,7 @@ def test_every_row_comes_once_within_the_caps(seed):
     assert steps.shape[1] == world_size
     assert sorted(rows_of(batches, steps)) == list(range(len(lengths)))
     for start, end in steps.reshape(-1, 2):
-        assert 0 < (end - start) * lengths[batches.order[start:end]].max() <= batching.max_samples
+        assert 0 < (end - start) * lengths[batches.order[start:end]].max() <= batching.max_length
         assert end - start <= (batching.max_rows or np.inf)
 
 

@@ -5,24 +5,16 @@ reordered or fused, so every CPU gives the same bits.
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from shardtts.audio.dsp.lanes import LANES, gather, load, sqrt, store
 from shardtts.audio.pcm import Samples
+from shardtts.compiling import compiled
 from shardtts.format.members import Array
 
 _CACHE_LINE_BYTES = 64
-
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(nogil=True, cache=True)(function)
-    except RuntimeError:  # There is nowhere to keep it, so each process compiles it.
-        return numba.njit(nogil=True)(function)
 
 
 def filtered_magnitudes(
@@ -55,7 +47,7 @@ def _tables(size: int, dtype: np.dtype[Any]) -> tuple[Array, Samples]:
     return order, np.exp(-2j * np.pi * np.arange(size // 2 + 1) / size).view(np.float64).astype(dtype)
 
 
-@_compiled
+@compiled
 def _run(
     signal: Samples,
     window: Samples,
@@ -99,7 +91,7 @@ def _run(
             store(result, row * count + first, total)
 
 
-@_compiled
+@compiled
 def _transform(work: Samples, points: int, roots: Samples) -> None:
     """The FFT, in place, of points in bit-reversed order. Two stages at a time halve the loads and stores."""
     width, stride = 1, points // 2
@@ -127,32 +119,32 @@ def _transform(work: Samples, points: int, roots: Samples) -> None:
 # A complex value is a pair of lanes.
 
 
-@_compiled
+@compiled
 def _get(work: Samples, point: int) -> Any:
     return load(work, 2 * point * LANES), load(work, (2 * point + 1) * LANES)
 
 
-@_compiled
+@compiled
 def _put(work: Samples, point: int, value: Any) -> None:
     store(work, 2 * point * LANES, value[0])
     store(work, (2 * point + 1) * LANES, value[1])
 
 
-@_compiled
+@compiled
 def _root(roots: Samples, k: int) -> Any:
     return gather(roots, 2 * k, 0), gather(roots, 2 * k + 1, 0)
 
 
-@_compiled
+@compiled
 def _times(a: Any, b: Any) -> Any:
     return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
 
 
-@_compiled
+@compiled
 def _butterfly(a: Any, b: Any) -> Any:
     return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
 
 
-@_compiled
+@compiled
 def _magnitude(real: Any, imaginary: Any, epsilon: Any) -> Any:
     return sqrt(real * real + imaginary * imaginary + epsilon)

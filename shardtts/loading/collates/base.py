@@ -14,6 +14,7 @@ from shardtts.fields.builtin.spectra import Mel
 from shardtts.fields.settings import LoaderDefaults
 from shardtts.format.manifest import Axis
 from shardtts.format.members import TEXT, Array
+from shardtts.loading.prompts import PROMPT_ID, prompt_name
 from shardtts.loading.sequence_size import SequenceSize
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
@@ -42,6 +43,7 @@ class Context:
     axes: Mapping[str, Axis]  # Of each of the fields that is an array.
     count_codebooks: Callable[[str], int]  # Of a field of codes.
     prompt_fields: tuple[str, ...] = ()  # Each utterance has these as `prompt_<field>`.
+    added: tuple[str, ...] = ()  # The keys that transforms gave the utterances.
     max_tokens: int | None = None
     packing: bool = False
 
@@ -95,7 +97,8 @@ def identities(items: Sequence[Item]) -> Batch:
     """What every batch has."""
     keys = items[0] if items else ("speaker_id", "language_id")
     numbers = {name: np.array([item[key] for item in items], np.int64) for key, name in _NUMBERS.items() if key in keys}
-    return {"id": [item["id"] for item in items], **numbers}
+    ids = {key: [item[key] for item in items] for key in ("id", PROMPT_ID) if key == "id" or key in keys}
+    return ids | numbers
 
 
 def lengths(arrays: Sequence[Array]) -> Array:
@@ -104,13 +107,18 @@ def lengths(arrays: Sequence[Array]) -> Array:
 
 def pad_fields(context: Context, items: Sequence[Item], min_lengths: Mapping[str, int] | None = None) -> Batch:
     batch = identities(items)
-    for name in context.fields:
-        values = [item[name] for item in items]
-        if name in (TEXT, LABELS):
+    field_of = {name: name for name in context.fields} | {prompt_name(name): name for name in context.prompt_fields}
+    for name in [*field_of, *context.added]:
+        values, field = [item[name] for item in items], field_of.get(name, name)
+        if field in (TEXT, LABELS):
             batch[name] = values
-        else:
-            batch[name] = pad_arrays(name, values, context.pad_values.get(name, 0), (min_lengths or {}).get(name, 0))
+        elif name in field_of or all(isinstance(value, np.ndarray) and value.ndim > 0 for value in values):
+            batch[name] = pad_arrays(name, values, context.pad_values.get(field, 0), (min_lengths or {}).get(name, 0))
             batch[f"{name}_lengths"] = lengths(values)
+        elif all(isinstance(value, int | float | np.number | np.bool_) for value in values):
+            batch[name] = pad_arrays(name, [np.array([value]) for value in values])[:, 0]
+        else:
+            batch[name] = values
     return batch
 
 
