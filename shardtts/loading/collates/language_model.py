@@ -1,5 +1,6 @@
 """A collate for language models that read text and continue with codes."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +10,9 @@ from shardtts.errors import UsageError, require
 from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, pad_fields
 from shardtts.loading.sequence_size import SequenceSize
 from shardtts.loading.sequences.fit import fit_layout, size_of
+from shardtts.loading.sequences.named import LLAMA_VOCAB_SIZE
 from shardtts.loading.sequences.rows import packed_row, padded_rows
-from shardtts.loading.sequences.settings import LayoutSettings
+from shardtts.loading.sequences.settings import TOKENS, LayoutSettings
 from shardtts.loading.sequences.template import LaidOut, Template
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
@@ -36,12 +38,21 @@ class LanguageModel(LayoutSettings, BuiltInCollate):
         require(LABELS not in context.fields, "fields", context.fields, "without labels, which here are the targets")
         require(context.packing or not self.fixed_shape, "fixed_shape", True, "used with a Loader's packing=True")
         fit_layout(self, context)
+        if self.named and not _has_llamas_tokens(context):
+            warnings.warn(
+                f"the layout {self.layout} is for Llama 3's tokenizer, and the dataset's tokens have only "
+                f"{len(context.vocabularies[TOKENS]):,} ids, which a pretrained model would misread",
+                stacklevel=4,
+            )
 
     def sequence_size(self, context: Context) -> SequenceSize:
         return size_of(fit_layout(self, context), context)
 
     def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
         template = fit_layout(self, context, self._count_codebooks(items))
+        if self.named and _has_llamas_tokens(context):
+            for item in items:
+                self.named.require_beginning(item[TOKENS])
         sequences = [_lay_out(template, item) for item in items]
         _require_room(context, items, sequences)
         if context.packing:
@@ -58,6 +69,10 @@ class LanguageModel(LayoutSettings, BuiltInCollate):
             found = " and ".join(f"{name!r} has {count}" for count, name in counts.items())
             raise UsageError(f"utterances differ in their codebooks: {found}; give the collate codebooks={min(counts)}")
         return min(counts, default=None)
+
+
+def _has_llamas_tokens(context: Context) -> bool:
+    return len(context.vocabularies[TOKENS]) >= LLAMA_VOCAB_SIZE
 
 
 def _lay_out(template: Template, item: Item) -> LaidOut:

@@ -6,26 +6,26 @@ from shardtts.errors import UsageError, require
 from shardtts.loading.collates.base import Context
 from shardtts.loading.sequence_size import SequenceSize, Term
 from shardtts.loading.sequences.codebooks import Codebooks
-from shardtts.loading.sequences.named import NAMED_LAYOUTS
+from shardtts.loading.sequences.entries import ListEntry
 from shardtts.loading.sequences.parts import Mark, Span
-from shardtts.loading.sequences.settings import LayoutSettings, ListEntry
+from shardtts.loading.sequences.settings import LayoutSettings
 from shardtts.loading.sequences.template import Template
 
 _COLLAPSED = "collapsed_codes"
 
 
-def stored_name(field: str) -> str:
+def _stored_name(field: str) -> str:
     return "codes" if field == _COLLAPSED else field
 
 
 def fit_layout(given: LayoutSettings, context: Context, stored_codebooks: int | None = None) -> Template:
     """Without `stored_codebooks`, it reads an utterance's codes to count them."""
     classes = _count_classes(context, given.codes)
-    stored_codebooks = stored_codebooks or context.count_codebooks(stored_name(given.codes))
+    stored_codebooks = stored_codebooks or context.count_codebooks(_stored_name(given.codes))
     count = given.codebooks or stored_codebooks
     require(count <= stored_codebooks, "codebooks", count, f"at most the dataset's {stored_codebooks}")
-    if isinstance(given.layout, str):
-        _require_codec_of(given.layout, count, classes)
+    if given.named:
+        given.named.require_codec(count, classes)
     is_flattened = given.arrangement == "flattened"
     if given.delays:
         require(len(given.delays) == count, "delays", given.delays, f"one for each of the {count} codebooks")
@@ -47,19 +47,10 @@ def fit_layout(given: LayoutSettings, context: Context, stored_codebooks: int | 
 
 
 def _count_classes(context: Context, field: str) -> int:
-    classes = context.num_classes.get(stored_name(field)) or len(context.vocabularies.get(field, ()))
+    classes = context.num_classes.get(_stored_name(field)) or len(context.vocabularies.get(field, ()))
     if not classes:
         raise UsageError(f"the dataset does not say how many {field} there are; set `classes` in its table")
     return classes
-
-
-def _require_codec_of(name: str, codebooks: int, classes: int) -> None:
-    named = NAMED_LAYOUTS[name]
-    if (codebooks, classes) != (named.codebooks, named.classes):
-        raise UsageError(
-            f"the layout {name} takes the codes of {named.codec}, {named.codebooks} to a frame with {named.classes} "
-            f"classes each, and these are {codebooks} to a frame with {classes} classes"
-        )
 
 
 def _fit_entry(
@@ -114,7 +105,7 @@ def _term_of(span: Span, codebooks: Codebooks, context: Context) -> Term:
             "use codes with drop_repeats=True, which goes by the first codebook"
         )
     return Term(
-        stored_name(span.field),
+        _stored_name(span.field),
         ids_per_frame=codebooks.positions_per_frame if span.is_codes else 1,
         without_repeats=drops_repeats or span.field == _COLLAPSED,
         of_prompt=span.of_prompt,

@@ -8,11 +8,17 @@ from shardtts.loading.sequences.parts import Mark, Span
 from shardtts.loading.sequences.template import Template
 
 
-def ids_to_codes(template: Template, ids: Array) -> Array:
+def ids_to_codes(template: Template, ids: Array, prefix: Array | None) -> Array:
     """One sequence, shaped as the layout makes them, to (codebooks, frames)."""
     codebooks = template.codebooks
-    ids = codebooks.undo_delay(_as_columns(template, ids))
-    start = _prefix_length(template, ids[:, 0])
+    ids = _aligned(template, ids)
+    if prefix is None:
+        start = _find_codes(template, ids[:, 0])
+    else:
+        prefix = _aligned(template, prefix)
+        start = len(prefix)
+        if not np.array_equal(ids[:start], prefix):
+            raise UsageError("the ids do not begin with the prefix that was given")
     speech = ids[start:]
     if template.end_id is not None:
         speech = speech[np.cumsum(speech[:, 0] == template.end_id) == 0]
@@ -23,28 +29,45 @@ def ids_to_codes(template: Template, ids: Array) -> Array:
     if len(misplaced):
         index = int(misplaced[0])
         row, column = divmod(index, codebooks.columns)
-        frame, codebook = divmod(index, codebooks.count)
+        first_id = first_ids[index]
+        or_prefix = ", nor the start of this layout's prefix" if start + index == 0 else ""
         raise UsageError(
             f"the id {speech[row, column]} at position {start + row + codebooks.delays[column]} is no code of codebook "
-            f"{codebook}, whose ids are {first_ids[index]} to {first_ids[index] + codebooks.classes - 1}; "
-            f"the ids before that position hold {frame} whole frames"
+            f"{index % codebooks.count}, whose ids are {first_id} to {first_id + codebooks.classes - 1}{or_prefix}"
         )
     frames = len(codes) // codebooks.count
     return np.ascontiguousarray(codes[: frames * codebooks.count].reshape(frames, codebooks.count).T)
 
 
-def _as_columns(template: Template, ids: Array) -> Array:
+def _aligned(template: Template, ids: Array) -> Array:
+    """As (positions, columns), without delays."""
     wanted = template.padding(0).ids.shape[1:]
     if ids.ndim == len(wanted) + 2 and len(ids) == 1:  # A batch of one, as `generate` returns it.
         ids = ids[0]
     if ids.ndim == 0 or ids.shape[1:] != wanted or (ids.size and ids.dtype.kind not in "iu"):
         shape = f"(length, {wanted[0]})" if wanted else "(length,)"
         raise UsageError(f"the ids are {ids.dtype} of shape {ids.shape}; give one sequence of whole numbers, {shape}")
-    return ids.astype(np.int64).reshape(-1, template.codebooks.columns)
+    return template.codebooks.undo_delay(ids.astype(np.int64).reshape(-1, template.codebooks.columns))
 
 
-def _prefix_length(template: Template, ids: Array) -> int:
-    """How many of the ids are the parts before the codes, after any padding. 0 if they do not begin so.
+def _find_codes(template: Template, ids: Array) -> int:
+    """Where the codes start: after the prefix, or at 0 if the ids have none."""
+    length = _match_prefix(template, ids)
+    if length is None:
+        if max(template.codebooks.delays):
+            raise UsageError("delayed codes begin within the prefix, so give the whole sequence, with its prefix")
+        return 0
+    last = template.before[-1] if template.before else None
+    if not isinstance(last, Span) or last.ids != template.codes.ids:
+        return length
+    first = template.before[0]
+    if template.codes.holds(ids[:1]).all() and not (isinstance(first, Span) and first.is_codes):
+        return 0
+    raise UsageError(f"nothing in this layout marks where {last.key} ends, so give to_codes the prefix too")
+
+
+def _match_prefix(template: Template, ids: Array) -> int | None:
+    """How many of the first ids are padding and then the parts before the codes. None if they do not begin so.
 
     A special id may also be a token, so this follows every way to match them, and takes the longest.
     """
@@ -56,14 +79,7 @@ def _prefix_length(template: Template, ids: Array) -> int:
             ends = np.append(False, ends[:-1] & (ids == part.id))
         else:
             ends = _extend(ends, part.holds(ids) & (is_code == part.is_codes))
-    if not ends.any():
-        return 0
-    last = template.before[-1] if template.before else None
-    if isinstance(last, Span) and last.ids == template.codes.ids:
-        if is_code[:1].all():
-            return 0
-        raise UsageError(f"nothing in this layout marks where {last.key} ends, so give only the ids after the prefix")
-    return int(np.flatnonzero(ends)[-1])
+    return int(np.flatnonzero(ends)[-1]) if ends.any() else None
 
 
 def _extend(ends: Array, fits: Array) -> Array:

@@ -57,17 +57,24 @@ class SequenceLayout:
             values[span.key] = _as_array(value)
         return self._template.lay_out(self._template.before, values).ids
 
-    def to_codes(self, ids: Any) -> Array:
+    def to_codes(self, ids: Any, prefix: Any = None) -> Array:
         """One generated sequence, with or without its prefix, as (codebooks, frames).
 
         It stops at the end id, and drops a frame that is not finished. An id in the wrong place is a `UsageError`.
+        `prefix` is what the ids begin with, for when the layout cannot tell where that ends.
         """
-        return ids_to_codes(self._template, _as_array(ids))
+        return ids_to_codes(self._template, _as_array(ids), None if prefix is None else _as_array(prefix))
 
     @staticmethod
     def model_inputs(batch: Mapping[str, Any]) -> Batch:
         """What a model of transformers takes of a batch: `model(**layout.model_inputs(batch))`."""
         return {key: batch[key] for key in MODEL_KEYS if key in batch}
+
+    def check_packing(self, model: Any) -> None:
+        """Run a model of transformers on two short packed rows, and raise if one sequence affects the next."""
+        from shardtts.loading.sequences.probe import require_no_leak  # `Dataset` must not cost the import of torch.
+
+        require_no_leak(self._template, model)
 
 
 def _as_array(values: Any) -> Array:

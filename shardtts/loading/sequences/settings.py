@@ -3,44 +3,39 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
-
-from msgspec import Meta, Struct
+from typing import Literal, Self
 
 from shardtts.errors import UsageError, require, unknown_name
-from shardtts.loading.sequences.named import NAMED_LAYOUTS
+from shardtts.loading.sequences.entries import ListEntry, long_form
+from shardtts.loading.sequences.named import NAMED_LAYOUTS, NamedLayout
 
 PROMPT = "prompt_"
 TOKENS = "tokens"
-
-Whole = Annotated[int, Meta(ge=0, lt=2**31)]
-
-
-class ListEntry(Struct, frozen=True, forbid_unknown_fields=True):
-    """One part of a layout's list in its long form. It has either `id` or `field`."""
-
-    id: Whole | None = None
-    field: str | None = None
-    offset: Whole | None = None
-    loss: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class LayoutSettings:
     """Where a setting is None, a named layout may fill it in."""
 
-    layout: str | tuple[Whole | str | ListEntry, ...] | None = None
+    layout: str | tuple[int | str | ListEntry, ...] | None = None
     codes: str = "codes"  # The field that is generated.
     codebooks: int | None = None  # The first so many. None: all.
-    codes_offset: Whole | None = None
+    codes_offset: int | None = None
     text_loss: bool | None = None
     drop_repeats: bool | None = None
     arrangement: Literal["flattened", "parallel", "delayed"] = "flattened"
-    delays: tuple[Whole, ...] = ()
-    pad_id: Whole | None = None
+    delays: tuple[int, ...] = ()
+    pad_id: int | None = None
+
+    @property
+    def named(self) -> NamedLayout | None:
+        return NAMED_LAYOUTS[self.layout] if isinstance(self.layout, str) else None
 
     def check_settings(self) -> None:
         require(self.codebooks is None or self.codebooks > 0, "codebooks", self.codebooks, "above 0")
+        for name, number in [("codes_offset", self.codes_offset), ("pad_id", self.pad_id)]:
+            _require_id(name, number)
+        require(all(delay >= 0 for delay in self.delays), "delays", self.delays, "0 or more each")
         if self.arrangement == "delayed":
             require(bool(self.delays), "delays", self.delays, "a delay for each codebook, such as [0, 1, 2]")
         else:
@@ -57,6 +52,8 @@ class LayoutSettings:
         for number, entry in enumerate(entries):
             if (entry.id is None) == (entry.field is None):
                 raise UsageError(f"layout[{number}] must have either an id or a field")
+            _require_id(f"layout[{number}]", entry.id)
+            _require_id(f"layout[{number}].offset", entry.offset)
             if entry.offset is not None and entry.field in (None, self.codes):
                 raise UsageError(f"layout[{number}] cannot have an offset: an id has none, and codes take codes_offset")
         count = sum(entry.field == self.codes for entry in entries)
@@ -74,17 +71,16 @@ class LayoutSettings:
             return dataclasses.replace(
                 self, layout=(ListEntry(field=TOKENS, offset=first_token), start, self.codes, end)
             )
-        if not isinstance(self.layout, str):
+        if self.named is None:
             return self
-        named = NAMED_LAYOUTS[self.layout]
-        unset = {name: value for name, value in named.settings.items() if getattr(self, name) is None}
-        layout = tuple(self.codes if part == "codes" else part for part in named.layout)
+        unset = {name: value for name, value in self.named.settings.items() if getattr(self, name) is None}
+        layout = tuple(self.codes if part == "codes" else part for part in self.named.layout)
         return dataclasses.replace(self, layout=layout, **unset)
 
     def entries(self) -> list[ListEntry]:
         """The parts of a list, each in its long form."""
         assert isinstance(self.layout, tuple)
-        return [_long_form(part) for part in self.layout]
+        return [long_form(part) for part in self.layout]
 
     def placed_fields(self, *, of_prompt: bool) -> tuple[str, ...]:
         """As the dataset names them."""
@@ -98,7 +94,5 @@ class LayoutSettings:
         return name.removeprefix(PROMPT) if self.is_of_prompt(name) else name
 
 
-def _long_form(part: int | str | ListEntry) -> ListEntry:
-    if isinstance(part, ListEntry):
-        return part
-    return ListEntry(field=part) if isinstance(part, str) else ListEntry(id=part)
+def _require_id(name: str, number: int | None) -> None:
+    require(number is None or 0 <= number < 2**31, name, number, "0 or more, and below 2**31")

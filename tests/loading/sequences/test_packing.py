@@ -3,19 +3,12 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM
+import transformers
 
 import shardtts
-from tests.loading.sequences.batches import PLAIN, bound, language_model, rows_of
+from tests.loading.sequences.batches import PLAIN, bound, language_model, rows_of, small_llama
 
 LAYOUTS = [{}, PLAIN, {**PLAIN, "text_loss": True}]
-
-
-def small_llama(vocab_size, attention="sdpa"):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = LlamaConfig(vocab_size=vocab_size, initializer_range=0.5, attn_implementation=attention, **sizes)
-    return LlamaForCausalLM(config)
 
 
 @pytest.mark.parametrize("settings", LAYOUTS)
@@ -40,7 +33,7 @@ def test_a_packed_row_is_its_utterances_in_order_with_no_loss_across_a_boundary(
 @pytest.mark.parametrize("settings", LAYOUTS)
 def test_llama_has_the_same_loss_on_a_packed_row_as_on_its_utterances_alone(data, settings, fixed_shape, attention):
     layout = data.layout(language_model(**settings))
-    model = small_llama(layout.vocab_size, attention)
+    model = small_llama(layout.vocab_size, attn_implementation=attention)
     alone = [bound(data, settings)([item]) for item in data[:5]]
     losses = [model(**layout.model_inputs(batch)).loss.item() for batch in alone]
     expected = np.average(losses, weights=[int((batch["labels"][:, 1:] != -100).sum()) for batch in alone])
@@ -49,6 +42,20 @@ def test_llama_has_the_same_loss_on_a_packed_row_as_on_its_utterances_alone(data
     assert model(**layout.model_inputs(batch)).loss.item() == pytest.approx(expected, abs=1e-4)
     without_boundaries = model(batch["input_ids"], labels=batch["labels"])
     assert without_boundaries.loss.item() != pytest.approx(expected, abs=1e-3)
+
+
+def test_a_model_that_ignores_the_boundaries_is_found_out(data):
+    layout = data.layout()
+    llama = small_llama(layout.vocab_size, initializer_range=0.02, attention_dropout=0.5)
+    llama.lm_head.eval()
+    layout.check_packing(llama)
+    assert (llama.training, llama.lm_head.training) == (True, False)
+
+    config = transformers.MambaConfig(vocab_size=layout.vocab_size, hidden_size=16, num_hidden_layers=1)
+    with pytest.raises(
+        shardtts.UsageError, match="MambaForCausalLM lets a sequence of a packed row see the one before"
+    ):
+        layout.check_packing(transformers.MambaForCausalLM(config))
 
 
 def test_a_fixed_shape_is_filled_by_a_sequence_of_padding(data):
