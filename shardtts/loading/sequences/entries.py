@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 
-
 class ListEntry(Struct, frozen=True, forbid_unknown_fields=True):
     """It has either `id` or `field`."""
 

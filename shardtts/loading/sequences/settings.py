@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from shardtts.errors import UsageError, require, unknown_name
+from shardtts.loading.prompts import prompt_name
 from shardtts.loading.sequences.entries import ListEntry, long_form
 from shardtts.loading.sequences.named import NAMED_LAYOUTS, NamedLayout
 
-PROMPT = "prompt_"
 TOKENS = "tokens"
+_PROMPT = prompt_name("")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +89,10 @@ class LayoutSettings:
         return tuple(dict.fromkeys(self.source_of(name) for name in names if self.is_of_prompt(name) == of_prompt))
 
     def is_of_prompt(self, name: str) -> bool:
-        return name != self.codes and name.startswith(PROMPT)
+        return name != self.codes and name.startswith(_PROMPT)
 
     def source_of(self, name: str) -> str:
-        return name.removeprefix(PROMPT) if self.is_of_prompt(name) else name
+        return name.removeprefix(_PROMPT) if self.is_of_prompt(name) else name
 
 
 def _require_id(name: str, number: int | None) -> None:

@@ -75,6 +75,8 @@ class Template:
     def _ids_of(self, part: Mark | Span, values: Mapping[str, Any]) -> Array:
         if isinstance(part, Mark):
             return np.full((1, self.codebooks.columns), part.id, np.int64)
+        if part.of_prompt and part.key not in values:
+            raise UsageError(f"it has no {part.key}; a Loader with prompts=shardtts.Prompts() gives that")
         array = np.asarray(values[part.key])
         if part.is_codes:
             return self.codebooks.to_ids(array, part.ids.start, part.key)

@@ -206,6 +206,13 @@ def test_values_that_a_layout_cannot_place_are_refused(data, change, message):
         bound(data, PROMPTED)([first, second | change])
 
 
+def test_a_layout_with_a_prompt_says_where_prompts_come_from(coded, data):
+    with pytest.raises(shardtts.UsageError, match="Prompts"):
+        shardtts.Loader(coded, collate=language_model(**PROMPTED))
+    with pytest.raises(shardtts.UsageError, match=r"has no prompt_tokens; .*Prompts"):
+        data.collate(language_model(**PROMPTED))(data[:1])
+
+
 def test_only_the_language_model_has_a_layout(data):
     with pytest.raises(shardtts.UsageError, match="only the collate language_model"):
         data.layout("pad")

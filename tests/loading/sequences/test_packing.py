@@ -6,7 +6,16 @@ import torch
 import transformers
 
 import shardtts
-from tests.loading.sequences.batches import PLAIN, bound, language_model, rows_of, small_llama
+from tests.loading.sequences.batches import (
+    DELAYED,
+    PLAIN,
+    PROMPTED,
+    bound,
+    language_model,
+    rows_of,
+    small_llama,
+    with_prompts,
+)
 
 LAYOUTS = [{}, PLAIN, {**PLAIN, "text_loss": True}]
 
@@ -68,6 +77,21 @@ def test_a_fixed_shape_is_filled_by_a_sequence_of_padding(data):
         assert batch["position_ids"][0, length:].tolist() == list(range(room))
         assert batch["cu_seq_lens_q"].tolist() == sorted({*loose["cu_seq_lens_q"].tolist(), length + room})
         assert batch["max_length_q"] == max(loose["max_length_q"], room)
+
+
+@pytest.mark.parametrize("settings", [{}, {**PROMPTED, "drop_repeats": True}, DELAYED])
+def test_a_loader_packs_every_utterance_as_it_is_laid_out_alone(coded, data, settings):
+    collate = language_model(**settings, fixed_shape=True)
+    prompts = shardtts.Prompts(fields=["tokens", "codes"])
+    seen = []
+    for batch in shardtts.Loader(coded, collate=collate, max_tokens=300, packing=True, prompts=prompts):
+        assert batch["input_ids"].shape[1] == 300
+        sequences = batch["input_ids"][0].split(batch["cu_seq_lens_q"].diff().tolist())
+        for name, prompt, ids in zip(batch["id"], batch["prompt_id"], sequences, strict=False):
+            item = with_prompts([data[prompt], data[name]])[1]
+            assert [ids.tolist()] == rows_of(bound(data, settings)([item]))
+            seen.append(name)
+    assert sorted(seen) == sorted(data.ids)
 
 
 def test_a_fixed_shape_needs_packing(data):

@@ -115,6 +115,7 @@ def test_a_named_layout_says_which_tokens_it_takes(snac, xcodec):
         snac.collate(language_model(layout="orpheus"))
 
 
+@pytest.mark.filterwarnings("ignore:`max_length` is ignored")
 def test_delayed_codebooks_are_what_dias_processor_makes(clips, model):
     add("codes", clips, model=model("dac"))
     data, delays = shardtts.Dataset(clips, fields=["audio", "codes"]), [0, 8, 9, 10]
