@@ -69,6 +69,7 @@ class Slot(NamedTuple):
     hashes: tuple[int, int] | None = None  # For a new shard: the lowest and the highest that its ids can have.
     tar: str = ""  # For a shard that is packed already: its tar,
     position: int = 0  # and its place among the manifest's shards.
+    ties_by_hash: bool = True  # How its rows of equal length are ordered.
 
 
 class Stored(NamedTuple):

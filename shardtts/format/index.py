@@ -75,6 +75,7 @@ class Index(Struct, omit_defaults=True):
     rejects: list[Reject]
     moments: dict[str, Moments]
     values: dict[str, list[float]] = {}  # For each field that is one number in every record, in tar order.
+    ties_by_hash: bool = False  # For a shard: see `by_length`.
 
     def as_file(self) -> TarFile:
         """Its tar, as a manifest lists it."""
@@ -154,8 +155,14 @@ def member_fingerprint(field: FieldSpec, record: Record) -> str:
     return fingerprint(field.fingerprint, [getattr(record, name) for name in field.utterance_inputs])
 
 
-def by_length(records: Iterable[Record]) -> list[Record]:
-    """The order of a shard's rows in the table."""
+def by_length(records: Iterable[Record], *, ties_by_hash: bool) -> list[Record]:
+    """The order of a shard's rows in the table.
+
+    Neighbours share a batch, and ids often go speaker by speaker, so new shards order equal lengths by a hash. Older
+    ones went by id, and must go on doing so: layers, patches and loader states know an utterance by its row.
+    """
+    if ties_by_hash:
+        return sorted(records, key=lambda record: (record.num_samples, hash_text(record.id), record.id))
     return sorted(records, key=lambda record: (record.num_samples, record.id))
 
 

@@ -90,8 +90,9 @@ class TarFile(Struct, frozen=True):
     samples: int
 
 
-class Shard(TarFile, frozen=True):
+class Shard(TarFile, frozen=True, omit_defaults=True):
     split: str
+    ties_by_hash: bool = False  # As in its index, so that a lost one can be made again.
 
 
 class Split(Struct, frozen=True):

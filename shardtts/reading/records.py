@@ -6,7 +6,7 @@ import numpy as np
 
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
-from shardtts.format.index import Index, Record, by_length, read_index
+from shardtts.format.index import Index, Record, read_index
 from shardtts.format.members import TEXT
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import Packed
@@ -26,7 +26,7 @@ def shard_records(packed: Packed, position: int) -> dict[int, Record]:
     """By row, in the order of the tar, with the removed ones. All is as edited, except for their `members`."""
     in_tar = index_of(packed.store, packed.manifest.shards[position].path).records
     rows = packed.rows_in_shard(position)
-    row_of = {record.id: row for row, record in zip(rows.tolist(), by_length(in_tar), strict=True)}
+    row_of = dict(zip(packed.ids(rows), rows.tolist(), strict=True))
     records = {row_of[record.id]: record for record in in_tar}
 
     for row, edits in packed.edited_metadata(rows).items():

@@ -89,11 +89,11 @@ class ShardContents(MemberContents):
         self._id_hashes = array("Q")  # To be sorted at the end, so they stay in memory.
 
     def add_shard(self, index: Index, split: str) -> None:
-        rows = by_length(index.records)
+        rows = by_length(index.records, ties_by_hash=index.ties_by_hash)
         if not rows:
             return
         self.add(index, rows)
-        self.shards.append(Shard(**msgspec.structs.asdict(self.tars[-1]), split=split))
+        self.shards.append(Shard(**msgspec.structs.asdict(self.tars[-1]), split=split, ties_by_hash=index.ties_by_hash))
         ids = [record.id for record in rows]
         self._id_hashes.extend(map(hash_text, ids))
         self._added.extend_strings("id", ids, self._earlier_id_bytes)

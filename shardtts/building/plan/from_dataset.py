@@ -27,7 +27,14 @@ Listed = Callable[[str], Utterance | None]  # Finds an id in a corpus.
 
 def slots_of(manifest: Manifest) -> list[Slot]:
     return [
-        Slot(shard.split, names.shard_number(shard.path), shard.utterances, tar=shard.path, position=position)
+        Slot(
+            shard.split,
+            names.shard_number(shard.path),
+            shard.utterances,
+            tar=shard.path,
+            position=position,
+            ties_by_hash=shard.ties_by_hash,
+        )
         for position, shard in enumerate(manifest.shards)
     ]
 

@@ -47,8 +47,15 @@ def build_shards(build: Build, graph: FieldGraph, rows: Rows, slots: Sequence[Sl
     rows.forget_rejects()
     first_free = first_free_numbers(build.draft)
     slots = [slot._replace(number=first_free.get(slot.split, 0) + slot.number) for slot in slots]
+    slots = _ordered_as_before(slots, build.base)
     job = Job(build.store, graph, shard_members(build.draft))
     return build.runner.build_tars(job, slots, functools.partial(plan_from_corpus, build, job, rows, first_free))
+
+
+def _ordered_as_before(slots: Sequence[Slot], base: Manifest | None) -> list[Slot]:
+    """A shard that is packed again, as after its corpus has moved, must come out as it was for states to resume."""
+    before = {(slot.split, slot.number): slot.ties_by_hash for slot in slots_of(base)} if base else {}
+    return [slot._replace(ties_by_hash=before.get((slot.split, slot.number), True)) for slot in slots]
 
 
 def add_shards(build: Build, rows: Rows, index_names: Sequence[str]) -> None:

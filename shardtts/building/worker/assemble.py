@@ -31,7 +31,8 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
         positions = {task.record.id: position for position, task in enumerate(tasks)}
         records.sort(key=lambda record: positions[record.id])
     else:
-        records = _in_shuffled_stretches(records, _STRETCH_SECONDS * job.graph.recipe.audio.sample_rate)
+        rows = by_length(records, ties_by_hash=slot.ties_by_hash)
+        records = _in_shuffled_stretches(rows, _STRETCH_SECONDS * job.graph.recipe.audio.sample_rate)
     name = names.tar_name(job.layer, slot.split, slot.number, content_hash(records))
     path = destination.new_scratch_file()
     with explain_os_errors("write", destination.store.url(name)):
@@ -44,6 +45,7 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     by_id = {utterance_id: moments for part in parts for utterance_id, moments in part.moments.items()}
     moments = combine(by_id[record.id] for record in records)  # In tar order, so that sums always round the same.
     index = Index(INDEX_VERSION, name, size, plan, records, rejects, moments, _scalars(job, records, parts))
+    index.ties_by_hash = job.layer is None and slot.ties_by_hash
     destination.write(names.index_name(name), [index.to_bytes()])  # Last: its presence means "finished".
     return names.index_name(name)
 
@@ -58,11 +60,11 @@ def _scalars(job: Job, records: list[Record], parts: Sequence[Part]) -> dict[str
     return scalars
 
 
-def _in_shuffled_stretches(records: list[Record], stretch_samples: int) -> list[Record]:
+def _in_shuffled_stretches(rows: list[Record], stretch_samples: int) -> list[Record]:
     """Similar lengths are neighbours, yet a reader that goes front to back soon meets all lengths."""
     stretches: dict[int, list[Record]] = {}
     samples_before = 0
-    for record in by_length(records):
+    for record in rows:
         stretches.setdefault(samples_before // stretch_samples, []).append(record)
         samples_before += record.num_samples
     shuffled = sorted(stretches.values(), key=lambda stretch: hash_text(stretch[0].id))

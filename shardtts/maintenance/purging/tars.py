@@ -52,7 +52,13 @@ class TarCutter:
             summarise(job, record, _members_of(record, content, store.url(index.tar)), part)
 
         tasks = [Task(record, None, {}) for record in part.records]
-        slot = Slot(names.split_of(index.tar), names.shard_number(index.tar), len(tasks), tar=index.tar)
+        slot = Slot(
+            names.split_of(index.tar),
+            names.shard_number(index.tar),
+            len(tasks),
+            tar=index.tar,
+            ties_by_hash=index.ties_by_hash,
+        )
         return assemble(job, Written(ShardWork(slot, "", tasks), [part]), self._destination)
 
 
