@@ -11,6 +11,7 @@ from shardtts.audio.io.decode import Clip
 from shardtts.building.output.destination import Destination
 from shardtts.fields.base import Derivable
 from shardtts.fields.batched import ModelBatching, batching_of
+from shardtts.format.code_shape import CodeShape
 from shardtts.format.index import Member, Record, Reject
 from shardtts.format.manifest import Axis, Tally
 from shardtts.format.members import COMMON_SUFFIXES, Array
@@ -49,6 +50,10 @@ class Job:
         """The members that are declared as scalars, or declare no axis."""
         specs = self.graph.specs
         return [name for name in self.members if name in specs and specs[name].axis in (Axis.SCALAR, None)]
+
+    @cached_property
+    def codes(self) -> list[str]:
+        return [name for name in self.members if name in self.graph.specs and self.graph.specs[name].classes]
 
     def store_of(self, stored: "Stored") -> Store:
         return shared_store(stored.dataset) if stored.dataset else self.store
@@ -117,6 +122,7 @@ class Part:
     rejects: list[Reject] = field(default_factory=list)
     moments: dict[str, dict[str, Array]] = field(default_factory=dict)  # By id, then by field.
     values: dict[str, dict[str, float]] = field(default_factory=dict)  # By scalar field, then by id.
+    code_shapes: dict[str, dict[str, CodeShape]] = field(default_factory=dict)  # By id, then by field of codes.
     computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.
 
     def done(self) -> Done:

@@ -5,7 +5,7 @@ from typing import Any
 from shardtts.building.options import RunOptions
 from shardtts.cli.arguments import flags_for, with_flags_of
 from shardtts.corpus.source import Corpus, CorpusSource
-from shardtts.errors import DamageError
+from shardtts.errors import DamageError, require
 from shardtts.terminal import counted
 
 
@@ -48,6 +48,7 @@ def mend(
     recipe: str | None = None,
     overrides: dict[str, Any] | None = None,
     version: str | None = None,
+    code_columns: bool = False,
     **flags: Any,
 ) -> None:
     """Make damaged or lost files again, and lose nothing.
@@ -60,12 +61,18 @@ def mend(
         recipe: Only if a lost tar holds a field of your own code: the recipe that names it.
         overrides: Any recipe key, such as the new place of a model.
         version: A version's number or a tag. By default the current one.
+        code_columns: Instead, add the table's columns for codes that an earlier release stored. No tar changes.
     """
     from shardtts.building.plan.matching import Given
+    from shardtts.maintenance.code_columns import add_code_columns
     from shardtts.maintenance.mend import mend_dataset
 
+    options = RunOptions(**flags_for(RunOptions, flags), progress=True)
+    if code_columns:
+        require(version is None, "version", version, "left out with --code_columns, which makes a new version")
+        add_code_columns(dataset, options)
+        return
     corpora = [Corpus(path, **flags_for(Corpus, flags)) for path in corpus or ()]
     # Corpora that were packed together have their names before their ids, and those that were appended have not.
     sources: list[CorpusSource] = [*corpora, corpora] if len(corpora) > 1 else [*corpora]
-    options = RunOptions(**flags_for(RunOptions, flags), progress=True)
     mend_dataset(dataset, sources, Given(recipe, overrides), version, options)

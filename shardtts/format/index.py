@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from shardtts.errors import DamageError
 from shardtts.format import legacy
+from shardtts.format.code_shape import CodeShape
 from shardtts.format.hashing import checksum, fingerprint, hash_text
 from shardtts.format.manifest import FieldSpec, TarFile, TarPath
 from shardtts.format.members import Label
@@ -75,6 +76,7 @@ class Index(Struct, omit_defaults=True):
     rejects: list[Reject]
     moments: dict[str, Moments]
     values: dict[str, list[float]] = {}  # For each field that is one number in every record, in tar order.
+    code_shapes: dict[str, list[CodeShape]] = {}  # For each field of codes, in tar order.
     ties_by_hash: bool = False  # For a shard: see `by_length`.
 
     def as_file(self) -> TarFile:

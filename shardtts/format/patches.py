@@ -117,8 +117,9 @@ def chosen(entries: Entries, which: Array) -> Entries:
 
 
 def combined(parts: Sequence[Entries]) -> Entries:
-    """In the order of the rows. Of several entries for one row, the last counts."""
-    entries = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    """In the order of the rows. Of several entries for one row, the last counts. Only columns that all have stay."""
+    shared = [name for name in parts[0] if all(name in part for part in parts)]
+    entries = {name: np.concatenate([part[name] for part in parts]) for name in shared}
     _, from_the_end = np.unique(entries[ROW][::-1], return_index=True)
     return chosen(entries, len(entries[ROW]) - 1 - from_the_end)
 

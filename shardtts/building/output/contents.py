@@ -12,6 +12,7 @@ import numpy as np
 from shardtts.building.output.columns import GrowingColumns, joined
 from shardtts.building.output.labels import LabelColumns
 from shardtts.building.output.rejects import commonest_first
+from shardtts.format.code_shape import CODE_COLUMNS, NO_CODES, code_columns
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import ABSENT, MEMBER_COLUMNS, Index, Record, by_length
 from shardtts.format.manifest import Layer, Manifest, Shard, Tally, TarFile
@@ -21,6 +22,9 @@ from shardtts.format.table import Column, Table
 from shardtts.reasons import Reason
 from shardtts.storage import Store
 from shardtts.storage.spill import Spill
+
+# A table has these only if every tar does: a field may be no scalar in some, and older indexes have no shapes of codes.
+_OPTIONAL_COLUMNS = ("value", *CODE_COLUMNS)
 
 
 class MemberContents:
@@ -50,6 +54,12 @@ class MemberContents:
             by_id = {record.id: number for record, number in zip(index.records, numbers, strict=True)}
             values = [by_id[record.id] if record else np.nan for record in rows]
             self._added.extend(f"{name}.value", np.array(values, np.float64))
+        for name, shapes in index.code_shapes.items():
+            shape_of = {record.id: shape for record, shape in zip(index.records, shapes, strict=True)}
+            for column, counts in code_columns(
+                [shape_of[record.id] if record else NO_CODES for record in rows]
+            ).items():
+                self._added.extend(f"{name}.{column}", counts)
         for record in index.records:
             for member in record.members.values():
                 self._count_warnings(member.warnings, record.id)
@@ -64,8 +74,8 @@ class MemberContents:
         columns = {}
         for name, added in self._added.columns().items():
             is_in_earlier = self._earlier is None or name in self._earlier
-            if name.endswith(".value") and not (added.length == self._rows and is_in_earlier):
-                continue  # A field is a scalar only if it is one in every tar.
+            if name.partition(".")[2] in _OPTIONAL_COLUMNS and not (added.length == self._rows and is_in_earlier):
+                continue
             columns[name] = joined(self._earlier.streamed(name), added) if self._earlier else added
         return columns
 

@@ -12,6 +12,7 @@ from shardtts.building.steps.patches import add_to_patch
 from shardtts.building.transaction import Build
 from shardtts.building.worker.assemble import assemble
 from shardtts.format import names
+from shardtts.format.code_shape import CODE_COLUMNS, NO_CODES, code_columns
 from shardtts.format.index import ABSENT, Reject, read_index
 from shardtts.format.manifest import TarFile
 from shardtts.format.members import TEXT, Array
@@ -50,15 +51,19 @@ def make_members(build: Build, job: Job, rows: Array, plan: PlanRows, first_numb
 
 def leave_without(build: Build, name: str, rows: Array) -> None:
     """So that no reader gets a value that was made from what an edit has replaced."""
-    entries = member_entries([ABSENT] * len(rows))
+    entries = member_entries([ABSENT] * len(rows)) | code_columns([NO_CODES] * len(rows))
     entries |= {ROW: rows, "tar": as_strings([""] * len(rows)), "value": np.full(len(rows), np.nan)}
     _add_to_member_patch(build, name, entries, [])
 
 
 def _add_to_member_patch(build: Build, name: str, entries: Entries, tars: list[TarFile]) -> None:
     packed = build.packed
-    is_scalar = f"{name}.value" in packed.table_of(name)
-    entries = {key: values for key, values in entries.items() if key != "value" or is_scalar}
+    unwanted: list[str] = []
+    if f"{name}.value" not in packed.table_of(name):
+        unwanted.append("value")
+    if name not in packed.num_classes:
+        unwanted += CODE_COLUMNS
+    entries = {key: values for key, values in entries.items() if key not in unwanted}
     add_to_patch(build, name, entries | {"withdrawn": _warnings_in_tars(packed, name, entries[ROW])}, tars)
 
 
@@ -82,6 +87,8 @@ def _publish(job: Job, written: Written, destination: Destination) -> Made:
     entries = member_entries([records[key].members[name] if key in records else ABSENT for key in ids])
     entries["tar"] = as_strings([tars[0].path if key in records else "" for key in ids])
     entries["value"] = np.array([values.get(key, np.nan) for key in ids], np.float64)
+    shapes = {key: found[name] for part in written.parts for key, found in part.code_shapes.items() if name in found}
+    entries |= code_columns([shapes.get(key, NO_CODES) for key in ids])
     return Made(entries, tars, rejects)
 
 

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from shardtts.building.jobs import Job, Part, Written
 from shardtts.building.output.destination import Destination
 from shardtts.format import names, tar
+from shardtts.format.code_shape import CodeShape
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import INDEX_VERSION, Index, Record, by_length, content_hash
 from shardtts.format.moments import combine
@@ -44,8 +45,18 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     rejects = sorted((reject for part in parts for reject in part.rejects), key=lambda reject: reject.id)
     by_id = {utterance_id: moments for part in parts for utterance_id, moments in part.moments.items()}
     moments = combine(by_id[record.id] for record in records)  # In tar order, so that sums always round the same.
-    index = Index(INDEX_VERSION, name, size, plan, records, rejects, moments, _scalars(job, records, parts))
-    index.ties_by_hash = job.layer is None and slot.ties_by_hash
+    index = Index(
+        INDEX_VERSION,
+        name,
+        size,
+        plan,
+        records,
+        rejects,
+        moments,
+        values=_scalars(job, records, parts),
+        code_shapes=_code_shapes(job, records, parts),
+        ties_by_hash=job.layer is None and slot.ties_by_hash,
+    )
     destination.write(names.index_name(name), [index.to_bytes()])  # Last: its presence means "finished".
     return names.index_name(name)
 
@@ -58,6 +69,11 @@ def _scalars(job: Job, records: list[Record], parts: Sequence[Part]) -> dict[str
         if len(by_id) == len(records):
             scalars[name] = [by_id[record.id] for record in records]
     return scalars
+
+
+def _code_shapes(job: Job, records: list[Record], parts: Sequence[Part]) -> dict[str, list[CodeShape]]:
+    by_id = {utterance_id: shapes for part in parts for utterance_id, shapes in part.code_shapes.items()}
+    return {name: [by_id[record.id][name] for record in records] for name in job.codes}
 
 
 def _in_shuffled_stretches(rows: list[Record], stretch_samples: int) -> list[Record]:

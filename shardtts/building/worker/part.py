@@ -8,6 +8,7 @@ from shardtts.building.jobs import Job, Part, Task
 from shardtts.building.worker.batches import Evaluator, TaskBatch
 from shardtts.errors import Rejected
 from shardtts.format import names, tar
+from shardtts.format.code_shape import CodeShape
 from shardtts.format.index import Record, Reject, member_fingerprint
 from shardtts.format.members import decode_array
 from shardtts.format.moments import moments_of
@@ -33,7 +34,7 @@ def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Pa
 
 
 def summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) -> None:
-    """Note what the manifest and the table repeat of an utterance's values: sums for statistics, and scalars."""
+    """Note what the manifest and the table repeat of an utterance: sums for statistics, scalars and shapes of codes."""
     moments = part.moments[record.id] = {}
     for name in job.with_statistics:
         array = decode_array(job.suffix_of(name), contents[name])
@@ -44,6 +45,7 @@ def summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) 
         array = decode_array(job.suffix_of(name), contents[name])
         if array.size == 1:
             part.values.setdefault(name, {})[record.id] = float(array.item())
+    part.code_shapes[record.id] = {name: CodeShape.of(decode_array("npy", contents[name])) for name in job.codes}
 
 
 def _reject(job: Job, task: Task, reason: Reason) -> Reject:
