@@ -131,7 +131,9 @@ def test_shares_follow_the_exponent_and_the_multipliers(out, unit, exponent):
     ],
 )
 def test_balancing_by_language_length_or_a_label(out, balance, value_of, expected):
-    assert shares(shardtts.Loader(out, fields=[], weights=balance), value_of) == pytest.approx(expected, abs=0.03)
+    loader = shardtts.Loader(out, fields=[], weights=balance)
+    epochs = itertools.chain.from_iterable([loader] * 8)  # Within one, each clip's copies are rounded.
+    assert shares(epochs, value_of) == pytest.approx(expected, abs=0.015)
 
 
 def test_balanced_epochs_keep_their_length_resume_and_take_turns(out):
