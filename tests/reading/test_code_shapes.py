@@ -68,7 +68,7 @@ def test_every_command_keeps_the_columns(tmp_path, place):
 
     run(f"copy {out} {tmp_path}/copy")
     assert_table_knows(tmp_path / "copy")
-    for lost in ("*.idx", "*.tar"):
+    for lost in ("*.tar", "*.idx"):
         for path in out.rglob(lost):
             path.unlink()
         run(f"mend {out} {flags}")
