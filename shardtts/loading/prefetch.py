@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import torch.utils.data
 
-from shardtts.loading.device import pinner
+from shardtts.loading.device import Pinnable, pinner
 from shardtts.loading.maker import BatchMaker, FetchedBatch, Made, Order
 
 _THREAD_NAME = "shardtts"
@@ -131,7 +131,7 @@ def on_processes(
         cast("torch.utils.data.Dataset[Made]", maker),
         sampler=orders,
         batch_size=None,
-        collate_fn=_unchanged,
+        collate_fn=Pinnable if pin else _unchanged,
         num_workers=num_workers,
         pin_memory=pin,
         generator=torch.Generator(),  # Or it would draw from the trainer's random numbers.
