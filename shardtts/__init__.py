@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shardtts.corpus.utterance import Utterance
     from shardtts.exporting.export import export
     from shardtts.fields.base import Field, register_field
+    from shardtts.loading.augment import Augment
     from shardtts.loading.balancing import Balance
     from shardtts.loading.collate import Collate
     from shardtts.loading.dataset import Dataset
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 
 __all__ = [
+    "Augment",
     "Balance",
     "Collate",
     "Corpus",
@@ -62,6 +64,7 @@ __all__ = [
 
 # Imported on first use: torch alone takes two seconds, and neither --help nor packing needs it.
 _HOMES = {
+    "Augment": "loading.augment",
     "Balance": "loading.balancing",
     "Collate": "loading.collate",
     "Corpus": "corpus.source",

@@ -49,7 +49,8 @@ def furnished(tmp_path_factory, model):
     add("codes", folder / "DATASET", model=model("dac"))
     for seed, name in enumerate(("MORE", "LJSpeech-1.1", "thorsten"), 1):
         make_corpus(folder / name, 3, seed)
-    write_wav(folder / "a.wav")
+    for name in ("a.wav", "noises/hum.wav", "rirs/hall.wav"):
+        write_wav(folder / name)
     (folder / "suspects.txt").write_text("LJ001-0007\n")
     (folder / "my.toml").write_text(f"[codes]\nmodel = {json.dumps(str(model('dac')))}\n")
     (folder / "configs").mkdir()

@@ -1,0 +1,169 @@
+"""The noises or room responses that `Augment` draws from. No file stays open, so threads and workers share nothing."""
+
+import math
+import os
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from shardtts.audio.dsp.degrade import RESAMPLER_REACH, Room, is_silent, room_of
+from shardtts.audio.dsp.steps import resample
+from shardtts.audio.io.codecs import Sound
+from shardtts.audio.io.stretches import as_sound, open_recording, read_stretch
+from shardtts.audio.pcm import Samples
+from shardtts.corpus.names import AUDIO_SUFFIXES, has_audio_suffix
+from shardtts.corpus.tree import walk
+from shardtts.errors import CorpusError, UsageError, require
+from shardtts.fields.base import AUDIO
+from shardtts.format.manifest import NotADatasetError
+from shardtts.reading.dataset import DatasetReader
+from shardtts.storage import LocalStore, Location, open_store
+
+Source = Location | DatasetReader
+
+_MOST_DRAWS = 50
+_LONGEST_RESPONSE_SECONDS = 10
+_BLOCK_FRAMES = 1 << 18
+_FRAMES_TO_CHECK = 1024
+
+
+class Noises:
+    def __init__(self, source: Source) -> None:
+        self._recordings = _find_recordings(source, "noise")
+        self._recordings.check()
+        if not any(map(self._is_audible, range(len(self._recordings)))):
+            raise CorpusError(f"all of the noise in {self._recordings} is silent")
+
+    def __str__(self) -> str:
+        return str(self._recordings)
+
+    def draw(self, random: np.random.Generator, num_samples: int, rate: int) -> Samples | None:
+        """A stretch that is not silent. None if there seems to be none."""
+        for _ in range(_MOST_DRAWS):
+            with self._recordings.open(int(random.integers(len(self._recordings)))) as sound:
+                noise = _random_stretch(sound, random, num_samples, rate)
+            if not is_silent(noise):
+                return noise
+        return None
+
+    def _is_audible(self, number: int) -> bool:
+        with self._recordings.open(number) as sound:
+            starts = range(0, sound.frames, _BLOCK_FRAMES)
+            blocks = (read_stretch(sound, start, min(_BLOCK_FRAMES, sound.frames - start)) for start in starts)
+            return not all(map(is_silent, blocks))
+
+
+class Rooms:
+    def __init__(self, source: Source) -> None:
+        self._recordings = _find_recordings(source, "rooms")
+        # A dataset has been checked by `pack`, and may be far away.
+        for number in range(len(self._recordings) if isinstance(self._recordings, _Files) else 1):
+            self._read(number)
+
+    def draw(self, random: np.random.Generator, rate: int) -> Room:
+        response, source_rate = self._read(int(random.integers(len(self._recordings))))
+        return room_of(response, source_rate, rate)
+
+    def _read(self, number: int) -> tuple[Samples, int]:
+        with self._recordings.open(number) as sound:
+            response = read_stretch(sound, 0, min(sound.frames, _LONGEST_RESPONSE_SECONDS * sound.rate))
+        if not response.any():
+            raise CorpusError(f"{self._recordings.name_of(number)} is no room's response: it is silent")
+        return response, sound.rate
+
+
+def _random_stretch(sound: Sound, random: np.random.Generator, num_samples: int, rate: int) -> Samples:
+    """A recording that is too short is repeated, from a random place."""
+    margin = 0 if sound.rate == rate else RESAMPLER_REACH * math.ceil(rate / sound.rate)  # A resampler fades the ends.
+    count = math.ceil((num_samples + 2 * margin) * sound.rate / rate)
+    if count <= sound.frames:
+        stretch = read_stretch(sound, int(random.integers(sound.frames - count + 1)), count)
+    else:
+        whole = read_stretch(sound, 0, sound.frames)
+        stretch = np.resize(np.roll(whole, random.integers(len(whole))), count)
+    return resample(stretch, sound.rate, rate)[margin : margin + num_samples]
+
+
+class _Files:
+    """The audio files under a folder, in an order that does not depend on where it is."""
+
+    def __init__(self, root: Path, setting: str) -> None:
+        self._root = root.absolute()
+        if not root.exists():
+            raise UsageError(f"{setting} is {str(root)!r}, and there is no such folder")
+        if root.is_dir():
+            found = (
+                folder.path / name for folder in walk(self._root) for name in folder.files if has_audio_suffix(name)
+            )
+            # Some file systems spell accented letters in another way.
+            self._paths = sorted(map(str, found), key=lambda path: unicodedata.normalize("NFC", path))
+        else:
+            self._paths = [str(self._root)]
+        if not self._paths:
+            raise CorpusError(f"{setting} is {str(root)!r}, which has no audio files ({' '.join(AUDIO_SUFFIXES)})")
+
+    def __str__(self) -> str:
+        return str(self._root)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def name_of(self, number: int) -> str:
+        return self._paths[number]
+
+    @contextmanager
+    def open(self, number: int) -> Iterator[Sound]:
+        with open_recording(self._paths[number]) as sound:
+            yield sound
+
+    def check(self) -> None:
+        """The end of each, which is what a broken download lacks."""
+        for path in self._paths:
+            with open_recording(path) as sound:
+                count = min(_FRAMES_TO_CHECK, sound.frames)
+                read_stretch(sound, sound.frames - count, count)
+
+
+class _Utterances:
+    """The audio of a dataset."""
+
+    def __init__(self, dataset: DatasetReader, setting: str) -> None:
+        self._dataset = dataset
+        self._setting = setting
+        if AUDIO not in dataset.fields or len(dataset) == 0:
+            raise UsageError(f"{self} has no audio; it needs an utterance, and audio among its fields")
+
+    def __str__(self) -> str:
+        return f"the dataset that was given as {self._setting}"
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def name_of(self, number: int) -> str:
+        return f"{self._dataset.ids[number]!r} of {self}"
+
+    @contextmanager
+    def open(self, number: int) -> Iterator[Sound]:
+        yield as_sound(self._dataset[number][AUDIO], self._dataset.sample_rate)
+
+    def check(self) -> None:
+        """`pack` has decoded them all, and each read is held against a checksum."""
+
+
+def _find_recordings(source: Source, setting: str) -> _Files | _Utterances:
+    if isinstance(source, DatasetReader):
+        return _Utterances(source, setting)
+    is_location = isinstance(source, str | os.PathLike) and os.fspath(source) != ""
+    require(is_location, setting, source, "a folder of audio files, or a dataset or its URL")
+    store = open_store(source)
+    if isinstance(store, LocalStore) and not store.root.is_dir():
+        return _Files(store.root, setting)
+    try:
+        return _Utterances(DatasetReader(source, fields=[AUDIO]), setting)
+    except NotADatasetError:
+        if isinstance(store, LocalStore):
+            return _Files(store.root, setting)
+        raise
