@@ -12,7 +12,8 @@ import soundfile
 import shardtts
 from shardtts import Augment
 from tests.audio.test_audio import write_m4a
-from tests.corpora import RATE, pack, voice
+from tests.coded import make_coded
+from tests.corpora import RATE, digest, pack, voice
 from tests.servers import FaultyServer
 
 ALWAYS = {"noise_probability": 1, "room_probability": 1, "gain_probability": 1}
@@ -260,6 +261,50 @@ def test_an_impossible_setting_is_named(setting):
         Augment(**{"gain_db": 0} | setting)
 
 
-def test_an_utterance_without_audio_is_told_to_add_it():
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return make_coded(tmp_path_factory.mktemp("augmented"), codebooks=2, classes=16)
+
+
+@pytest.mark.parametrize("collate", ["pad", "crop"])
+def test_a_loader_changes_only_the_audio_and_keeps_the_clean_one_beside_it(out, sounds, collate):
+    settings = {"fields": ["audio", "linear", "mulaw", "codes"], "batch_size": 4, "collate": collate}
+    augment = Augment(sounds / "noises", sounds / "rooms", keep_clean=True, **ALWAYS)
+    loaders = shardtts.Loader(out, **settings), shardtts.Loader(out, transforms=[augment], **settings)
+    for clean, noisy in zip(*loaders, strict=True):
+        assert noisy["audio"].shape == clean["audio"].shape
+        assert (noisy["audio"] != clean["audio"]).any(dim=1).all()
+        assert digest([{name: noisy[name] for name in clean} | {"audio": noisy["clean_audio"]}]) == digest([clean])
+
+
+def test_the_mels_of_gan_follow_the_audio(out):
+    settings = {"fields": ["audio"], "batch_size": 12, "collate": "gan"}
+    [clean] = shardtts.Loader(out, **settings)
+    [quieter] = shardtts.Loader(out, transforms=[Augment(gain_db=-6, **ALWAYS)], **settings)
+    assert (quieter["mel"] - clean["mel"]).median() == pytest.approx(np.log(10 ** (-6 / 20)), abs=1e-3)
+
+
+def test_a_prompt_stays_clean(out, sounds):
+    settings = {"fields": ["audio"], "batch_size": 12, "prompts": shardtts.Prompts(by="speaker")}
+    [clean] = shardtts.Loader(out, **settings)
+    [noisy] = shardtts.Loader(out, transforms=[with_everything(sounds)], **settings)
+    assert noisy["prompt_audio"].equal(clean["prompt_audio"])
+
+
+def test_a_loaders_noise_changes_with_the_epoch_and_not_with_workers_or_a_resume(out, sounds):
+    def make_loader(**settings):
+        return shardtts.Loader(out, fields=["audio"], batch_size=1, transforms=[with_everything(sounds)], **settings)
+
+    loader = make_loader()
+    first, second = list(loader), list(loader)
+    assert {digest([batch]) for batch in first}.isdisjoint(digest([batch]) for batch in second)
+
+    stopped, resumed = make_loader(), make_loader(num_workers=2)
+    next(iter(stopped))
+    resumed.load_state_dict(stopped.state_dict())
+    assert digest(resumed) == digest(first[1:])
+
+
+def test_a_loader_without_audio_is_told_to_add_it(out):
     with pytest.raises(shardtts.UsageError, match='add "audio" to fields'):
-        Augment(gain_db=3)({"id": "a", "sample_rate": RATE, "seed": (0,)})
+        list(shardtts.Loader(out, fields=["codes"], batch_size=4, transforms=[Augment(gain_db=3)]))

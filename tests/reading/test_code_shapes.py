@@ -16,6 +16,7 @@ from shardtts.reading.code_shapes import count_codebooks, has_code_columns
 from shardtts.reading.packed import Packed
 from shardtts.storage import open_store
 from tests.code_columns import OWN_FIELDS, RECIPE, assert_table_knows, counted_by_hand, follow_the_warning
+from tests.coded import make_coded
 from tests.corpora import make_corpus, read_rows, write_rows, write_wav
 from tests.in_process import run
 from tests.release.pinned import FIXTURES, computed
@@ -82,6 +83,10 @@ def test_every_command_keeps_the_columns(tmp_path, place):
     assert_table_knows(out)
     run(f"pack {out} {tmp_path}/again --fields audio,spelt {flags}")
     assert_table_knows(tmp_path / "again")
+
+
+def test_the_codes_of_a_factory_have_the_columns(tmp_path):
+    assert_table_knows(make_coded(tmp_path, codebooks=7, classes=4096), "codes", codebooks=7)
 
 
 def test_an_utterance_that_a_layer_leaves_out_has_no_frames(tmp_path):
