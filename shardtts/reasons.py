@@ -49,6 +49,7 @@ class Kind(StrEnum):
 
     # Rejects of transcripts.
     EMPTY_TRANSCRIPT = "empty transcript"
+    NOTHING_FOR_TEMPLATE = "nothing for the template"  # It names a label. Also a warning, for a speaker or language.
     NO_TOKENS = "no tokens"
     NO_TRANSCRIPT = "no transcript"
     TOKENS_DO_NOT_MATCH_WORDS = "tokens do not match words"

@@ -103,7 +103,8 @@ def _of_table(name: str, before: Manifest, after: Manifest) -> Iterator[Change]:
     earlier, now = before.recipe.get(name, {}), after.recipe.get(name, {})
     if name in before.vocabularies and name in after.vocabularies:
         symbols, new_symbols = before.vocabularies[name].symbols, after.vocabularies[name].symbols
-        if new_symbols[: len(symbols)] != symbols:
+        has_other_tokenizer = before.vocabularies[name].tokenizer != after.vocabularies[name].tokenizer
+        if has_other_tokenizer or new_symbols[: len(symbols)] != symbols:
             yield Change(f"renumbered {name}", f"the ids of {name} are not those of the earlier dataset")
         elif new_symbols != symbols:
             yield Change(f"added {counted(len(new_symbols) - len(symbols), 'symbol')} to {name}")

@@ -9,7 +9,7 @@ from shardtts.building.output.labels import whole_number
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.kinds import is_latent, source_key
 from shardtts.fields.settings import as_table, parse_settings
-from shardtts.format.manifest import FieldSpec, Layer, Manifest, Patch, TableFile, Vocabulary
+from shardtts.format.manifest import TOKENIZER_FEATURE, FieldSpec, Layer, Manifest, Patch, TableFile, Vocabulary
 from shardtts.format.members import COMMON_SUFFIXES
 from shardtts.recipes.graph import FieldGraph, resolve_fields, stored_inputs
 from shardtts.recipes.recipe import Recipe, load_recipe
@@ -71,7 +71,9 @@ def with_field(manifest: Manifest, entry: FieldEntry) -> Manifest:
     vocabularies = manifest.vocabularies | ({entry.name: entry.vocabulary} if entry.vocabulary else {})
     unstored = {name: table for name, table in entry.model_settings.items() if name not in fields}
     recipe = manifest.recipe | unstored | {entry.name: entry.settings, "fields": list(fields)}
-    return replace(manifest, fields=fields, recipe=_sorted(recipe), vocabularies=_sorted(vocabularies))
+    return _with_requirements(
+        replace(manifest, fields=fields, recipe=_sorted(recipe), vocabularies=_sorted(vocabularies))
+    )
 
 
 def with_layer(manifest: Manifest, entry: FieldEntry, layer: Layer) -> Manifest:
@@ -85,7 +87,7 @@ def without_field(manifest: Manifest, name: str) -> Manifest:
     def rest(entries: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in entries.items() if key not in gone}
 
-    return replace(
+    remaining = replace(
         manifest,
         fields=rest(manifest.fields),
         recipe=manifest.recipe | {"fields": list(rest(manifest.fields))},
@@ -94,6 +96,7 @@ def without_field(manifest: Manifest, name: str) -> Manifest:
         patches=rest(manifest.patches),
         provenance=replace(manifest.provenance, learnt=tuple(rest(dict.fromkeys(manifest.provenance.learnt)))),
     )
+    return _with_requirements(remaining)
 
 
 def with_patch(manifest: Manifest, name: str, patch: Patch | None) -> Manifest:
@@ -125,6 +128,14 @@ def extend_numbering(known: Mapping[str, int], names: Iterable[str]) -> dict[str
 
     new = sorted(set(names) - known.keys(), key=sort_key)
     return {**known, **{name: number for number, name in enumerate(new, max(known.values(), default=-1) + 1)}}
+
+
+def _with_requirements(manifest: Manifest) -> Manifest:
+    """A reader that knows nothing of stored tokenizers would find an empty vocabulary."""
+    features = set(manifest.requires) - {TOKENIZER_FEATURE}
+    if manifest.tokenizer:
+        features.add(TOKENIZER_FEATURE)
+    return replace(manifest, requires=tuple(sorted(features)))
 
 
 def _derived_from(manifest: Manifest, name: str) -> list[str]:

@@ -8,6 +8,7 @@ from shardtts.fields.base import FIELDS, Field, check_field_name
 from shardtts.fields.batched import Latent
 from shardtts.fields.builtin.forced import TokenDurations
 from shardtts.fields.builtin.own_model import FromFactory
+from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.builtin.units import Units
 from shardtts.fields.builtin.vector_file import VectorFile
 
@@ -32,7 +33,14 @@ def source_key(name: str, table: Any) -> str | None:
     return given[0] if given else None
 
 
+def names_tokenizer(table: Any) -> bool:
+    """Of the table `[tokens]`."""
+    return isinstance(table, Mapping) and "tokenizer" in table
+
+
 def field_class(name: str, table: Any) -> type[Field] | None:
+    if name == "tokens" and names_tokenizer(table):
+        return SubwordTokens
     key = source_key(name, table)
     if key != "factory":
         return _KINDS.get(name, {}).get(str(key), FIELDS.get(name))

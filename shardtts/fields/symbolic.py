@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal, Protocol, Self
+from typing import Literal, NoReturn, Protocol, Self
 
 from shardtts.errors import Rejected, require
 from shardtts.fields.base import Field
@@ -101,14 +101,28 @@ class Symbolic(Field):
         return Vocabulary(self.all_symbols(), self.pad_id, None)
 
     def look_up(self, symbols: Iterable[str], warn: Warn, ignore: tuple[str, ...] = ()) -> list[int]:
-        ids, unknown = self.table.encode(symbols, self.unk if self.unknown == "map" else None, ignore)
+        fallback = self.unk if self.unknown == "map" else None
+        ids, unknown = self.table.encode(symbols, fallback, ignore)
         if unknown and self.unknown == "reject":
-            raise Rejected.because(Kind.UNKNOWN_SYMBOL, ", ".join(map(describe_symbol, unknown)), symbols=unknown)
-        fate = "dropped" if self.unknown == "drop" else f"mapped to {self.unk!r}"
+            reject_unknown(unknown)
         if self.max_symbols is not None and unknown:  # Thousands of rare words are meant to go.
-            warn(Reason(Kind.RARE_SYMBOLS, f"symbols beyond the commonest {self.max_symbols:,} were {fate}"))
+            warn(Reason(Kind.RARE_SYMBOLS, f"symbols beyond the commonest {self.max_symbols:,} were {_fate(fallback)}"))
         else:
-            for symbol in unknown:
-                message = f"unknown symbol {describe_symbol(symbol)} was {fate}"
-                warn(Reason(Kind.UNKNOWN_SYMBOL, message, {"symbols": [symbol], "fate": fate}))
+            warn_of_unknown(unknown, fallback, warn)
         return ids
+
+
+def reject_unknown(symbols: list[str]) -> NoReturn:
+    raise Rejected.because(Kind.UNKNOWN_SYMBOL, ", ".join(map(describe_symbol, symbols)), symbols=symbols)
+
+
+def warn_of_unknown(symbols: list[str], fallback: str | None, warn: Warn) -> None:
+    """`fallback` is the symbol that took their place, if any."""
+    fate = _fate(fallback)
+    for symbol in symbols:
+        message = f"unknown symbol {describe_symbol(symbol)} was {fate}"
+        warn(Reason(Kind.UNKNOWN_SYMBOL, message, {"symbols": [symbol], "fate": fate}))
+
+
+def _fate(fallback: str | None) -> str:
+    return "dropped" if fallback is None else f"mapped to {fallback!r}"

@@ -20,7 +20,8 @@ from shardtts.storage import Store
 FORMAT_NAME = "shardtts"
 FORMAT_VERSION = 2
 # What a manifest may list in `requires` and `requires_to_write`: later additions to the format get a name here.
-KNOWN_FEATURES: frozenset[str] = frozenset()
+TOKENIZER_FEATURE = "tokenizer"
+KNOWN_FEATURES = frozenset([TOKENIZER_FEATURE])
 
 # Only these forms are accepted, so a manifest cannot point outside its dataset.
 TarPath = Annotated[str, Meta(pattern=rf"\A{names.TAR_PATTERN}\Z")]
@@ -34,6 +35,11 @@ class NotADatasetError(Error):
 
 class CodebookFile(Struct, frozen=True):
     path: Annotated[str, Meta(pattern=rf"\A{names.CODEBOOK_PATTERN}\Z")]
+    bytes: int
+
+
+class TokenizerFile(Struct, frozen=True):
+    path: Annotated[str, Meta(pattern=rf"\A{names.TOKENIZER_PATTERN}\Z")]
     bytes: int
 
 
@@ -71,10 +77,11 @@ class FieldSpec(Struct, frozen=True, omit_defaults=True):
     statistics: Literal["all", "positive"] | None = None  # Which of its values the manifest has statistics of.
 
 
-class Vocabulary(Struct, frozen=True):
+class Vocabulary(Struct, frozen=True, omit_defaults=True):
     symbols: tuple[str, ...]
     pad_id: int
     blank_id: int | None
+    tokenizer: TokenizerFile | None = None  # It has the symbols, which are then not listed here.
 
 
 class TableFile(Struct, frozen=True):
@@ -284,10 +291,15 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def codebooks(self) -> list[CodebookFile]:
         return [spec.codebook for spec in self.fields.values() if spec.codebook]
 
+    @property
+    def tokenizer(self) -> TokenizerFile | None:
+        """The one that `tokens` are from, if any."""
+        return self.vocabularies["tokens"].tokenizer if "tokens" in self.vocabularies else None
+
     def file_sizes(self) -> dict[str, int]:
-        """Every tar, table, codebook, list of rejects and log of edits that it names."""
-        files: list[TarFile | TableFile | CodebookFile | RejectsFile | LogFile | None] = [*self.codebooks()]
-        files += self.edits.log
+        """Every tar, table, codebook, tokenizer, list of rejects and log of edits that it names."""
+        files: list[TarFile | TableFile | CodebookFile | TokenizerFile | RejectsFile | LogFile | None] = []
+        files += [*self.codebooks(), self.tokenizer, *self.edits.log]
         for patch in self.patches.values():
             files += [patch.table, *patch.tars]
         for layer in [None, *self.layers]:

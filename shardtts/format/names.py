@@ -26,17 +26,20 @@ _SHARD = rf"{_FOLDER}{SPLIT_PATTERN}-\d{{6,}}-[0-9a-f]{{16}}"
 TAR_PATTERN = rf"{_SHARD}\.tar"
 TABLE_PATTERN = rf"{_FOLDER}table-[0-9a-f]{{16}}\.safetensors"
 CODEBOOK_PATTERN = rf"{LAYERS}/{FIELD_PATTERN}/codebook-[0-9a-f]{{16}}-[0-9a-f]{{16}}\.npy"
+TOKENIZER_PATTERN = rf"{LAYERS}/tokens/tokenizer-[0-9a-f]{{16}}\.json"
 REJECTS_PATTERN = rf"{_FOLDER}rejects-[0-9a-f]{{16}}\.jsonl"
 LOG_PATTERN = r"edits-[0-9a-f]{16}\.jsonl"
 _CONTENT_FILE = re.compile(
-    "|".join([rf"{_SHARD}\.(?:tar|idx)", TABLE_PATTERN, CODEBOOK_PATTERN, REJECTS_PATTERN, LOG_PATTERN])
+    "|".join(
+        [rf"{_SHARD}\.(?:tar|idx)", TABLE_PATTERN, CODEBOOK_PATTERN, TOKENIZER_PATTERN, REJECTS_PATTERN, LOG_PATTERN]
+    )
 )
 _PLAIN_KEY = re.compile(f"[A-Za-z0-9_-]{{1,{MAX_KEY_CHARS}}}")
 _VERSION_FILE = re.compile(rf"{VERSIONS}/([0-9]{{6,}})\.json")
 
 
 def is_content_file(name: str) -> bool:
-    """Whether `name` has the form of a tar, an index, a table, a codebook, a list of rejects or a log of edits."""
+    """Whether `name` has the form of a tar, index, table, codebook, tokenizer, list of rejects or log of edits."""
     return _CONTENT_FILE.fullmatch(name) is not None
 
 
@@ -100,6 +103,10 @@ def table_name(layer: str | None, content_hash: str) -> str:
 def codebook_name(layer: str, origin: str, content_hash: str) -> str:
     """`origin` is a fingerprint of what it was fitted to, by which a later build finds it."""
     return in_layer(layer, f"codebook-{origin}-{content_hash}.npy")
+
+
+def tokenizer_name(content_hash: str) -> str:
+    return in_layer("tokens", f"tokenizer-{content_hash}.json")
 
 
 def key_for(utterance_id: str) -> str:

@@ -19,6 +19,7 @@ from shardtts.format.manifest import Manifest, TarFile
 from shardtts.format.members import TEXT
 from shardtts.format.rejects import stream_rejects
 from shardtts.format.table import Table
+from shardtts.format.tokenizer import read_tokenizer
 from shardtts.format.versions import VersionName
 from shardtts.maintenance.tar_checks import TarCheck, corrections_damage, tar_damage
 from shardtts.maintenance.transfer import Transfer, copy_tar, describe_transfers, run_transfers
@@ -80,6 +81,8 @@ def _copy(packed: Packed, build: Build) -> None:
         destination.write(log.path, stream_named_by_content(source, log.path, log.bytes))
     for codebook in manifest.codebooks():
         destination.write(codebook.path, [read_codebook(source, codebook.path)])
+    if manifest.tokenizer:
+        destination.write(manifest.tokenizer.path, [read_tokenizer(source, manifest.tokenizer)])
     build.draft = upgraded(manifest, source, destination, build.notify)
     build.outcome.append(describe_transfers(moved, build.store))
 

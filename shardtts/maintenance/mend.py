@@ -20,7 +20,8 @@ from shardtts.building.steps.layers import describe_layer, describe_layer_again
 from shardtts.building.steps.shards import describe_shards
 from shardtts.building.transaction import Build, transact
 from shardtts.corpus.source import CorpusSource
-from shardtts.errors import DamageError, MissingFileError
+from shardtts.errors import DamageError, MissingFileError, UsageError
+from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.builtin.units import Units
 from shardtts.format import names
 from shardtts.format.hashing import hex_checksum, new_hasher
@@ -31,6 +32,7 @@ from shardtts.maintenance.remake import Mending, remake_tars
 from shardtts.maintenance.remake_corrections import remake_corrections
 from shardtts.maintenance.verify import damage_to_tables, find_damage
 from shardtts.reading.packed import Packed
+from shardtts.recipes.recipe import load_recipe
 from shardtts.storage import Location, Range, open_store
 from shardtts.storage.store import stream
 from shardtts.terminal import command_line
@@ -119,6 +121,7 @@ def _mend_other_files(mending: Mending) -> None:
     draft = mending.build.draft
     for layer in [None, *draft.layers]:
         _mend_rejects(mending, layer)
+    _mend_tokenizer(mending)
     for name in draft.shard_fields:
         _mend_codebook(mending, name)
     _mend_tars(mending, None)
@@ -170,6 +173,26 @@ def _index_names(manifest: Manifest, layer: str | None) -> list[str]:
     return [names.index_name(tar.path) for tar in manifest.tars(layer)]
 
 
+def _mend_tokenizer(mending: Mending) -> None:
+    """It is taken again from where it came, or from where the user says, and counts only if it is the same."""
+    build, given, file = mending.build, mending.given, mending.build.draft.tokenizer
+    if file is None or file.path not in mending.damaged:
+        return
+    recipe = load_recipe(given.source, fields=["tokens"], overrides=given.overrides, dataset_tables=build.draft.recipe)
+    tokens = recipe.field("tokens")
+    problem = "the recipe names another tokenizer, or it has changed"
+    try:
+        if isinstance(tokens, SubwordTokens) and tokens.file == file:
+            build.destination.write(file.path, [tokens.content()])
+            return
+    except UsageError as error:
+        problem = str(error)
+    raise DamageError(
+        f"{build.store.url(file.path)} is damaged, and {problem}; take the file from a copy of the dataset, or give "
+        "mend --tokens.tokenizer with the tokenizer as it was"
+    )
+
+
 def _mend_codebook(mending: Mending, name: str) -> None:
     """It is fitted again to the version that it was first fitted to, and counts only if it comes out the same."""
     build, draft = mending.build, mending.build.draft
@@ -177,7 +200,7 @@ def _mend_codebook(mending: Mending, name: str) -> None:
     if file is None or file.path not in mending.damaged:
         return
     build.draft = [manifest for manifest in kept_versions(build.store) if file in manifest.codebooks()][-1]
-    graph = graph_over(build.draft, mending.given.for_layer(build.draft, name), name)
+    graph = graph_over(build.draft, mending.given.for_layer(build.store, build.draft, name), name)
     units = graph.code[name]
     assert isinstance(units, Units)
     data = fit_units(build, graph, mending.listed) if units.centroids is None else encode_array(units.centroids)

@@ -86,11 +86,12 @@ def graph_for(mending: Mending, field: str | None, *, computes: bool) -> FieldGr
     if not computes:
         return copying_graph(draft, draft.shard_fields if field is None else [field])
     if field is not None:
-        recipe = match_layer(store, draft, field, given).for_layer(draft, field)
+        recipe = match_layer(store, draft, field, given).for_layer(store, draft, field)
         return layer_graph(store, draft, with_stored_vocabularies(recipe, draft, draft.vocabularies), field)
     if mismatch := shards_mismatch(store, draft, given):
         raise other_settings(mismatch)
-    return shards_graph(store, draft, with_stored_vocabularies(given.for_shards(draft), draft, draft.vocabularies))
+    recipe = given.for_shards(store, draft)
+    return shards_graph(store, draft, with_stored_vocabularies(recipe, draft, draft.vocabularies))
 
 
 def _plan_shard(mending: Mending, job: Job, slot: Slot) -> ShardWork:

@@ -16,6 +16,7 @@ from shardtts.format.index import read_index
 from shardtts.format.lines import stream_named_by_content
 from shardtts.format.manifest import LogFile, TarFile
 from shardtts.format.rejects import rejects_of
+from shardtts.format.tokenizer import read_tokenizer
 from shardtts.format.versions import read_tags, read_version, read_version_file, require_up_to_date
 from shardtts.maintenance.tar_checks import TarCheck, corrections_damage, tar_damage
 from shardtts.progress import Progress
@@ -93,6 +94,8 @@ def _damage_to_small_files(packed: Packed) -> Iterator[Fault]:
     manifest, store = packed.manifest, packed.store
     for codebook in manifest.codebooks():
         yield from _faults_of(codebook.path, read_codebook, store, codebook.path)
+    if manifest.tokenizer:
+        yield from _faults_of(manifest.tokenizer.path, read_tokenizer, store, manifest.tokenizer)
     with suppress(DamageError):  # A version that was asked for by number opens without manifest.json.
         if read_version(store).version == manifest.version:
             yield from _faults_of(names.MANIFEST, require_up_to_date, store, manifest)

@@ -22,7 +22,7 @@ _TEXT_FILES = (
     *("added_tokens.json", "merges.txt", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"),
     *("vocab.json", "generation_config.json", _PROCESSOR),
 )
-_HUB_NAME = re.compile(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(.+))?")
+HUB_NAME = re.compile(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(.+))?")
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
     folder = Path(os.path.expanduser(name)).absolute()
     source = str(folder)
     if not folder.is_dir():
-        if not (match := _HUB_NAME.fullmatch(name)):
+        if not (match := HUB_NAME.fullmatch(name)):
             raise UsageError(f"no model at {name}: it is neither a folder nor a hub name")
         folder = _download(match[1], match[2], _TEXT_FILES if with_text else ())
         source = f"{match[1]}@{folder.name}"

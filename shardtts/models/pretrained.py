@@ -37,7 +37,7 @@ def load_pretrained(files: Pretrained, auto_class: str = "AutoModel") -> Any:
                 folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, weights_only=True
             )
     except Exception as error:  # noqa: BLE001 - each format of weights has errors of its own
-        raise UsageError(f"cannot load the model {files.source}: {_brief(error)}") from None
+        raise UsageError(f"cannot load the model {files.source}: {brief(error)}") from None
     if missing := sorted(key for key in found["missing_keys"] if not key.endswith(_ONLY_FOR_TRAINING)):
         raise UsageError(
             f"the model {files.source} is no {type(model).__name__}: {len(missing)} weights, such as {missing[0]}, "
@@ -55,8 +55,8 @@ def load_companion(files: Pretrained, auto_class: str) -> Any:
     try:
         return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False)
     except Exception as error:  # noqa: BLE001 - each of its files has errors of its own
-        raise UsageError(f"cannot load the {auto_class} of {files.source}: {_brief(error)}") from None
+        raise UsageError(f"cannot load the {auto_class} of {files.source}: {brief(error)}") from None
 
 
-def _brief(error: Exception) -> str:
+def brief(error: Exception) -> str:
     return " ".join(str(error).split())[:300]

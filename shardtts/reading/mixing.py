@@ -10,6 +10,7 @@ import numpy as np
 from shardtts.corpus.utterance import DEFAULT_SPEAKER
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
+from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.kinds import source_key
 from shardtts.fields.settings import as_table
 from shardtts.format.members import TEXT, Array
@@ -153,10 +154,16 @@ def _require_alike(first: Packed, other: Packed, fields: list[str]) -> None:
 def _meaning(packed: Packed, fields: list[str]) -> dict[str, Any]:
     """All that two datasets must agree on for these fields to mean the same."""
     meaning: dict[str, Any] = {"audio.sample_rate": packed.manifest.sample_rate}
+    if "tokens" in fields:
+        meaning["their tokenizers"] = [packed.manifest.tokenizer]
     tables = {"stft": as_table(packed.stft)} if _ON_THE_FRAME_GRID.intersection(fields) else {}
     for name in [*fields, *(["codes"] if _FROM_CODES.intersection(fields) else [])]:
         cls = FIELDS.get(name)
-        if cls and is_built_in(cls) and not source_key(name, packed.manifest.recipe.get(name)):
+        if name == "tokens" and packed.manifest.tokenizer:
+            # Templates may differ, as where only one dataset names its speakers.
+            meaning["the pad id of tokens"] = packed.manifest.vocabularies[name].pad_id
+            meaning["tokens.add_special_tokens"] = packed.settings(SubwordTokens, name).add_special_tokens
+        elif cls and is_built_in(cls) and not source_key(name, packed.manifest.recipe.get(name)):
             tables[name] = as_table(packed.settings(cls, name))
         elif name not in (AUDIO, TEXT, LABELS):
             meaning[f"the code, settings or weights of {name}"] = packed.manifest.fields[name].fingerprint

@@ -17,6 +17,7 @@ from shardtts.format.manifest import Manifest, Shard
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label
 from shardtts.format.patches import HIDDEN, LABEL_PREFIX, LANGUAGE, SPEAKER, PatchTable
 from shardtts.format.table import Table
+from shardtts.format.tokenizer import read_tokenizer, symbols_in
 from shardtts.format.versions import VersionName, read_version
 from shardtts.reading.cache import MemberCache
 from shardtts.reading.labels import LabelColumn, read_label
@@ -92,7 +93,14 @@ class Packed:
 
     @property
     def vocabularies(self) -> dict[str, list[str]]:
-        return {name: list(vocabulary.symbols) for name, vocabulary in self.manifest.vocabularies.items()}
+        return {name: list(symbols) for name, symbols in self._symbols.items()}
+
+    @cached_property
+    def _symbols(self) -> dict[str, tuple[str, ...]]:
+        symbols = {name: vocabulary.symbols for name, vocabulary in self.manifest.vocabularies.items()}
+        if self.manifest.tokenizer:
+            symbols["tokens"] = symbols_in(read_tokenizer(self.store, self.manifest.tokenizer))
+        return symbols
 
     @property
     def num_classes(self) -> dict[str, int]:

@@ -26,12 +26,12 @@ def with_files(tables: dict[str, Any], folder: Path) -> dict[str, Any]:
 def _found(key: str, value: str, folder: Path) -> Any:
     if key == "symbols" and value.endswith(_SYMBOL_FILE_SUFFIXES):
         return _read_symbols(folder / value)
-    if key not in ("textgrids", "codebook_file", "file", "checkpoint", "model"):
+    if key not in ("textgrids", "codebook_file", "file", "checkpoint", "model", "tokenizer"):
         return value
     path = folder / os.path.expanduser(value)
     if key == "checkpoint" and not os.path.isfile(path):  # Only the user's own part is a pattern.
         return os.path.join(glob.escape(str(folder)), os.path.expanduser(value))
-    is_hub_name = key == "model" and not os.path.isdir(path)
+    is_hub_name = key in ("model", "tokenizer") and not os.path.isdir(path)
     return value if is_hub_name else str(path)
 
 

@@ -11,6 +11,8 @@ from shardtts.errors import UsageError, unknown_name
 from shardtts.extras import optional_version
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, SETTINGS_SUFFIX, Derivable, Field, is_built_in
 from shardtts.fields.batched import Latent
+from shardtts.fields.builtin.own_model import FromFactory
+from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.builtin.units import Units
 from shardtts.fields.code import describe_class
 from shardtts.fields.settings import as_table, changed_settings
@@ -50,6 +52,7 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
             raise unknown_name(f"input of the field {needed_by[-1]}:", name, [*BASIC_INPUTS, *FIELDS])
         field = code[name] = recipe.field(name)
         field.check(recipe.audio.sample_rate, recipe.stft)
+        _require_symbols_if_read(name, field, recipe)
         utterance_inputs: set[str] = set()
         recipe_inputs: dict[str, str] = {}
         for needed in field.inputs():
@@ -71,6 +74,13 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
     for name in names:
         resolve(name, ())
     return FieldGraph(recipe, specs, code)
+
+
+def _require_symbols_if_read(name: str, field: Field, recipe: Recipe) -> None:
+    """Built-in fields that look into the settings of `tokens` take each for a letter or a phone."""
+    reads_symbols = is_built_in(type(field)) and not isinstance(field, FromFactory) and "tokens_field" in field.inputs()
+    if reads_symbols and isinstance(recipe.field("tokens"), SubwordTokens):
+        raise UsageError(f"{name} needs tokens that are letters or phones, and not those of tokens.tokenizer")
 
 
 def with_centroids(graph: FieldGraph, name: str, file: CodebookFile, data: bytes) -> FieldGraph:

@@ -14,7 +14,7 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
-from shardtts.fields.kinds import companion_of, field_class, source_key
+from shardtts.fields.kinds import companion_of, field_class, names_tokenizer, source_key
 from shardtts.fields.settings import Limits, LoaderDefaults, as_table, dotted_keys, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
 from shardtts.recipes.corrections import KNOWN_CORRECTIONS, Correction, keeping_front_end
@@ -29,7 +29,7 @@ DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 SHARED_TABLES: dict[str, type] = {AUDIO: AudioSettings, "stft": Stft, "limits": Limits, "loader": LoaderDefaults}
-_SOURCE_KEYS = ("factory", "model", "clusters", "file")  # Each chooses another class for some field.
+_SOURCE_KEYS = ("factory", "model", "clusters", "file", "tokenizer")  # Each chooses another class for some field.
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,8 @@ def _parse(tables: Tables) -> Recipe:
     for section in tables:
         if section not in (known := ("fields", *SHARED_TABLES, *classes)):
             raise unknown_name("recipe key", section, [*known, "base", "imports"])
+    if isinstance(tokens := tables.get("tokens"), Mapping) and "template" in tokens and not names_tokenizer(tokens):
+        raise UsageError("tokens.template is for a Hugging Face tokenizer; name one as tokens.tokenizer")
     names = _strings(tables, "fields")
     require(len(names) > 0, "fields", names, "a list of at least one field")
     for name in names:
@@ -237,6 +239,8 @@ def _merge_recipes(base: Tables, changes: Tables) -> dict[str, Any]:
     replaced = {name for name, (old, new) in sources.items() if old and new and new != old}
     if isinstance(phones := changes.get("phones"), dict) and phones.get("textgrids"):
         replaced.add("durations")  # Their other way is named in this table.
+    if names_tokenizer(changes.get("tokens")) and not names_tokenizer(base.get("tokens")):
+        replaced.add("tokens")
     return _merge({name: table for name, table in base.items() if name not in replaced}, changes)
 
 

@@ -1,14 +1,17 @@
-"""Vocabularies that the recipe leaves to the corpus."""
+"""Vocabularies that a recipe does not spell out: those left to the corpus, and a dataset's tokenizer."""
 
 import dataclasses
+import os
 from collections.abc import Container, Iterable
 from typing import TypeGuard
 
 from shardtts.fields.base import Field
+from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.symbolic import FROM_CORPUS, Symbolic, Transcript
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.graph import FieldGraph
 from shardtts.recipes.recipe import Recipe
+from shardtts.storage import Store
 
 
 def with_vocabularies(graph: FieldGraph, rows: Iterable[Transcript], *previous: Manifest | None) -> Recipe:
@@ -57,3 +60,21 @@ def with_stored_vocabularies(recipe: Recipe, manifest: Manifest, names: Containe
         if name in names and is_left_to_corpus(field):
             configured[name] = dataclasses.replace(field, symbols=manifest.vocabularies[name].symbols)
     return dataclasses.replace(recipe, configured=configured)
+
+
+def with_stored_tokenizer(recipe: Recipe, store: Store, manifest: Manifest, *, is_named_again: bool = False) -> Recipe:
+    """The name that the dataset has for its tokenizer stands for the dataset's copy.
+
+    Only a folder that `is_named_again` by the user is read, if it is there, so that a change to it is noticed.
+    """
+    field, file = recipe.configured.get("tokens"), manifest.tokenizer
+    if (
+        file is None
+        or not isinstance(field, SubwordTokens)
+        or field.tokenizer != manifest.recipe["tokens"]["tokenizer"]
+    ):
+        return recipe
+    if is_named_again and os.path.isdir(field.tokenizer):
+        return recipe
+    stored = field.stored_in(store, file, manifest.vocabularies["tokens"].pad_id)
+    return dataclasses.replace(recipe, configured={**recipe.configured, "tokens": stored})

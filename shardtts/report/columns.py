@@ -17,7 +17,9 @@ class Columns:
         self.packed = packed
         self.kept = packed.kept
         self.split_names = sorted(packed.manifest.splits, key=lambda name: name != TRAIN)
-        self.symbol_unit = "tokens" if packed.suffix_of("tokens") else "bytes of text"
+        # A subword may be a letter or a whole word, so their count says little of the speed.
+        has_symbols = packed.suffix_of("tokens") and not packed.manifest.tokenizer
+        self.symbol_unit = "tokens" if has_symbols else "bytes of text"
 
     @cached_property
     def seconds(self) -> Array:

@@ -114,13 +114,13 @@ def padding_at(packed: Packed, split: str, max_seconds: float) -> Padding:
 
 
 def coverage(packed: Packed, field: str, counts: Array) -> Coverage:
-    vocabulary = packed.manifest.vocabularies[field]
-    totals = dict.fromkeys(vocabulary.symbols, 0)  # A symbol may have two ids.
-    for symbol, count in zip(vocabulary.symbols, counts.tolist(), strict=True):
+    vocabulary, symbols = packed.manifest.vocabularies[field], packed.vocabularies[field]
+    totals = dict.fromkeys(symbols, 0)  # A symbol may have two ids.
+    for symbol, count in zip(symbols, counts.tolist(), strict=True):
         totals[symbol] += count
     for special in {vocabulary.pad_id, vocabulary.blank_id}:
         if special is not None and special >= 0:
-            totals.pop(vocabulary.symbols[special], None)
+            totals.pop(symbols[special], None)
     seen = sorted(((symbol, count) for symbol, count in totals.items() if count), key=lambda pair: -pair[1])
     unseen = [symbol for symbol, count in totals.items() if not count]
     shown = seen if len(seen) <= _SYMBOLS_SHOWN else seen[: _SYMBOLS_SHOWN // 2] + seen[-_SYMBOLS_SHOWN // 2 :]

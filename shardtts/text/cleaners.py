@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 
 from unidecode import unidecode
 
-from shardtts.text.imported import import_function
+from shardtts.errors import unknown_name
+from shardtts.text.imported import import_function, is_import_path
 from shardtts.text.numbers import spell_coqui_numbers, spell_coqui_times, spell_numbers
 
 # "misess" is how Tacotron and VITS spell it, so it is what their checkpoints learnt.
@@ -69,6 +70,12 @@ _BY_LANGUAGE = {"replace_symbols": _replace_symbols}
 CLEANERS = (*_FOR_ANY_LANGUAGE, *_BY_LANGUAGE)
 # Before eSpeak, these would turn "schön" into "schon" and a German "Dr." into "doctor".
 ENGLISH_ONLY = frozenset({"ascii", "english_numbers", "english_abbreviations"})
+
+
+def check_cleaners(names: tuple[str, ...]) -> None:
+    for name in names:
+        if name not in CLEANERS and not is_import_path(name):
+            raise unknown_name("cleaner", name, CLEANERS)
 
 
 def clean(text: str, cleaners: Iterable[str], language: str) -> str:

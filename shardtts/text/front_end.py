@@ -9,7 +9,7 @@ from shardtts.errors import Rejected, UsageError, require, unknown_name
 from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text import espeak, piper
 from shardtts.text.arpabet import english_words
-from shardtts.text.cleaners import CLEANERS, ENGLISH_ONLY, clean
+from shardtts.text.cleaners import ENGLISH_ONLY, check_cleaners, clean
 from shardtts.text.f5 import f5_symbols
 from shardtts.text.imported import import_function, is_import_path
 from shardtts.text.mandarin import mandarin_words
@@ -63,9 +63,7 @@ class FrontEnd:
                 "this recipe makes no tokens, as shardtts lacks its trainer's front end; give the trainer the text, "
                 "or choose tokens.phonemizer, tokens.cleaners and tokens.symbols yourself"
             )
-        for name in self.cleaners:
-            if name not in CLEANERS and not is_import_path(name):
-                raise unknown_name("cleaner", name, CLEANERS)
+        check_cleaners(self.cleaners)
         if self.phonemizer not in _PHONEMIZERS and not is_import_path(self.phonemizer):
             raise unknown_name("phonemizer", self.phonemizer, _PHONEMIZERS)
         if self.phonemizer == "espeak" and self.language != "en-us" and not espeak.find_voice(_code(self.language)):

@@ -17,13 +17,14 @@ from shardtts.building.steps.codebooks import with_codebook
 from shardtts.building.steps.corrections import fill_gaps
 from shardtts.building.steps.layers import add_layer
 from shardtts.building.steps.remember import remember
+from shardtts.building.steps.tokenizer import store_tokenizer
 from shardtts.building.transaction import Build, transact
 from shardtts.fields.kinds import companion_of
 from shardtts.format import names
 from shardtts.format.index import Record
 from shardtts.reading.records import kept_records
 from shardtts.recipes.graph import FieldGraph, weights_notices
-from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe
+from shardtts.recipes.recipe import Recipe, RecipeSource
 from shardtts.recipes.vocabularies import is_left_to_corpus, with_vocabularies
 from shardtts.storage import Location, open_store
 
@@ -55,6 +56,7 @@ def _add(field: str, given: Given, build: Build) -> Counts:
 
     graph = with_codebook(build, _graph_of(build, field, given))
     require_shards_fit(build.draft, graph, field)
+    store_tokenizer(build, graph, field)
     if field in build.draft.shard_fields:
         return _fill_shard_field(build, graph, field)
     is_learnt = is_left_to_corpus(_load(build, field, given).field(field))
@@ -87,7 +89,7 @@ def _remember_whether_learnt(build: Build, field: str, is_learnt: bool) -> None:
 def _load(build: Build, field: str, given: Given) -> Recipe:
     layer = build.draft.layers.get(field)
     tables = build.draft.recipe | (layer.settings if layer else {})
-    return load_recipe(given.source, fields=[field], overrides=given.overrides, dataset_tables=tables)
+    return given.load(build.store, build.draft, tables, [field])
 
 
 def _graph_of(build: Build, field: str, given: Given) -> FieldGraph:

@@ -57,7 +57,7 @@ def append_corpus(
     if new_fields := sorted(set(fields or ()) - dataset.fields.keys()):
         raise UsageError(f"the dataset has no {new_fields[0]}; add it with its tool, before or after --append")
     notify(*match_recipes(store, dataset, given, notify).for_shards(dataset).notices)  # Before the corpus is read.
-    if given == Given() and "tokens" in dataset.stored_fields:
+    if given == Given() and "tokens" in dataset.stored_fields and not dataset.tokenizer:
         notify("the dataset's recipe and symbols are used; --tokens.symbols corpus would add any new symbols")
     notify(*audio_notices(datasets_in(corpus), packed_recipe(dataset).audio))
     context = Context(has_train=TRAIN in dataset.splits)

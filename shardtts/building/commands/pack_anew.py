@@ -32,6 +32,7 @@ from shardtts.building.steps.follow_ids import Renaming, follow_ids, tell_of_ret
 from shardtts.building.steps.layers import add_layer
 from shardtts.building.steps.remember import remember
 from shardtts.building.steps.shards import add_shards, build_shards, number_speakers
+from shardtts.building.steps.tokenizer import store_tokenizer
 from shardtts.building.transaction import Build, transact
 from shardtts.corpus.combine import Context
 from shardtts.corpus.source import CorpusSource
@@ -127,6 +128,7 @@ def _pack_rows(build: Build, graph: FieldGraph, rows: Rows, slots: list[Slot], w
 
     build.draft = empty_draft(shards_recipe, build.draft)
     for name in shards_recipe.fields:
+        store_tokenizer(build, shards_graph, name)
         entry = FieldEntry.of_graph(shards_graph, name)
         build.draft = with_field(build.draft, entry if name in stored else entry.as_derived())
     number_speakers(build, rows, wanted.speakers)

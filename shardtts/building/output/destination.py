@@ -99,7 +99,7 @@ def _way_past(store: Store, lease: Lease) -> str:
 
 
 def content_files(store: Store) -> dict[str, int]:
-    """The size of every tar, index, table, codebook, list of rejects and log, whether or not a version names it."""
+    """The size of every file that `names.is_content_file`, whether or not a version names it."""
     entries = store.entries()
     if entries.get(names.LAYERS, 0) is None:
         for folder, size in store.entries(names.LAYERS).items():

@@ -16,7 +16,7 @@ from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE
 from shardtts.errors import UsageError
 from shardtts.format.manifest import Home, Manifest
 from shardtts.recipes.recipe import DEFAULT_RECIPE, Recipe, RecipeSource, load_recipe
-from shardtts.recipes.vocabularies import learning_again
+from shardtts.recipes.vocabularies import learning_again, with_stored_tokenizer
 from shardtts.storage.origins import shown
 
 
@@ -56,6 +56,8 @@ def _own_recipe(dataset: DatasetCorpus, fields: Sequence[str] | None, overrides:
     except UsageError as error:
         problem = UsageError(f"with the recipe of {dataset.url}, as no --recipe is given: {error}")
         raise with_advice_on_code(problem, manifest) from None
+    is_named_again = "tokens.tokenizer" in (overrides or ())
+    recipe = with_stored_tokenizer(recipe, dataset.packed.store, manifest, is_named_again=is_named_again)
     learnt = tuple(name for name in manifest.provenance.learnt if f"{name}.symbols" not in (overrides or ()))
     recipe = learning_again(recipe, replace(manifest, provenance=replace(manifest.provenance, learnt=learnt)))
     return dataclasses.replace(recipe, notices=(f"the recipe is that of {dataset.url}", *recipe.notices))

@@ -11,7 +11,7 @@ from shardtts.format.codebook import read_codebook
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.graph import FieldGraph, decoding_fingerprint, resolve_fields, with_centroids
 from shardtts.recipes.recipe import Recipe, RecipeSource, load_recipe, untrusted
-from shardtts.recipes.vocabularies import with_stored_vocabularies
+from shardtts.recipes.vocabularies import with_stored_tokenizer, with_stored_vocabularies
 from shardtts.storage import Store
 
 
@@ -21,20 +21,23 @@ class Given(NamedTuple):
     source: RecipeSource | None = None
     overrides: Mapping[str, Any] | None = None
 
-    def for_shards(self, manifest: Manifest) -> Recipe:
+    def for_shards(self, store: Store, manifest: Manifest) -> Recipe:
         fields = manifest.shard_fields
-        loaded = self._load(manifest.recipe, fields or [AUDIO])
+        loaded = self.load(store, manifest, manifest.recipe, fields or [AUDIO])
         return dataclasses.replace(loaded, fields=tuple(fields))
 
-    def for_layer(self, manifest: Manifest, name: str) -> Recipe:
+    def for_layer(self, store: Store, manifest: Manifest, name: str) -> Recipe:
         """Its audio and frames are the dataset's, whatever recipe it came from."""
         layer = manifest.layers.get(name)  # It may have been merged.
-        loaded = self._load(manifest.recipe | (layer.settings if layer else {}), [name])
+        loaded = self.load(store, manifest, manifest.recipe | (layer.settings if layer else {}), [name])
         packed = packed_recipe(manifest)
         return dataclasses.replace(loaded, audio=packed.audio, stft=packed.stft)
 
-    def _load(self, tables: Mapping[str, Any], fields: list[str]) -> Recipe:
-        return load_recipe(self.source, fields=fields, overrides=self.overrides, dataset_tables=tables)
+    def load(self, store: Store, manifest: Manifest, tables: Mapping[str, Any], fields: list[str]) -> Recipe:
+        """Over these tables of the dataset."""
+        recipe = load_recipe(self.source, fields=fields, overrides=self.overrides, dataset_tables=tables)
+        is_named_again = self.source is not None or "tokens.tokenizer" in (self.overrides or ())
+        return with_stored_tokenizer(recipe, store, manifest, is_named_again=is_named_again)
 
 
 def packed_recipe(manifest: Manifest) -> Recipe:
@@ -78,7 +81,7 @@ def _with_own_codebooks(store: Store, manifest: Manifest, graph: FieldGraph) -> 
 
 def shards_mismatch(store: Store, manifest: Manifest, given: Given) -> str | None:
     """What would not be made as in the shards, if anything."""
-    recipe = with_stored_vocabularies(given.for_shards(manifest), manifest, manifest.vocabularies)
+    recipe = with_stored_vocabularies(given.for_shards(store, manifest), manifest, manifest.vocabularies)
     packed = packed_recipe(manifest)
     if decoding_fingerprint(recipe.audio) != decoding_fingerprint(packed.audio) or recipe.stft != packed.stft:
         return "audio or stft"
@@ -91,7 +94,9 @@ def match_layer(store: Store, manifest: Manifest, name: str, given: Given) -> Gi
     failures: list[Error] = []
     for candidate in (given, Given(None, given.overrides), Given()):
         try:
-            recipe = with_stored_vocabularies(candidate.for_layer(manifest, name), manifest, manifest.vocabularies)
+            recipe = with_stored_vocabularies(
+                candidate.for_layer(store, manifest, name), manifest, manifest.vocabularies
+            )
             if layer_graph(store, manifest, recipe, name).specs[name].fingerprint == manifest.fields[name].fingerprint:
                 return candidate
         except UsageError as error:

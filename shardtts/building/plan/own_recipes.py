@@ -12,15 +12,16 @@ from shardtts.storage import Store
 
 
 class OwnRecipes(NamedTuple):
+    store: Store
     of_shards: Given
     of_layers: dict[str, Given]
     keeps_learning: bool = False  # Whether vocabularies that were learnt take in new symbols, unasked.
 
     def for_shards(self, manifest: Manifest) -> Recipe:
-        return self._learning(self.of_shards.for_shards(manifest), manifest)
+        return self._learning(self.of_shards.for_shards(self.store, manifest), manifest)
 
     def for_layer(self, manifest: Manifest, name: str) -> Recipe:
-        return self._learning(self.of_layers[name].for_layer(manifest, name), manifest)
+        return self._learning(self.of_layers[name].for_layer(self.store, manifest, name), manifest)
 
     def _learning(self, recipe: Recipe, manifest: Manifest) -> Recipe:
         return learning_again(recipe, manifest) if self.keeps_learning else recipe
@@ -42,7 +43,7 @@ def match_recipes(store: Store, dataset: Manifest, given: Given, notify: Callabl
         mismatch = shards_mismatch(store, dataset, given)
     if mismatch:
         raise other_settings(mismatch)
-    return OwnRecipes(given, of_layers)
+    return OwnRecipes(store, given, of_layers)
 
 
 def with_advice_on_code(error: UsageError, dataset: Manifest) -> UsageError:

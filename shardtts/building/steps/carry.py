@@ -25,6 +25,7 @@ from shardtts.format import names
 from shardtts.format.codebook import read_codebook
 from shardtts.format.index import Record, member_fingerprint
 from shardtts.format.manifest import FieldSpec, Layer, Manifest
+from shardtts.format.tokenizer import read_tokenizer
 from shardtts.reading.packed import Packed
 from shardtts.reading.records import index_of
 from shardtts.recipes.graph import FieldGraph, shared_fingerprints
@@ -121,6 +122,8 @@ def _carry(build: Build, graph: FieldGraph, candidate: _Candidate, rows: Rows | 
         index_names = build.runner.build_tars(job, slots, plan)
     if dataset and (codebook := entry.spec.codebook):
         build.destination.write(codebook.path, [read_codebook(dataset.packed.store, codebook.path)])
+    if dataset and entry.vocabulary and (tokenizer := entry.vocabulary.tokenizer):
+        build.destination.write(tokenizer.path, [read_tokenizer(dataset.packed.store, tokenizer)])
     layer = describe_layer(build, name, index_names, max_rejected=None)
     build.draft = with_layer(build.draft, entry, replace(layer, settings=published.settings if published else {}))
     return None

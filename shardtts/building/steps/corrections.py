@@ -98,7 +98,7 @@ def _graph_if_at_hand(build: Build, before: Manifest, name: str, given: Given, r
         if has_grown_input or not (is_users_code(before, name) or needs_model(before, name)):
             raise UsageError(f"the shards hold {name}, which has to be made again: {error}") from None
         return None
-    recipe = learning_again(matched.for_layer(draft, name), draft)
+    recipe = learning_again(matched.for_layer(build.store, draft, name), draft)
     recipe = with_vocabularies(graph_over(draft, recipe, name), _EditedRecords(build.packed, rows), draft)
     return layer_graph(build.store, draft, recipe, name)
 

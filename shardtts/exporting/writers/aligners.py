@@ -39,13 +39,15 @@ class Mfa(Writer):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.sample_rate = settings.packed.manifest.sample_rate
-        tables = settings.packed.manifest.recipe if settings.stored_tokens else None
+        manifest = settings.packed.manifest
+        tables = manifest.recipe if settings.stored_tokens and not manifest.tokenizer else None
         recipe = load_recipe(settings.recipe, fields=["tokens"], overrides=settings.overrides, dataset_tables=tables)
-        self.tokens = _tokens_of(recipe)
-        if settings.recipe is None and not self.tokens.knows_words:
-            self.tokens = _tokens_of(load_recipe("natspeech", overrides=settings.overrides))
-        if not self.tokens.knows_words:
+        tokens = _tokens_by_word(recipe)
+        if tokens is None and settings.recipe is None:
+            tokens = _tokens_by_word(load_recipe("natspeech", overrides=settings.overrides))
+        if tokens is None:
             raise UsageError("an export needs a recipe whose phonemizer knows words, such as natspeech or magvits")
+        self.tokens = tokens
 
     def prepare(self, clip: Clip) -> None:
         is_english = clip.language.lower().startswith(("en", UNKNOWN_LANGUAGE))
@@ -132,7 +134,6 @@ class NatSpeech(Mfa):
         }
 
 
-def _tokens_of(recipe: Recipe) -> Tokens:
+def _tokens_by_word(recipe: Recipe) -> Tokens | None:
     tokens = recipe.field("tokens")
-    assert isinstance(tokens, Tokens)
-    return tokens
+    return tokens if isinstance(tokens, Tokens) and tokens.knows_words else None

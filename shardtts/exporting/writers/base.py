@@ -50,7 +50,9 @@ class Settings:
     def language(self) -> str:
         """For utterances that name none: the user's, or else the one that `pack` read them in."""
         stored = {"language": self.stored_tokens.get("language", Tokens.language)}
-        return str(self.load([AUDIO], {"tokens": stored}).to_tables()["tokens"]["language"]).lower()
+        return str(
+            self.load([AUDIO], {"tokens": stored}).to_tables()["tokens"].get("language", stored["language"])
+        ).lower()
 
     def load(self, fields: list[str], defaults: Tables) -> Recipe:
         """The user's recipe and keys, laid over the writer's defaults."""
@@ -64,7 +66,8 @@ class Settings:
     def tokens(self, defaults: Tables) -> Tokens:
         recipe = self.load(["tokens"], defaults)
         tokens = recipe.field("tokens")
-        assert isinstance(tokens, Tokens)
+        if not isinstance(tokens, Tokens):
+            raise UsageError("this trainer has symbols of its own, and cannot use tokens.tokenizer")
         tokens.check(recipe.audio.sample_rate, recipe.stft)
         return tokens
 

@@ -32,7 +32,7 @@ class StyleTts2(Writer):
         tables = load_recipe("vits").to_tables()  # The same symbols and eSpeak settings, without the cleaners.
         tables["tokens"] |= {"cleaners": [], "language": settings.language, "unknown": "drop"}
         tables["tokens"]["ignore"] = ["_"]  # The one symbol that differs: StyleTTS2 pads with $.
-        if settings.recipe and load_recipe(settings.recipe).to_tables()["tokens"]["phonemizer"] == UNAVAILABLE:
+        if settings.recipe and load_recipe(settings.recipe).to_tables()["tokens"].get("phonemizer") == UNAVAILABLE:
             settings = dataclasses.replace(settings, recipe=None)  # StyleTTS2's own config has no text settings.
         self._tokens = settings.tokens(tables)
         require(self._tokens.symbols != FROM_CORPUS, "tokens.symbols", FROM_CORPUS, "the symbols that the model has")
