@@ -39,6 +39,13 @@ def out(request, trained):
     return Path("out")
 
 
+def make_more():
+    """A corpus of two further utterances."""
+    listing = make_corpus(Path("more"), 8, seed=1) / "metadata.jsonl"
+    write_rows(listing, read_rows(listing)[6:])
+    return "more"
+
+
 def stored_file(dataset):
     return dataset / manifest(dataset)["vocabularies"]["tokens"]["tokenizer"]["path"]
 
@@ -55,9 +62,7 @@ def check(dataset, trained, count=6):
 
 @pytest.mark.filterwarnings("error:the tokens of")
 def test_append_update_and_edit_need_no_folder(out, trained):
-    make_corpus(Path("more"), 8, seed=1)
-    write_rows(Path("more/metadata.jsonl"), read_rows(Path("more/metadata.jsonl"))[6:])
-    run("pack more out --append --language en --workers 1")
+    run(f"pack {make_more()} out --append --language en --workers 1")
     check(out, trained, 8)
 
     rows = read_rows(Path("corpus/metadata.jsonl"))
@@ -89,7 +94,7 @@ def test_it_stays_for_a_restore_and_goes_with_the_last_version_that_has_it(out, 
 
 def test_a_purge_keeps_it(out, trained):
     Path("ids.txt").write_text("u000\n")
-    run("remove out --ids ids.txt --purge --workers 0")
+    run("remove out --ids ids.txt --purge")
     check(out, trained, 5)
 
 
@@ -153,8 +158,8 @@ def test_parts_and_a_cluster_give_the_same_dataset(trained):
         run(f"pack corpus by_dask {FLAGS} {KEYS} --cluster {client.scheduler.address}")
         assert content_of(Path("by_dask")) == content_of(Path("whole"))
         shutil.rmtree("tok")
-        shardtts.edit("by_dask", [{"id": "u000", "text": "New."}], cluster=client)
-    check("by_dask", trained)
+        run(f"pack {make_more()} by_dask --append --language en --cluster {client.scheduler.address}")
+    check("by_dask", trained, 8)
 
 
 def test_a_mix_needs_the_same_tokenizer_under_any_name(out):
