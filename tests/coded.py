@@ -18,15 +18,15 @@ def random_codes(codebooks, classes):
     return lambda batch: [codes_of(count) for count in batch["num_samples"].tolist()]
 
 
-def make_coded(folder, codebooks, classes, count=12, **overrides):
-    """A dataset of `count` utterances with characters as `tokens`, and `codes`."""
+def make_coded(folder, codebooks, classes, count=12, tokens=None):
+    """A dataset of `count` utterances with `codes`, and with `tokens` by that table or else of characters."""
+    tokens = tokens or {"phonemizer": "none"}
     overrides = {
-        "tokens.phonemizer": "none",
+        **{f"tokens.{key}": value for key, value in tokens.items()},
         "codes.factory": "tests.coded:random_codes",
         "codes.needs": ["num_samples"],
         "codes.classes": classes,
         "codes.arguments": {"codebooks": codebooks, "classes": classes},
-        **overrides,
     }
     pack(
         make_corpus(folder / "corpus", count), folder / "out", fields=["audio", "tokens", "codes"], overrides=overrides

@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 
 import shardtts
 from tests.coded import make_coded
-from tests.corpora import add
+from tests.corpora import WORDS, add
 from tests.loading.sequences.batches import bound, language_model, rows_of
+from tests.small_tokenizers import as_transformers_loads, save_tokenizer
 
 BOS, END_OF_TURN, LLAMA_SIZE = 128000, 128009, 128256
 LLAMA = {"vocabularies": {"tokens": range(LLAMA_SIZE)}}
@@ -104,6 +106,39 @@ def test_llasa(xcodec):
         assert layout.to_codes(ids).tolist() == item["codes"].tolist()
     assert batch["input_ids"][batch["attention_mask"] == 0].unique().tolist() == [END_OF_TURN]
     assert batch["vocab_size"] == 193800
+
+
+def save_llama_sized_tokenizer(folder):
+    words = ["<unk>", "<pad>", "</s>", ".", ":", "ana", "bo", "cy", *WORDS, *map(str.title, WORDS)]
+    names = dict(enumerate(words)) | {BOS: "<s>"}
+    vocabulary = {names.get(number, f"<{number}>"): number for number in range(LLAMA_SIZE)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.post_processor = tokenizers.processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", BOS)])
+    return save_tokenizer(tokenizer, folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "settings", "prepare"),
+    [
+        ("orpheus", (7, 4096), {"template": "{speaker}: {text}", "add_special_tokens": True}, as_orpheus_prepares),
+        ("llasa", (1, 65536), {"template": "{text}", "add_special_tokens": False}, lambda *a: as_llasa_prepares(*a)[0]),
+    ],
+)
+def test_the_manuals_tokenizer_settings_give_the_trainers_ids_in_a_packed_row(name, shape, settings, prepare, tmp_path):
+    folder = save_llama_sized_tokenizer(tmp_path / "tokenizer")
+    dataset = make_coded(tmp_path, *shape, count=3, tokens={"tokenizer": str(folder), **settings})
+    data, tokenizer = shardtts.Dataset(dataset), as_transformers_loads(folder)
+    expected = {}
+    for item in data:
+        text_ids = tokenizer.encode(
+            settings["template"].format(**item), add_special_tokens=settings["add_special_tokens"]
+        )
+        expected[item["id"]] = prepare(text_ids, item["codes"])
+
+    exact_fit = sum(map(len, expected.values()))
+    [batch] = shardtts.Loader(dataset, collate=language_model(layout=name), max_tokens=exact_fit, packing=True)
+    assert batch["input_ids"].tolist() == [[number for key in batch["id"] for number in expected[key]]]
 
 
 def test_a_named_layout_says_which_tokens_it_takes(snac, xcodec):
