@@ -27,7 +27,7 @@ class Augment:
     The length and the timing stay. Audio that would pass full scale is turned down as a whole.
 
     Args:
-        noise: A folder of recordings, or a dataset or its URL. Each recording is equally likely.
+        noise: A folder of recordings, a list of folders or files, or a dataset or its URL.
         rooms: The same, of room impulse responses.
         snr_db: The lowest and the highest ratio of speech to noise, or one ratio.
         gain_db: The lowest and the highest gain, or one gain. None leaves the level alone.

@@ -3,7 +3,7 @@
 import math
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,11 +18,11 @@ from shardtts.corpus.names import AUDIO_SUFFIXES, has_audio_suffix
 from shardtts.corpus.tree import walk
 from shardtts.errors import CorpusError, UsageError, require
 from shardtts.fields.base import AUDIO
-from shardtts.format.manifest import NotADatasetError
+from shardtts.format.names import is_content_file
 from shardtts.reading.dataset import DatasetReader
 from shardtts.storage import LocalStore, Location, open_store
 
-Source = Location | DatasetReader
+Source = Location | Sequence[Location] | DatasetReader
 
 _MOST_DRAWS = 50
 _LONGEST_RESPONSE_SECONDS = 10
@@ -88,25 +88,14 @@ def _random_stretch(sound: Sound, random: np.random.Generator, num_samples: int,
 
 
 class _Files:
-    """The audio files under a folder, in an order that does not depend on where it is."""
+    """Audio files, in an order that depends neither on where they lie nor on how a file system lists them."""
 
-    def __init__(self, root: Path, setting: str) -> None:
-        self._root = root.absolute()
-        if not root.exists():
-            raise UsageError(f"{setting} is {str(root)!r}, and there is no such folder")
-        if root.is_dir():
-            found = (
-                folder.path / name for folder in walk(self._root) for name in folder.files if has_audio_suffix(name)
-            )
-            # Some file systems spell accented letters in another way.
-            self._paths = sorted(map(str, found), key=lambda path: unicodedata.normalize("NFC", path))
-        else:
-            self._paths = [str(self._root)]
-        if not self._paths:
-            raise CorpusError(f"{setting} is {str(root)!r}, which has no audio files ({' '.join(AUDIO_SUFFIXES)})")
+    def __init__(self, roots: Sequence[Path], setting: str) -> None:
+        self._roots = sorted(roots, key=lambda root: _spelt_alike(root.name))
+        self._paths = [path for root in self._roots for path in _audio_files_at(root, setting)]
 
     def __str__(self) -> str:
-        return str(self._root)
+        return str(self._roots[0]) + (" and the others" if len(self._roots) > 1 else "")
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -125,6 +114,23 @@ class _Files:
             with open_recording(path) as sound:
                 count = min(_FRAMES_TO_CHECK, sound.frames)
                 read_stretch(sound, sound.frames - count, count)
+
+
+def _audio_files_at(root: Path, setting: str) -> list[str]:
+    if not root.exists():
+        raise UsageError(f"{setting} names {str(root)!r}, and there is no such folder or file")
+    if not root.is_dir():
+        return [str(root.absolute())]
+    folders = walk(root.absolute())
+    paths = [str(folder.path / name) for folder in folders for name in folder.files if has_audio_suffix(name)]
+    if not paths:
+        raise CorpusError(f"{setting} names {str(root)!r}, which has no audio files ({' '.join(AUDIO_SUFFIXES)})")
+    return sorted(paths, key=_spelt_alike)
+
+
+def _spelt_alike(path: str) -> str:
+    """Some file systems spell accented letters in another way."""
+    return unicodedata.normalize("NFC", path)
 
 
 class _Utterances:
@@ -156,14 +162,18 @@ class _Utterances:
 def _find_recordings(source: Source, setting: str) -> _Files | _Utterances:
     if isinstance(source, DatasetReader):
         return _Utterances(source, setting)
-    is_location = isinstance(source, str | os.PathLike) and os.fspath(source) != ""
-    require(is_location, setting, source, "a folder of audio files, or a dataset or its URL")
-    store = open_store(source)
-    if isinstance(store, LocalStore) and not store.root.is_dir():
-        return _Files(store.root, setting)
-    try:
-        return _Utterances(DatasetReader(source, fields=[AUDIO]), setting)
-    except NotADatasetError:
-        if isinstance(store, LocalStore):
-            return _Files(store.root, setting)
-        raise
+    locations = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
+    are_locations = all(isinstance(each, str | os.PathLike) and os.fspath(each) for each in locations)
+    rule = "a folder of audio files, a list of such folders or files, or a dataset or its URL"
+    require(len(locations) > 0 and are_locations, setting, source, rule)
+    if len(locations) == 1 and _is_dataset(locations[0]):
+        return _Utterances(DatasetReader(locations[0], fields=[AUDIO]), setting)
+    return _Files([Path(os.fspath(each).removeprefix("file://")) for each in locations], setting)
+
+
+def _is_dataset(location: Location) -> bool:
+    """Not by its manifest.json, as many a corpus has one of its own."""
+    store = open_store(location)
+    if not isinstance(store, LocalStore):
+        return True
+    return store.root.is_dir() and any(map(is_content_file, store.entries()))

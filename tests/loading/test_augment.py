@@ -63,6 +63,7 @@ def sounds(tmp_path_factory):
     write(folder / "noises/a.wav", hiss(3))
     write(folder / "noises/deep/er/b.FLAC", np.stack([hiss(2, 44100, 1), hiss(2, 44100, 2)], 1), 44100, format="FLAC")
     write(folder / "noises/short.wav", hiss(0.3, 8000, 3), 8000)
+    (folder / "noises/manifest.json").write_text('{"audio": "a.wav"}\n{"audio": "short.wav"}\n')
     (folder / "noises/README").write_text("Not audio.")
     (folder / "noises/._a.wav").write_text("What macOS leaves.")
     write(folder / "rooms/small.wav", response(16000, {0.01: 0.9, 0.02: 0.3}), 16000)
@@ -211,6 +212,12 @@ def test_the_result_is_the_same_wherever_the_folder_lies_and_whoever_computes_it
     assert not np.array_equal(augment(items[0] | {"seed": (8, 0)})["audio"], expected[0])
 
 
+def test_a_list_of_files_in_any_order_serves_as_their_folder_did(sounds):
+    listed = Augment(rooms=[sounds / "rooms/small.wav", f"{sounds}/rooms/large.wav"], **ALWAYS)
+    for item in map(utterance, range(6)):
+        np.testing.assert_array_equal(listed(item)["audio"], Augment(rooms=sounds / "rooms", **ALWAYS)(item)["audio"])
+
+
 def test_a_dataset_or_its_url_serves_as_the_folder_did(tmp_path):
     for name, samples in {"noise": hiss(3), "rooms": response(RATE, {0.1: 0.9, 0.3: 0.4})}.items():
         path = write(tmp_path / f"{name}/only.wav", samples)
@@ -253,7 +260,7 @@ def test_a_folder_that_cannot_serve_is_refused_at_once(tmp_path, setting):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"snr_db": (20, 5)}, {"snr_db": "10"}, {"gain_db": (0, np.inf)}, {"noise_probability": 50}, {"noise": ["a"]}],
+    [{"snr_db": (20, 5)}, {"snr_db": "10"}, {"gain_db": (0, np.inf)}, {"noise_probability": 50}, {"noise": []}],
     ids=str,
 )
 def test_an_impossible_setting_is_named(setting):
@@ -280,8 +287,9 @@ def test_a_loader_changes_only_the_audio_and_keeps_the_clean_one_beside_it(out, 
 def test_the_mels_of_gan_follow_the_audio(out):
     settings = {"fields": ["audio"], "batch_size": 12, "collate": "gan"}
     [clean] = shardtts.Loader(out, **settings)
-    [quieter] = shardtts.Loader(out, transforms=[Augment(gain_db=-6, **ALWAYS)], **settings)
+    [quieter] = shardtts.Loader(out, transforms=[Augment(gain_db=-6, keep_clean=True, **ALWAYS)], **settings)
     assert (quieter["mel"] - clean["mel"]).median() == pytest.approx(np.log(10 ** (-6 / 20)), abs=1e-3)
+    assert quieter["clean_audio"].equal(clean["audio"])
 
 
 def test_a_prompt_stays_clean(out, sounds):

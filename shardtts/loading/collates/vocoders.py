@@ -11,6 +11,7 @@ from shardtts.audio.dsp.quantize import linear_classes, mulaw_classes
 from shardtts.audio.dsp.steps import Peak
 from shardtts.errors import require
 from shardtts.fields.base import AUDIO
+from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.loading.collates.acoustic import frames_first
 from shardtts.loading.collates.base import (
@@ -40,12 +41,16 @@ class Gan(BuiltInCollate):
     def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
         size, least = self.segment_samples or context.defaults.segment_samples, context.stft.min_samples
         require(size >= least, "segment_samples", size, f"at least {least}, for a spectrogram")
+        starts = [random_start(item, len(item[AUDIO]) - size + 1) for item in items]
         segments = []
-        for item in items:
+        for item, start in zip(items, starts, strict=True):
             audio = float_audio(item) if self.peak is None else Peak(self.peak)(float_audio(item), context.sample_rate)
-            segment = audio[(start := random_start(item, len(audio) - size + 1)) : start + size]
-            segments.append(np.pad(segment, (0, size - len(segment))))
+            segments.append(_segment(audio, start, size))
         batch = identities(items) | {AUDIO: pad_arrays(AUDIO, segments)}
+        for name in context.added:
+            if context.axes[name] == Axis.SAMPLES:  # Such as the clean audio beside the noisy.
+                cuts = [_segment(item[name], start, size) for item, start in zip(items, starts, strict=True)]
+                batch[name] = pad_arrays(name, cuts)
         for name, mel in {
             "mel": context.mel,
             "mel_loss": dataclasses.replace(context.mel, fmax=self.loss_fmax),
@@ -56,6 +61,12 @@ class Gan(BuiltInCollate):
                 name, [mel.compute(segment, context.sample_rate, context.stft) for segment in segments]
             )
         return batch
+
+
+def _segment(values: Array, start: int, size: int) -> Array:
+    """Along the last axis, with zeros where that ends too soon."""
+    cut = values[..., start : start + size]
+    return np.pad(cut, [(0, 0)] * (cut.ndim - 1) + [(0, size - cut.shape[-1])])
 
 
 @dataclass(frozen=True, kw_only=True)
