@@ -8,42 +8,61 @@ import pytest
 
 import shardtts
 from tests.corpora import all_ids, batch_ids, digest, pack_lengths
+from tests.voiced import PLAIN, PROMPTED, laid_out, pack_voices, take_steps, world
 
 
-@pytest.fixture(scope="module", params=range(12))
+@pytest.fixture(scope="module", params=range(20))
 def case(request, tmp_path_factory):
     """A random dataset, its ids, random loader settings, and a source of further draws."""
     random = np.random.default_rng(request.param)
-    seconds = random.choice([random.uniform(0.2, 5, 400), random.lognormal(0, 0.5, 400).clip(0.2, 5), np.ones(400)])
-    seconds = seconds[: random.integers(150, 400)]
-    out = pack_lengths(tmp_path_factory.mktemp("case"), seconds, shards=random.integers(1, 12))
-    options = {
-        "max_seconds": float(random.uniform(12, 30)),
+    make_case = case_in_seconds if request.param < 12 else case_in_tokens
+    out, count, options = make_case(tmp_path_factory.mktemp("case"), random, request.param)
+    options |= {
         "batch_size": [None, 9][random.integers(2)],
         "run_seconds": [None, 0, 40][random.integers(3)],
         "longest_first": bool(random.integers(2)),
         "seed": request.param,
-        "collate": "crop",
     }
-    return out, sorted(f"u{number}" for number in range(len(seconds))), options, random
+    return out, sorted(f"u{number}" for number in range(count)), options, random
 
 
-def world(out, size, state=None, **options):
-    loaders = [shardtts.Loader(out, rank=rank, world_size=size, **options) for rank in range(size)]
-    for loader in loaders if state else ():
-        loader.load_state_dict(json.loads(json.dumps(state)))
-    return loaders
+def case_in_seconds(folder, random, _):
+    seconds = random.choice([random.uniform(0.2, 5, 400), random.lognormal(0, 0.5, 400).clip(0.2, 5), np.ones(400)])
+    seconds = seconds[: random.integers(150, 400)]
+    out = pack_lengths(folder, seconds, shards=random.integers(1, 12))
+    return out, len(seconds), {"max_seconds": float(random.uniform(12, 30)), "collate": "crop"}
+
+
+def case_in_tokens(folder, random, number):
+    """Eight numbers in a row give every combination of packing, prompts and repeats."""
+    packing, has_prompts, drop_repeats = (bool(number >> bit & 1) for bit in range(3))
+    count = int(random.integers(150, 250))
+    options = {
+        "max_tokens": int(random.integers(700, 1200)),
+        "packing": packing,
+        "prompts": shardtts.Prompts(max_seconds=[None, 2][random.integers(2)]) if has_prompts else None,
+        "collate": laid_out(PROMPTED if has_prompts else PLAIN, drop_repeats=drop_repeats),
+    }
+    return pack_voices(folder, count, number, shards=random.integers(1, 12)), count, options
+
+
+def is_within_cap(batch, options):
+    if "max_tokens" in options:
+        return batch["input_ids"].numel() <= options["max_tokens"]
+    return batch["audio"].numel() <= options["max_seconds"] * 1000
 
 
 def test_every_epoch_has_each_utterance_once_in_the_promised_steps_and_within_the_cap(case):
     out, ids, options, random = case
-    loaders = world(out, int(random.integers(1, 9)), **{**options, "collate": "pad"})
+    uncropped = options | {"collate": "pad"} if options["collate"] == "crop" else options
+    loaders = world(out, int(random.integers(1, 9)), **uncropped)
     promised = len(loaders[0])
     for _ in range(6):
         epochs = [list(loader) for loader in loaders]
         assert {len(epoch) for epoch in epochs} == {len(loader) for loader in loaders} == {promised}
         assert all_ids(itertools.chain(*epochs)) == ids
-        assert max(batch["audio"].numel() for batch in itertools.chain(*epochs)) <= options["max_seconds"] * 1000
+        assert all(is_within_cap(batch, options) for batch in itertools.chain(*epochs))
+        assert max(len(batch["id"]) for batch in itertools.chain(*epochs)) <= (options["batch_size"] or len(ids))
 
 
 def test_on_the_same_world_size_the_rest_is_identical(case):
@@ -56,7 +75,7 @@ def test_on_the_same_world_size_the_rest_is_identical(case):
         assert len(list(itertools.islice(running, stop))) == stop
     states = [loader.state_dict() for loader in loaders]
     assert states == [states[0]] * size
-    assert len(json.dumps(states[0])) < 600
+    assert len(json.dumps(states[0])) < (1300 if "max_tokens" in options else 600)
     for resumed, running in zip(world(out, size, states[0], **options), passes, strict=True):
         assert digest(resumed) == digest(running)
 
@@ -75,6 +94,30 @@ def test_on_other_world_sizes_the_unseen_come_exactly_once(case):
     assert {steps_done + len(rest) for rest in rests} == {promised}
     assert all_ids(itertools.chain(seen, *rests)) == ids
     assert all_ids(itertools.chain(*loaders)) == ids
+
+
+def test_under_other_caps_filters_and_worlds_the_unseen_that_are_selected_come_exactly_once(case):
+    out, ids, options, random = case
+    cap = "max_tokens" if "max_tokens" in options else "max_seconds"
+    state, seen = None, []
+    for _ in range(3):
+        excluded = set(random.choice(ids, 20))
+        options = options | {cap: options[cap] + 5, "filters": shardtts.Filter(exclude_ids=excluded)}
+        size = int(random.integers(1, 4))
+        loaders = world(out, size, state, strict=False, **options)
+        batches, state = take_steps(loaders, int(random.integers(3)))
+        assert excluded.isdisjoint(all_ids(batches))
+        seen += batches
+    resumed = world(out, size, state, **options)
+    steps_left = len(resumed[0]) - sum(
+        steps for part in [*state.get("earlier", []), state] for _, steps in part["history"]
+    )
+    rests = [list(loader) for loader in resumed]
+    assert {len(rest) for rest in rests} == {steps_left}
+    assert all(is_within_cap(batch, options) for batch in itertools.chain(*rests))
+    assert all_ids(itertools.chain(*rests)) == sorted(set(ids) - excluded - set(all_ids(seen)))
+    assert len(set(all_ids(seen))) == len(all_ids(seen))
+    assert all_ids(itertools.chain(*resumed)) == sorted(set(ids) - excluded)
 
 
 def test_ranks_get_similar_lengths_at_the_same_step(tmp_path):
