@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from shardtts.loading.dataset import Dataset
     from shardtts.loading.loader import Loader
     from shardtts.loading.prompts import Prompts
+    from shardtts.loading.trainer import TrainerMixin
     from shardtts.maintenance.history import restore, tag, versions
     from shardtts.maintenance.remove import remove
     from shardtts.reading.filtering import Filter
@@ -47,6 +48,7 @@ __all__ = [
     "StorageError",
     "StorageOptions",
     "Tokenizer",
+    "TrainerMixin",
     "UsageError",
     "Utterance",
     "add_field",
@@ -76,6 +78,7 @@ _HOMES = {
     "Prompts": "loading.prompts",
     "StorageOptions": "storage",
     "Tokenizer": "reading.tokenizer",
+    "TrainerMixin": "loading.trainer",
     "Utterance": "corpus.utterance",
     "add_field": "building.commands.add_field",
     "edit": "building.commands.edit",

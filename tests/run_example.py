@@ -1,5 +1,6 @@
 """One process of a training example under torchrun, logging each step's ids: FRAMEWORK DATASET FOLDER KILL_AFTER"""
 
+import copy
 import importlib
 import json
 import os
@@ -38,4 +39,29 @@ elif framework == "lightning":
     devices = {"accelerator": "cpu", "strategy": "ddp", "devices": int(os.environ["WORLD_SIZE"])}
     options = {"callbacks": [AfterTheCheckpoint()], "enable_progress_bar": False, **devices}
 
-importlib.import_module(f"train_{framework}").train(url, folder / "checkpoint", epochs=3, max_seconds=16, **options)
+example = importlib.import_module(f"train_{framework}")
+if framework == "hugging_face":
+    from transformers import LlamaConfig, LlamaForCausalLM, TrainerCallback
+
+    class Logging(example.SpeechTrainer):
+        def __init__(self, *args, train_dataset):
+            evaluation = {"train_dataset": train_dataset, "eval_dataset": copy.copy(train_dataset)}
+            super().__init__(*args, **evaluation, callbacks=[AfterSaving()])
+
+        def training_step(self, model, batch, *args):
+            accumulated.extend(batch["id"])
+            return super().training_step(model, batch, *args)
+
+    class AfterSaving(TrainerCallback):
+        def on_save(self, args, state, control, **others):
+            if accumulated:
+                on_step({"id": accumulated.copy()})
+            accumulated.clear()
+
+    accumulated, example.SpeechTrainer = [], Logging
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    arguments = {"save_steps": 1, "gradient_accumulation_steps": 2, "eval_strategy": "epoch", "use_cpu": True}
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=9, **sizes))
+    example.train(url, folder / "checkpoint", model, 900, num_train_epochs=3, **arguments)
+else:
+    example.train(url, folder / "checkpoint", epochs=3, max_seconds=16, **options)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import operator
 import time
 import warnings
@@ -187,6 +188,16 @@ class Loader:
         if has_changed and (steps_left := len(self._steps_left(world_size))):
             return self._position.steps_done + steps_left
         return self._schedule.num_steps(world_size)
+
+    def steps_until(self, epoch: float) -> int:
+        """Steps on each rank from here to the start of that epoch, or to a fraction of it: for a learning rate."""
+        world_size = self._place.find()[1]
+        steps_left = len(self._steps_left(world_size))
+        beyond = epoch - self.epoch - 1
+        steps_per_epoch = (
+            self._schedule.num_steps(world_size) if beyond >= 0 else self._position.steps_done + steps_left
+        )
+        return max(0, steps_left + math.ceil(beyond * steps_per_epoch))
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch of the next pass. A state loaded for that same epoch stays in force."""

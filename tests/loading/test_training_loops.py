@@ -99,6 +99,16 @@ def test_killed_on_two_processes_and_resumed_on_three(dataset, tmp_path, framewo
 
 
 @pytest.mark.slow
+def test_hugging_face_s_trainer_killed_on_two_processes_and_resumed_on_three(voices, tmp_path):
+    steps = run_steps("hugging_face", voices, tmp_path, 2, kill_after=4)
+    assert len(steps) == 4
+    steps += run_steps("hugging_face", voices, tmp_path, 3)
+    assert sorted(itertools.chain(*steps)) == sorted([f"u{number}" for number in range(200)] * 3)
+    state = json.loads((tmp_path / f"checkpoint/checkpoint-{len(steps)}/trainer_state.json").read_text())
+    assert state["max_steps"] == len(steps)
+
+
+@pytest.mark.slow
 def test_lightning_resumes_from_the_last_step_of_an_epoch_on_fewer_processes(dataset, tmp_path):
     steps_per_epoch = len(shardtts.Loader(dataset, max_seconds=16, rank=0, world_size=2))
     steps = run_steps("lightning", dataset, tmp_path, 2, kill_after=steps_per_epoch)

@@ -2,7 +2,8 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 
 from shardtts.building.executors.dask import run_on_cluster
 from shardtts.building.executors.job_array import report_share, share_of
@@ -34,7 +35,7 @@ class Runner:
         finished: list[str | None] = []
         with self._progress(job.layer or "pack", sum(slot.size for slot in slots)) as progress:
 
-            def unfinished() -> Iterator[ShardWork]:
+            def unfinished() -> Generator[ShardWork, None, None]:
                 """Planned only as the workers need it, so that few shards' rows are in memory."""
                 for slot, planned in zip(slots, plan(slots), strict=True):
                     if isinstance(planned, str):
@@ -44,7 +45,8 @@ class Runner:
                         finished.append(None)
                         yield planned
 
-            built = self._execute(job, unfinished(), assemble, progress)
+            with closing(unfinished()) as work:  # After an error too, or its database would be closed on any thread.
+                built = self._execute(job, work, assemble, progress)
         self.written.update(built)
         remaining = iter(built)
         index_names = [name or next(remaining) for name in finished]

@@ -1,0 +1,120 @@
+"""Training under the `Trainer` of transformers, which is not imported here.
+
+A `Trainer` divides a loader between the processes again, and resumes by counting its own steps, which goes wrong once
+their number in an epoch has changed. So it is given one stream of no stated length, and the loader keeps the position.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shardtts.errors import UsageError, require
+from shardtts.loading.loader import Loader
+from shardtts.loading.sequences.layout import SequenceLayout
+
+_STATE_FILE = "trainer_state.json"  # Written last, so a checkpoint that has it is whole.
+_KEY = "shardtts.Loader"
+
+if TYPE_CHECKING:
+    _Trainer = Any  # Its methods are found in the class that is named after this one.
+else:
+    _Trainer = object
+
+
+class TrainerMixin(_Trainer):  # type: ignore[misc]
+    """Lets a `Trainer` take a `Loader` as its `train_dataset` and `eval_dataset`.
+
+    Name it first: `class SpeechTrainer(shardtts.TrainerMixin, transformers.Trainer)`. Checkpoints then hold the
+    loader's state, and a run that resumes on any number of processes neither loses nor repeats an utterance.
+    """
+
+    _batches_left = math.inf
+    _epochs_done = 0.0
+    _epoch_is_ending = False
+
+    def train(
+        self, resume_from_checkpoint: str | bool | None = None, *args: Any, strict: bool = True, **options: Any
+    ) -> Any:
+        """`strict` is that of `Loader.load_state_dict`."""
+        loader = self.train_dataset
+        require(isinstance(loader, Loader), "train_dataset", loader, "a shardtts.Loader")
+        steps_done = 0
+        if checkpoint := self._find_checkpoint(resume_from_checkpoint):
+            steps_done, state = _read_checkpoint(Path(checkpoint))
+            loader.load_state_dict(state, strict=strict)
+        given = self.args.max_steps, self.args.ignore_data_skip
+        self._batches_left = math.inf if self.args.max_steps > steps_done else 0
+        if self.args.max_steps <= 0:
+            self._batches_left = loader.steps_until(self.args.num_train_epochs)
+            self.args.max_steps = steps_done + math.ceil(self._batches_left / self.args.gradient_accumulation_steps)
+        self.args.ignore_data_skip = True
+        try:
+            return super().train(checkpoint, *args, **options)
+        finally:
+            self.args.max_steps, self.args.ignore_data_skip = given
+
+    def get_train_dataloader(self) -> Iterator[Any]:
+        loader: Loader = self.train_dataset
+        while self._batches_left:
+            epoch = loader.epoch
+            steps_left, steps = loader.steps_until(epoch + 1), len(loader)
+            for batch in loader:
+                steps_left -= 1
+                self._batches_left -= 1
+                self._epochs_done = epoch + 1 - steps_left / steps
+                self._epoch_is_ending |= steps_left == 0
+                self.state.stateful_callbacks[_KEY] = loader.state_dict()
+                yield batch
+                if not self._batches_left:
+                    return
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        chosen = self.eval_dataset[eval_dataset] if isinstance(eval_dataset, str) else eval_dataset
+        chosen = self.eval_dataset if chosen is None else chosen
+        return chosen if isinstance(chosen, Loader) else super().get_eval_dataloader(eval_dataset)
+
+    def training_step(self, *args: Any, **options: Any) -> Any:
+        """What is due at the end of each epoch goes by the loader's epochs, as the trainer sees only one."""
+        if self._epoch_is_ending:
+            self._epoch_is_ending = False
+            self.control.should_save |= self.args.save_strategy == "epoch"
+            self.control.should_evaluate |= self.args.eval_strategy == "epoch"
+            self.control.should_log |= self.args.logging_strategy == "epoch"
+        return super().training_step(*args, **options)
+
+    def compute_loss(self, model: Any, inputs: Mapping[str, Any], *args: Any, **options: Any) -> Any:
+        if "input_ids" in inputs and "id" in inputs:
+            inputs = SequenceLayout.model_inputs(inputs)
+        return super().compute_loss(model, inputs, *args, **options)
+
+    def log(self, *args: Any, **options: Any) -> None:
+        self.state.epoch = self._epochs_done
+        super().log(*args, **options)
+
+    def _find_checkpoint(self, given: str | bool | None) -> str | None:
+        if given is not True:
+            return given or None
+        from transformers.trainer_utils import get_last_checkpoint
+
+        found: str | None = get_last_checkpoint(self.args.output_dir)  # type: ignore[no-untyped-call]
+        if found is None:
+            raise UsageError(f"{self.args.output_dir} has no checkpoint to resume from")
+        return found
+
+
+def _read_checkpoint(folder: Path) -> tuple[int, dict[str, Any]]:
+    """The optimizer's steps so far, and the loader's state."""
+    path = folder / _STATE_FILE
+    if not path.is_file():
+        raise UsageError(
+            f"{folder} has no {_STATE_FILE}, as when a run is killed while it saves; resume an earlier one"
+        )
+    saved = json.loads(path.read_text(encoding="utf-8"))
+    if _KEY not in saved["stateful_callbacks"]:
+        raise UsageError(
+            f"{path} has no loader's state, so it was not saved with shardtts.TrainerMixin; "
+            "to take its weights alone, load the model from it with from_pretrained"
+        )
+    return saved["global_step"], saved["stateful_callbacks"][_KEY]
