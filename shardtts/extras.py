@@ -22,6 +22,7 @@ _OPTIONAL = {
     "rapidfuzz.distance": ("rapidfuzz", "models"),
     "safetensors.torch": ("safetensors", "models"),
     "sklearn.cluster": ("scikit-learn", "models"),
+    "snac": ("snac", "models"),
     "tokenizers": ("tokenizers", "models"),
     "transformers": ("transformers", "models"),
     "webrtcvad": ("webrtcvad-wheels", "cleanup"),

@@ -99,3 +99,18 @@ def mishears():
         return [torch.tensor(list(text.encode()), dtype=torch.uint8) for text in heard]
 
     return run
+
+
+def snac_levels(folder, whole_batch=False):
+    """SNAC by its own package, for a dataset at its rate."""
+    import snac
+
+    codec = snac.SNAC.from_pretrained(folder)
+
+    def run(batch):
+        if whole_batch:
+            return codec.encode(batch["audio"][:, None])
+        clips = zip(batch["audio"], batch["audio_lengths"], strict=True)
+        return [codec.encode(audio[None, None, :length]) for audio, length in clips]
+
+    return run

@@ -1,15 +1,20 @@
 """The real model classes with small random weights, and what transformers itself gives for a clip alone."""
 
+import contextlib
+import copy
 import json
 import math
 import string
 
 import numpy as np
+import pytest
+import snac
 import soxr
 import torch
 import transformers as hf
 
 import shardtts
+from tests.corpora import voice
 
 _SPEECH = {
     "hidden_size": 32,
@@ -34,7 +39,45 @@ _MIMI = {
     "sliding_window": 10,
 }
 _DAC = {"encoder_hidden_size": 4, "decoder_hidden_size": 32, "n_codebooks": 4, "downsampling_ratios": [2, 4, 5, 8]}
+_SNAC = {  # The strides and rates are those of the published models for 24 and 32 kHz.
+    "sampling_rate": 24000,
+    "encoder_dim": 4,
+    "encoder_rates": [2, 4, 8, 8],
+    "decoder_dim": 64,
+    "decoder_rates": [8, 8, 4, 2],
+    "attn_window_size": None,
+    "codebook_size": 4096,
+    "vq_strides": [4, 2, 1],
+}
+_SNAC_WITH_ATTENTION = _SNAC | {
+    "sampling_rate": 32000,
+    "encoder_rates": [2, 3, 8, 8],
+    "decoder_rates": [8, 8, 3, 2],
+    "attn_window_size": 32,
+    "vq_strides": [8, 4, 2, 1],
+}
+_TRANSFORMER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+_XCODEC2 = {
+    **_TRANSFORMER,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "encoder_hidden_size": 2,
+    "quantization_dim": 64,
+    "semantic_model_config": {"model_type": "wav2vec2-bert", **_TRANSFORMER},
+}
+_WAVTOKENIZER = {
+    **dict.fromkeys(("hidden_size", "codebook_dim"), 16),
+    **dict.fromkeys(("decoder_hidden_size", "decoder_intermediate_size"), 32),
+    "num_filters": 4,
+    "decoder_num_layers": 1,
+}
 
+SNAC_KINDS = {"snac": _SNAC, "snac-attention": _SNAC_WITH_ATTENTION}
+SINGLE_CODEBOOK_KINDS = {  # By the start of their classes' names, as an older transformers lacks them.
+    "xcodec2": ("Xcodec2", _XCODEC2, {}),
+    "neucodec": ("NeuCodec", _XCODEC2, {}),
+    "wavtokenizer": ("WavTokenizer", _WAVTOKENIZER, {"normalize_audio": True}),
+}
 KINDS = {
     "wav2vec2": (hf.Wav2Vec2ForCTC, _SPEECH),
     "wav2vec2-stable": (hf.Wav2Vec2Model, _SPEECH | _STABLE),
@@ -58,6 +101,10 @@ CODEC_KINDS = ["encodec", "encodec-group-norm", "mimi", "mimi-slow", "dac", "dac
 @torch.no_grad()
 def save_model(kind, folder, seed=0):
     torch.manual_seed(seed)
+    if kind in SNAC_KINDS:
+        return _save_snac(SNAC_KINDS[kind], folder)
+    if kind in SINGLE_CODEBOOK_KINDS:
+        return _save_single_codebook(*SINGLE_CODEBOOK_KINDS[kind], folder)
     cls, settings = KINDS[kind]
     model = cls(cls.config_class(**settings)).eval()
     if "conv_dim" in settings:
@@ -72,6 +119,33 @@ def save_model(kind, folder, seed=0):
         config = json.loads((folder / "config.json").read_text())
         config.pop("_frame_rate", None)
         (folder / "config.json").write_text(json.dumps(config | {"frame_rate": settings["frame_rate"]}))
+    return folder
+
+
+def _save_snac(settings, folder):
+    model = snac.SNAC(**settings)
+    with _standardizing(model):
+        model(_calibration_audio()[None, None])
+    folder.mkdir(exist_ok=True)
+    (folder / "config.json").write_text(json.dumps(settings))
+    torch.save(model.state_dict(), folder / "pytorch_model.bin")
+    return folder
+
+
+def _save_single_codebook(name, settings, extractor_settings, folder):
+    if not hasattr(hf, f"{name}Model"):
+        pytest.skip(f"this transformers has no {name}")
+    cls = getattr(hf, f"{name}Model")
+    model = cls(cls.config_class(**copy.deepcopy(settings))).eval()
+    extractor = getattr(hf, f"{name}FeatureExtractor")(**extractor_settings)
+    inputs = extractor(_calibration_audio().numpy(), sampling_rate=extractor.sampling_rate, return_tensors="pt")
+    for buffer_name, values in model.named_buffers():
+        if buffer_name.endswith("codebook.embed"):
+            values.copy_(torch.nn.functional.normalize(torch.randn_like(values)))
+    with _standardizing(model):
+        model(**inputs)
+    model.save_pretrained(folder)
+    extractor.save_pretrained(folder)
     return folder
 
 
@@ -127,7 +201,34 @@ def _make_codes_vary(model):
             values.copy_(torch.nn.functional.normalize(torch.randn_like(values)) * 0.1)
 
 
-def _audio_at(data, rate):
+def _calibration_audio():
+    return torch.tensor(voice(2) / 32768, dtype=torch.float32)
+
+
+@contextlib.contextmanager
+def _standardizing(model):
+    """In a pass, each layer is changed so that its channels have mean 0 and deviation 0.5.
+
+    Codes then vary with the audio. The biases that this gives also keep a batch's padding from staying zero by itself.
+    """
+
+    def standardize(layer, inputs, output):
+        channels = (output if isinstance(layer, torch.nn.Linear) else output.mT).flatten(end_dim=-2)
+        scale = 0.5 / channels.std(dim=0).clamp(min=1e-9)
+        weight = layer.parametrizations.weight.original0 if hasattr(layer, "parametrizations") else layer.weight
+        weight.mul_(scale.reshape(-1, *[1] * (weight.ndim - 1)))
+        if layer.bias is not None:
+            layer.bias.sub_(channels.mean(dim=0)).mul_(scale)
+        return layer.forward(*inputs)
+
+    with contextlib.ExitStack() as stack:
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Conv1d | torch.nn.Linear):
+                stack.enter_context(layer.register_forward_hook(standardize))
+        yield
+
+
+def audio_at(data, rate):
     for item in data:
         yield item["id"], soxr.resample(item["audio"], data.sample_rate, rate)
 
@@ -138,7 +239,7 @@ def outputs_alone(folder, dataset, auto_class="AutoModel"):
     extractor = hf.AutoFeatureExtractor.from_pretrained(folder)
     return {
         name: model(extractor(audio, sampling_rate=16000, return_tensors="pt").input_values, output_hidden_states=True)
-        for name, audio in _audio_at(shardtts.Dataset(dataset, fields=["audio"]), 16000)
+        for name, audio in audio_at(shardtts.Dataset(dataset, fields=["audio"]), 16000)
     }
 
 
@@ -146,7 +247,7 @@ def outputs_alone(folder, dataset, auto_class="AutoModel"):
 def codes_alone(folder, dataset):
     model, codes = hf.AutoModel.from_pretrained(folder), {}
     config = model.config
-    for name, audio in _audio_at(shardtts.Dataset(dataset, fields=["audio"]), config.sampling_rate):
+    for name, audio in audio_at(shardtts.Dataset(dataset, fields=["audio"]), config.sampling_rate):
         if config.model_type == "dac":
             hop_samples = math.prod(config.downsampling_ratios)
             extractor = hf.DacFeatureExtractor(sampling_rate=config.sampling_rate, hop_length=hop_samples)

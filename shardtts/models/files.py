@@ -17,6 +17,7 @@ from shardtts.storage.local import explain_os_errors, map_file
 
 _CONFIG, _PREPROCESSOR = "config.json", "preprocessor_config.json"
 _WEIGHT_PATTERNS = ("model*.safetensors*", "pytorch_model*.bin*")  # In transformers' order of preference.
+_SINGLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _PROCESSOR = "processor_config.json"  # Where a processor that is saved whole keeps its preprocessor.
 _TEXT_FILES = (
     *("added_tokens.json", "merges.txt", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"),
@@ -79,7 +80,7 @@ def _is_later(path: str, other: str) -> bool:
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A model as transformers saves it."""
+    """A model as transformers saves it, or in the same files."""
 
     source: str  # A folder, or a hub name with its commit, so that a worker anywhere finds the same files.
     fingerprint: str
@@ -92,11 +93,27 @@ class Pretrained:
         """`name` is a folder, or a hub name that may end in `@revision`."""
         return _find(name, with_text)[0]
 
+    @property
+    def model_type(self) -> Any:
+        """SNAC's config names none, and is known by a key."""
+        return self.config.get("model_type", "snac" if "vq_strides" in self.config else None)
+
     def unchanged_folder(self) -> Path:
         found, folder = _find(self.source, self.with_text)
         if found.fingerprint != self.fingerprint:
             raise Error(f"the model {self.source} changed after the work began; run the command again")
         return folder
+
+    def unchanged_weights(self) -> Path:
+        """For a model that transformers does not load. It is one of the files that the fingerprint covers."""
+        for path in _weights_in(self.unchanged_folder()):
+            if path.name in _SINGLE_WEIGHTS:
+                return path
+        raise UsageError(f"the model {self.source} must have its weights in one file, {' or '.join(_SINGLE_WEIGHTS)}")
+
+
+def _weights_in(folder: Path) -> list[Path]:
+    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHT_PATTERNS)), [])
 
 
 def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
@@ -108,7 +125,7 @@ def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
             raise UsageError(f"no model at {name}: it is neither a folder nor a hub name")
         folder = _download(match[1], match[2], _TEXT_FILES if with_text else ())
         source = f"{match[1]}@{folder.name}"
-    weights = next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHT_PATTERNS)), None)
+    weights = _weights_in(folder)
     if not weights or not (folder / _CONFIG).is_file():
         raise UsageError(f"no model in {name}: it needs a {_CONFIG} and weights, as `save_pretrained` writes them")
     config = _read_json(folder / _CONFIG)

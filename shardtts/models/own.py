@@ -12,9 +12,8 @@ from torch import Tensor, nn
 from shardtts.errors import UsageError
 from shardtts.models.arrays import read_tensors
 from shardtts.models.files import File
+from shardtts.models.results import Results, may_be_padded_levels
 from shardtts.models.running import Model
-
-_CONTRACT = "a model returns a pair of a padded tensor and its lengths, or a list with a tensor for each utterance"
 
 
 class OwnModel(Model):
@@ -35,6 +34,7 @@ class OwnModel(Model):
         if not callable(self.model):
             raise UsageError(f"the factory {factory.__name__} must return a module or function, not {self.model!r:.60}")
         self.reached = nn.ModuleList(_modules_of(self.model))  # So that they are moved, and leave training mode.
+        self.results = Results()
 
     def forward(self, utterances: list[tuple[dict[str, Any], dict[str, int]]]) -> list[Tensor]:
         """Each utterance is its values, and the pad ids of those that have a vocabulary."""
@@ -47,7 +47,10 @@ class OwnModel(Model):
                 batch[f"{name}_lengths"] = self.moved(np.array([value.shape[-1] for value in values]))
             else:
                 batch[name] = self.moved(np.array(values)) if isinstance(example, int) else values
-        return _by_utterance(self.model(batch), len(utterances))
+        result = self.model(batch)
+        if may_be_padded_levels(result, len(utterances)):
+            self.forward(utterances[:1])  # Levels stay as many for one utterance, and are then refused.
+        return self.results.by_utterance(result, len(utterances))
 
 
 def _modules_of(function: Any) -> list[nn.Module]:
@@ -63,21 +66,3 @@ def _modules_of(function: Any) -> list[nn.Module]:
         owner = getattr(function, "__self__", function)
         held = [owner] if isinstance(owner, nn.Module) else list(getattr(owner, "__dict__", {}).values())
     return [value for value in held if isinstance(value, nn.Module)]
-
-
-def _by_utterance(result: Any, count: int) -> list[Tensor]:
-    if isinstance(result, list) and len(result) == count:
-        return [torch.as_tensor(value) for value in result]
-    if not (isinstance(result, tuple) and len(result) == 2):  # A bare tensor would be stored with its padding.
-        raise UsageError(f"{_CONTRACT}, not this {type(result).__name__} for a batch of {count}")
-    values, lengths = map(torch.as_tensor, result)
-    is_per_utterance = values.ndim >= 2 and lengths.shape == values.shape[:1] == (count,)
-    longest = int(lengths.max())
-    time_is_elsewhere = values.shape[-1:] != (longest,) and longest > 1 and longest in values.shape[1:-1]
-    fits = is_per_utterance and not lengths.is_floating_point() and lengths.min() >= 0 and longest <= values.shape[-1]
-    if time_is_elsewhere or not fits:
-        raise UsageError(
-            f"{_CONTRACT}, time last; the shape {tuple(values.shape)} and lengths {lengths.tolist()} "
-            f"do not fit a batch of {count}"
-        )
-    return [row[..., :length] for row, length in zip(values, lengths.tolist(), strict=True)]

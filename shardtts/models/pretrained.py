@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from shardtts.errors import UsageError
+from shardtts.errors import Error, UsageError
 from shardtts.extras import optional_import
 from shardtts.models.files import Pretrained
 
@@ -30,6 +30,11 @@ def quietly() -> Iterator[None]:
 def load_pretrained(files: Pretrained, auto_class: str = "AutoModel") -> Any:
     """In float32 whatever it was saved in, and never with code from its folder."""
     transformers = optional_import("transformers")
+    if files.model_type not in transformers.CONFIG_MAPPING:
+        raise Error(
+            f"the model {files.source} is of the type {files.model_type!r}, for which transformers "
+            f"{transformers.__version__} is too old; run `pip install --upgrade transformers`"
+        )
     folder = files.unchanged_folder()
     try:
         with quietly():
@@ -37,7 +42,7 @@ def load_pretrained(files: Pretrained, auto_class: str = "AutoModel") -> Any:
                 folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, weights_only=True
             )
     except Exception as error:  # noqa: BLE001 - each format of weights has errors of its own
-        raise UsageError(f"cannot load the model {files.source}: {brief(error)}") from None
+        raise cannot_load(files, error) from None
     if missing := sorted(key for key in found["missing_keys"] if not key.endswith(_ONLY_FOR_TRAINING)):
         raise UsageError(
             f"the model {files.source} is no {type(model).__name__}: {len(missing)} weights, such as {missing[0]}, "
@@ -56,6 +61,10 @@ def load_companion(files: Pretrained, auto_class: str) -> Any:
         return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False)
     except Exception as error:  # noqa: BLE001 - each of its files has errors of its own
         raise UsageError(f"cannot load the {auto_class} of {files.source}: {brief(error)}") from None
+
+
+def cannot_load(files: Pretrained, error: Exception) -> UsageError:
+    return UsageError(f"cannot load the model {files.source}: {brief(error)}")
 
 
 def brief(error: Exception) -> str:

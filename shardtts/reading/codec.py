@@ -33,12 +33,11 @@ def decode_codes(packed: Packed, codes: Array, model: str | os.PathLike[str] | N
     [output] = run_batch(decoder, [codes])
     if not isinstance(output, Output):
         raise output
-    return resample(output.value, codec.rate, packed.manifest.sample_rate)
+    return resample(output.value, codec.family.output_rate, packed.manifest.sample_rate)
 
 
 @functools.lru_cache(maxsize=1)
 def _open_codec(packed: Packed, model: str) -> tuple[Codec, "Model"]:
-    from shardtts.models.codecs import Decoder
     from shardtts.models.running import place
 
     recipe = load_recipe(fields=["codes"], overrides={"codes.model": model}, dataset_tables=packed.manifest.recipe)
@@ -52,4 +51,4 @@ def _open_codec(packed: Packed, model: str) -> tuple[Codec, "Model"]:
                 "the wrong length by an earlier shardtts; extract them again with extract_latents"
             )
         raise UsageError(f"{model} is not the codec that the codes of {packed.store.url()} were made with")
-    return codec, place(lambda: Decoder(codec.files), "cpu")
+    return codec, place(codec.family.load_decoder, "cpu")

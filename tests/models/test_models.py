@@ -11,7 +11,8 @@ import transformers
 
 import shardtts
 from shardtts.fields.builtin.pretrained import Codec
-from shardtts.models import codecs, speech
+from shardtts.models import speech
+from shardtts.models.codecs import residual
 from shardtts.models.files import Pretrained
 from shardtts.models.running import place, run_batch
 from tests.corpora import add, manifest, pack, python, read_rows, write_wav
@@ -106,6 +107,8 @@ def test_fewer_codebooks_decode_as_in_transformers(clips, model, kind, tmp_path)
         data.to_audio("codes", codes, model=save_model(kind, tmp_path / "other", seed=1))
     with pytest.raises(shardtts.UsageError, match="a code is 5000"):
         data.to_audio("codes", [[5000]], model=model(kind))
+    with pytest.raises(shardtts.UsageError, match="number of rows is 20; it must be at most the model's 4"):
+        data.to_audio("codes", np.zeros((20, 3), int), model=model(kind))
 
 
 @pytest.mark.parametrize("kind", CODEC_KINDS)
@@ -120,8 +123,8 @@ def test_codes_cut_to_a_wrong_hop_are_refused_until_extracted_again(model, tmp_p
     pack(first, out, fields=["audio"])
     with monkeypatch.context() as patch:  # Write the layer as a version that believes the config does.
         patch.setattr(Codec, "misstates_hop", False)
-        patch.setattr(codecs, "_hop_samples", lambda codec: codec.config.hop_length)
-        patch.setattr(codecs, "require_frames", lambda *counts: None)
+        patch.setattr(residual, "hop_samples", lambda codec: codec.config.hop_length)
+        patch.setattr(residual, "require_frames", lambda *counts: None)
         add("codes", out, model=folder)
     cut = values_of(out, "codes")["1.89"]
     assert cut.shape == (4, 89)
@@ -145,10 +148,10 @@ def test_codes_cut_to_a_wrong_hop_are_refused_until_extracted_again(model, tmp_p
 @pytest.mark.parametrize(
     ("kind", "load", "layer", "time_axis"),
     [
-        ("dac", lambda files: codecs.Encoder(files, None), "encoder", 2),
-        ("encodec", lambda files: codecs.Encoder(files, None), "encoder", 2),
-        ("mimi", lambda files: codecs.Encoder(files, None), "downsample", 2),
-        ("dac", codecs.Decoder, "decoder.conv1", 2),
+        ("dac", lambda files: residual.Encoder(files, None), "encoder", 2),
+        ("encodec", lambda files: residual.Encoder(files, None), "encoder", 2),
+        ("mimi", lambda files: residual.Encoder(files, None), "downsample", 2),
+        ("dac", residual.Decoder, "decoder.conv1", 2),
         ("hubert", lambda files: speech.Features(files, None), "feature_extractor.convolutions", 2),
         ("hubert", lambda files: speech.Features(files, None), "feature_projection", 1),
         ("wav2vec2", speech.Emissions, "lm_head", 1),
@@ -162,7 +165,7 @@ def test_an_unexpected_number_of_frames_is_an_error(model, kind, load, layer, ti
 
     loaded = place(lambda: load(Pretrained.find(str(model(kind)))), "cpu")
     loaded.model.get_submodule(layer).register_forward_hook(change_length)
-    clip = np.zeros((4, 10), np.int16) if load is codecs.Decoder else np.ones(16000, np.float32)
+    clip = np.zeros((4, 10), np.int16) if load is residual.Decoder else np.ones(16000, np.float32)
     with pytest.raises(shardtts.Error, match=r"returned \d+ frames where its strides give \d+"):
         run_batch(loaded, [clip] * batch_size)
 

@@ -1,4 +1,4 @@
-"""Fields from a model that transformers loads: `ssl`, `dvector`, and the `codes` of a neural codec."""
+"""Fields from a pretrained model: `ssl`, `dvector`, and the `codes` of a neural codec."""
 
 import dataclasses
 import math
@@ -16,6 +16,7 @@ from shardtts.fields.base import AUDIO, register_field
 from shardtts.fields.batched import Latent, Steps
 from shardtts.format.hashing import fingerprint
 from shardtts.format.manifest import Axis
+from shardtts.models.codecs.families import FAMILIES, Family
 from shardtts.models.files import Pretrained
 from shardtts.reasons import Kind, Reason, Warn
 
@@ -44,7 +45,7 @@ class FromPretrained(Latent):
     def check_model(self, name: str, kinds: tuple[str, ...], others: str = "") -> None:
         if not self.model:
             raise UsageError(f"the recipe must set {name}.model, a hub name or a folder{others}")
-        if (kind := self.files.config.get("model_type")) not in kinds:
+        if (kind := self.files.model_type) not in kinds:
             raise UsageError(f"{name}.model, {self.model}, is of the type {kind!r}; it must be {', '.join(kinds)}")
 
 
@@ -118,13 +119,13 @@ class DVector(FromSpeechModel):
 
 @register_field("codes")
 class Codec(FromPretrained):
-    """(codebooks, frames)."""
+    """(codebooks, frames). SNAC has more rows than codebooks: see `models.levels`."""
 
     codebooks: int | None = None  # The first so many. None: all.
 
     @property
-    def rate(self) -> int:
-        return int(self.files.config["sampling_rate"])
+    def family(self) -> Family:
+        return FAMILIES[self.files.model_type](self.files, self.codebooks)
 
     @property
     def misstates_hop(self) -> bool:
@@ -134,7 +135,7 @@ class Codec(FromPretrained):
             return bool(config["hop_length"] != math.prod(config.get("downsampling_ratios", _DAC_RATIOS)))
         if config.get("model_type") == "mimi" and config.get("frame_rate"):
             # Its `frame_size` takes the last stride to be 2, whatever the frame rate makes it.
-            inner_rate = math.ceil(self.rate / math.prod(config.get("upsampling_ratios") or _MIMI_RATIOS))
+            inner_rate = math.ceil(self.family.input_rate / math.prod(config.get("upsampling_ratios") or _MIMI_RATIOS))
             return int(inner_rate / config["frame_rate"]) != 2
         return False
 
@@ -146,24 +147,16 @@ class Codec(FromPretrained):
         return self.files.fingerprint
 
     def check(self, sample_rate: int, stft: Stft) -> None:
-        self.check_model(
-            "codes", ("encodec", "dac", "mimi"), "; or codes.clusters, codes.codebook_file or codes.factory"
-        )
+        self.check_model("codes", tuple(FAMILIES), "; or codes.clusters, codes.codebook_file or codes.factory")
         require(self.codebooks is None or self.codebooks > 0, "codes.codebooks", self.codebooks, "above 0")
-        if self.files.config.get("chunk_length_s"):
-            raise UsageError(
-                f"{self.model} encodes overlapping chunks, each with a scale, which (codebooks, frames) cannot hold; "
-                "use an EnCodec without chunks, such as the one for 24 kHz"
-            )
+        self.family.check()
 
     def num_classes(self) -> int:
-        return int(self.files.config["codebook_size"])
+        return self.family.num_classes
 
     def load(self, device: str) -> "Model":
-        from shardtts.models.codecs import Encoder
-
-        return Encoder(self.files, self.codebooks)
+        return self.family.load_encoder()
 
     def steps(self, audio: Samples, sample_rate: int) -> Steps:
-        codes = yield resample(audio, sample_rate, self.rate)
+        codes = yield resample(audio, sample_rate, self.family.input_rate)
         return codes.astype(class_dtype(self.num_classes()))
