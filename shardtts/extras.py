@@ -16,6 +16,7 @@ _OPTIONAL = {
     "parselmouth": ("praat-parselmouth", "pitch"),
     "piper.phonemize_espeak": ("piper-tts", "piper"),
     "pyarrow": ("pyarrow", "parquet"),
+    "pyarrow.compute": ("pyarrow", "parquet"),
     "pyarrow.parquet": ("pyarrow", "parquet"),
     "pyloudnorm": ("pyloudnorm", "cleanup"),
     "pyrnnoise.rnnoise": ("pyrnnoise", "cleanup"),

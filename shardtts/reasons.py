@@ -47,6 +47,13 @@ class Kind(StrEnum):
     UNDECODABLE_AUDIO = "undecodable audio"
     UNREADABLE_AUDIO = "unreadable audio"
 
+    # Rejects of a corpus's own codes.
+    BAD_CODES = "bad codes"
+    CODE_OUT_OF_RANGE = "code out of range"
+    CODES_OF_ANOTHER_LENGTH = "codes of another length"
+    CODES_OF_ANOTHER_SHAPE = "codes of another shape"
+    NO_CODES = "no codes"
+
     # Rejects of transcripts.
     EMPTY_TRANSCRIPT = "empty transcript"
     NOTHING_FOR_TEMPLATE = "nothing for the template"  # It names a label. Also a warning, for a speaker or language.

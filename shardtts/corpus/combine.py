@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from shardtts.corpus.codes import CodesSearch
 from shardtts.corpus.id_lists import read_ids
 from shardtts.corpus.layouts.detection import find_parts
 from shardtts.corpus.names import split_of_folder, split_of_shard
@@ -66,6 +67,7 @@ class Context:
     earlier_homes: Sequence[Home] = ()  # These keep their ids, whatever has been put beside them since.
     corpora: list[Corpus] = dataclasses.field(default_factory=list)  # None for utterances that a program gives.
     homes: list[Home] = dataclasses.field(default_factory=list)
+    codes: CodesSearch = dataclasses.field(default_factory=CodesSearch)
 
 
 def corpora_or_rows(source: CorpusSource) -> list[Corpus] | Iterator[Any]:
@@ -99,7 +101,7 @@ def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
     homes: dict[tuple[str | None, str], list[_PlacedFiles]] = {}
     for corpus in corpora:
-        reading = Reading(corpus, notify)
+        reading = Reading(corpus, notify, codes=context.codes)
         for found in find(reading):
             part = _placed(found, reading)
             homes.setdefault((corpus.name, part.home), []).append(part)

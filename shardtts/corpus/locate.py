@@ -57,7 +57,7 @@ class Locator:
     def id_of(self, path: str) -> str:
         """The path below the corpus's folder, less the usual audio folder and the suffix."""
         if is_url(path):
-            path = shown(path).partition("://")[2].partition("/")[2]
+            path = _path_in_url(path)
         elif "\0" not in path:
             folder, _, file = path.rpartition("/")
             path = self._below_root(folder) + file
@@ -66,8 +66,7 @@ class Locator:
     def _relative_folder(self, folder: str) -> str:
         if not f"{folder}/".startswith(self._inside):
             folder = os.path.realpath(folder or "/")
-        parts = [part for part in os.path.relpath(folder, self._root).split("/") if part not in (".", "..")]
-        return "".join(f"{part}/" for part in parts[bool(parts) and parts[0] in AUDIO_FOLDERS :])
+        return _folder_in_id(os.path.relpath(folder, self._root))
 
     def _find_places(self, listed: str) -> list[str]:
         """The folders that a listed folder may mean, each with a closing slash."""
@@ -110,6 +109,24 @@ class Locator:
                 for name in filter(has_audio_suffix, folder.files):
                     found.setdefault(unicodedata.normalize("NFC", stem_of(name)), []).append(f"{folder.path}/{name}")
         return found
+
+
+def id_of_name(name: str) -> str:
+    """Like `Locator.id_of`, for a listed file that is not looked for."""
+    name = name.replace("\\", "/").removeprefix("file://")
+    folder, _, file = (_path_in_url(name) if is_url(name) else name).rpartition("/")
+    return unicodedata.normalize("NFC", stem_of(_folder_in_id(folder) + file))
+
+
+def _path_in_url(url: str) -> str:
+    return shown(url).partition("://")[2].partition("/")[2]
+
+
+def _folder_in_id(folder: str) -> str:
+    parts = [part for part in folder.split("/") if part not in ("", ".", "..")]
+    if parts and parts[0] in AUDIO_FOLDERS:
+        del parts[0]
+    return "".join(f"{part}/" for part in parts)
 
 
 def _holds_audio(folder: str) -> bool:

@@ -8,12 +8,13 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from shardtts.corpus.codes import CodesSearch, looks_like_codes
 from shardtts.corpus.listing import Listing
-from shardtts.corpus.locate import Locator
+from shardtts.corpus.locate import Locator, id_of_name
 from shardtts.corpus.names import SPLIT_NAMES, Roles, language_code, split_of_folder
 from shardtts.corpus.source import Corpus
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, Row, Utterance
@@ -35,6 +36,7 @@ class Reading:
     split: str | None = None
     shard_split: str | None = None  # What a tar's name says, which counts only if shardtts wrote the tar.
     id_prefix: str = ""  # For ids that are made from file names, which each split's folder may repeat.
+    codes: CodesSearch = field(default_factory=CodesSearch)
 
     @functools.cached_property
     def roles(self) -> Roles:
@@ -66,10 +68,11 @@ class Reading:
 
     def from_listed(self, row: Mapping[str, Any], source: str, locator: Locator) -> Row:
         """For a row that names its audio file."""
+        if not self.codes.needs_audio:
+            return self.from_codes(row, source)
         values, labels = self._sort(row)
-        audio = values.get("audio", values.get("id"))
-        name = as_text(audio.get("path") if isinstance(audio, dict) else audio)
-        if not isinstance(name, str):
+        name = _file_name(values.get("audio", values.get("id")))
+        if name is None:
             return LeftOut(str(values.get("id", "")), source, Reason.of(Kind.MALFORMED_ROW, "it names no audio file"))
         try:
             path = locator.locate(name)
@@ -84,18 +87,29 @@ class Reading:
         if not segment:
             labels |= _times_as_labels(values, roles)
         if "id" not in values:
-            start = segment.get("start_seconds")
-            values["id"] = self.id_prefix + locator.id_of(path) + (f"@{start:.3f}" if type(start) is float else "")
+            values["id"] = self.id_prefix + locator.id_of(path) + _mark_of(segment)
         return self.utterance(path, source, values, labels, **segment)
 
-    def from_embedded(self, row: Mapping[str, Any], source: str, audio: Origin, default_id: str) -> Utterance:
-        """For a row that comes with its audio. Any times in it tell where that was cut from."""
+    def from_codes(self, row: Mapping[str, Any], source: str) -> Utterance:
+        """For a listed row whose audio is not wanted. `source` ends in its file's name, a colon and its number."""
         values, labels = self._sort(row)
         labels |= _times_as_labels(values, self.roles.among(tuple(row)))
-        return self.utterance(audio, source, {"id": self.id_prefix + default_id, **values}, labels)
+        if "id" not in values and (name := _file_name(values.get("audio"))):
+            values["id"] = self.id_prefix + id_of_name(name) + _mark_of(_segment(values))
+        elif "id" not in values:
+            file, _, number = source.rpartition(":")
+            values["id"] = f"{self.id_prefix}{Path(file).stem}/{number}"
+        return self.utterance(None, source, values, labels, seconds=as_number(values.get("duration")))
+
+    def from_embedded(self, row: Mapping[str, Any], source: str, audio: Origin | None, default_id: str) -> Utterance:
+        """For a row that comes with its audio or its codes. Any times in it tell where that was cut from."""
+        values, labels = self._sort(row)
+        labels |= _times_as_labels(values, self.roles.among(tuple(row)))
+        seconds = None if self.codes.needs_audio else as_number(values.get("duration"))
+        return self.utterance(audio, source, {"id": self.id_prefix + default_id, **values}, labels, seconds=seconds)
 
     def utterance(
-        self, audio: Origin, source: str, values: Mapping[str, Any], labels: Mapping[str, Any], **segment: Any
+        self, audio: Origin | None, source: str, values: Mapping[str, Any], labels: Mapping[str, Any], **segment: Any
     ) -> Utterance:
         """`values` go by role. A normalised transcript is preferred to the raw one."""
         split, language = as_text(values.get("split", self.split)), values.get("language") or self.language
@@ -108,6 +122,7 @@ class Reading:
             split=SPLIT_NAMES.get(str(split).lower(), split),
             labels=labels or _NO_LABELS,
             source=source,
+            codes=values.get("codes"),
             **segment,
         )
 
@@ -116,6 +131,9 @@ class Reading:
         roles = self.roles.among(tuple(row))
         values, labels = {}, {}
         for column, value in row.items():
+            if column == self.codes.column:
+                values["codes"] = value
+                continue
             if isinstance(value, str):
                 value = value.strip()
             if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
@@ -123,6 +141,8 @@ class Reading:
             if role := roles.get(column):
                 values[role] = value
             elif column:
+                if looks_like_codes(value):
+                    self.codes.note_candidate(column)
                 labels[sys.intern(column)] = as_label(value)
         return values, labels
 
@@ -149,6 +169,17 @@ def as_number(value: Any) -> Any:
         return float(value) if type(value) in (str, int) else value
     except (ValueError, OverflowError):
         return value
+
+
+def _file_name(audio: Any) -> str | None:
+    name = as_text(audio.get("path") if isinstance(audio, dict) else audio)
+    return name if isinstance(name, str) else None
+
+
+def _mark_of(segment: Mapping[str, Any]) -> str:
+    """What tells the ids of one file's segments apart."""
+    start = segment.get("start_seconds")
+    return f"@{start:.3f}" if type(start) is float else ""
 
 
 def _times_as_labels(values: Mapping[str, Any], roles: Mapping[str, str]) -> dict[str, Any]:

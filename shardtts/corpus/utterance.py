@@ -25,17 +25,20 @@ _SCALARS = ("id", "audio", "text", "speaker", "language", "split", "start_second
 _scalars_of = operator.attrgetter(*_SCALARS)
 _PLAIN_TYPES = {str, int, float, bool, type(None), pathlib.PosixPath, *get_args(Indirect)}
 _PATH_TYPES = (str, os.PathLike)
-_AUDIO_TYPES = (*get_args(Indirect), *_PATH_TYPES)
+_AUDIO_TYPES = (*get_args(Indirect), *_PATH_TYPES, type(None))
 _SPLIT = re.compile(SPLIT_PATTERN)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Utterance:
-    """One clip to pack. `audio` is a path or a URL, which `start_seconds`, `seconds` and `channel` take a part of."""
+    """One clip to pack. `audio` is a path or a URL, which `start_seconds`, `seconds` and `channel` take a part of.
+
+    `codes` are an array or lists, for a recipe that sets `codes.column`. With them, `audio` may be left out.
+    """
 
     id: str
-    audio: str | os.PathLike[str] | Indirect
+    audio: str | os.PathLike[str] | Indirect | None = None
     text: str = ""
     speaker: str = DEFAULT_SPEAKER
     language: str = UNKNOWN_LANGUAGE
@@ -45,13 +48,14 @@ class Utterance:
     seconds: float | None = None
     channel: int | None = None  # From 0.
     source: str = ""  # Where it was listed, as file:line.
+    codes: Any = None
 
 
 Row = Utterance | LeftOut
 
 
 def source_of(utterance: Utterance) -> str:
-    return utterance.source or shown(utterance.audio)
+    return utterance.source or (str(utterance.id) if utterance.audio is None else shown(utterance.audio))
 
 
 def with_plain_types(utterance: Utterance) -> Utterance:

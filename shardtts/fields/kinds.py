@@ -7,6 +7,7 @@ from shardtts.errors import UsageError
 from shardtts.fields.base import FIELDS, Field, check_field_name
 from shardtts.fields.batched import Latent
 from shardtts.fields.builtin.forced import TokenDurations
+from shardtts.fields.builtin.imported import ImportedCodes
 from shardtts.fields.builtin.own_model import FromFactory
 from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.builtin.units import Units
@@ -14,7 +15,7 @@ from shardtts.fields.builtin.vector_file import VectorFile
 
 _KINDS: dict[str, dict[str, type[Field]]] = {
     "ssl": {},
-    "codes": {"clusters": Units, "codebook_file": Units},
+    "codes": {"clusters": Units, "codebook_file": Units, "column": ImportedCodes},
     "dvector": {"file": VectorFile},
     "heard": {},
     "word_times": {},

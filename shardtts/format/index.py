@@ -59,6 +59,7 @@ class Record(Struct, array_like=True, gc=False):
     audio_warnings: tuple[StoredReason, ...] = ()
     members: dict[str, Member] = {}  # In tar order.
     clip: bytes = b""  # Where its audio was read from, so that a lost tar can be made again.
+    codes: int = 0  # If its codes came with the corpus, the checksum of their member.
 
 
 class Reject(Struct, array_like=True, gc=False):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Set
 
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.matching import is_users_code
 from shardtts.building.plan.sources import is_still_there, remembered_clip
 from shardtts.fields.base import AUDIO
@@ -41,7 +42,7 @@ def _damaged_tars(manifest: Manifest, damaged: Set[str]) -> Iterator[tuple[str |
 
 def _knows_its_clips(packed: Packed, position: int, damaged: Set[str]) -> bool:
     name = names.index_name(packed.manifest.shards[position].path)
-    if name in damaged:
+    if name in damaged or CodesImport.of_manifest(packed.manifest):  # No index says where codes were read.
         return False
     clips = (remembered_clip(record.clip) for record in read_index(packed.store, name).records)
     return all(clip is not None and is_still_there(clip) for clip in clips)

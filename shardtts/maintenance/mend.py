@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.plan.from_dataset import Listed
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.matching import Given, graph_over
 from shardtts.building.steps.codebooks import fit_units
@@ -43,16 +44,17 @@ def mend_dataset(
 ) -> BuildResult:
     """`corpora` are needed only where the dataset does not know, or no longer knows, where a lost tar's audio is."""
     notify = Notices(options)
-    with _open_corpora(corpora, notify) as listed:
+    codes = CodesImport.of_manifest(read_version(open_store(dataset), version)) if corpora else None
+    with _open_corpora(corpora, notify, codes) as listed:
         steps = functools.partial(_mend, dataset, listed, given, version)
         return transact(open_store(dataset), steps, describe_command("mend"), options, notify)
 
 
 @contextmanager
-def _open_corpora(corpora: Sequence[CorpusSource], notify: Notices) -> Iterator[Listed]:
+def _open_corpora(corpora: Sequence[CorpusSource], notify: Notices, codes: CodesImport | None) -> Iterator[Listed]:
     """An id is taken from the first that has it."""
     with ExitStack() as stack:
-        listings = [stack.enter_context(take_in(corpus, notify)) for corpus in corpora]
+        listings = [stack.enter_context(take_in(corpus, notify, codes=codes)) for corpus in corpora]
         yield lambda utterance_id: next(filter(None, (rows.get(utterance_id) for rows in listings)), None)
 
 

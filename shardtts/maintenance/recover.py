@@ -8,9 +8,11 @@ import numpy as np
 from shardtts.building.jobs import Slot
 from shardtts.building.plan.from_corpus import record_of
 from shardtts.building.plan.from_dataset import Listed
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.worker.evaluate import audio_fingerprint
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
+from shardtts.fields.builtin.imported import CODES
 from shardtts.format.edit_log import LoggedEdit, read_log
 from shardtts.format.hashing import checksum
 from shardtts.format.index import Member, Record
@@ -41,17 +43,19 @@ def members_in_table(packed: Packed, slot: Slot, layer: str | None) -> dict[str,
 
 def identifying_members(packed: Packed) -> list[str]:
     """Those that say what an utterance is. All other fields are made from them."""
-    return [name for name in (META, TEXT, AUDIO) if packed.suffix_of(name)]
+    imported = [CODES] if CodesImport.of_manifest(packed.manifest) else []
+    return [name for name in (META, TEXT, AUDIO, *imported) if packed.suffix_of(name)]
 
 
 def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
     """A shard's, in tar order. Each comes from the tar, or from the corpus where the tar is damaged too."""
     members, rows = members_in_table(packed, slot, None), packed.rows_in_shard(slot.position)
+    identifying = identifying_members(packed)
     records, from_corpus = [], []
     for start in range(0, len(rows), _ROWS_PER_READ):
         some = rows[start : start + _ROWS_PER_READ]
         lengths = packed.column("num_samples", some).tolist()
-        found = whole_members(packed, some, identifying_members(packed))
+        found = whole_members(packed, some, identifying)
         for utterance_id, num_samples, whole in zip(packed.ids(some), lengths, found, strict=True):
             record = _described_by(utterance_id, whole)
             if record is None:
@@ -64,6 +68,8 @@ def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
                 samples = np.ascontiguousarray(decode_array(str(packed.suffix_of(AUDIO)), whole[AUDIO]))
                 record.audio = audio_fingerprint(samples, packed.manifest.sample_rate)
             record.num_samples, record.members = num_samples, members[utterance_id]
+            if CODES in identifying:
+                record.codes = record.members[CODES].checksum
             records.append(record)
     logged = logged_edits(packed, {record.id for record in from_corpus})
     for record in from_corpus:

@@ -11,6 +11,7 @@ from shardtts.errors import UsageError, unknown_name
 from shardtts.extras import optional_version
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, FIELDS, SETTINGS_SUFFIX, Derivable, Field, is_built_in
 from shardtts.fields.batched import Latent
+from shardtts.fields.builtin.imported import CODES, ImportedCodes
 from shardtts.fields.builtin.own_model import FromFactory
 from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.builtin.units import Units
@@ -53,7 +54,7 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
         field = code[name] = recipe.field(name)
         field.check(recipe.audio.sample_rate, recipe.stft)
         _require_symbols_if_read(name, field, recipe)
-        utterance_inputs: set[str] = set()
+        utterance_inputs = {CODES} if isinstance(field, ImportedCodes) else set()
         recipe_inputs: dict[str, str] = {}
         for needed in field.inputs():
             if needed in BASIC_INPUTS:

@@ -29,7 +29,8 @@ DEFAULT_RECIPE = "vits"
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 SHARED_TABLES: dict[str, type] = {AUDIO: AudioSettings, "stft": Stft, "limits": Limits, "loader": LoaderDefaults}
-_SOURCE_KEYS = ("factory", "model", "clusters", "file", "tokenizer")  # Each chooses another class for some field.
+# Each of these keys chooses another class for some field.
+_SOURCE_KEYS = ("factory", "model", "clusters", "column", "file", "tokenizer")
 
 
 @dataclass(frozen=True)

@@ -29,15 +29,18 @@ _FIRST_SAMPLES = 4096  # Enough, nearly always, to show that a clip is not silen
 class Clip(msgspec.Struct, frozen=True):  # Much quicker to make and to send to a worker than a dataclass.
     """A file, or the stretch of it that starts at `start_seconds` and lasts `seconds`."""
 
-    origin: Origin
+    origin: Origin | None  # None: there are only `codes`, which last `seconds`.
     start_seconds: float = 0.0
     seconds: float | None = None
     channel: int | None = None  # None: as the settings say.
     spool: str | None = None  # A folder in which workers share what they had to unpack.
+    codes: bytes = b""  # Those that came with the corpus, as their member.
 
 
 def declared_seconds(clip: Clip) -> float:
     """The length by the header, which decoding may not confirm."""
+    if clip.origin is None:
+        return clip.seconds or 0.0
     if isinstance(clip.origin, PackedAudio):
         return clip.origin.num_samples / clip.origin.sample_rate
     with _open(clip, AudioSettings.max_decoded_bytes, lambda message: None, keep=True) as sound:
@@ -113,6 +116,8 @@ def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
 
 @contextmanager
 def _open(clip: Clip, max_bytes: int, warn: Warn, *, keep: bool) -> Iterator[Sound]:
+    if clip.origin is None:
+        raise Rejected.because(Kind.MISSING_AUDIO, "only its codes were read")
     with (
         open_origin(clip.origin, clip.spool, max_bytes, keep=keep) as file,
         open_sound(file, shown(clip.origin), warn) as sound,

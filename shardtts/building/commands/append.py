@@ -11,6 +11,7 @@ from shardtts.building.jobs import Slot
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
 from shardtts.building.plan.dataset_corpus import datasets_in
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.inherited import audio_notices
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.matching import Given, packed_recipe
@@ -61,7 +62,7 @@ def append_corpus(
         notify("the dataset's recipe and symbols are used; --tokens.symbols corpus would add any new symbols")
     notify(*audio_notices(datasets_in(corpus), packed_recipe(dataset).audio))
     context = Context(has_train=TRAIN in dataset.splits)
-    with take_in(corpus, notify, context) as listed:
+    with take_in(corpus, notify, context, CodesImport.of_manifest(dataset)) as listed:
         wanted = _Append(given, sharding, speakers, listed, source_read_in(context))
         return transact(store, functools.partial(_append, wanted), command, options, notify)
 

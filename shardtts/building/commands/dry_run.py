@@ -12,6 +12,7 @@ from shardtts.building.options import DEFAULT_SHARD_HOURS, RunOptions
 from shardtts.building.output.rejects import RejectCounter
 from shardtts.building.plan.assign import Sharding, sample_of
 from shardtts.building.plan.dataset_corpus import datasets_in, with_datasets
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.inherited import choose_recipe
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.rows import RowSet
@@ -54,7 +55,7 @@ def forecast(
     chosen = choose_recipe(datasets_in(corpus), recipe, fields, overrides)
     loaded = chosen.recipe
     graph, lines = resolve_fields(loaded, loaded.fields), list(loaded.notices)
-    with take_in(corpus, lines.append) as rows:
+    with take_in(corpus, lines.append, codes=CodesImport.of_graph(graph)) as rows:
         graph = suit_text(graph, rows.all, options.max_rejected, lines.append, insist=chosen.needs_tokens)
         require_listed_transcripts(graph, rows.all)
         sample = sample_of(rows.all, _HEADERS_TO_READ)

@@ -18,6 +18,7 @@ from shardtts.building.output.rejects import RejectLimit, leave_list, stage_reje
 from shardtts.building.plan.assign import assign
 from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in, require_other_place, with_datasets
 from shardtts.building.plan.from_corpus import plan_from_corpus
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.inherited import choose_recipe
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.rows import Rows
@@ -57,7 +58,7 @@ def precompute_field(
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
     notify = Notices(options)
     notify(*graph.recipe.notices, *weights_notices(graph))
-    with take_in(corpus, notify) as rows:
+    with take_in(corpus, notify, codes=CodesImport.of_graph(graph)) as rows:
         suit_text(graph, rows.all, options.max_rejected, notify)
         require_listed_transcripts(graph, rows.all)
         slots = assign(rows, lambda *row: _AHEAD, DEFAULT_SHARD_HOURS)

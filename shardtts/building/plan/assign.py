@@ -120,7 +120,7 @@ def splits_by_speaker(packed: Packed) -> dict[str, str]:
 def sample_of(rows: RowSet, size: int) -> list[Utterance]:
     """The same ones in every run. Only a few where audio has to be unpacked or fetched."""
     origins = [clip_of(utterance).origin for utterance in rows.every(len(rows) // size + 1)]
-    if not all(map(is_at_hand, origins)):
+    if not all(origin is None or is_at_hand(origin) for origin in origins):
         size = min(size, _FAR_CLIPS_TO_SAMPLE)
     if any(isinstance(origin, ParquetCell) for origin in origins):  # Neighbours are unpacked together.
         return list(itertools.islice(rows, size))

@@ -7,6 +7,7 @@ from typing import Any
 from shardtts.building.plan.matching import graph_over
 from shardtts.errors import UsageError
 from shardtts.fields.base import AUDIO, Field
+from shardtts.fields.builtin.imported import CODES, ImportedCodes
 from shardtts.fields.builtin.own_model import FromFactory
 from shardtts.fields.builtin.pretrained import FromPretrained
 from shardtts.format.manifest import Manifest
@@ -20,6 +21,8 @@ def require_inputs_fit(manifest: Manifest, graph: FieldGraph, field: str) -> Non
     stored = manifest.stored_fields
     if AUDIO not in stored and (field == AUDIO or any(AUDIO in code.inputs() for code in graph.code.values())):
         raise UsageError(f"{field} needs the audio, which this dataset does not hold; run `pack` again with it")
+    if isinstance(graph.code.get(CODES), ImportedCodes):
+        raise UsageError("codes.column takes codes from a corpus, so run `pack` again, with codes in its --fields")
     for name in graph.specs[field].recipe_inputs:
         section = AUDIO if name == "sample_rate" else name
         if section in stored and _can_check_weights(graph.recipe.configured.get(section), manifest.recipe[section]):

@@ -1,8 +1,11 @@
 """A dataset's utterances as the rows of a corpus: as edited, without the removed ones, a shard at a time."""
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Iterator
+
+import numpy as np
 
 from shardtts.building.jobs import Slot, Task
 from shardtts.building.plan.assign import TRAIN
@@ -10,15 +13,19 @@ from shardtts.building.plan.dataset_corpus import DatasetCorpus
 from shardtts.building.plan.from_dataset import slots_of, stored_tasks
 from shardtts.building.plan.matching import packed_recipe
 from shardtts.building.plan.offers import Offer
+from shardtts.corpus.codes import CheckedCodes
 from shardtts.corpus.layouts.detection import find_parts
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, Row, Utterance
 from shardtts.errors import CorpusError, UsageError
 from shardtts.fields.base import AUDIO
+from shardtts.fields.builtin.imported import CODES
 from shardtts.format import names
 from shardtts.format.index import Record, member_fingerprint, read_index_summary
 from shardtts.format.members import Array
 from shardtts.reading.choosing import rows_meeting
+from shardtts.reading.fetch import fetch_members
+from shardtts.reading.packed import Packed
 from shardtts.reading.records import shard_records
 from shardtts.reasons import Reason
 from shardtts.recipes.graph import FieldGraph
@@ -40,8 +47,16 @@ def _read(dataset: DatasetCorpus, reading: Reading) -> Iterator[Row]:
     graph = FieldGraph(packed_recipe(manifest), manifest.fields, code={})
     for slot in sorted(slots_of(manifest), key=lambda slot: slot.split != TRAIN):  # For --limit.
         if is_chosen[packed.rows_in_shard(slot.position)].any():
-            records = [record for row, record in shard_records(packed, slot.position).items() if is_chosen[row]]
-            yield from _utterances(dataset, slot, stored_tasks(packed, graph, slot, records), reading)
+            records = {row: record for row, record in shard_records(packed, slot.position).items() if is_chosen[row]}
+            utterances = _utterances(dataset, slot, stored_tasks(packed, graph, slot, list(records.values())), reading)
+            if reading.codes.column and CODES in manifest.shard_fields:
+                utterances = _with_codes(packed, np.array(list(records)), utterances)
+            yield from utterances
+
+
+def _with_codes(packed: Packed, rows: Array, utterances: Iterator[Utterance]) -> Iterator[Utterance]:
+    for utterance, members in zip(utterances, fetch_members(packed, rows, [CODES]).whole(), strict=True):
+        yield dataclasses.replace(utterance, codes=CheckedCodes(members[CODES]))
 
 
 def _choose(dataset: DatasetCorpus, notify: Callable[[str], None]) -> Array:

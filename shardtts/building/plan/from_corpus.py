@@ -11,7 +11,7 @@ from shardtts.building.transaction import Build
 from shardtts.corpus.utterance import Utterance
 from shardtts.fields.settings import as_table
 from shardtts.format import names
-from shardtts.format.hashing import fingerprint
+from shardtts.format.hashing import checksum, fingerprint
 from shardtts.format.index import Record
 from shardtts.recipes.graph import decoding_fingerprint
 
@@ -65,4 +65,5 @@ def _plan_shard(job: Job, slot: Slot, utterances: list[Utterance], earlier: Earl
 
 def record_of(utterance: Utterance, source: str) -> Record:
     labels = dict(sorted(utterance.labels.items()))
-    return Record(utterance.id, utterance.text, utterance.speaker, utterance.language, labels, source)
+    codes = checksum(utterance.codes) if utterance.codes else 0
+    return Record(utterance.id, utterance.text, utterance.speaker, utterance.language, labels, source, codes=codes)

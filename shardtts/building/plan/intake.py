@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from shardtts.building.output.labels import require_few_labels
 from shardtts.building.plan.dataset_corpus import with_datasets
 from shardtts.building.plan.dataset_rows import find_parts_or_dataset
+from shardtts.building.plan.imported_codes import CodesImport, require_what_is_wanted, search_for, with_checked_codes
 from shardtts.building.plan.rows import Rows
 from shardtts.corpus.combine import Context, read_rows
 from shardtts.corpus.source import CorpusSource
@@ -17,12 +18,21 @@ from shardtts.storage.spill import open_spill
 
 
 @contextmanager
-def take_in(corpus: CorpusSource, notify: Callable[[str], None], context: Context | None = None) -> Iterator[Rows]:
+def take_in(
+    corpus: CorpusSource,
+    notify: Callable[[str], None],
+    context: Context | None = None,
+    codes: CodesImport | None = None,
+) -> Iterator[Rows]:
+    context = context or Context()
+    context.codes = search_for(codes)
     with open_spill() as spill:
         listed = read_rows(with_datasets(corpus), notify, context, find_parts_or_dataset)
-        rows = Rows(spill, _watching_labels(map(_checked, listed), notify))
+        checked = with_checked_codes(map(_checked, listed), codes, context.codes)
+        rows = Rows(spill, _watching_labels(checked, notify))
         if rows.total == 0:
-            raise CorpusError("the corpus lists no utterances")
+            raise CorpusError(f"the corpus lists no utterances{context.codes.advice()}")
+        require_what_is_wanted(rows, codes, context.codes)
         yield rows
 
 

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from shardtts.errors import Error, UsageError
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in
+from shardtts.fields.builtin.imported import CODES, ImportedCodes
 from shardtts.fields.kinds import source_key
+from shardtts.fields.settings import as_table
 from shardtts.format.codebook import read_codebook
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.graph import FieldGraph, decoding_fingerprint, resolve_fields, with_centroids
@@ -85,6 +87,9 @@ def shards_mismatch(store: Store, manifest: Manifest, given: Given) -> str | Non
     packed = packed_recipe(manifest)
     if decoding_fingerprint(recipe.audio) != decoding_fingerprint(packed.audio) or recipe.stft != packed.stft:
         return "audio or stft"
+    codes = recipe.configured.get(CODES)
+    if isinstance(codes, ImportedCodes) and as_table(codes) != manifest.recipe.get(CODES):
+        return CODES  # Its column and shape too, as `update` reads every source with the dataset's.
     specs = shards_graph(store, manifest, recipe).specs
     return next((name for name in recipe.fields if specs[name].fingerprint != manifest.fields[name].fingerprint), None)
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.remembered import corpus_of, remembered, source_read_in
 from shardtts.building.plan.rows import Choose, Rows
@@ -35,6 +36,7 @@ class Rereading:
     def __init__(self, packed: Packed, given: Sequence[Corpus], allow_commands: bool) -> None:
         self.sources: list[Source] = []  # As they were found.
         self._packed = packed
+        self._codes = CodesImport.of_manifest(packed.manifest)
         self._plans = list(_corpora_to_read(packed, given, allow_commands))
 
     @contextmanager
@@ -56,7 +58,7 @@ class Rereading:
     def _take_in(self, corpora: list[Corpus], context: Context, notify: Callable[[str], None]) -> Iterator[Rows]:
         with ExitStack() as stack:
             try:
-                rows = stack.enter_context(take_in(corpora, notify, context))
+                rows = stack.enter_context(take_in(corpora, notify, context, self._codes))
                 _require_all_there(context, rows)
             except (CorpusError, UsageError) as error:
                 problem = f"cannot read the source {shown(corpora[0].path)}: {error}. {_ADVICE}"
@@ -122,7 +124,7 @@ def _require_all_there(context: Context, rows: Rows) -> None:
             is_there = any(other.folder == home.folder for other in context.homes)
             raise CorpusError(f"{home.folder} {'would get other ids' if is_there else 'holds no corpus any more'}")
     clips = map(clip_of, rows.all)
-    if not any(isinstance(clip.origin, Command) or is_still_there(clip) for clip in clips):
+    if not any(isinstance(clip.origin, Command | None) or is_still_there(clip) for clip in clips):
         first = next(rows.left_out(), None)
         raise CorpusError(f"{first.source}: {first.reason}" if first else "none of the audio that it lists is there")
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from shardtts.building.jobs import Slot
+from shardtts.corpus.codes import CheckedCodes
 from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.format.hashing import hash_text, pack_values, unpack_values
 from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out
@@ -96,14 +97,15 @@ class Rows:
             if isinstance(row, LeftOut):
                 self._add_bad(self.total, row)
                 continue
-            origin = row.audio if isinstance(row.audio, Indirect) else os.fspath(row.audio)
+            origin = row.audio if isinstance(row.audio, Indirect | None) else os.fspath(row.audio)
             rest = (
-                origin_as_data(origin),
+                None if origin is None else origin_as_data(origin),
                 row.text,
                 dict(row.labels),
                 row.start_seconds,
                 row.channel,
                 str(row.source or ""),
+                bytes(row.codes or b""),
             )
             yield (
                 self.total,
@@ -247,10 +249,10 @@ def _description_of(utterance: Utterance) -> tuple[object, ...]:
 
 def _utterance_of(row: Sequence[Any]) -> Utterance:
     utterance_id, speaker, language, split, seconds, rest = row
-    origin, text, labels, start_seconds, channel, source = unpack_values(rest)
+    origin, text, labels, start_seconds, channel, source, codes = unpack_values(rest)
     return Utterance(
         id=utterance_id,
-        audio=origin_from_data(origin),
+        audio=None if origin is None else origin_from_data(origin),
         text=text,
         speaker=speaker,
         language=language,
@@ -260,4 +262,5 @@ def _utterance_of(row: Sequence[Any]) -> Utterance:
         seconds=seconds,
         channel=channel,
         source=source,
+        codes=CheckedCodes(codes) if codes else None,
     )

@@ -1,4 +1,4 @@
-"""Where an utterance's audio comes from, and whether that has changed."""
+"""Where an utterance's audio and codes come from, and whether they have changed."""
 
 import dataclasses
 import os
@@ -6,7 +6,7 @@ from typing import Any
 
 from shardtts.audio.io.decode import DECODER_VERSION, Clip
 from shardtts.corpus.utterance import Utterance
-from shardtts.format.hashing import fingerprint, pack_values, unpack_values
+from shardtts.format.hashing import checksum, fingerprint, pack_values, unpack_values
 from shardtts.storage.files import is_url
 from shardtts.storage.origins import (
     Command,
@@ -26,23 +26,24 @@ def clip_of(utterance: Utterance, spool: str | None = None) -> Clip:
     origin = utterance.audio
     if isinstance(origin, PackedAudio):
         origin = dataclasses.replace(origin, offer=b"")  # No worker or index has a use for it.
-    elif not isinstance(origin, Indirect):
+    elif not isinstance(origin, Indirect | None):
         path = os.fspath(origin)
         origin = path if is_url(path) else os.path.abspath(path.removeprefix("file://"))
-    return Clip(origin, utterance.start_seconds, utterance.seconds, utterance.channel, spool)
+    return Clip(origin, utterance.start_seconds, utterance.seconds, utterance.channel, spool, utterance.codes or b"")
 
 
 def source_fingerprint(clip: Clip, decoding: str) -> str:
     """A false alarm costs one decoding, as fields go by content."""
-    return fingerprint(
-        DECODER_VERSION, decoding, identity_of(clip.origin), clip.start_seconds, clip.seconds, clip.channel
-    )
+    identity = [] if clip.origin is None else identity_of(clip.origin)
+    if clip.codes:
+        identity.append(checksum(clip.codes))
+    return fingerprint(DECODER_VERSION, decoding, identity, clip.start_seconds, clip.seconds, clip.channel)
 
 
 def is_still_there(clip: Clip) -> bool:
     """Whether its file has not been moved. One behind a URL is not asked for."""
     match clip.origin:
-        case Command():
+        case Command() | None:
             return False
         case PackedAudio(dataset, tar):
             return is_url(dataset) or os.path.exists(os.path.join(dataset, tar))
@@ -51,8 +52,8 @@ def is_still_there(clip: Clip) -> bool:
 
 
 def remember_clip(clip: Clip) -> bytes:
-    """For an index, so that a lost tar can be made again. It holds no credentials, and no command."""
-    if isinstance(clip.origin, Command):
+    """For an index, so that a lost tar can be made again. It holds no credentials, no command and no codes."""
+    if isinstance(clip.origin, Command | None):
         return b""
     data: list[Any] = [origin_as_data(without_credentials(clip.origin)), clip.start_seconds, clip.seconds, clip.channel]
     return pack_values(data)

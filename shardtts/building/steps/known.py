@@ -11,12 +11,14 @@ from shardtts.building.plan.assign import TRAIN
 from shardtts.building.plan.decisions import value_under
 from shardtts.building.plan.from_corpus import record_of
 from shardtts.building.plan.from_dataset import slots_of
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.sources import clip_of, remember_clip, source_fingerprint
 from shardtts.building.transaction import Build
 from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Error, UsageError
 from shardtts.fields.base import AUDIO
+from shardtts.fields.builtin.imported import CODES
 from shardtts.format import names
 from shardtts.format.edit_log import LABEL_PREFIX, same_label
 from shardtts.format.index import Record, Reject
@@ -123,8 +125,10 @@ def _compare_audio(job: Job, written: Written, destination: Destination) -> list
         rejects += part.rejects
         for record in part.records:
             known = packed[record.id]
+            if record.codes not in (0, known.codes):
+                rejects.append(Reject(record.id, _duplicate("codes")))
             # A mended index may not know the samples of a dataset that does not hold them.
-            if record.num_samples != known.num_samples or known.audio not in ("", record.audio):
+            elif record.num_samples != known.num_samples or known.audio not in ("", record.audio):
                 rejects.append(Reject(record.id, _duplicate("audio")))
         part.path.unlink()
     return rejects
@@ -151,7 +155,8 @@ def _duplicate(what: str) -> Reason:
 def check_repeated_audio(build: Build, before: Manifest) -> None:
     """New ids with the audio of earlier ones are named, or refused if they are many. Removed ones count too."""
     draft, packed = build.draft, build.packed
-    of_audio = [name for name in (AUDIO, "mel") if name in draft.shard_fields]
+    telling = (AUDIO, "mel", CODES) if CodesImport.of_manifest(draft) else (AUDIO, "mel")
+    of_audio = [name for name in telling if name in draft.shard_fields]
     if not of_audio or draft.num_rows == before.num_rows:
         return
     earlier, added = np.split(packed.table.load(f"{of_audio[0]}.checksum"), [before.num_rows])

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from shardtts.audio.io.decode import decode
+from shardtts.audio.io.decode import declared_seconds, decode
 from shardtts.audio.pcm import Pcm, to_float
 from shardtts.building.jobs import Job, Task
 from shardtts.errors import DamageError, Error, MissingFileError, Rejected, UsageError
 from shardtts.fields.base import AUDIO, BASIC_INPUTS, SETTINGS_SUFFIX, Field
 from shardtts.fields.batched import Batched, Latent, Steps
+from shardtts.fields.builtin.imported import CODES, ImportedCodes
 from shardtts.format import members
 from shardtts.format.hashing import checksum, fingerprint
 from shardtts.format.index import Member, Record, member_fingerprint
@@ -107,12 +108,21 @@ class Evaluation:
         return {name: self._member(name) for name in self._job.members}
 
     def _check_duration(self) -> None:
-        if not self._record.audio:
+        clip = self._task.clip
+        assert clip is not None
+        if clip.origin is None:  # Its codes are all that there is of the recording.
+            self._record.audio = fingerprint(CODES, checksum(clip.codes))
+            self._record.num_samples = round(declared_seconds(clip) * self._recipe.audio.sample_rate)
+        elif not self._record.audio:
             self._decode()
         stft, num_samples = self._recipe.stft, self._record.num_samples
-        self._recipe.limits.check_seconds(num_samples / self._recipe.audio.sample_rate)
+        seconds = num_samples / self._recipe.audio.sample_rate
+        self._recipe.limits.check_seconds(seconds)
         if num_samples < stft.min_samples:
             raise Rejected.because(Kind.TOO_SHORT, f"{num_samples} samples, and a spectrogram needs {stft.min_samples}")
+        codes = self._job.graph.code.get(CODES)
+        if clip.origin is not None and isinstance(codes, ImportedCodes):
+            codes.check_seconds(self._member(CODES)[1].length, seconds, "the audio")
 
     def _check_alignment(self) -> None:
         num_tokens, num_frames = self._member("tokens")[1].length, self._input("num_frames")
@@ -138,7 +148,7 @@ class Evaluation:
 
     def _field(self, name: str) -> tuple[bytes, Member]:
         wanted = member_fingerprint(self._job.graph.specs[name], self._record)
-        can_make = self._task.clip is not None if name == AUDIO else name in self._job.graph.code
+        can_make = self._can_make(name)
         if wanted in self._task.stored:
             try:
                 return self._read_stored(name, wanted)
@@ -151,10 +161,24 @@ class Evaluation:
         if name == AUDIO:
             value: Array = self._decode()
             data = members.encode_audio(self._job.suffix_of(AUDIO), value, self._recipe.audio.sample_rate)
+        elif self._is_imported(name):
+            assert self._task.clip is not None
+            data = bytes(self._task.clip.codes)
+            value = members.decode_array("npy", data)
+            self._computed[name] += 1
         else:
             value = self._compute(name, warnings)
             data = members.encode_array(value)
         return data, Member(0, len(data), checksum(data), value.shape[-1], wanted, tuple(dict.fromkeys(warnings)))
+
+    def _can_make(self, name: str) -> bool:
+        clip = self._task.clip
+        if self._is_imported(name):
+            return clip is not None and bool(clip.codes)
+        return clip is not None if name == AUDIO else name in self._job.graph.code
+
+    def _is_imported(self, name: str) -> bool:
+        return isinstance(self._job.graph.code.get(name), ImportedCodes)
 
     def _read_stored(self, name: str, wanted: str) -> tuple[bytes, Member]:
         stored = self._task.stored[wanted]

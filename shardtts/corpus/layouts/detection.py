@@ -41,7 +41,8 @@ def find_parts(reading: Reading) -> list[Found]:
     if not parts and layout:
         raise CorpusError(f"found nothing in the {layout} layout at {shown(location)}")
     if not parts:
-        raise CorpusError(f"no listing in {shown(location)}, nor any audio file, tar or Parquet file")
+        advice = reading.codes.advice()
+        raise CorpusError(f"no listing in {shown(location)}, nor any audio file, tar or Parquet file{advice}")
     return parts
 
 
@@ -61,7 +62,7 @@ def _in_file(path: Path, reading: Reading) -> list[Found]:
 
 def _in_folder(root: Path, reading: Reading) -> list[Found]:
     """A folder that shows a layout is not searched further. Loose files count only if no folder shows one."""
-    layout = reading.corpus.layout
+    layout = reading.corpus.layout or ("webdataset" if reading.codes.member_suffix else None)
     finders = [find for layouts, find in _FINDERS.items() if layout is None or layout in layouts]
     parts: list[Found] = []
     rest: list[Folder] = []

@@ -96,7 +96,10 @@ def _lists_audio(path: Path, reading: Reading) -> bool:
         if jsonl.is_json(listing):
             row = jsonl.first_object(listing, reading.corpus.max_json_depth)
             roles = set(reading.roles.among(tuple(row)).values())
-            return "audio" in roles or bool(lhotse.kind_of(row)) or (_has_usual_name(path.name) and "id" in roles)
+            reading.codes.note_candidates_in(row)
+            if "audio" in roles or reading.codes.column in row:
+                return True
+            return bool(lhotse.kind_of(row)) or (_has_usual_name(path.name) and "id" in roles)
         shape = table.find_shape(listing, reading.roles, locator)
         return shape is not None and shape.names_audio
     return False

@@ -30,7 +30,7 @@ def parse_meta(data: bytes) -> Meta | None:
         raise Rejected.because(Kind.MALFORMED_ROW, f"its {META_SUFFIX} is not MessagePack: {error}") from None
 
 
-def restored(meta: Meta, transcript: bytes, audio: TarMember, source: str, reading: Reading) -> Utterance:
+def restored(meta: Meta, transcript: bytes, audio: TarMember | None, source: str, reading: Reading) -> Utterance:
     """As it was packed. Unlike in a listing, no value is tidied, and no label is given a role by its name."""
     try:
         text = transcript.decode()

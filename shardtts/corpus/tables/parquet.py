@@ -1,4 +1,4 @@
-"""Parquet tables with the audio in them, as Hugging Face publishes datasets, or with paths to it."""
+"""Parquet tables with the audio in them, as Hugging Face publishes datasets, with paths to it, or with codes."""
 
 import itertools
 import json
@@ -10,6 +10,7 @@ from typing import Any
 
 from shardtts.corpus.names import stem_of
 from shardtts.corpus.rows import Reading
+from shardtts.corpus.tables import parquet_codes
 from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, UsageError
 from shardtts.extras import optional_import
@@ -20,6 +21,7 @@ from shardtts.storage.files import StoredFile
 from shardtts.storage.origins import ParquetCell, ParquetColumn
 
 _ROWS_AT_A_TIME = 4096
+_BUFFER_BYTES = 4 << 20
 _BINARY = ("binary", "large_binary", "binary_view")
 
 
@@ -31,13 +33,20 @@ def read(location: str, reading: Reading) -> Iterator[Row]:
     stored = StoredFile.at(location)
     parquet, size = optional_import("pyarrow.parquet"), stored.size()
     try:
-        table = parquet.ParquetFile(stored.open(size), pre_buffer=False)
+        table = parquet.ParquetFile(stored.open(size), buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        codes = parquet_codes.find_column(table, stored, reading)
         audio = _audio_column(table, stored, reading)
-        rows = enumerate(_rows(table, reading.notify, audio), 1)
-        if (leaf := _leaf_with_files(table, audio)) is not None:
+        listed = _rows(table, reading.notify, audio, codes)
+        rows = enumerate(parquet_codes.with_codes(listed, table, codes) if codes else listed, 1)
+        if audio is None:
+            yield from (reading.from_codes(row, f"{stored}:{number}") for number, row in rows)
+        elif (leaf := _leaf_with_files(table, audio)) is not None:
             yield from _with_audio(rows, audio, _cells(table, leaf, location, size), stored, reading)
-        elif stored.store.is_remote and reading.corpus.audio_root is None:
-            raise CorpusError(f"{stored} only names its audio files; give the folder that has them as --audio_root")
+        elif reading.codes.needs_audio and stored.store.is_remote and reading.corpus.audio_root is None:
+            raise CorpusError(
+                f"{stored} only names its audio files; give the folder that has them as --audio_root"
+                f"{reading.codes.advice()}"
+            )
         else:
             locator = reading.locator(Path(location).parent)
             yield from (reading.from_listed(row, f"{stored}:{number}", locator) for number, row in rows)
@@ -58,16 +67,20 @@ def plain_rows(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str,
         raise CorpusError(f"cannot read {path} as Parquet: {error}") from None
 
 
-def _audio_column(table: Any, stored: StoredFile, reading: Reading) -> str:
+def _audio_column(table: Any, stored: StoredFile, reading: Reading) -> str | None:
+    """None if there is none that can be read, and none is needed."""
     names = tuple(table.schema_arrow.names)
     by_role = {role: name for name, role in reading.roles.among(names).items()}
     if "audio" not in by_role:
-        raise CorpusError(
-            f"{stored}: none of {', '.join(names)} is known as audio; say which with --columns audio=NAME"
-        )
-    if any(leaf.path.startswith(f"{by_role['audio']}.array") for leaf in table.schema):
-        raise CorpusError(f"{stored} holds arrays of samples, not files; cast the column to datasets.Audio and save it")
-    return by_role["audio"]
+        problem = f"{stored}: none of {', '.join(names)} is known as audio; say which with --columns audio=NAME"
+    elif any(leaf.path.startswith(f"{by_role['audio']}.array") for leaf in table.schema):
+        problem = f"{stored} holds arrays of samples, not files; cast the column to datasets.Audio and save it"
+    else:
+        return by_role["audio"]
+    if not reading.codes.needs_audio:
+        return None
+    without_audio = ". Without audio, --fields can have only those that need none, such as tokens,codes"
+    raise CorpusError(problem + (without_audio if reading.codes.column else reading.codes.advice()))
 
 
 def _leaf_with_files(table: Any, audio: str) -> int | None:
@@ -82,13 +95,16 @@ def _leaf_with_files(table: Any, audio: str) -> int | None:
     return None
 
 
-def _rows(table: Any, notify: Callable[[str], None], audio: str | None = None) -> Iterator[dict[str, Any]]:
+def _rows(
+    table: Any, notify: Callable[[str], None], audio: str | None = None, codes: str | None = None
+) -> Iterator[dict[str, Any]]:
     """Without the bytes, nor arrays such as tokens or embeddings."""
     schema = table.schema_arrow
     plain = [field.name for field in schema if not field.type.num_fields and str(field.type) not in _BINARY]
-    if unused := [name for name in schema.names if name not in (*plain, audio)]:
+    if unused := [name for name in schema.names if name not in (*plain, audio, codes)]:
         notify(f"the columns {', '.join(unused)} are not used, as they hold no single values")
-    columns = plain + [leaf.path for leaf in table.schema if audio and leaf.path == f"{audio}.path"]
+    columns = [name for name in plain if name != codes]
+    columns += [leaf.path for leaf in table.schema if audio and leaf.path == f"{audio}.path"]
     classes = _class_names(schema)
     for batch in table.iter_batches(_ROWS_AT_A_TIME, columns=columns, use_threads=False):
         for row in batch.to_pylist():
