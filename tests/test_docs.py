@@ -18,6 +18,7 @@ from shardtts.cli.arguments import bind
 from shardtts.cli.main import COMMANDS
 from shardtts.recipes.recipe import load_recipe
 from tests.corpora import ROOT, add, make_corpus, pack, read_rows, write_rows, write_wav
+from tests.corpora_of_codes import random_codes, rows_with, write_parquet
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)( untested)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -49,8 +50,13 @@ def furnished(tmp_path_factory, model):
     add("codes", folder / "DATASET", model=model("dac"))
     for seed, name in enumerate(("MORE", "LJSpeech-1.1", "thorsten"), 1):
         make_corpus(folder / name, 3, seed)
+<<<<<<< HEAD
     for name in ("a.wav", "noises/hum.wav", "rirs/hall.wav"):
         write_wav(folder / name)
+=======
+    write_wav(folder / "a.wav")
+    write_parquet(folder / "encoded.parquet", rows_with(random_codes(8, codebooks=1)))
+>>>>>>> 332f6bc (Describe packing codes that were computed elsewhere)
     (folder / "suspects.txt").write_text("LJ001-0007\n")
     (folder / "my.toml").write_text(f"[codes]\nmodel = {json.dumps(str(model('dac')))}\n")
     (folder / "configs").mkdir()

@@ -9,6 +9,7 @@ import shardtts
 from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.intake import take_in
 from shardtts.fields.builtin.imported import ImportedCodes
+from tests.corpora import all_ids, read_rows, rejects, snapshot, tar_bytes, tar_paths, write_wav
 from tests.corpora_of_codes import (
     FLAGS,
     FRAME_RATE,
@@ -22,7 +23,6 @@ from tests.corpora_of_codes import (
     write_parquet,
     write_tar,
 )
-from tests.corpora import all_ids, read_rows, rejects, snapshot, tar_bytes, tar_paths, write_wav
 from tests.in_process import advised, attempt, run, values_of
 from tests.servers import FaultyServer
 

@@ -9,6 +9,7 @@ import pytest
 
 import shardtts
 from shardtts.errors import CorpusError
+from tests.corpora import RATE, read_rows, rejects, write_rows, write_wav
 from tests.corpora_of_codes import (
     CLASSES,
     FLAGS,
@@ -24,7 +25,6 @@ from tests.corpora_of_codes import (
     write_parquet,
     write_tar,
 )
-from tests.corpora import RATE, read_rows, rejects, write_rows, write_wav
 from tests.in_process import attempt, run, values_of
 
 CODES = random_codes(6)
