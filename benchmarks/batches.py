@@ -10,9 +10,8 @@ from lhotse.dataset import DynamicBucketingSampler
 
 from benchmarks.corpus import SAMPLE_RATE, TEST_DATA
 from shardtts.epoch.plan import Batching
-from shardtts.epoch.schedule import Schedule
+from shardtts.epoch.schedule import Position, Schedule
 from shardtts.epoch.selection import Selection
-from shardtts.epoch.state import Position
 
 MAX_SECONDS = 200
 DURATION_LISTS = {

@@ -50,13 +50,9 @@ def furnished(tmp_path_factory, model):
     add("codes", folder / "DATASET", model=model("dac"))
     for seed, name in enumerate(("MORE", "LJSpeech-1.1", "thorsten"), 1):
         make_corpus(folder / name, 3, seed)
-<<<<<<< HEAD
     for name in ("a.wav", "noises/hum.wav", "rirs/hall.wav"):
         write_wav(folder / name)
-=======
-    write_wav(folder / "a.wav")
     write_parquet(folder / "encoded.parquet", rows_with(random_codes(8, codebooks=1)))
->>>>>>> 332f6bc (Describe packing codes that were computed elsewhere)
     (folder / "suspects.txt").write_text("LJ001-0007\n")
     (folder / "my.toml").write_text(f"[codes]\nmodel = {json.dumps(str(model('dac')))}\n")
     (folder / "configs").mkdir()
