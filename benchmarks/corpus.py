@@ -13,8 +13,7 @@ from shardtts.demo.corpus import write_demo_corpus
 
 SAMPLE_RATE = 22050
 TEST_DATA = Path(os.environ.get("SHARDTTS_TEST_DATA", Path(__file__).parents[2] / "shared"))
-
-_CHARACTERS_PER_SECOND = 15
+CHARACTERS_PER_SECOND = 15
 
 
 def ljspeech_durations() -> np.ndarray:
@@ -38,7 +37,7 @@ def grow_corpus(folder: Path, hours: float) -> str:
     choose = np.random.default_rng(0)
     rows, total = [], 0.0
     for number, seconds in enumerate(itertools.cycle(ljspeech_durations())):
-        samples, characters = round(seconds * SAMPLE_RATE), round(seconds * _CHARACTERS_PER_SECOND)
+        samples, characters = round(seconds * SAMPLE_RATE), round(seconds * CHARACTERS_PER_SECOND)
         start, text_start = choose.integers(len(speech) - samples), choose.integers(len(text) - characters)
         soundfile.write(folder / f"wavs/clip-{number:06d}.wav", speech[start : start + samples], SAMPLE_RATE)
         transcript = text[text_start : text_start + characters].strip()

@@ -13,14 +13,21 @@ import numpy as np
 import soundfile
 
 import shardtts
-from benchmarks.corpus import SAMPLE_RATE, ljspeech_durations
+from benchmarks.corpus import CHARACTERS_PER_SECOND, SAMPLE_RATE, ljspeech_durations
 from benchmarks.measure import RELEASE, own_megabytes, run_function, run_module, unpack_release, watching_own_memory
+from benchmarks.sequences import CODEBOOKS, CODES, FRAME_RATE, MAX_TOKENS, PLAIN, PROMPTED
 from shardtts.format import names
 from shardtts.format.manifest import Shard, Split, read_manifest
 from shardtts.format.table import Column, Table, write_table
 from shardtts.storage import open_store
 
 WORLD_SIZE = 512
+LOADERS = {
+    "by seconds": {"fields": ["audio", "mel", "tokens"]},
+    "packed": {"collate": PLAIN, "max_tokens": MAX_TOKENS, "packing": True},
+    "prompted": {"collate": PROMPTED, "max_tokens": MAX_TOKENS, "packing": True, "prompts": shardtts.Prompts()},
+}
+_SPEAKERS = 100_000
 _SHARD_ROWS = 2200  # 4 h.
 TINY_RATE, TINY_SECONDS = 8000, 0.125
 TINY_SHARDS = f"--shard_hours={_SHARD_ROWS * TINY_SECONDS / 3600}"
@@ -31,8 +38,9 @@ _MOST_ROWS_TO_COMPARE = 1_000_000  # The release takes a gigabyte for each milli
 def synthetic_dataset(folder: Path, rows: int) -> None:
     """A real manifest and table of that many rows. Every row's members are those of one real, tiny utterance."""
     soundfile.write(folder / "clip.wav", np.full(SAMPLE_RATE // 4, 0.1), SAMPLE_RATE)
-    clip = shardtts.Utterance(id="clip", audio=folder / "clip.wav", text="Hi.")
-    shardtts.pack_corpus([clip], out := folder / "out", "coqui_vits", fields=["audio", "mel", "tokens"], workers=0)
+    clip = shardtts.Utterance(id="clip", audio=folder / "clip.wav", text="Hi.", codes=np.zeros((CODEBOOKS, 3), int))
+    fields = ["audio", "mel", "tokens", "codes"]
+    shardtts.pack_corpus([clip], out := folder / "out", "coqui_vits", fields=fields, overrides=CODES, workers=0)
     manifest = read_manifest(store := open_store(out))
     one, count = Table(store, manifest.table), rows // _SHARD_ROWS
     lengths = np.random.default_rng(0).choice(
@@ -43,6 +51,9 @@ def synthetic_dataset(folder: Path, rows: int) -> None:
     columns = {name: np.repeat(one[name], lengths.size) for name in one.column_names if not name.startswith("id.")}
     columns |= {"num_samples": lengths.ravel(), "id.utf8": np.full(16 * lengths.size, ord("x"), np.uint8)}
     columns["id.ends"] = 16 * np.arange(1, lengths.size + 1, dtype=np.uint64)
+    for name, per_second in {"codes.length": FRAME_RATE, "tokens.length": CHARACTERS_PER_SECOND}.items():
+        columns[name] = (lengths.ravel() * (per_second / SAMPLE_RATE)).astype(columns[name].dtype)
+    columns["speaker"] = np.random.default_rng(2).integers(_SPEAKERS, size=lengths.size, dtype=np.uint32)
     table = write_table(out / "table", {name: Column.of(values) for name, values in columns.items()}, None)
     (out / "table").rename(out / table.path)
     real = manifest.shards[0]
@@ -50,15 +61,18 @@ def synthetic_dataset(folder: Path, rows: int) -> None:
     for number, samples in enumerate(lengths.sum(axis=1).tolist()):
         (out / (path := names.tar_name(None, "train", number, "0" * 16))).symlink_to(real.path)
         shards.append(Shard(path, real.bytes, _SHARD_ROWS, samples, "train"))
-    grown = msgspec.structs.replace(manifest, table=table, shards=shards, splits=Split.totals(shards))
+    speakers = {str(number): number for number in range(_SPEAKERS)}
+    grown = msgspec.structs.replace(
+        manifest, table=table, shards=shards, splits=Split.totals(shards), speakers=speakers
+    )
     (out / names.MANIFEST).write_bytes(grown.to_bytes())
 
 
-def one_rank(dataset: str) -> None:
+def one_rank(dataset: str, kind: str) -> None:
     make_loader, before = shardtts.Loader, own_megabytes()
     with watching_own_memory() as peak:
         started = time.perf_counter()
-        loader = make_loader(dataset, fields=["audio", "mel", "tokens"], rank=7, world_size=WORLD_SIZE)
+        loader = make_loader(dataset, rank=7, world_size=WORLD_SIZE, **LOADERS[kind])
         print(f"  open and plan {len(loader):,} steps  {time.perf_counter() - started:5.1f} s")
         next(iter(loader))
         print(f"  to the first batch         {time.perf_counter() - started:5.1f} s")
@@ -110,9 +124,10 @@ def _measure(contender: str, home: dict[str, Path], label: str, *command: object
 
 def main(rows: int = 50_000_000, listed: tuple[int, ...] = (1_000_000, 5_000_000)) -> None:
     with tempfile.TemporaryDirectory() as name:
-        print(f"One of {WORLD_SIZE} ranks on {rows:,} utterances")
         synthetic_dataset(Path(name), rows)
-        print(run_function(one_rank, Path(name, "out")).output, end="")
+        for kind in LOADERS:
+            print(f"One of {WORLD_SIZE} ranks on {rows:,} utterances, {kind}")
+            print(run_function(one_rank, Path(name, "out"), kind).output, end="")
     with tempfile.TemporaryDirectory() as name:
         print("The coordinator: its time and its peak memory")
         release = {f"release {RELEASE}": {"home": unpack_release(Path(name))}}

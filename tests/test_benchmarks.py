@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shardtts
-from benchmarks import batches, scale
+from benchmarks import batches, scale, sequences
 from benchmarks.corpus import ljspeech_durations
 
 
@@ -18,3 +18,11 @@ def test_the_synthetic_dataset_loads(tmp_path):
     scale.synthetic_dataset(tmp_path, 4400)
     assert len(shardtts.Dataset(tmp_path / "out")) == 4400
     assert next(iter(shardtts.Loader(tmp_path / "out", rank=1, world_size=4)))["mel"].shape[1] == 80
+    packed = shardtts.Loader(tmp_path / "out", rank=1, world_size=4, **scale.LOADERS["packed"])
+    next(iter(packed))
+    assert packed.stats.tokens == pytest.approx(sequences.MAX_TOKENS, rel=0.02)
+
+
+def test_the_plain_packer_is_judged_on_the_same_sequences(tmp_path):
+    dataset = sequences.pack_codes(tmp_path / "out", 5, voices=1)  # They make one row, however they are packed.
+    assert sequences.plain_packers_fill(dataset) == sequences.fill(dataset, collate=sequences.PLAIN, packing=True)
