@@ -59,21 +59,21 @@ class Schedule:
         self._longest_first = longest_first
         first = self._draw(0, attempt=0)
         self._plans = {0: first}  # The latest only.
-        self._num_batches = len(first.bounds) - 1
+        self.num_batches = len(first.bounds) - 1
         if batching.shuffle and batching.max_length is not None:
             trials = range(1, _TRIAL_DRAWS if len(first.rows) <= _TRIAL_ROWS else 1)
-            most = max([self._num_batches, *(len(self._draw(epoch, attempt=0).bounds) - 1 for epoch in trials)])
-            self._num_batches = min(most + int(most * _MARGIN), len(first.rows))
+            most = max([self.num_batches, *(len(self._draw(epoch, attempt=0).bounds) - 1 for epoch in trials)])
+            self.num_batches = min(most + int(most * _MARGIN), len(first.rows))
 
     def num_steps(self, world_size: int) -> int:
-        return -(-self._num_batches // world_size)
+        return -(-self.num_batches // world_size)
 
     def plan(self, epoch: int) -> EpochPlan:
         epoch = self._varying(epoch)
         if epoch not in self._plans:
             self._plans.clear()  # First, to spare the memory.
             plans = (self._draw(epoch, attempt) for attempt in range(_REDRAWS))
-            fitting = next((plan for plan in plans if len(plan.bounds) - 1 <= self._num_batches), None)
+            fitting = next((plan for plan in plans if len(plan.bounds) - 1 <= self.num_batches), None)
             self._plans[epoch] = fitting or self._draw(0, attempt=0)
         return self._plans[epoch]
 
@@ -89,7 +89,7 @@ class Schedule:
         """Those after `position`, as (steps, world_size, 2) spans of the plan's rows."""
         plan = self.plan_at(position)
         key = (self._seed, position.epoch) if self._batching.shuffle else None
-        min_batches = 0 if position.rest else self._num_batches
+        min_batches = 0 if position.rest else self.num_batches
         return deal(plan.bounds, position.history, world_size, key, min_batches=min_batches, first=plan.longest)
 
     def rows_done(self, position: Position) -> Array:

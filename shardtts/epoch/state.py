@@ -36,7 +36,9 @@ class State(Struct, frozen=True, kw_only=True):
     version: int = STATE_VERSION
     settings: dict[str, Any]  # A summary of all that decides the plan, so that a refusal can name what differs.
     plan: str  # A fingerprint of the epoch's batches.
-    replay: dict[str, Any] | None = None  # Enough to make that plan again. Release 0.1.0 did not store it.
+    # Release 0.1.0 stored none of the following.
+    batches: Count | None = None  # How many they are split into. Other epochs have a say in that.
+    replay: dict[str, Any] | None = None  # Enough to make that plan again.
     earlier: tuple[Stretch, ...] = ()  # The plan is for what these left of the epoch.
 
     def to_dict(self) -> dict[str, Any]:

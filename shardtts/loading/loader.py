@@ -213,6 +213,7 @@ class Loader:
             history=position.history,
             settings=self._summary,
             plan=self._schedule.plan_at(position).fingerprint,
+            batches=self._schedule.num_batches,
             replay=as_json_values(self._settings),
             earlier=position.earlier,
         ).to_dict()
@@ -244,7 +245,8 @@ class Loader:
         if differences := differing_settings(saved, self._summary):
             return "; ".join(differences)
         position = self._position_after(saved.earlier, saved.epoch)
-        if saved.plan != self._schedule.plan_at(position).fingerprint:
+        has_same_steps = saved.batches in (None, self._schedule.num_batches)
+        if saved.plan != self._schedule.plan_at(position).fingerprint or not has_same_steps:
             return "the utterances that it selects differ, through an edit, a removal, an id file or a layer"
         return dataclasses.replace(position, history=saved.history)
 

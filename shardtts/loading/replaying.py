@@ -73,8 +73,8 @@ def _find(pin: Pin, number: int, current: Sources) -> tuple[int, Packed]:
             return dataset, Packed.of(current.packs[dataset].store, manifest)
     urls = " or ".join(packed.store.url() for packed in current.packs)
     raise UsageError(
-        f"it read version {pin.version} of a dataset, and {urls} has no such version: it is another dataset, "
-        "or `clean` or a purge has removed that version, which a tag would have kept from `clean`"
+        f"it read version {pin.version} of a dataset, and {urls} has no such version. Either the loader lacks that "
+        "dataset, or `clean` or a purge has removed the version, which a tag would have kept from `clean`"
     )
 
 

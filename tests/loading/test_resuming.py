@@ -49,6 +49,21 @@ def test_where_nothing_has_changed_the_rest_is_identical(living):
     assert list(map(digest, lax)) == list(map(digest, strict))
 
 
+def test_an_edit_that_keeps_the_epoch_s_batches_and_changes_how_they_are_split_is_noticed(tmp_path):
+    out = pack_voices(tmp_path, 40, shards=1)
+    shardtts.edit(out, [{"id": "u3", "text": shardtts.Dataset(out)["u3"]["text"] + "aa"}], workers=0)
+    options = {"collate": laid_out(), "max_tokens": 178, "packing": True}
+    before, after = (shardtts.Loader(out, version=version, **options) for version in (1, 2))
+    before.set_epoch(1)
+    after.set_epoch(1)
+    assert (before.state_dict()["plan"] == after.state_dict()["plan"], len(before) == len(after)) == (True, False)
+    seen, state = take_steps([before], 8)
+    with pytest.raises(shardtts.UsageError, match="It fits version 1"):
+        after.load_state_dict(state)
+    after.load_state_dict(state, strict=False)
+    assert all_ids(after) == unseen(out, seen)
+
+
 def test_after_an_append_and_a_removal(living):
     out, seen, state = living
     pack(more_clips(out, [f"new{number}" for number in range(30)]), out, None, append=True)
@@ -147,6 +162,13 @@ def test_a_mix_may_gain_a_dataset_and_change_its_order(living, tmp_path):
     assert rest_of(shardtts.Mix([out, other]), state) == unseen(out, seen + more) + unseen(other, more)
 
 
+def test_a_mix_that_has_lost_a_dataset_is_an_error(living, tmp_path):
+    out, other = living[0], pack_lengths(tmp_path / "other", np.ones(30), prefix="v")
+    _, state = take_steps(world(shardtts.Mix([out, other]), 1, **SMALL), 1)
+    with pytest.raises(shardtts.UsageError, match="the loader lacks that dataset"):
+        rest_of(out, state)
+
+
 def test_an_epoch_with_nothing_left_is_empty_and_the_next_is_whole(living):
     out, seen, state = living
     [loader] = world(out, 1, state, strict=False, filters=shardtts.Filter(ids=all_ids(seen)), **SMALL)
@@ -173,7 +195,7 @@ def test_a_version_that_is_gone_or_another_dataset_is_an_error(living, tmp_path)
 
 def test_a_state_of_the_release_says_how_to_make_it_hold_enough(living):
     out, seen, state = living
-    del state["replay"]
+    del state["replay"], state["batches"]
     with pytest.raises(
         shardtts.UsageError, match="holds too little for strict=False: load it into a loader that it fits"
     ):
