@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from shardtts.errors import UsageError, require
 from shardtts.loading.loader import Loader
 from shardtts.loading.sequences.layout import SequenceLayout
+from shardtts.loading.sequences.probe import require_no_leak
 
 _STATE_FILE = "trainer_state.json"  # Written last, so a checkpoint that has it is whole.
 _KEY = "shardtts.Loader"
@@ -30,6 +31,10 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
     loader's state, and a run that resumes on any number of processes neither loses nor repeats an utterance.
     """
 
+    checks_packing = True
+    """Before the first packed row, make sure that the model keeps its sequences apart."""
+
+    _checked_model: Any = None
     _batches_left = math.inf
     _epochs_done = 0.0
     _epoch_is_ending = False
@@ -44,6 +49,8 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
         if checkpoint := self._find_checkpoint(resume_from_checkpoint):
             steps_done, state = _read_checkpoint(Path(checkpoint))
             loader.load_state_dict(state, strict=strict)
+        else:
+            loader.set_epoch(0)  # A peek at a batch, or an earlier run, has moved it on.
         given = self.args.max_steps, self.args.ignore_data_skip
         self._batches_left = math.inf if self.args.max_steps > steps_done else 0
         if self.args.max_steps <= 0:
@@ -75,14 +82,22 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
         chosen = self.eval_dataset if chosen is None else chosen
         return chosen if isinstance(chosen, Loader) else super().get_eval_dataloader(eval_dataset)
 
-    def training_step(self, *args: Any, **options: Any) -> Any:
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        return test_dataset if isinstance(test_dataset, Loader) else super().get_test_dataloader(test_dataset)
+
+    def training_step(self, model: Any, inputs: Mapping[str, Any], *args: Any, **options: Any) -> Any:
         """What is due at the end of each epoch goes by the loader's epochs, as the trainer sees only one."""
+        self._check_packing_once(model, inputs)
         if self._epoch_is_ending:
             self._epoch_is_ending = False
             self.control.should_save |= self.args.save_strategy == "epoch"
             self.control.should_evaluate |= self.args.eval_strategy == "epoch"
             self.control.should_log |= self.args.logging_strategy == "epoch"
-        return super().training_step(*args, **options)
+        return super().training_step(model, inputs, *args, **options)
+
+    def prediction_step(self, model: Any, inputs: Mapping[str, Any], *args: Any, **options: Any) -> Any:
+        self._check_packing_once(model, inputs)
+        return super().prediction_step(model, inputs, *args, **options)
 
     def compute_loss(self, model: Any, inputs: Mapping[str, Any], *args: Any, **options: Any) -> Any:
         if "input_ids" in inputs and "id" in inputs:
@@ -92,6 +107,18 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
     def log(self, *args: Any, **options: Any) -> None:
         self.state.epoch = self._epochs_done
         super().log(*args, **options)
+
+    def _check_packing_once(self, model: Any, batch: Mapping[str, Any]) -> None:
+        """Not before the first step, as only then is the model on its device and in its precision."""
+        is_packed = "cu_seq_lens_q" in batch and "vocab_size" in batch
+        if not self.checks_packing or not is_packed or self._checked_model is self.model:
+            return
+        try:
+            require_no_leak(model, batch["input_ids"][0, 0].cpu().numpy(), batch["vocab_size"])
+        except Exception as error:
+            error.add_note("in the check of packing; to go without it, set checks_packing = False in your trainer")
+            raise
+        self._checked_model = self.model
 
     def _find_checkpoint(self, given: str | bool | None) -> str | None:
         if given is not True:

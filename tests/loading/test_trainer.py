@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM, MambaConfig, MambaForCausalLM, Trainer, TrainingArguments
 
 import shardtts
 from tests.voiced import laid_out
@@ -12,11 +13,11 @@ IDS = sorted(f"u{number}" for number in range(200))
 
 
 class Recording(shardtts.TrainerMixin, Trainer):
-    def __init__(self, dataset, folder, max_tokens=2000, **arguments):
+    def __init__(self, dataset, folder, max_tokens=2000, model=None, **arguments):
         sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
         options = {"collate": laid_out(), "max_tokens": max_tokens}
         super().__init__(
-            LlamaForCausalLM(LlamaConfig(vocab_size=1006, **sizes)),
+            model or LlamaForCausalLM(LlamaConfig(vocab_size=1006, **sizes)),
             TrainingArguments(folder, use_cpu=True, disable_tqdm=True, learning_rate=0.02, **arguments),
             train_dataset=shardtts.Loader(dataset, packing=True, **options),
             eval_dataset=shardtts.Loader(dataset, shuffle=False, filters=shardtts.Filter(max_seconds=1), **options),
@@ -71,3 +72,39 @@ def test_a_checkpoint_without_the_loader_s_state_is_refused(voices, tmp_path):
     path.unlink()
     with pytest.raises(shardtts.UsageError, match="killed while it saves"):
         trainer.train(resume_from_checkpoint=True)
+
+
+def test_a_run_that_does_not_resume_is_whole_after_a_peek_and_after_another_run(voices, tmp_path):
+    trainer = Recording(voices, tmp_path, num_train_epochs=1, save_strategy="no")
+    next(iter(trainer.train_dataset))
+    trainer.train()
+    trainer.train()
+    assert sorted(trainer.seen[:200]) == IDS
+    assert trainer.seen[200:] == trainer.seen[:200]
+
+
+def test_a_model_that_sees_across_a_packed_row_is_refused_unless_the_check_is_off(voices, tmp_path):
+    mamba = MambaForCausalLM(MambaConfig(vocab_size=1006, hidden_size=8, num_hidden_layers=1))
+    trainer = Recording(voices, tmp_path, max_tokens=200, model=mamba, max_steps=1, save_strategy="no")
+    for run in (trainer.train, lambda: trainer.evaluate(trainer.train_dataset)):
+        with pytest.raises(shardtts.UsageError, match=r"(?s)MambaForCausalLM lets a sequence.*checks_packing = False"):
+            run()
+    assert trainer.state.global_step == 0
+    trainer.checks_packing = False
+    assert trainer.train().global_step == 1
+
+
+def test_the_check_of_packing_leaves_the_training_as_it_is(voices, tmp_path):
+    weights = []
+    for checks_packing in (False, True):
+        torch.manual_seed(0)
+        trainer = Recording(voices, tmp_path, max_tokens=300, max_steps=2, save_strategy="no", bf16=True)
+        trainer.checks_packing = checks_packing
+        trainer.train()
+        weights.append(torch.nn.utils.parameters_to_vector(trainer.model.parameters()))
+    assert torch.equal(*weights)
+
+
+def test_predict_takes_a_loader(voices, tmp_path):
+    trainer = Recording(voices, tmp_path)
+    assert trainer.predict(trainer.eval_dataset).metrics["test_loss"] == trainer.evaluate()["eval_loss"]

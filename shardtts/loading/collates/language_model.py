@@ -11,7 +11,7 @@ from shardtts.loading.collates.base import Batch, BuiltInCollate, Context, pad_f
 from shardtts.loading.sequence_size import SequenceSize
 from shardtts.loading.sequences.fit import fit_layout, size_of
 from shardtts.loading.sequences.named import LLAMA_VOCAB_SIZE
-from shardtts.loading.sequences.rows import packed_row, padded_rows
+from shardtts.loading.sequences.rows import filled_up, packed_row, padded_rows
 from shardtts.loading.sequences.settings import TOKENS, LayoutSettings
 from shardtts.loading.sequences.template import LaidOut, Template
 from shardtts.reading.decode import Item
@@ -58,7 +58,7 @@ class LanguageModel(LayoutSettings, BuiltInCollate):
         if context.packing:
             # A model cannot run on an empty row, and every rank must take the step.
             min_length = context.max_tokens if self.fixed_shape and context.max_tokens else 1
-            rows = packed_row(sequences, template, min_length)
+            rows = packed_row(filled_up(sequences, template, min_length))
         else:
             rows = padded_rows(sequences, template)
         return pad_fields(context, items) | rows | {"vocab_size": template.vocab_size}

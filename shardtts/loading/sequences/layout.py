@@ -74,7 +74,7 @@ class SequenceLayout:
         """Run a model of transformers on two short packed rows, and raise if one sequence affects the next."""
         from shardtts.loading.sequences.probe import require_no_leak  # `Dataset` must not cost the import of torch.
 
-        require_no_leak(self._template, model)
+        require_no_leak(model, self._template.padding(1).ids[0], self.vocab_size)
 
 
 def _as_array(values: Any) -> Array:

@@ -31,11 +31,14 @@ def padded_rows(sequences: Sequence[LaidOut], template: Template) -> Batch:
     return {"input_ids": ids, "attention_mask": mask.astype(np.int64), "labels": labels}
 
 
-def packed_row(sequences: Sequence[LaidOut], template: Template, min_length: int) -> Batch:
-    """It has no `attention_mask`, as transformers looks for the boundaries only without one."""
+def filled_up(sequences: Sequence[LaidOut], template: Template, min_length: int) -> Sequence[LaidOut]:
+    """With a sequence of padding, if together they are shorter than that."""
     lacking = min_length - sum(len(sequence.ids) for sequence in sequences)
-    if lacking > 0:
-        sequences = [*sequences, template.padding(lacking)]
+    return [*sequences, template.padding(lacking)] if lacking > 0 else sequences
+
+
+def packed_row(sequences: Sequence[LaidOut]) -> Batch:
+    """It has no `attention_mask`, as transformers looks for the boundaries only without one."""
     lengths = [len(sequence.ids) for sequence in sequences]
     boundaries = np.cumsum([0, *lengths], dtype=np.int32)
     positions = np.concatenate([np.arange(length, dtype=np.int64) for length in lengths])

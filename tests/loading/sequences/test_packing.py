@@ -67,6 +67,25 @@ def test_a_model_that_ignores_the_boundaries_is_found_out(data):
         layout.check_packing(transformers.MambaForCausalLM(config))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_so_is_an_untrained_llama_that_does_not_get_the_positions(data, dtype):
+    layout = data.layout(language_model(**PLAIN))
+    llama = small_llama(layout.vocab_size, initializer_range=0.02).to(dtype)
+    layout.check_packing(llama)
+    llama.register_forward_pre_hook(lambda _, args, inputs: (args, inputs | {"position_ids": None}), with_kwargs=True)
+    with pytest.raises(shardtts.UsageError, match="lets a sequence"):
+        layout.check_packing(llama)
+
+
+def test_it_is_found_out_while_all_the_codes_have_one_embedding(data):
+    layout = data.layout(language_model(**PLAIN))
+    config = transformers.MambaConfig(vocab_size=layout.vocab_size, hidden_size=16, num_hidden_layers=1)
+    mamba = transformers.MambaForCausalLM(config)
+    mamba.get_input_embeddings().weight.data[PLAIN["codes_offset"] :] = 0.01
+    with pytest.raises(shardtts.UsageError, match="lets a sequence"):
+        layout.check_packing(mamba)
+
+
 def test_a_fixed_shape_is_filled_by_a_sequence_of_padding(data):
     loose = bound(data, PLAIN, packing=True)(data[:2])
     length = loose["input_ids"].shape[1]
