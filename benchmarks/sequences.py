@@ -1,4 +1,4 @@
-"""The fill of token budgets, and what voice prompts cost to read: python -m benchmarks.sequences [--utterances 13100]"""
+"""The fill of token budgets, and what prompts cost to read: python -m benchmarks.sequences [--utterances 13100]"""
 
 import tempfile
 from pathlib import Path
