@@ -11,10 +11,9 @@ from shardtts.audio.dsp.degrade import in_room, with_noise, within_full_scale
 from shardtts.audio.pcm import Samples
 from shardtts.errors import UsageError, require, require_booleans
 from shardtts.fields.base import AUDIO
+from shardtts.loading.collates.base import CLEAN_AUDIO
 from shardtts.loading.recordings import Noises, Rooms, Source
 from shardtts.reading.decode import Item
-
-CLEAN_AUDIO = "clean_audio"
 
 Decibels = float | tuple[float, float]
 

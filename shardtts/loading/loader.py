@@ -23,7 +23,7 @@ from shardtts.loading.balancing import Balance
 from shardtts.loading.collate import Collate
 from shardtts.loading.device import parse_device, to_device
 from shardtts.loading.fitting import versions_with_the_same_rows
-from shardtts.loading.maker import BatchMaker, Made, Order
+from shardtts.loading.maker import BatchMaker, Made, Order, example_prompts
 from shardtts.loading.opening import open_data, plan_settings_of
 from shardtts.loading.place import Place
 from shardtts.loading.plan_settings import BatchSettings
@@ -132,10 +132,8 @@ class Loader:
         self._settings, self._summary = plan_settings_of(data, split, batches, filters, weights)
         self._schedule = make_schedule(data.sources, self._settings)
         pairing = self._schedule.selection.pairing
-        example_prompt = int(pairing.ring_rows[0]) if pairing else None
-        self._maker = BatchMaker(
-            data.sources, data.collate, skip_damaged, transforms, data.prompt_sources, example_prompt
-        )
+        examples = example_prompts(pairing) if pairing else ()
+        self._maker = BatchMaker(data.sources, data.collate, skip_damaged, transforms, data.prompt_sources, examples)
         self.stats = Stats()
         self._told_length: int | None = None
         self._position = self._start = Position()  # Now, and where the latest pass began or the next will.

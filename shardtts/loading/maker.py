@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shardtts.epoch.pairing import NO_PROMPT
+from shardtts.epoch.pairing import NO_PROMPT, Pairing
 from shardtts.epoch.plan import Key
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.collate import BoundCollate
 from shardtts.loading.prompts import PROMPT_ID, prompt_name
-from shardtts.loading.transforms import Transform, transformed
+from shardtts.loading.transforms import Transform, for_built_in_collate, transformed
 from shardtts.reading.decode import Item, decode_items, for_users
 from shardtts.reading.fetch import Fetched, fetch_members, stored_bytes
 from shardtts.reading.mixing import Sources
 from shardtts.reading.packed import LABELS
 from shardtts.storage import Store
+
+_EXAMPLE_PROMPTS = 16
 
 
 class Order(NamedTuple):
@@ -51,7 +53,7 @@ class BatchMaker:
     skip_damaged: bool
     transforms: tuple[Transform, ...]
     prompt_sources: Sources  # The same datasets, with the fields of a prompt.
-    example_prompt: int | None  # A row that has those fields.
+    example_prompts: tuple[int, ...]  # A few rows that have those fields.
 
     @property
     def runs_users_code(self) -> bool:
@@ -127,12 +129,18 @@ class BatchMaker:
     @cached_property
     def _empty_prompt(self) -> Item:
         """Its arrays have the types and the other axes of a real prompt's, so that they can share a batch."""
-        rows, stores = np.array([self.example_prompt]), [packed.store for packed in self.sources.packs]
-        fetched = _fetch(self.prompt_sources, rows, stores)
-        fetched[0].whole()
-        example = for_users(self._decode(self.prompt_sources, rows, fetched)[0])
-        arrays = {name: value[..., :0] for name, value in example.items() if isinstance(value, np.ndarray)}
+        arrays = {name: value[..., :0] for name, value in self._example().items() if isinstance(value, np.ndarray)}
         return self._as_prompt({**arrays, "id": None, TEXT: "", LABELS: {}})
+
+    def _example(self) -> Item:
+        """The first of the example prompts that is not damaged."""
+        stores = [packed.store for packed in self.sources.packs]
+        for row in self.example_prompts:
+            rows = np.array([row])
+            [found] = _fetch(self.prompt_sources, rows, stores)
+            if not found.damage:
+                return self._decode(self.prompt_sources, rows, [found])[0]
+        raise found.damage[0]
 
     def _collated(self, items: list[Item]) -> Any:
         if not self.runs_users_code:
@@ -143,6 +151,7 @@ class BatchMaker:
         changed = [transformed(item, self.transforms, self.sources.sample_rate) for item in items]
         if not isinstance(self.collate, BoundCollate):
             return self.collate(changed)
+        changed = [for_built_in_collate(item, before) for item, before in zip(changed, items, strict=True)]
         added = {name: None for item, before in zip(changed, items, strict=True) for name in item if name not in before}
         return self.collate.with_added(list(added), changed)(changed)
 
@@ -151,6 +160,11 @@ class BatchMaker:
         speaker = self.sources.speaker_renames[number].get(speaker, speaker)
         ids = {"speaker_id": self.sources.speakers[speaker], "language_id": self.sources.languages[item["language"]]}
         return {**item, **ids, "speaker": speaker, "dataset": number}
+
+
+def example_prompts(pairing: Pairing) -> tuple[int, ...]:
+    """Far apart, as damage may take a whole shard."""
+    return tuple(pairing.ring_rows[:: len(pairing.ring_rows) // _EXAMPLE_PROMPTS + 1].tolist())
 
 
 def _fetch(sources: Sources, rows: Array, stores: Sequence[Store]) -> list[Fetched]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import torch
+
 from shardtts.errors import UsageError, require
 from shardtts.fields.base import AUDIO
 from shardtts.reading.decode import Item
@@ -35,3 +37,16 @@ def transformed(item: Item, transforms: Sequence[Transform], sample_rate: int) -
     if AUDIO in item:
         item["num_samples"] = item[AUDIO].shape[-1]
     return item | {"seed": seed}
+
+
+def for_built_in_collate(item: Item, before: Item) -> Item:
+    """A transformed utterance with NumPy's values in place of tensors. It must have all the keys that it had before."""
+    if lost := [name for name in before if name not in item]:
+        raise UsageError(
+            f"a transform returned {before['id']!r} without {', '.join(lost)}; a built-in collate needs all of an "
+            "utterance's keys, so return item | {...} with those that change"
+        )
+    # Indexing by () makes a scalar of an array without axes, and leaves others as they are.
+    return {
+        name: value.numpy(force=True)[()] if isinstance(value, torch.Tensor) else value for name, value in item.items()
+    }

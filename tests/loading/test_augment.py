@@ -316,3 +316,10 @@ def test_a_loaders_noise_changes_with_the_epoch_and_not_with_workers_or_a_resume
 def test_a_loader_without_audio_is_told_to_add_it(out):
     with pytest.raises(shardtts.UsageError, match='add "audio" to fields'):
         list(shardtts.Loader(out, fields=["codes"], batch_size=4, transforms=[Augment(gain_db=3)]))
+
+
+def test_gan_brings_the_clean_audio_to_its_peak_too(voices):
+    quieter = shardtts.Augment(gain_db=-6, gain_probability=1, keep_clean=True)
+    gan = shardtts.Collate("gan", peak=0.95, segment_samples=128)
+    batch = next(iter(shardtts.Loader(voices, collate=gan, transforms=[quieter])))
+    np.testing.assert_allclose(batch["clean_audio"], batch["audio"], atol=1e-6)

@@ -115,6 +115,18 @@ def test_a_damaged_prompt_is_an_error_or_skips_its_utterance(tmp_path):
     assert loader.stats.skipped == 1
 
 
+@pytest.mark.filterwarnings("ignore:skipped an utterance", "ignore:for 1 utterance")
+def test_damage_to_the_first_prompt_spares_a_lone_voice_and_every_batch_has_the_same_keys(tmp_path):
+    out = pack_voices(tmp_path, 10, speaker=["ana"] * 9 + ["lone"], shards=1)
+    packed = Packed(out)
+    first = min(packed.rows_of([f"u{number}" for number in range(9)]))
+    flip_byte(out / packed.manifest.shards[0].path, int(packed.table["audio.offset"][first]) + 50)
+    prompts = shardtts.Prompts(fields=["audio"])
+    batches = list(shardtts.Loader(out, fields=["tokens"], prompts=prompts, batch_size=1, skip_damaged=True))
+    assert (len(pairs(batches)), pairs(batches)["u9"]) == (9, None)
+    assert len({frozenset(batch) for batch in batches}) == 1
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import shardtts
-from tests.corpora import digest
+from tests.corpora import all_ids, digest
 from tests.voiced import laid_out, take_steps, world
 
 
@@ -50,13 +50,38 @@ def test_what_they_add_is_padded_cropped_and_stacked(voices):
         assert batch["pair"].shape == (len(batch["id"]), 2)
 
 
+def test_they_may_return_tensors(voices):
+    def in_torch(item):
+        audio = torch.from_numpy(item["audio"])
+        return item | {"audio": 2 * audio, "negated": -audio, "peak": audio.abs().max()}
+
+    options = {"fields": ["audio"], "collate": "crop", "max_seconds": 100}
+    batch, plain = (next(iter(shardtts.Loader(voices, transforms=each, **options))) for each in ([in_torch], None))
+    assert torch.equal(batch["audio"], 2 * plain["audio"])
+    assert torch.equal(batch["negated"], -plain["audio"])
+    assert batch["peak"].shape == (len(batch["id"]),)
+
+
+@pytest.mark.parametrize("packing", [False, True])
+def test_one_that_changes_lengths_never_takes_a_batch_beyond_max_tokens(voices, packing):
+    def with_codes(change):
+        transforms = [lambda item: item | {"codes": change(item["codes"])}]
+        return shardtts.Loader(voices, collate=laid_out(), max_tokens=900, packing=packing, transforms=transforms)
+
+    assert len(all_ids(with_codes(lambda codes: codes[:, 1:]))) == 200
+    sizes = []
+    with pytest.raises(shardtts.UsageError, match="a transform must not lengthen"):
+        sizes.extend(batch["input_ids"].numel() for batch in with_codes(lambda codes: np.pad(codes, [(0, 0), (0, 1)])))
+    assert max(sizes, default=0) <= 900
+
+
 @pytest.mark.parametrize(
     ("transforms", "message"),
     [
         (louder, "a list of functions"),
         ([louder, lambda item: None], r"transforms\[1\] returned NoneType for 'u\d+'"),
         ([lambda item: item | {"odd": 1} if item["id"] == "u5" else item], "adds 'odd' to some utterances"),
-        ([lambda item: item | {"codes": np.tile(item["codes"], 2)}], "a transform must not lengthen"),
+        ([lambda item: {"id": item["id"], "audio": item["audio"]}], r"returned 'u\d+' without .*codes"),
     ],
 )
 def test_a_transform_that_breaks_a_rule_is_told_which(voices, transforms, message):

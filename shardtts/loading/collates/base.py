@@ -21,6 +21,8 @@ from shardtts.reading.packed import LABELS
 
 Batch = dict[str, Any]
 
+CLEAN_AUDIO = "clean_audio"  # What `Augment` keeps beside the audio that it changes.
+
 _BATCH_DTYPES = {"f": np.float32, "i": np.int64, "u": np.int64, "b": np.bool_}
 _NUMBERS = {"speaker_id": "speaker", "language_id": "language", "dataset": "dataset", "start_frame": "start_frame"}
 _CROP, _NOISE = 0, 1
@@ -107,6 +109,8 @@ def lengths(arrays: Sequence[Array]) -> Array:
 
 def pad_fields(context: Context, items: Sequence[Item], min_lengths: Mapping[str, int] | None = None) -> Batch:
     batch = identities(items)
+    if context.prompt_fields:
+        batch.setdefault(PROMPT_ID, [])  # Also if every utterance was damaged and skipped.
     field_of = {name: name for name in context.fields} | {prompt_name(name): name for name in context.prompt_fields}
     for name in [*field_of, *context.added]:
         values, field = [item[name] for item in items], field_of.get(name, name)

@@ -15,6 +15,7 @@ from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.loading.collates.acoustic import frames_first
 from shardtts.loading.collates.base import (
+    CLEAN_AUDIO,
     Batch,
     BuiltInCollate,
     Context,
@@ -42,10 +43,8 @@ class Gan(BuiltInCollate):
         size, least = self.segment_samples or context.defaults.segment_samples, context.stft.min_samples
         require(size >= least, "segment_samples", size, f"at least {least}, for a spectrogram")
         starts = [random_start(item, len(item[AUDIO]) - size + 1) for item in items]
-        segments = []
-        for item, start in zip(items, starts, strict=True):
-            audio = float_audio(item) if self.peak is None else Peak(self.peak)(float_audio(item), context.sample_rate)
-            segments.append(_segment(audio, start, size))
+        items = [self._at_peak(context, item) for item in items]
+        segments = [_segment(float_audio(item), start, size) for item, start in zip(items, starts, strict=True)]
         batch = identities(items) | {AUDIO: pad_arrays(AUDIO, segments)}
         for name in context.added:
             if context.axes[name] == Axis.SAMPLES:  # Such as the clean audio beside the noisy.
@@ -61,6 +60,12 @@ class Gan(BuiltInCollate):
                 name, [mel.compute(segment, context.sample_rate, context.stft) for segment in segments]
             )
         return batch
+
+    def _at_peak(self, context: Context, item: Item) -> Item:
+        if self.peak is None:
+            return item
+        clips = {AUDIO: float_audio(item)} | {name: item[name] for name in context.added if name == CLEAN_AUDIO}
+        return item | {name: Peak(self.peak)(clip, context.sample_rate) for name, clip in clips.items()}
 
 
 def _segment(values: Array, start: int, size: int) -> Array:
