@@ -143,6 +143,7 @@ class DatasetReader:
         """Classes of `mulaw` or `quantized`, or a codec's `codes`, as float32 audio at the dataset's rate.
 
         `model` is the codec's hub name or folder, as nothing that a dataset names is run. Its weights must be the same.
+        For codes that came with the corpus, only its classes and frame rate can be checked.
         """
         require(field in ("mulaw", "quantized", "codes"), "field", field, "mulaw, quantized or codes")
         values = np.asarray(values.cpu() if hasattr(values, "cpu") else values)

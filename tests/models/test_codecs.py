@@ -15,6 +15,7 @@ import shardtts
 from shardtts.fields.builtin.pretrained import Codec
 from shardtts.models.running import place, run_batch
 from tests.corpora import add, cli, manifest, pack, voice
+from tests.corpora_of_codes import keys, pack_codes
 from tests.small_models import SINGLE_CODEBOOK_KINDS, SNAC_KINDS, audio_at, save_model, share_equal, values_of
 
 ONE_OF_EACH = ["snac", "neucodec", "wavtokenizer"]
@@ -136,6 +137,29 @@ def test_one_codebook_decodes_at_the_decoders_rate(model, kind, tmp_path):
         data.to_audio("codes", [[65536]], model=model(kind))
     with pytest.raises(shardtts.UsageError, match="is not the codec that"):
         data.to_audio("codes", codes, model=save_model(kind, tmp_path / "other", seed=1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "classes", "frame_rate"), [("snac", 4096, 12), ("neucodec", 65536, 50), ("wavtokenizer", 4096, 40)]
+)
+def test_codes_from_a_corpus_decode_with_a_codec_that_fits_them(model, kind, classes, frame_rate, tmp_path):
+    extracted = shardtts.Dataset(pack_lengths([11025], 22050, tmp_path, model(kind)))
+    codes = extracted[0]["codes"]
+
+    def imported(name, **changes):
+        overrides = keys(shape=f"{len(codes)},frames", **{"classes": classes, "frame_rate": frame_rate} | changes)
+        pack_codes([shardtts.Utterance(id="a", codes=codes)], tmp_path / name, overrides, fields=["codes"])
+        return shardtts.Dataset(tmp_path / name)
+
+    data = imported("fitting")
+    audio = data.to_audio("codes", data[0]["codes"], model=model(kind))
+    np.testing.assert_array_equal(audio, extracted.to_audio("codes", codes, model=model(kind)))
+    with pytest.raises(shardtts.UsageError, match="give the codec as model="):
+        data.to_audio("codes", codes)
+    with pytest.raises(shardtts.UsageError, match=f"is not the codec .* it has {classes} classes, not 70000"):
+        imported("larger", classes=70000).to_audio("codes", codes, model=model(kind))
+    with pytest.raises(shardtts.UsageError, match=r"is not the codec .* frames a second, not 25"):
+        imported("other rate", frame_rate=25).to_audio("codes", codes, model=model(kind))
 
 
 @pytest.mark.parametrize("kind", SNAC_KINDS)
