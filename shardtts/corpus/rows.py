@@ -131,14 +131,13 @@ class Reading:
         roles = self.roles.among(tuple(row))
         values, labels = {}, {}
         for column, value in row.items():
+            if isinstance(value, str):
+                value = value.strip() or None
+            if value is None or (isinstance(value, float) and math.isnan(value)):
+                continue
             if column == self.codes.column:
                 values["codes"] = value
-                continue
-            if isinstance(value, str):
-                value = value.strip()
-            if value is None or value == "" or (isinstance(value, float) and math.isnan(value)):
-                continue
-            if role := roles.get(column):
+            elif role := roles.get(column):
                 values[role] = value
             elif column:
                 if looks_like_codes(value):

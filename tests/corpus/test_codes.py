@@ -164,6 +164,37 @@ def test_a_flat_column_is_one_codebook_and_rows_without_ids_are_numbered(folder,
     assert (item["codes"], item["num_samples"], item["speaker"]) == ([rows[0]["speech_token"]], RATE, "ana")
 
 
+@pytest.mark.parametrize(
+    ("lines", "utterance_id", "text"),
+    [
+        (["text,speaker,codes", 'red,ana,"{}"'], "encoded/2", "red"),
+        (["id,codes", 'a,"{}"'], "a", ""),
+        (["codes\tmood", "{}\tsad"], "encoded/2", ""),
+    ],
+)
+def test_the_column_of_codes_is_enough_for_a_header(lines, utterance_id, text, folder, tmp_path):
+    codes = list(range(30))
+    (folder / "encoded.csv").write_text("\n".join(lines).format(codes))
+    pack_codes(folder, tmp_path / "out", keys(shape="frames"), fields=["codes"])
+    [item] = values_of(tmp_path / "out").values()
+    assert (item["id"], item["text"], item["codes"]) == (utterance_id, text, [codes])
+
+
+def test_a_table_without_the_column_is_told_its_columns(folder, tmp_path):
+    corpus, overrides = csv_with_lists_as_text(folder)
+    with pytest.raises(CorpusError, match=r"metadata.csv:1: there is no column Codes, only id, text, codes"):
+        pack_codes(corpus, tmp_path / "out", overrides | {"codes.column": "Codes"})
+
+
+@pytest.mark.parametrize("flag", ["", "--dry_run"])
+def test_a_column_that_no_field_takes_is_pointed_out(flag, folder, tmp_path):
+    write_wav(folder / "u0.wav", 1)
+    write_rows(folder / "a.jsonl", [{"audio": "u0.wav", "codes": list(range(FRAME_RATE))}])
+    command = f"pack {folder} {tmp_path}/out {FLAGS} --codes.column codes {flag} --fields audio"
+    assert "codes.column has no effect, as --fields does not name codes" in run(command)
+    assert "no effect" not in run(f"{command},code_durations")
+
+
 def test_nested_codes_need_their_shape(folder, tmp_path):
     corpus = write_parquet(folder / "a.parquet", rows_with(random_codes(2, first=1)))
     status, output = attempt(f"pack {corpus} {tmp_path}/out {FLAGS} --codes.column codes")
@@ -207,6 +238,7 @@ BAD_JSON = [
     (7, "codes of another shape: it is ()"),
     ({"a": 1}, "bad codes: they hold {'a': 1}"),
     ("a.npy", "bad codes: 'a.npy' is text"),
+    (" ", "no codes: it has nothing in codes"),
 ]
 
 

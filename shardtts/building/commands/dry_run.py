@@ -12,7 +12,7 @@ from shardtts.building.options import DEFAULT_SHARD_HOURS, RunOptions
 from shardtts.building.output.rejects import RejectCounter
 from shardtts.building.plan.assign import Sharding, sample_of
 from shardtts.building.plan.dataset_corpus import datasets_in, with_datasets
-from shardtts.building.plan.imported_codes import CodesImport
+from shardtts.building.plan.imported_codes import CodesImport, unused_column_notices
 from shardtts.building.plan.inherited import choose_recipe
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.rows import RowSet
@@ -54,7 +54,8 @@ def forecast(
     corpus = with_datasets(corpus, conditions)
     chosen = choose_recipe(datasets_in(corpus), recipe, fields, overrides)
     loaded = chosen.recipe
-    graph, lines = resolve_fields(loaded, loaded.fields), list(loaded.notices)
+    graph = resolve_fields(loaded, loaded.fields)
+    lines = [*loaded.notices, *unused_column_notices(graph)]
     with take_in(corpus, lines.append, codes=CodesImport.of_graph(graph)) as rows:
         graph = suit_text(graph, rows.all, options.max_rejected, lines.append, insist=chosen.needs_tokens)
         require_listed_transcripts(graph, rows.all)

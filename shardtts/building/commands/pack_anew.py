@@ -18,7 +18,7 @@ from shardtts.building.options import (
 )
 from shardtts.building.plan.assign import Sharding, assign, choose_splits, own_splits_of
 from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in
-from shardtts.building.plan.imported_codes import CodesImport
+from shardtts.building.plan.imported_codes import CodesImport, unused_column_notices
 from shardtts.building.plan.inherited import ChosenRecipe, with_ids_of
 from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.matching import graph_over
@@ -77,7 +77,7 @@ def pack_anew(
 ) -> BuildResult:
     loaded = chosen.recipe
     graph, notify = resolve_fields(loaded, loaded.fields), Notices(options)
-    notify(*loaded.notices, *weights_notices(graph))
+    notify(*loaded.notices, *weights_notices(graph), *unused_column_notices(graph))
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
     context = Context()
     with take_in(corpus, notify, context, CodesImport.of_graph(graph)) as listed:

@@ -52,6 +52,11 @@ def _import_for(specs: Mapping[str, FieldSpec], tables: Mapping[str, Any]) -> Co
     return CodesImport(parse_settings(ImportedCodes, tables[CODES], CODES), needing_audio)
 
 
+def unused_column_notices(graph: FieldGraph) -> list[str]:
+    is_unused = isinstance(graph.recipe.configured.get(CODES), ImportedCodes) and CODES not in graph.specs
+    return ["codes.column has no effect, as --fields does not name codes"] if is_unused else []
+
+
 def search_for(wanted: CodesImport | None) -> CodesSearch:
     return CodesSearch(wanted.field.column, bool(wanted.needing_audio)) if wanted else CodesSearch()
 

@@ -33,7 +33,7 @@ def found(path: Path, reading: Reading) -> Found:
     if layout == "aishell3" or (layout is None and not reading.order and aishell3.is_content(path, reading)):
         return aishell3.found(path)
     if layout is None:
-        shape = table.find_shape(listing, reading.roles, reading.locator(path.parent))
+        shape = table.find_shape(listing, reading, reading.locator(path.parent))
         layout = table.layout_of(shape, path) if shape else "table"
     read = functools.partial(jsonl.read if layout == "jsonl" else table.read, path)
     return Found(layout, str(path), str(path.parent), read, split_of_file(path.name))
@@ -100,6 +100,6 @@ def _lists_audio(path: Path, reading: Reading) -> bool:
             if "audio" in roles or reading.codes.column in row:
                 return True
             return bool(lhotse.kind_of(row)) or (_has_usual_name(path.name) and "id" in roles)
-        shape = table.find_shape(listing, reading.roles, locator)
-        return shape is not None and shape.names_audio
+        shape = table.find_shape(listing, reading, locator)
+        return shape is not None and shape.is_listing
     return False

@@ -27,17 +27,20 @@ class Shape(NamedTuple):
     separator: str
     header: tuple[str, ...] | None
     first_line: int  # Of the header, or else of the rows.
-    names_audio: bool  # Plainly so, which tells a listing from any other table.
+    is_listing: bool  # It plainly names audio or has the codes, unlike any other table.
 
 
-def find_shape(listing: Listing, roles: Roles, locator: Locator) -> Shape | None:
+def find_shape(listing: Listing, reading: Reading, locator: Locator) -> Shape | None:
     lines = list(itertools.islice(listing.padded_lines(), _LINES_TO_FIND_THE_START_IN))
     for number, line in lines:
         if _starts_with_audio(line, locator):
             break  # A header cannot come after a row.
         for separator in SEPARATORS:
-            if _is_header(cells := filled(split_cells(line, separator)), roles):
-                return Shape(separator, tuple(cells), number, "audio" in roles.among(tuple(cells)).values())
+            header = tuple(filled(split_cells(line, separator)))
+            if reading.codes.column in header:
+                return Shape(separator, header, number, True)
+            if _is_header(header, reading.roles):
+                return Shape(separator, header, number, "audio" in reading.roles.among(header).values())
         if _has_file_name(line):
             break
     for separator in (*SEPARATORS, SPACE):
@@ -67,8 +70,8 @@ def _has_file_name(line: str) -> bool:
     return any(has_audio_suffix(cell.strip(' "')) for cell in re.split(f"[{SEPARATORS}]", line))
 
 
-def _is_header(cells: list[str], roles: Roles) -> bool:
-    known = set(roles.among(tuple(cells)).values())
+def _is_header(cells: tuple[str, ...], roles: Roles) -> bool:
+    known = set(roles.among(cells).values())
     if len(cells) == 1:
         return known == {"audio"}
     are_names = all(re.fullmatch(r"[\w ()/-]{0,40}", cell) for cell in cells)
@@ -83,7 +86,7 @@ def layout_of(shape: Shape, path: Path) -> str:
 
 def read(path: Path, reading: Reading) -> Iterator[Row]:
     listing, locator = reading.listing(path), reading.locator(path.parent)
-    shape = find_shape(listing, reading.roles, locator) or _shape_by_order(listing, reading.order)
+    shape = find_shape(listing, reading, locator) or _shape_by_order(listing, reading.order)
     rows = _rows(listing, shape, reading, locator)
     first_rows = list(itertools.islice(rows, _ROWS_TO_JUDGE_BY))
     if not first_rows:
@@ -95,7 +98,7 @@ def read(path: Path, reading: Reading) -> Iterator[Row]:
     is_guessed = not (reading.order or shape.header)
     # Only a normalised transcript may be left off, or tabs that an editor trimmed: otherwise the gap could be anywhere.
     optional = ("normalized_text", None) if shape.separator == "\t" else ("normalized_text",)
-    fewest_cells = max(place for place, role in enumerate(roles, 1) if role not in optional)
+    fewest_cells = max((place for place, role in enumerate(roles, 1) if role not in optional), default=1)
     for number, cells in itertools.chain(first_rows, rows):
         names = _columns_of_row(columns, filled(cells)) if is_guessed else columns
         if len(cells) < fewest_cells or any(cells[len(names) :]):
@@ -151,7 +154,10 @@ def _guess(listing: Listing, rows: list[tuple[int, list[str]]], separator: str) 
 def _check(columns: tuple[str, ...], reading: Reading, source: str) -> list[str | None]:
     """The role of each column."""
     roles = reading.roles.among(columns)
-    if {"audio", "id"}.isdisjoint(roles.values()):
+    codes = reading.codes
+    if codes.column is not None and codes.column not in columns:
+        raise CorpusError(f"{source}: there is no column {codes.column}, only {', '.join(columns)}")
+    if {"audio", "id"}.isdisjoint(roles.values()) and codes.column is None:
         raise UsageError(f"--columns {','.join(columns)} has neither an audio nor an id column")
     if twice := [name for name in columns if name and columns.count(name) > 1]:
         raise CorpusError(f"{source}: two columns are called {twice[0]!r}; name them all with --columns")
