@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shardtts.building.row_changes import Pairs
+from shardtts.building.row_changes import Pairs, keeps_speaker_names
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format.manifest import Edits, Manifest
 from shardtts.format.patches import LABEL_PREFIX
@@ -29,7 +29,8 @@ def find_changes(store: Store, before: Manifest | None, after: Manifest) -> list
 
 
 def _of_utterances(store: Store, before: Manifest, after: Manifest) -> list[Change]:
-    if after.shards[: len(before.shards)] == before.shards and after.patches == before.patches:
+    keeps_rows = after.shards[: len(before.shards)] == before.shards and after.patches == before.patches
+    if keeps_rows and keeps_speaker_names(before, after):
         added = after.utterances - before.utterances
         return [Change(f"added {counted(added, 'utterance')}")] if added else []
     try:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shardtts.fields.base import AUDIO
+from shardtts.format.manifest import Manifest
 from shardtts.format.members import META, TEXT, Array
 from shardtts.format.patches import HIDDEN, LABEL_PREFIX, LANGUAGE, SPEAKER
 from shardtts.reading.packed import Packed
@@ -65,7 +66,7 @@ class Pairs(NamedTuple):
         return self.rows_before is self.rows_after and before.patches.get(patch) == after.patches.get(patch)
 
     def _count_other_names(self, column: str) -> int:
-        if self._is_untouched(column):
+        if self._is_untouched(column) and keeps_speaker_names(self.before.manifest, self.after.manifest):
             return 0
         code_of: dict[str, int] = {}
         codes = []
@@ -86,6 +87,11 @@ class Pairs(NamedTuple):
         code_of: dict[str, int] = {}
         old, new = before.coded_by(code_of)[self.rows_before], after.coded_by(code_of)[self.rows_after]
         return int(np.count_nonzero(old != new))
+
+
+def keeps_speaker_names(before: Manifest, after: Manifest) -> bool:
+    """A speaker who is renamed keeps the number, so the rows need not show it."""
+    return before.speakers.items() <= after.speakers.items()
 
 
 def sorted_ids(packed: Packed, mask: Array) -> tuple[Array, Array]:

@@ -152,6 +152,12 @@ def test_a_renamed_speaker_keeps_its_id_and_a_merged_one_joins_the_other(out):
     assert attempt(f"edit {out} --rename_speakers nobody=x").status == 2
 
 
+def test_renaming_a_speaker_whom_an_edit_brought_is_told_as_a_change(out):
+    edit(out, [{"id": "u001", "speaker": "dee"}])
+    assert "changed the speaker of 1 utterance" in run(f"edit {out} --rename_speakers dee=Dee")
+    assert values_of(out)["u001"]["speaker"] == "Dee"
+
+
 def test_learnt_symbols_grow_at_the_end(built, tmp_path):
     pack(built / "corpus", tmp_path, "f5", fields=["audio", "tokens"])
     before = shardtts.Dataset(tmp_path).vocabularies["tokens"]
