@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.fields.base import AUDIO
+from shardtts.fields.builtin.imported import CODES
 from shardtts.format.members import TEXT, Array
 from shardtts.report.columns import Columns
 from shardtts.report.sampling import Sample
@@ -142,10 +144,13 @@ def _pace(columns: Columns) -> list[Finding]:
 
 def _repeated_audio(columns: Columns, suspects: Array) -> list[Finding]:
     titles = "Duplicate audio", "Audio in two splits"
-    member = next(filter(columns.packed.suffix_of, (AUDIO, "mel", "linear", "mulaw", "quantized")), None)
+    telling = [AUDIO, "mel", "linear", "mulaw", "quantized"]
+    if CodesImport.of_manifest(columns.packed.manifest):  # Those of a user's own model may be alike for other audio.
+        telling.append(CODES)
+    member = next(filter(columns.packed.suffix_of, telling), None)
     if member is None:
         return [Finding(title, "There is no audio or spectrogram.") for title in titles]
-    rows, twins = _repeats(columns, member, suspects)
+    rows, twins = _repeats(columns, member, suspects, ties_by_id=True)
     within = columns.splits_of(rows) == columns.splits_of(twins)
     examined = int(np.count_nonzero(columns.packed.has(member) & columns.kept))
 
@@ -153,7 +158,7 @@ def _repeated_audio(columns: Columns, suspects: Array) -> list[Finding]:
         return Finding(title, rule, examined, rows[chosen], lambda at: f"the same {member} as", twins[chosen])
 
     return [
-        finding(titles[0], f"Its {member} is exactly that of another clip, which this check keeps.", within),
+        finding(titles[0], f"Another clip, which this check keeps, has exactly its {member}.", within),
         finding(titles[1], f"It is held out, and another split has exactly its {member}.", ~within)
         if len(columns.split_names) > 1
         else Finding(titles[1], "There is only one split."),
@@ -182,10 +187,11 @@ def _shared_text(columns: Columns, suspects: Array) -> Finding:
     )
 
 
-def _repeats(columns: Columns, member: str, suspects: Array) -> tuple[Array, Array]:
+def _repeats(columns: Columns, member: str, suspects: Array, *, ties_by_id: bool = False) -> tuple[Array, Array]:
     """The rows whose member an earlier row has too, and the first row that has it.
 
     Training rows count as earliest. In a split `suspects` count as last, so that the copy to keep is a sound one.
+    With `ties_by_id` the lowest id then comes first, as a shard's own order would prefer "a-copy" to "a" by chance.
     """
     _, sizes, checksums = columns.packed.member_columns(member)
     ordered = np.sort(checksums[columns.kept])  # Far quicker than sorting the rows, of which few repeat.
@@ -194,6 +200,8 @@ def _repeats(columns: Columns, member: str, suspects: Array) -> tuple[Array, Arr
         return _no_rows(), _no_rows()
     is_repeated = repeated.take(repeated.searchsorted(checksums), mode="clip") == checksums
     rows = np.flatnonzero(is_repeated & (sizes > 0) & columns.kept)
+    if ties_by_id:
+        rows = rows[np.argsort(np.array(columns.packed.ids(rows), object))]
     rows = rows[np.lexsort((np.isin(rows, suspects), columns.splits_of(rows)))]
     _, first, group = np.unique(checksums[rows], return_index=True, return_inverse=True)
     twins = rows[first[group]]
