@@ -98,9 +98,10 @@ def recipe_as_toml(recipe: Recipe) -> str:
 
 
 def _span(value: Array) -> str:
+    form = "d" if value.dtype.kind in "iu" else ".4g"
     if value.size == 1:
-        return f", {value.item():.4g}"
-    return f", from {value.min():.4g} to {value.max():.4g}" if value.size else ""
+        return f", {value.item():{form}}"
+    return f", from {value.min():{form}} to {value.max():{form}}" if value.size else ""
 
 
 def _field(manifest: Manifest, name: str) -> str:

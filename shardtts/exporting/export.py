@@ -76,7 +76,7 @@ def export(
     make_writer, choice = writer_class(kind), (Conditions.named(conditions), filters or Filter())
     root, packed = Path(os.path.expanduser(out)), Packed(dataset, storage, version)
     if AUDIO not in packed.manifest.fields:
-        raise UsageError(f"{packed.store.url()} has no audio to export; add it with extract_audio")
+        raise UsageError(f"{packed.store.url()} has no audio to export; run `pack` again, with audio in its --fields")
     make_writer.require_used(kind, recipe, overrides or {})
     writer = make_writer(Settings(packed, root, recipe, overrides or {}))
     require_usable(root, kind)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import UsageError, unknown_name
-from shardtts.fields.base import FIELDS, Derivable
+from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
 from shardtts.format.manifest import Manifest, Shard
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label
@@ -278,9 +278,11 @@ class Packed:
 
     def _derivation(self, name: str) -> Derivable:
         cls = FIELDS.get(name)
+        has = f"it has {', '.join(self.manifest.fields)}"
+        if name == AUDIO:
+            raise UsageError(f"{self.store.url()} has no audio ({has}); pack again with it")
         if cls is None:
             raise unknown_name("field", name, {TEXT, LABELS, *self.manifest.fields, *FIELDS})
-        has = f"it has {', '.join(self.manifest.fields)}"
         if not issubclass(cls, Derivable):
             raise UsageError(f"{self.store.url()} has no {name} ({has}); add it with its tool, or pack again with it")
         derivable = self.settings(cls, name)

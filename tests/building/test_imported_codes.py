@@ -1,5 +1,6 @@
 """A dataset of codes that came with its corpus, under each command."""
 
+import re
 import tracemalloc
 
 import numpy as np
@@ -153,18 +154,55 @@ def test_mend_takes_no_changed_codes(site):
     assert "has changed since it was packed" in output
 
 
-def test_a_dataset_is_packed_again_with_its_codes_if_it_has_audio(site):
+def test_a_dataset_is_packed_again_with_its_codes(site):
     again = site.folder / "again"
-    status, output = attempt(f"pack {site.out} {again} --audio.sample_rate 16000 --workers 0")
-    if not site.with_audio:
-        assert status != 0
-        assert "holds no audio, only codes, tokens" in output
-        return
+    output = run(f"pack {site.out} {again} --audio.sample_rate 24000 --workers 0")
+    assert ("a lower rate than" in output) == site.with_audio
     assert stored_codes(again) == as_lists(CODES)
     site.write(CHANGED)
     site.pack()
     shardtts.update(again, workers=0)
     assert stored_codes(again) == as_lists(CHANGED)
+
+
+def test_a_dataset_of_codes_alone_is_packed_as_edited_and_as_chosen(alone):
+    again = alone.folder / "again"
+    shardtts.edit(alone.out, [{"id": "u1", "text": "wet day"}, {"id": "u2", "remove": True}], workers=0)
+    shardtts.pack_corpus(alone.out, again, filters=shardtts.Filter(max_seconds=1), workers=0)
+    assert values_of(again) == {name: values_of(alone.out)[name] for name in ("u0", "u1", "u3", "u4", "u5")}
+    for flags in ("--fields codes,mel", "--fields tokens", "--recipe vits"):
+        status, output = attempt(f"pack {alone.out} {alone.folder}/refused {flags}")
+        assert status != 0
+        assert "holds no audio, only codes, tokens" in output
+
+
+def test_a_layer_that_stays_behind_is_named(alone):
+    run(f"extract_field code_durations {alone.out} --code_durations.store true --workers 0")
+    output = run(f"pack {alone.out} {alone.folder}/again --workers 0")
+    assert re.search("the layer code_durations of .* does not come along: none does from a dataset without", output)
+
+
+def test_datasets_of_codes_are_joined_if_their_frame_rates_agree(alone):
+    more = random_codes(3, first=12)
+    corpus = alone.write(more, "b.parquet")
+    pack_codes(corpus, alone.folder / "faster", keys(shape="frames,8", frame_rate=2 * FRAME_RATE))
+    with pytest.raises(shardtts.Error, match="codes of another length"):
+        alone.append(alone.folder / "faster")
+    pack_codes(corpus, alone.folder / "more", KEYS)
+    alone.append(alone.folder / "more")
+    assert stored_codes(alone.out) == as_lists(CODES | more)
+
+
+def test_the_report_finds_repeated_codes(alone):
+    alone.write(CODES | {"u20": CODES["u7"]})
+    alone.pack()
+    assert re.search(r"Duplicate audio +1 of 13", run(f"report {alone.out} {alone.folder}/report.html"))
+
+
+def test_show_gives_codes_in_full(tmp_path):
+    corpus = [shardtts.Utterance(id="a", codes=list(range(65500, 65536)))]
+    pack_codes(corpus, tmp_path / "out", keys(shape="frames", classes=65536), fields=["codes"])
+    assert "int32 (1, 36), from 65500 to 65535" in run(f"show {tmp_path}/out")
 
 
 def test_a_plain_copy_is_a_corpus_of_codes(alone):
@@ -179,10 +217,12 @@ def test_commands_that_read_work_or_say_that_they_need_audio(alone):
     run(f"table {out} {folder}/rows.jsonl", f"report {out} {folder}/report.html", f"show {out} u1")
     seconds = {row["id"]: row["seconds"] for row in read_rows(folder / "rows.jsonl")}
     assert seconds == pytest.approx({name: codes.shape[1] / FRAME_RATE for name, codes in CODES.items()})
-    for command in (f"export ljspeech {out} {folder}/export", f"extract_field mel {out}"):
+    for command in (f"export ljspeech {out} {folder}/export", f"extract_field mel {out}", f"extract_audio {out}"):
         status, output = attempt(command)
         assert status != 0
-        assert "audio" in output
+        assert re.search("audio.*run `pack` again", output)
+    with pytest.raises(shardtts.UsageError, match=r"has no audio \(it has codes, tokens\)"):
+        shardtts.Loader(out, fields=["audio"])
     assert "run `pack` again" in attempt(f"extract_field codes {out} --codes.classes 2048").output
 
 

@@ -19,7 +19,9 @@ _HOW_NOT_WHAT = ("format", "store", "on_device", "batch_seconds")
 
 def require_inputs_fit(manifest: Manifest, graph: FieldGraph, field: str) -> None:
     stored = manifest.stored_fields
-    if AUDIO not in stored and (field == AUDIO or any(AUDIO in code.inputs() for code in graph.code.values())):
+    if AUDIO not in stored and field == AUDIO:
+        raise UsageError("audio comes from a corpus, so run `pack` again, with audio in its --fields")
+    if AUDIO not in stored and any(AUDIO in code.inputs() for code in graph.code.values()):
         raise UsageError(f"{field} needs the audio, which this dataset does not hold; run `pack` again with it")
     if isinstance(graph.code.get(CODES), ImportedCodes):
         raise UsageError("codes.column takes codes from a corpus, so run `pack` again, with codes in its --fields")

@@ -7,11 +7,13 @@ import re
 from dataclasses import KW_ONLY, dataclass
 
 from shardtts.audio.settings import AudioSettings
+from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.corpus.combine import corpora_or_rows
 from shardtts.corpus.layouts import archives
 from shardtts.corpus.source import Corpus, CorpusSource
 from shardtts.errors import MissingFileError, StorageError, UsageError, require
 from shardtts.fields.base import AUDIO
+from shardtts.fields.builtin.imported import CODES
 from shardtts.format import legacy, names
 from shardtts.format.manifest import FORMAT_NAME, AudioHistory, Manifest
 from shardtts.format.versions import read_newest_copy, read_version
@@ -44,7 +46,8 @@ class DatasetCorpus(Corpus):
     def packed(self) -> Packed:
         store = open_store(self.path)
         manifest = read_version(store)
-        if AUDIO not in manifest.stored_fields:
+        has_imported_codes = CODES in manifest.stored_fields and CodesImport.of_manifest(manifest)
+        if AUDIO not in manifest.stored_fields and not has_imported_codes:
             raise UsageError(
                 f"{store.url()} holds no audio, only {', '.join(manifest.stored_fields)}, so it cannot be packed "
                 "again; pack the corpus that it was made from, or `copy` it and `remove` what is not wanted"
@@ -54,6 +57,11 @@ class DatasetCorpus(Corpus):
     @property
     def manifest(self) -> Manifest:
         return self.packed.manifest
+
+    @property
+    def has_audio(self) -> bool:
+        """Otherwise it has codes that came with its own corpus."""
+        return AUDIO in self.manifest.stored_fields
 
     @property
     def url(self) -> str:

@@ -13,7 +13,7 @@ from shardtts.building.plan.dataset_corpus import DatasetCorpus
 from shardtts.building.plan.from_dataset import slots_of, stored_tasks
 from shardtts.building.plan.matching import packed_recipe
 from shardtts.building.plan.offers import Offer
-from shardtts.corpus.codes import CheckedCodes
+from shardtts.corpus.codes import CheckedCodes, CodesSearch
 from shardtts.corpus.layouts.detection import find_parts
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE, Row, Utterance
@@ -42,6 +42,7 @@ def find_parts_or_dataset(reading: Reading) -> list[Found]:
 
 def _read(dataset: DatasetCorpus, reading: Reading) -> Iterator[Row]:
     packed, manifest = dataset.packed, dataset.manifest
+    _require_what_is_wanted(dataset, reading.codes)
     _tell_of_idle_flags(dataset, reading.notify)
     is_chosen = _choose(dataset, reading.notify)
     graph = FieldGraph(packed_recipe(manifest), manifest.fields, code={})
@@ -52,6 +53,14 @@ def _read(dataset: DatasetCorpus, reading: Reading) -> Iterator[Row]:
             if reading.codes.column and CODES in manifest.shard_fields:
                 utterances = _with_codes(packed, np.array(list(records)), utterances)
             yield from utterances
+
+
+def _require_what_is_wanted(dataset: DatasetCorpus, wanted: CodesSearch) -> None:
+    if wanted.needs_audio and not dataset.has_audio:
+        raise UsageError(
+            f"{dataset.url} holds no audio, only {', '.join(dataset.manifest.stored_fields)}. It can be packed with "
+            "its own recipe, or another that sets codes.column, if --fields has codes and nothing that needs audio"
+        )
 
 
 def _with_codes(packed: Packed, rows: Array, utterances: Iterator[Utterance]) -> Iterator[Utterance]:
@@ -85,7 +94,26 @@ def _tell_of_idle_flags(dataset: DatasetCorpus, notify: Callable[[str], None]) -
 
 
 def _utterances(dataset: DatasetCorpus, slot: Slot, tasks: list[Task], reading: Reading) -> Iterator[Utterance]:
-    manifest, steps, source = dataset.manifest, dataset.audio.steps_fingerprint, dataset.packed.store.url(slot.tar)
+    source, sample_rate = dataset.packed.store.url(slot.tar), dataset.manifest.sample_rate
+    audios = _packed_audios(dataset, slot, tasks) if dataset.has_audio else [None] * len(tasks)
+    for task, audio in zip(tasks, audios, strict=True):
+        record = task.record
+        yield Utterance(
+            id=record.id,
+            audio=audio,
+            # The codes are held against it, which tells those of another frame rate.
+            seconds=None if reading.codes.needs_audio else record.num_samples / sample_rate,
+            text=record.text,
+            speaker=reading.speaker if record.speaker == DEFAULT_SPEAKER else record.speaker,
+            language=reading.language if record.language == UNKNOWN_LANGUAGE else record.language,
+            split=slot.split,
+            labels=record.labels,
+            source=source,
+        )
+
+
+def _packed_audios(dataset: DatasetCorpus, slot: Slot, tasks: list[Task]) -> Iterator[PackedAudio]:
+    manifest, steps = dataset.manifest, dataset.audio.steps_fingerprint
     rejects_in = functools.cache(functools.partial(_layer_rejects, dataset, slot))
     for task in tasks:
         record = task.record
@@ -93,25 +121,16 @@ def _utterances(dataset: DatasetCorpus, slot: Slot, tasks: list[Task], reading: 
         in_layers = {name: member_fingerprint(manifest.fields[name], record) for name in manifest.layers}
         left_out = {key: rejects_in(name).get(record.id) for name, key in in_layers.items() if key not in task.stored}
         samples = Record("", "", "", "", {}, "", record.audio, record.num_samples, record.audio_warnings)
-        yield Utterance(
-            id=record.id,
-            audio=PackedAudio(
-                dataset=dataset.location,
-                tar=tar,
-                offset=audio.offset,
-                size=audio.size,
-                checksum=audio.checksum,
-                sample_rate=manifest.sample_rate,
-                num_samples=record.num_samples,
-                steps=steps,
-                offer=Offer(samples, task.stored, left_out).to_bytes(),
-            ),
-            text=record.text,
-            speaker=reading.speaker if record.speaker == DEFAULT_SPEAKER else record.speaker,
-            language=reading.language if record.language == UNKNOWN_LANGUAGE else record.language,
-            split=slot.split,
-            labels=record.labels,
-            source=source,
+        yield PackedAudio(
+            dataset=dataset.location,
+            tar=tar,
+            offset=audio.offset,
+            size=audio.size,
+            checksum=audio.checksum,
+            sample_rate=manifest.sample_rate,
+            num_samples=record.num_samples,
+            steps=steps,
+            offer=Offer(samples, task.stored, left_out).to_bytes(),
         )
 
 

@@ -65,6 +65,8 @@ def _own_recipe(dataset: DatasetCorpus, fields: Sequence[str] | None, overrides:
 
 def audio_notices(datasets: Sequence[DatasetCorpus], wanted: AudioSettings) -> Iterator[str]:
     for dataset in datasets:
+        if not dataset.has_audio:
+            continue
         history = dataset.audio_history
         if history.steps:
             processed = f"the audio of {dataset.url} was already processed ({', '.join(history.steps)})"

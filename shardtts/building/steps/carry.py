@@ -117,6 +117,8 @@ def _carry(build: Build, graph: FieldGraph, candidate: _Candidate, rows: Rows | 
 
         unfinished = (planned for planned in plan(slots) if isinstance(planned, ShardWork))
         stale = sum(not (task.stored or task.rejected) for shard in unfinished for task in shard.tasks)
+        if stale and dataset and not dataset.has_audio:  # Its values would have travelled with the audio.
+            return "none does from a dataset without audio, so add it again with its tool"
         if stale:
             return f"{stale:,} of its values are out of date or lost"
         index_names = build.runner.build_tars(job, slots, plan)
