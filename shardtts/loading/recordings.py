@@ -44,7 +44,7 @@ class Noises:
         """A stretch that is not silent. None if there seems to be none."""
         for _ in range(_MOST_DRAWS):
             with self._recordings.open(int(random.integers(len(self._recordings)))) as sound:
-                noise = _random_stretch(sound, random, num_samples, rate)
+                noise = _centred(_random_stretch(sound, random, num_samples, rate))
             if not is_silent(noise):
                 return noise
         return None
@@ -53,7 +53,7 @@ class Noises:
         with self._recordings.open(number) as sound:
             starts = range(0, sound.frames, _BLOCK_FRAMES)
             blocks = (read_stretch(sound, start, min(_BLOCK_FRAMES, sound.frames - start)) for start in starts)
-            return not all(map(is_silent, blocks))
+            return not all(is_silent(_centred(block)) for block in blocks)
 
 
 class Rooms:
@@ -73,6 +73,11 @@ class Rooms:
         if not response.any():
             raise CorpusError(f"{self._recordings.name_of(number)} is no room's response: it is silent")
         return response, sound.rate
+
+
+def _centred(noise: Samples) -> Samples:
+    """A recorder's constant offset cannot be heard, so it must not count as noise."""
+    return noise - np.float32(noise.mean(dtype=np.float64))
 
 
 def _random_stretch(sound: Sound, random: np.random.Generator, num_samples: int, rate: int) -> Samples:
@@ -168,7 +173,7 @@ def _find_recordings(source: Source, setting: str) -> _Files | _Utterances:
     require(len(locations) > 0 and are_locations, setting, source, rule)
     if len(locations) == 1 and _is_dataset(locations[0]):
         return _Utterances(DatasetReader(locations[0], fields=[AUDIO]), setting)
-    return _Files([Path(os.fspath(each).removeprefix("file://")) for each in locations], setting)
+    return _Files([Path(os.fspath(each).removeprefix("file://")).expanduser() for each in locations], setting)
 
 
 def _is_dataset(location: Location) -> bool:

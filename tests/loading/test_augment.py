@@ -323,3 +323,25 @@ def test_gan_brings_the_clean_audio_to_its_peak_too(voices):
     gan = shardtts.Collate("gan", peak=0.95, segment_samples=128)
     batch = next(iter(shardtts.Loader(voices, collate=gan, transforms=[quieter])))
     np.testing.assert_allclose(batch["clean_audio"], batch["audio"], atol=1e-6)
+
+
+def test_a_constant_offset_is_no_noise(tmp_path):
+    random = np.random.default_rng(0)
+    speech = random.normal(0, 0.1, 8000).astype(np.float32)
+    soundfile.write(tmp_path / "hiss.wav", random.normal(0.05, 0.002, 16000), 16000)
+    augment = shardtts.Augment(noise=tmp_path, snr_db=10, noise_probability=1)
+    added = augment({"audio": speech, "sample_rate": 16000, "seed": (0,)})["audio"] - speech
+    assert added.var() == pytest.approx(np.mean(speech**2) / 10, rel=1e-3)
+
+    soundfile.write(tmp_path / "hiss.wav", np.full(16000, 0.05), 16000)
+    with pytest.raises(shardtts.Error, match="is silent"):
+        shardtts.Augment(noise=tmp_path)
+
+
+def test_a_folder_may_be_named_from_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "rooms").mkdir()
+    soundfile.write(tmp_path / "rooms/echo.wav", [0.5, 0, 0.25], 16000)
+    augment = shardtts.Augment(rooms="~/rooms", room_probability=1)
+    heard = augment({"audio": np.float32([0.5, 0, 0]), "sample_rate": 16000, "seed": (0,)})["audio"]
+    assert heard[2] / heard[0] == pytest.approx(0.5)
