@@ -7,7 +7,9 @@ import torch
 from transformers import LlamaConfig, LlamaForCausalLM, MambaConfig, MambaForCausalLM, Trainer, TrainingArguments
 
 import shardtts
-from tests.voiced import laid_out
+from shardtts.reading.packed import Packed
+from tests.corpora import flip_byte
+from tests.voiced import laid_out, pack_voices
 
 IDS = sorted(f"u{number}" for number in range(200))
 
@@ -108,3 +110,15 @@ def test_the_check_of_packing_leaves_the_training_as_it_is(voices, tmp_path):
 def test_predict_takes_a_loader(voices, tmp_path):
     trainer = Recording(voices, tmp_path)
     assert trainer.predict(trainer.eval_dataset).metrics["test_loss"] == trainer.evaluate()["eval_loss"]
+
+
+@pytest.mark.filterwarnings("ignore:skipped an utterance")
+def test_a_row_whose_utterances_were_all_skipped_does_not_spoil_the_weights(tmp_path):
+    out = pack_voices(tmp_path, 6, shards=1)
+    packed = Packed(out)
+    flip_byte(out / packed.manifest.shards[0].path, int(packed.table["codes.offset"][0]) + 5)
+    trainer = Recording(out, tmp_path, num_train_epochs=1, save_strategy="no")
+    options = {"max_tokens": 200, "packing": True, "batch_size": 1, "skip_damaged": True}
+    trainer.train_dataset = shardtts.Loader(out, collate=laid_out(), **options)
+    assert (trainer.train().global_step, len(trainer.seen)) == (6, 5)
+    assert all(parameter.isfinite().all() for parameter in trainer.model.parameters())
