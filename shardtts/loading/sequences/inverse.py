@@ -53,17 +53,26 @@ def _aligned(template: Template, ids: Array) -> Array:
 def _find_codes(template: Template, ids: Array) -> int:
     """Where the codes start: after the prefix, or at 0 if the ids have none."""
     length = _match_prefix(template, ids)
-    if length is None:
+    first, last = (template.before[0], template.before[-1]) if template.before else (None, None)
+    ends_with_prompt = isinstance(last, Span) and last.ids == template.codes.ids
+    if length is None or (not ends_with_prompt and _is_speech_alone(template, ids[:length])):
         if max(template.codebooks.delays):
             raise UsageError("delayed codes begin within the prefix, so give the whole sequence, with its prefix")
         return 0
-    last = template.before[-1] if template.before else None
-    if not isinstance(last, Span) or last.ids != template.codes.ids:
+    if not ends_with_prompt:
         return length
-    first = template.before[0]
+    assert isinstance(last, Span)
     if template.codes.holds(ids[:1]).all() and not (isinstance(first, Span) and first.is_codes):
         return 0
     raise UsageError(f"nothing in this layout marks where {last.key} ends, so give to_codes the prefix too")
+
+
+def _is_speech_alone(template: Template, ids: Array) -> bool:
+    """Codes and their end can match a prefix that has no marks, as a prompt's codes and a text."""
+    if any(isinstance(part, Mark) for part in template.before):
+        return False
+    is_code = template.codes.holds(ids)
+    return bool(is_code.any() and (is_code | (ids == template.end_id)).all())
 
 
 def _match_prefix(template: Template, ids: Array) -> int | None:

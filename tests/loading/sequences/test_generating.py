@@ -17,6 +17,7 @@ from tests.loading.sequences.batches import (
 
 CONTINUED = {**PLAIN, "layout": [7, "prompt_tokens", "tokens", 8, "prompt_codes", "codes", 9]}
 UNMARKED = {**PLAIN, "layout": ["tokens", "codes"]}
+UNMARKED_PROMPT = {**PLAIN, "layout": ["prompt_codes", "tokens", "codes", 9]}
 PARALLEL = {**PROMPTED, "arrangement": "parallel"}
 CODES = np.array([[1, 2], [3, 4], [5, 6]])
 
@@ -30,7 +31,7 @@ def examples(data, settings):
         yield item["codes"].tolist(), row, layout.prefix(item["tokens"].tolist(), prompt).tolist()
 
 
-@pytest.mark.parametrize("settings", [{}, PLAIN, PROMPTED, UNMARKED, PARALLEL])
+@pytest.mark.parametrize("settings", [{}, PLAIN, PROMPTED, UNMARKED, UNMARKED_PROMPT, PARALLEL])
 def test_a_sequence_is_its_prefix_and_what_becomes_its_codes_again(data, settings):
     layout = data.layout(language_model(**settings))
     for codes, row, prefix in examples(data, settings):
@@ -122,3 +123,8 @@ def test_a_model_that_learnt_a_packed_row_generates_its_codes(data):
         prefix = torch.from_numpy(layout.prefix(item["tokens"]))[None]
         ids = model.generate(prefix, max_new_tokens=99, eos_token_id=layout.end_id, pad_token_id=layout.pad_id)
         assert layout.to_codes(ids).tolist() == item["codes"].tolist()
+
+
+def test_a_prompt_that_ends_with_the_end_id_is_not_taken_for_the_speech(data):
+    layout = data.layout(language_model(**{**PLAIN, "layout": ["prompt_codes", 9, "codes", 9]}))
+    assert layout.to_codes([*flattened(CODES + 1), 9, *flattened(CODES), 9]).tolist() == CODES.tolist()
