@@ -15,6 +15,18 @@ _TRADED = 3  # How many of a batch's last sequences may be given up.
 _FULL_ENOUGH = 512  # Room of one part in so many is not worth a search.
 
 
+@compiled
+def shuffle_in(starts: Array, sizes: Array, done: int, bits: Array) -> None:
+    """Fisher and Yates's shuffle of runs, for as many as there are random numbers, after the first `done`.
+
+    NumPy's own may change between its versions, and a sort by random keys takes three times the memory.
+    """
+    for run in range(done, done + len(bits)):
+        other = (bits[run - done] >> np.uint64(32)) * np.uint64(run + 1) >> np.uint64(32)  # No slow division.
+        starts[run], starts[other] = starts[other], starts[run]
+        sizes[run], sizes[other] = sizes[other], sizes[run]
+
+
 def pack_in_place(order: Array, lengths: Array, max_length: int, max_rows: int) -> Array:
     """The bounds of the batches. `lengths[i]` belongs to `order[i]`, and both are rearranged alike."""
     starts_batch = np.zeros(len(order) + 1, bool)

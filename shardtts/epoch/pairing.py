@@ -5,15 +5,16 @@ number of places ahead. So the candidates serve equally often, and neighbours in
 too, which one request reads. The number of places goes through all its values before any comes again.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from shardtts.epoch.plan import GOLDEN_RATIO, Stream, pieces, rising_order, uniform
+from shardtts.epoch.plan import GOLDEN_RATIO, Stream, uniform
 from shardtts.format.members import Array
 
 NO_PROMPT = -1
+_SKIPPED = np.array([0, 1])  # By one that is no candidate, and by a candidate: itself.
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,30 @@ class Pairing:
     ring_sizes: Array
     phases: Array
     strides: Array  # (voices, 2): for those that are no candidate, and for those that are.
+    _latest_ahead: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: Array, voices: Array, is_candidate: Array, lengths: Array, seed: int) -> Self:
         """`voices` are small numbers, and `lengths` are those that the rows have as prompts."""
+        from shardtts.epoch.rings import count_places, fill_rings  # numba takes a while to import.
+
         count = int(voices.max()) + 1
-        ring, ring_sizes, places = _arranged(voices, is_candidate, count)
+        places, ring_sizes = count_places(voices, is_candidate, count)
+        ring_starts = np.cumsum(ring_sizes, dtype=np.int64) - ring_sizes
+        ring_rows, ring_lengths = np.empty(ring_sizes.sum(), rows.dtype), np.zeros(ring_sizes.sum() + 1, lengths.dtype)
+        fill_rings(ring_rows, ring_starts, voices, is_candidate, places, rows)
+        fill_rings(ring_lengths, ring_starts, voices, is_candidate, places, lengths)
         return cls(
             rows=rows,
             voices=voices,
             is_candidate=is_candidate,
             places=places,
-            ring_rows=rows[ring],
-            ring_lengths=np.append(lengths[ring], lengths.dtype.type(0)),
-            ring_starts=np.cumsum(ring_sizes) - ring_sizes,
+            ring_rows=ring_rows,
+            ring_lengths=ring_lengths,
+            ring_starts=ring_starts,
             ring_sizes=ring_sizes,
             phases=uniform(count, seed, Stream.PROMPTS),
-            strides=_strides(np.stack([ring_sizes, ring_sizes - 1], axis=1).clip(min=1)),
+            strides=_strides(_choices(ring_sizes)),
         )
 
     @property
@@ -62,11 +70,12 @@ class Pairing:
 
     def prompts(self, rows: Array, turn: int) -> Array:
         """The row of each row's prompt, or `NO_PROMPT`. The turn is usually the epoch."""
-        chosen = self._choose(rows, turn)
+        chosen = self._choose(self.rows.searchsorted(rows.astype(self.rows.dtype)), turn)
         return np.where(chosen == NO_PROMPT, NO_PROMPT, self.ring_rows[chosen].astype(np.int64))
 
-    def prompt_lengths(self, rows: Array, turn: int) -> Array:
-        return np.asarray(self.ring_lengths[self._choose(rows, turn)])
+    def prompt_lengths(self, positions: Array | slice, turn: int) -> Array:
+        """For the utterances at those positions in `rows`."""
+        return np.asarray(self.ring_lengths.take(self._choose(positions, turn)))
 
     def longest_prompts(self) -> Array:
         """For each utterance, the most that a prompt can add to it in any epoch."""
@@ -83,28 +92,26 @@ class Pairing:
         is_holder = self.is_candidate & (self.places == longest_place[self.voices])
         return np.where(is_holder, second[self.voices], longest[self.voices])
 
-    def _choose(self, rows: Array, turn: int) -> Array:
+    def _choose(self, positions: Array | slice, turn: int) -> Array:
         """Positions in the rings."""
-        positions = self.rows.searchsorted(rows.astype(self.rows.dtype, copy=False))
-        voices, own = self.voices[positions], self.is_candidate[positions].astype(np.int64)
-        sizes = self.ring_sizes[voices]
-        choices = (sizes - own).clip(min=1)
-        first = (self.phases[voices] * choices).astype(np.int64)
-        ahead = own + (first + turn % choices * self.strides[voices, own]) % choices  # A candidate skips itself.
-        chosen = self.ring_starts[voices] + (self.places[positions] + ahead) % sizes.clip(min=1)
-        return np.where(sizes > own, chosen, NO_PROMPT)
+        voices, own = self.voices[positions].astype(np.int64), self.is_candidate[positions]
+        sizes = self.ring_sizes.take(voices)
+        places = self.places[positions] + self._places_ahead(turn).take(2 * voices + own)
+        return np.where(sizes > own, self.ring_starts.take(voices) + places % np.maximum(sizes, 1), NO_PROMPT)
+
+    def _places_ahead(self, turn: int) -> Array:
+        """(voices, 2), like `strides`."""
+        if (ahead := self._latest_ahead.get(turn)) is None:
+            choices = _choices(self.ring_sizes)
+            first = (self.phases[:, None] * choices).astype(np.int64)
+            ahead = (_SKIPPED + (first + turn % choices * self.strides) % choices).astype(np.uint32)
+            self._latest_ahead.clear()
+            self._latest_ahead[turn] = ahead
+        return ahead
 
 
-def _arranged(voices: Array, is_candidate: Array, count: int) -> tuple[Array, Array, Array]:
-    """The candidates' positions, voice by voice; the number of each voice's; and every position's place."""
-    groups = np.where(is_candidate, voices, voices + np.uint32(count))
-    order = rising_order((groups[piece] for piece in pieces(len(groups))), len(groups), 2 * count)
-    sizes = np.zeros(2 * count, np.int64)
-    np.add.at(sizes, groups, 1)
-    starts, places = np.cumsum(sizes) - sizes, np.empty(len(groups), np.uint32)
-    for piece in pieces(len(order)):
-        places[order[piece]] = np.arange(piece.start, piece.stop) - starts[groups[order[piece]]]
-    return order[: sizes[:count].sum()], sizes[:count], places
+def _choices(ring_sizes: Array) -> Array:
+    return np.asarray((ring_sizes[:, None] - _SKIPPED).clip(min=1))
 
 
 def _strides(choices: Array) -> Array:

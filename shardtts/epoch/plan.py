@@ -113,22 +113,20 @@ def plan_batches(
 
 
 def _packed_batches(lengths: Ints, shard_starts: Ints, batching: Batching, key: Key) -> Batches:
-    from shardtts.epoch.packing import pack_in_place  # numba takes a while to import.
+    from shardtts.epoch.packing import pack_in_place, shuffle_in  # numba takes a while to import.
 
     assert batching.max_length is not None
     edges = _cut_runs(lengths, shard_starts, batching.length_of_runs(lengths.sum(dtype=np.int64) / len(lengths)), key)
-    count, random = len(edges) - 1, np.random.PCG64((*key, Stream.PACKING))
-    runs = rising_order((_draw(random, piece.stop - piece.start) for piece in pieces(count)), count, 1)
-    order, done = np.empty(len(lengths), np.uint32), 0
-    for piece in pieces(count):
-        starts = edges[runs[piece]]
-        rows = _concatenate_ranges(starts, edges[runs[piece] + 1] - starts)
-        order[done : done + len(rows)] = rows
-        done += len(rows)
-    del edges, runs
-    in_order = np.empty(len(order), np.uint32)
+    starts, sizes = edges[:-1], np.diff(edges)
+    sizes = sizes.astype(np.min_scalar_type(sizes.max()))
+    random = np.random.PCG64((*key, Stream.PACKING))
+    for piece in pieces(len(starts)):
+        shuffle_in(starts, sizes, piece.start, random.random_raw(piece.stop - piece.start))
+    order = _concatenate_ranges(starts, sizes)
+    del edges, starts, sizes
+    in_order = np.empty(len(order), lengths.dtype)
     for piece in pieces(len(order)):
-        in_order[piece] = lengths.take(order[piece])
+        lengths.take(order[piece], out=in_order[piece])
     return Batches(order, pack_in_place(order, in_order, batching.max_length, batching.max_rows or len(order)))
 
 
@@ -296,13 +294,19 @@ def _split_for_ranks(spans: Ints, world_size: int, min_batches: int) -> Ints:
             f"{sizes.sum()} utterances cannot give each of {world_size} ranks the same number of batches, "
             f"as that takes {len(spans) + missing}; use fewer ranks, or larger batches if there are more utterances"
         )
-    parts = np.ones(len(spans), np.int64)
-    by_size = np.argsort(sizes, kind="stable")[::-1]  # Among equals the shortest, so the longest batch stays full.
-    largest = [(-sizes[batch] / 2, -batch) for batch in by_size[:missing].tolist()]
+    parts = np.ones(len(spans), np.uint32)
+    sizes = sizes.astype(np.min_scalar_type(sizes.max()))  # Small numbers are sorted in one pass.
+    # Among equals the last, which has the shortest rows, so that the longest batch stays full.
+    chosen = np.sort(np.argsort(sizes, kind="stable")[-missing:])
+    largest = sorted((-int(sizes[batch]) / 2, -batch) for batch in chosen.tolist())
     for _ in range(missing):  # Each goes where the pieces stay largest.
         batch = -largest[0][1]
         parts[batch] += 1
-        heapq.heapreplace(largest, (-sizes[batch] / (parts[batch] + 1), -batch))
-    part = _concatenate_ranges(np.zeros_like(parts), parts)
-    start, size, cuts = (np.repeat(values, parts) for values in (spans[:, 0], sizes, parts))
-    return np.stack([start + size * part // cuts, start + size * (part + 1) // cuts], axis=1)
+        heapq.heapreplace(largest, (-int(sizes[batch]) / (int(parts[batch]) + 1), -batch))
+    cuts = parts[chosen].astype(np.int64)
+    part = _concatenate_ranges(np.zeros_like(cuts), cuts).astype(np.int64)
+    first = chosen + np.cumsum(cuts - 1) - (cuts - 1)
+    first, start, size, cuts = (np.repeat(values, cuts) for values in (first, spans[chosen, 0], sizes[chosen], cuts))
+    split = np.repeat(spans, parts, axis=0)
+    split[first + part] = np.stack([start + size * part // cuts, start + size * (part + 1) // cuts], axis=1)
+    return split

@@ -110,14 +110,14 @@ class Schedule:
         return epoch if self._batching.shuffle else 0
 
     def _draw(self, epoch: int, attempt: int, seen: Array | None = None) -> EpochPlan:
-        draw = self.selection.draw(self._seed, epoch, seen)
         turn = epoch if attempt < _DRAWS_WITH_OWN_PROMPTS else epoch + attempt * _DISTANT_EPOCHS
+        draw = self.selection.draw(self._seed, epoch, turn, seen)
         if len(draw.rows) == 0:
             return EpochPlan(draw.rows, np.zeros(1, np.int64), None, turn)
-        lengths = self.selection.with_prompts(draw, turn)
-        batches = plan_batches(lengths, draw.shard_starts, self._batching, (self._seed, epoch, attempt), draw.copies)
+        key = self._seed, epoch, attempt
+        batches = plan_batches(draw.lengths, draw.shard_starts, self._batching, key, draw.copies)
         rows = batches.order
-        longest = int(lengths[rows].argmax()) if self._longest_first else None
+        longest = int(draw.lengths[rows].argmax()) if self._longest_first else None
         if draw.copies is None and is_unbroken(draw.rows):
             rows += draw.rows[0]
         else:

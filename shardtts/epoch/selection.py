@@ -16,7 +16,7 @@ class Draw(NamedTuple):
     """Rows in table order, then those that come a second time, and so on: each round counts as more shards."""
 
     rows: Array
-    lengths: Array
+    lengths: Array  # With those of their prompts.
     shard_starts: Array
     copies: Array | None
 
@@ -29,13 +29,14 @@ class Selection:
     copy_ends: Array | None  # The running sum of the expected copies, in steps. None: each row comes once.
     pairing: Pairing | None = None
 
-    def draw(self, seed: int, epoch: int, seen: Array | None = None) -> Draw:
+    def draw(self, seed: int, epoch: int, turn: int, seen: Array | None = None) -> Draw:
         """Each row as often as expected, rounded up or down. The total is the same in every epoch.
 
-        `seen` says, for every row of the table, how often it has come in this epoch already.
+        `turn` chooses the prompts. `seen` says how often each row of the table has come in this epoch already.
         """
+        lengths = self._with_prompts(turn)
         if self.copy_ends is None and seen is None:
-            return Draw(self.rows, self.lengths, self.shard_starts, None)
+            return Draw(self.rows, lengths, self.shard_starts, None)
         copies = self._copies(seed, epoch)
         if seen is not None:
             copies -= np.minimum(seen[self.rows], copies)
@@ -48,22 +49,22 @@ class Selection:
             starts.append(before + firsts[firsts < len(chosen)])
             before += len(chosen)
         drawn = np.concatenate(rounds)
-        return Draw(self.rows[drawn], self.lengths[drawn], np.concatenate(starts), copies[drawn])
-
-    def with_prompts(self, draw: Draw, turn: int) -> Array:
-        """The lengths of a draw's rows, together with those of their prompts."""
-        if self.pairing is None or not self.pairing.ring_lengths.any():
-            return draw.lengths
-        longest = int(draw.lengths.max()) + int(self.pairing.ring_lengths.max())
-        lengths = draw.lengths.astype(np.min_scalar_type(longest))
-        for piece in pieces(len(lengths)):
-            lengths[piece] += self.pairing.prompt_lengths(draw.rows[piece], turn)
-        return lengths
+        return Draw(self.rows[drawn], lengths[drawn], np.concatenate(starts), copies[drawn])
 
     def total_length(self, rows: Array, turn: int) -> int:
         """Of a batch's rows and their prompts."""
-        own = self.lengths[self.rows.searchsorted(rows.astype(self.rows.dtype))]
-        return int(own.sum()) + (int(self.pairing.prompt_lengths(rows, turn).sum()) if self.pairing else 0)
+        positions = self.rows.searchsorted(rows.astype(self.rows.dtype))
+        added = self.pairing.prompt_lengths(positions, turn).sum() if self.pairing else 0
+        return int(self.lengths[positions].sum()) + int(added)
+
+    def _with_prompts(self, turn: int) -> Array:
+        if self.pairing is None or not self.pairing.ring_lengths.any():
+            return self.lengths
+        longest = int(self.lengths.max()) + int(self.pairing.ring_lengths.max())
+        lengths = self.lengths.astype(np.min_scalar_type(longest))
+        for piece in pieces(len(lengths)):
+            lengths[piece] += self.pairing.prompt_lengths(piece, turn)
+        return lengths
 
     def _copies(self, seed: int, epoch: int) -> Array:
         if self.copy_ends is None:

@@ -1,10 +1,12 @@
 """Packed batches, on lengths alone."""
 
+import collections
 import itertools
 
 import numpy as np
 import pytest
 
+from shardtts.epoch.packing import shuffle_in
 from shardtts.epoch.plan import Batching, plan_batches
 from shardtts.epoch.schedule import Schedule
 from shardtts.epoch.selection import Selection
@@ -57,3 +59,14 @@ def test_without_shuffling_the_seed_decides_nothing():
     lengths, batching = np.arange(1, 200), Batching(500, shuffle=False, packing=True)
     first, second = (plan_batches(lengths, np.array([0]), batching, (seed, 0)) for seed in range(2))
     assert np.array_equal(first.order, second.order)
+
+
+def test_every_order_of_the_runs_is_equally_likely():
+    orders, random = collections.Counter(), np.random.PCG64(0)
+    for _ in range(6000):
+        starts, sizes = np.arange(3, dtype=np.uint32), np.arange(3, dtype=np.uint8)
+        shuffle_in(starts, sizes, 0, random.random_raw(2))
+        shuffle_in(starts, sizes, 2, random.random_raw(1))
+        assert starts.tolist() == sizes.tolist()
+        orders[starts.tobytes()] += 1
+    assert list(orders.values()) == pytest.approx([1000] * 6, rel=0.1)

@@ -17,7 +17,7 @@ def test_each_row_goes_through_all_the_other_candidates_of_its_voice(seed):
     lengths = random.integers(1, 6, count).astype(np.uint8)
     pairing = Pairing.of(rows, voices, is_candidate, lengths, seed)
     turns = np.stack([pairing.prompts(rows, turn) for turn in range(count)], axis=1)
-    added = np.stack([pairing.prompt_lengths(rows, turn) for turn in range(count)], axis=1)
+    added = np.stack([pairing.prompt_lengths(slice(None), turn) for turn in range(count)], axis=1)
 
     length_of = dict(zip(rows.tolist(), lengths.tolist(), strict=True)) | {NO_PROMPT: 0}
     for position, prompts in enumerate(turns.tolist()):
