@@ -9,6 +9,7 @@ import numpy as np
 import shardtts
 from benchmarks.corpus import CHARACTERS_PER_SECOND, ljspeech_durations
 from benchmarks.load import served
+from shardtts.terminal import counted
 
 MAX_TOKENS = 8192
 FRAME_RATE, CODEBOOKS, CLASSES = 12.5, 8, 2048  # Mimi's, as Sesame and Moshi use it.
@@ -80,7 +81,7 @@ def main(utterances: int = 13_100) -> None:
             with served(dataset, 0) as url:
                 without, with_prompts = reads(url, collate=PLAIN), reads(url, **prompted)
             for name, (size, requests) in {"no prompts": without, "prompts": with_prompts}.items():
-                print(f"  {voices:3} voices, {name:<10} {size / 1e6:6.1f} MB {requests:7,} requests")
+                print(f"  {counted(voices, 'voice'):>10}, {name:<10} {size / 1e6:6.1f} MB {requests:7,} requests")
 
 
 if __name__ == "__main__":

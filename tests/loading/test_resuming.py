@@ -52,7 +52,7 @@ def test_where_nothing_has_changed_the_rest_is_identical(living):
 def test_an_edit_that_keeps_the_epoch_s_batches_and_changes_how_they_are_split_is_noticed(tmp_path):
     out = pack_voices(tmp_path, 40, shards=1)
     shardtts.edit(out, [{"id": "u3", "text": shardtts.Dataset(out)["u3"]["text"] + "aa"}], workers=0)
-    options = {"collate": laid_out(), "max_tokens": 178, "packing": True}
+    options = {"collate": laid_out(), "max_tokens": 194, "packing": True}
     before, after = (shardtts.Loader(out, version=version, **options) for version in (1, 2))
     before.set_epoch(1)
     after.set_epoch(1)

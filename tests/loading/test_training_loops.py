@@ -9,12 +9,14 @@ import shutil
 import socket
 
 import pytest
+import soundfile
 import torch
 
 import shardtts
 from shardtts.maintenance.copy import copy_dataset
 from tests.corpora import ROOT, add, make_corpus, pack, python, read_rows, write_rows
 from tests.servers import FaultyServer, moto_server
+from tests.small_tokenizers import save_tokenizer, train_tokenizer
 
 LEAK_SCRIPT = """
 import gc, sys, threading
@@ -170,6 +172,24 @@ def test_the_language_model_learns(example, packed, model, tmp_path, capsys):
     assert last < first - 0.1
     embeddings = torch.load(tmp_path / "checkpoint", weights_only=True)["model.embed_tokens.weight"]
     assert len(embeddings) == 512 + 2 + len(shardtts.Dataset(dataset).vocabularies["tokens"])
+
+
+@pytest.mark.slow
+def test_a_language_model_learns_from_packed_rows_and_speaks(example, model, tmp_path):
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    name, codec = str(save_tokenizer(train_tokenizer("bytes"), tmp_path / "llama")), str(model("mimi"))
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    LlamaForCausalLM(LlamaConfig(vocab_size=300, **sizes)).save_pretrained(name)
+    overrides = {"tokens.tokenizer": name, "codes.model": codec, "codes.codebooks": 2}
+    pack(make_corpus(tmp_path, 12), dataset := tmp_path / "out", fields=["tokens", "codes"], overrides=overrides)
+    arguments = {"epochs": 10, "max_tokens": 1024, "logging_steps": 1, "learning_rate": 0.01, "use_cpu": True}
+    example("train_hugging_face").main(str(dataset), str(tmp_path / "run"), name, codec, **arguments)
+
+    [state] = tmp_path.glob("run/checkpoint-*/trainer_state.json")
+    losses = [entry["loss"] for entry in json.loads(state.read_text())["log_history"]]
+    assert losses[-1] < losses[0] - 0.5
+    assert soundfile.read(tmp_path / "run/spoken.wav")[0].any()
 
 
 @pytest.mark.parametrize(
