@@ -294,19 +294,28 @@ def _split_for_ranks(spans: Ints, world_size: int, min_batches: int) -> Ints:
             f"{sizes.sum()} utterances cannot give each of {world_size} ranks the same number of batches, "
             f"as that takes {len(spans) + missing}; use fewer ranks, or larger batches if there are more utterances"
         )
-    parts = np.ones(len(spans), np.uint32)
     sizes = sizes.astype(np.min_scalar_type(sizes.max()))  # Small numbers are sorted in one pass.
     # Among equals the last, which has the shortest rows, so that the longest batch stays full.
     chosen = np.sort(np.argsort(sizes, kind="stable")[-missing:])
-    largest = sorted((-int(sizes[batch]) / 2, -batch) for batch in chosen.tolist())
-    for _ in range(missing):  # Each goes where the pieces stay largest.
+    parts = np.ones(len(spans), np.uint32)
+    parts[chosen] = _numbers_of_parts(sizes[chosen].tolist(), missing)
+    split = np.repeat(spans, parts, axis=0)
+    split[np.repeat(parts > 1, parts)] = _evenly_cut(spans[parts > 1], parts[parts > 1])
+    return split
+
+
+def _numbers_of_parts(sizes: list[int], cuts: int) -> list[int]:
+    """Each cut goes where the parts stay largest."""
+    parts = [1] * len(sizes)
+    largest = sorted((-size / 2, -batch) for batch, size in enumerate(sizes))
+    for _ in range(cuts):
         batch = -largest[0][1]
         parts[batch] += 1
-        heapq.heapreplace(largest, (-int(sizes[batch]) / (int(parts[batch]) + 1), -batch))
-    cuts = parts[chosen].astype(np.int64)
-    part = _concatenate_ranges(np.zeros_like(cuts), cuts).astype(np.int64)
-    first = chosen + np.cumsum(cuts - 1) - (cuts - 1)
-    first, start, size, cuts = (np.repeat(values, cuts) for values in (first, spans[chosen, 0], sizes[chosen], cuts))
-    split = np.repeat(spans, parts, axis=0)
-    split[first + part] = np.stack([start + size * part // cuts, start + size * (part + 1) // cuts], axis=1)
-    return split
+        heapq.heapreplace(largest, (-sizes[batch] / (parts[batch] + 1), -batch))
+    return parts
+
+
+def _evenly_cut(spans: Ints, parts: Ints) -> Ints:
+    part = _concatenate_ranges(np.zeros_like(parts), parts)
+    start, size, count = (np.repeat(values, parts) for values in (spans[:, 0], spans[:, 1] - spans[:, 0], parts))
+    return np.stack([start + size * part // count, start + size * (part + 1) // count], axis=1)
