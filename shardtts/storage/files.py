@@ -14,11 +14,16 @@ ReadAt = Callable[[int, int], bytes]  # From an offset and a size. Cut short whe
 _LARGEST_FILE_BYTES = 1 << 44
 _PROBES_AT_A_TIME = 16
 
-shared_store = functools.lru_cache(maxsize=64)(open_store)  # Or each clip would open a connection of its own.
+_shared_remote_store = functools.lru_cache(maxsize=64)(open_store)  # Or each clip would open its own connection.
 
 
 def is_url(location: str) -> bool:
     return "://" in location and not location.startswith("file://")
+
+
+def shared_store(location: str) -> Store:
+    """A folder's is not kept, as a relative path means another one once the program has changed directory."""
+    return _shared_remote_store(location) if is_url(location) else open_store(location)
 
 
 class StoredFile(NamedTuple):

@@ -348,3 +348,12 @@ def test_audio_and_codes_are_kept_together_if_their_lengths_agree(name, folder, 
 def test_bad_settings_are_refused(changed, message, folder, tmp_path):
     with pytest.raises(shardtts.UsageError, match=message):
         pack_codes(folder, tmp_path / "out", keys() | changed, fields=["audio", "codes"])
+
+
+def test_a_relative_path_is_read_where_the_program_now_is(tmp_path, monkeypatch):
+    for count in (3, 5):
+        (folder := tmp_path / str(count)).mkdir()
+        monkeypatch.chdir(folder)
+        write_parquet(folder / f"{count}.parquet", rows_with(random_codes(count)))
+        pack_codes(f"{count}.parquet", "out")
+        assert len(shardtts.Dataset("out")) == count
