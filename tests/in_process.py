@@ -22,6 +22,7 @@ def attempt(command):
     output = io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["shardtts", *shlex.split(command)]),
+        mock.patch.object(sys, "path", [*sys.path]),
         mock.patch.dict(FIELDS),
         contextlib.redirect_stdout(output),
         contextlib.redirect_stderr(output),

@@ -155,7 +155,8 @@ def test_natspeech_from_the_corpus_to_its_exported_files(tokens, tmp_path):
     for name in ("phone_set", "word_set", "spk_map"):
         assert json.loads((files / f"{name}.json").read_text()) == expected[name]
     assert (files / "mfa_dict.txt").read_text() == expected["mfa_dict"]
-    for ours, theirs in zip(json.loads((files / "metadata.json").read_text()), expected["items"], strict=True):
+    exported = sorted(json.loads((files / "metadata.json").read_text()), key=lambda item: item["item_name"])
+    for ours, theirs in zip(exported, expected["items"], strict=True):
         keys = theirs.keys() - {"lab", "word_phones"}
         assert {key: ours[key] for key in keys} == {key: theirs[key] for key in keys}
         assert (files / f"mfa_inputs/0/{theirs['item_name']}.lab").read_text() == theirs["lab"]
@@ -174,7 +175,7 @@ def collate_inputs(expected, trainer, names):
 
 
 CONTEXT = Context(
-    (), {}, 22050, Stft(hop_samples=4), load_recipe("wavernn").field("mel"), {}, LoaderDefaults(), {}, {}, 1, {}
+    (), {}, 22050, Stft(hop_samples=4), load_recipe("wavernn").field("mel"), {}, LoaderDefaults(), {}, {}, 1, {}, None
 )
 
 

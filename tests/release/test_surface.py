@@ -41,6 +41,10 @@ def test_every_call_that_worked_still_means_the_same(name):
     found = pinned.describe_parameters(functools.reduce(getattr, name.split("."), shardtts))
 
     recorded_names = {parameter["name"] for parameter in recorded}
+    required = {parameter["name"] for parameter in recorded if "default" not in parameter}
+    for parameter in found:
+        if parameter["name"] in required:  # Every call gave it, so none is changed by a new default.
+            parameter.pop("default", None)
     assert [parameter for parameter in found if parameter["name"] in recorded_names] == recorded
     positional = list(filter(is_positional, recorded))
     assert found[: len(positional)] == positional, "a new parameter has moved a positional one"
