@@ -18,7 +18,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests run side by side.
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "hub_model" in item.fixturenames:
+        if {"hub_model", "s3_endpoint"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -70,14 +70,13 @@ def use_s3(monkeypatch, own_node):
     return use
 
 
-@pytest.fixture(scope="session", params=["moto", pytest.param("seaweedfs", marks=pytest.mark.slow)])
-def s3_endpoint(request, tmp_path_factory):
+@pytest.fixture(scope="session")
+def s3_endpoint(tmp_path_factory):
+    """SeaweedFS where it is installed, as it must be in CI, and otherwise moto's imitation."""
     program = shutil.which("weed")
-    if request.param == "seaweedfs" and not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS's weed is not on the PATH")
-    with (
-        moto_server() if request.param == "moto" else seaweedfs_server(program, tmp_path_factory.mktemp("weed")) as url
-    ):
+    if not program and os.environ.get("CI"):
+        pytest.fail("SeaweedFS's weed is not on the PATH")
+    with seaweedfs_server(program, tmp_path_factory.mktemp("weed")) if program else moto_server() as url:
         yield url
 
 

@@ -38,6 +38,7 @@ def test_a_cluster_gives_the_same_bytes(corpus, packed, client, tmp_path):
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_in_the_middle_changes_nothing(corpus, client, tmp_path):
     keys = {"factory": "tests.factories:dies_once", "needs": ["id", "num_samples"], "batch_seconds": 3}
     keys["arguments"] = {"marker": str(tmp_path / "died"), "at": "u031"}
@@ -50,7 +51,6 @@ def test_a_worker_that_is_killed_in_the_middle_changes_nothing(corpus, client, t
     assert contents(tmp_path / "cluster") == contents(tmp_path / "alone")
 
 
-@pytest.mark.slow
 def test_workers_write_straight_to_object_storage(corpus, packed, s3_url, tmp_path):
     with local_cluster() as cluster:  # Its workers must inherit the server's address.
         pack(corpus, s3_url, **AS_PACKED, cluster=cluster.scheduler_address, workers=None)
@@ -60,6 +60,7 @@ def test_workers_write_straight_to_object_storage(corpus, packed, s3_url, tmp_pa
     assert tar_bytes(tmp_path) == tar_bytes(packed)
 
 
+@pytest.mark.slow
 def test_models_go_to_the_workers_that_declare_a_gpu(corpus, client, tmp_path):
     pack(corpus, tmp_path / "out", **AS_PACKED)
     (tmp_path / "beside.py").write_text("import os\ndef load():\n    return lambda b: [[os.getpid()]] * len(b['id'])\n")

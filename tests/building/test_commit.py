@@ -157,6 +157,7 @@ def kill_after_its_version_file(bench):
 
 
 @pytest.mark.parametrize("prepare", [lambda bench: None, kill_after_its_version_file])
+@pytest.mark.slow
 def test_a_holder_that_stalls_loses_no_commit(new_bench, impatient, prepare):
     for bench, stalled in at_each_stop_of_the_commit(new_bench, OURS, prepare):
         theirs = run_unjudged(bench, THEIRS)

@@ -71,6 +71,7 @@ def is_over(process):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_stopped_in_the_third_shard_of_five_then_run_again(command, tmp_path, stop):
     assert cli(*command, "clean").returncode == 0
     sizes = [shard["utterances"] for shard in manifest(tmp_path / "clean")["shards"]]

@@ -189,6 +189,7 @@ def test_other_languages_are_counted_and_skipped(clips, scaled):
     assert "codes stays a layer: it leaves out 3" in cli("merge", clips).stdout
 
 
+@pytest.mark.slow
 def test_work_resumes_by_shard_after_a_worker_is_killed(packed, tmp_path):
     out = shutil.copytree(packed, tmp_path / "out")
     data = shardtts.Dataset(out)
@@ -200,6 +201,7 @@ def test_work_resumes_by_shard_after_a_worker_is_killed(packed, tmp_path):
     assert all(item["codes"][0] == item["num_samples"] for item in shardtts.Dataset(out))
 
 
+@pytest.mark.slow
 def test_several_devices_share_the_work(packed, tmp_path):
     out = shutil.copytree(packed, tmp_path / "out")
     add("codes", out, device="cpu,cpu", workers=2, **own("process_ids", "id", batch_seconds=3))

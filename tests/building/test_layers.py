@@ -43,6 +43,7 @@ def test_every_field_has_a_script_and_every_script_is_a_subcommand():
     assert scripts >= {f"extract_{field}" for field in ALL_FIELDS}
 
 
+@pytest.mark.slow
 def test_tools_then_pack_equals_pack_alone(corpus, packed, tmp_path):
     for field in ALL_FIELDS:
         result = python(ROOT / f"tools/extract_{field}.py", corpus, tmp_path, "--recipe", "coqui_vits", "--workers", 0)

@@ -157,7 +157,6 @@ def test_drop_keeps_the_edits_and_a_merge_then_folds_them(to_edit, tmp_path, fie
     assert len(values) == sum(shard["utterances"] for shard in manifest(editable)["shards"]) == 12
 
 
-@pytest.mark.parametrize("s3_endpoint", ["moto"], indirect=True)
 def test_edits_are_merged_on_object_storage(editable, s3_url):
     edit(editable, CHANGES)
     run(f"copy {editable} {s3_url}", f"merge {s3_url} --workers 0", f"clean {s3_url} --delete", f"verify {s3_url}")

@@ -23,6 +23,7 @@ def seeds(default):
 
 
 @pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.slow
 def test_in_a_folder(tmp_path, start, seed, record_property):
     record_property("counts", play(Bench(tmp_path / "out", tmp_path, start), seed, steps=20))
 

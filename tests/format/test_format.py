@@ -58,6 +58,7 @@ def test_stock_webdataset_decodes_every_field(tmp_path, audio_format):
             assert np.array_equal(seen[f"{item['id']} {member}"], item[name])
 
 
+@pytest.mark.slow
 def test_hugging_face_datasets_streams_the_shards(tmp_path, monkeypatch):
     corpus = [
         shardtts.Utterance(

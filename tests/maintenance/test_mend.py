@@ -84,6 +84,7 @@ def damage(path):
 
 
 @pytest.mark.parametrize("dataset", ["full", "silent", "merged", "grown", "own"])
+@pytest.mark.slow
 def test_any_one_file_is_mended_and_the_version_stays(examples, dataset):
     values, versions = values_of(dataset), shardtts.versions(dataset)
     harms = [Path.unlink, damage, damage]  # An odd number, as tars and indexes take turns.

@@ -251,6 +251,7 @@ def test_a_version_with_nothing_else_is_deleted_with_its_tag(out, tmp_path):
     assert [(version.number, version.utterances) for version in shardtts.versions(out)] == [(1, 8), (3, 8), (4, 8)]
 
 
+@pytest.mark.slow
 def test_a_purge_that_is_stopped_anywhere_is_finished_by_the_next(lived, tmp_path, monkeypatch):
     traces, expected = [*SECRETS, *traces_of(lived, "u001")], by_version(lived, without=["u001"])
     for stop in itertools.count(1, 9):

@@ -87,6 +87,7 @@ def test_clips_of_a_few_frames_equal_themselves_alone(model, kind, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["encodec", "mimi", "dac", "dac-wrong-hop"])
+@pytest.mark.slow
 def test_fewer_codebooks_decode_as_in_transformers(clips, model, kind, tmp_path):
     add("codes", clips, model=model(kind), codebooks=3)
     data, codec = shardtts.Dataset(clips), transformers.AutoModel.from_pretrained(model(kind))
@@ -231,6 +232,7 @@ def test_spectrograms_on_the_device_are_the_same(tmp_path, recipe, device):
 
 
 @pytest.mark.parametrize(("field", "kind"), [("ssl", "hubert"), ("codes", "dac")])
+@pytest.mark.slow
 def test_half_precision_is_near_and_is_another_layer(clips, model, field, kind, device):
     add(field, clips, device=device, model=model(kind))
     exact = values_of(clips, field)

@@ -48,6 +48,7 @@ def test_a_half_written_or_changed_entry_is_a_miss(tmp_path):
 
 
 @pytest.mark.parametrize("cache_bytes", [0, 150_000, 10**9])
+@pytest.mark.slow
 def test_jobs_share_a_cache_within_its_limit_and_one_may_be_killed(tmp_path, cache_bytes):
     random, cache = np.random.default_rng(0), tmp_path / "cache"
     datasets = [pack_lengths(tmp_path / name, random.uniform(1, 3, 100)) for name in "ab"]  # With the same ids.

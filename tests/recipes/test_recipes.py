@@ -69,6 +69,7 @@ def test_a_wrong_recipe_is_refused_before_any_work(corpus, tmp_path, text, messa
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_field_from_a_plain_script_runs_on_workers_and_is_read_without_its_code(corpus, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT_WITHOUT_A_MAIN_GUARD)
     result = python(tmp_path / "script.py", corpus, tmp_path / "out")

@@ -64,7 +64,6 @@ def test_pack_tools_and_every_reader_work_on_s3(corpus, packed, s3_url, own_node
 @pytest.mark.parametrize(
     ("method", "workers", "hash_seed"), [("fork", 4, "1"), ("spawn", 1, "2"), ("forkserver", 2, "3")]
 )
-@pytest.mark.slow
 def test_workers_of_any_kind_finish_and_change_no_batch(
     packed, s3_url, tmp_path, monkeypatch, method, workers, hash_seed
 ):

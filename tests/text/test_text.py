@@ -199,6 +199,7 @@ def test_f5_learns_its_characters_or_reads_a_vocab_file(tmp_path):
     assert Tokenizer.from_recipe(tmp_path / "mine.toml").encode("a b") == [2, 0, 1]
 
 
+@pytest.mark.slow
 def test_own_functions_run_in_workers_and_never_on_the_word_of_a_dataset(tmp_path):
     (tmp_path / "own_text.py").write_text(OWN_FUNCTIONS)
     recipe, out = tmp_path / "mine.toml", tmp_path / "out"
