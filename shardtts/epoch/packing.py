@@ -17,12 +17,15 @@ _FULL_ENOUGH = 512  # Room of one part in so many is not worth a search.
 
 @compiled
 def shuffle_in(starts: Array, sizes: Array, done: int, bits: Array) -> None:
-    """Fisher and Yates's shuffle of runs, for as many as there are random numbers, after the first `done`.
+    """Continue a Fisher-Yates shuffle of runs, of which the first `done` are shuffled already.
 
-    NumPy's own may change between its versions, and a sort by random keys takes three times the memory.
+    Each 64-bit number in `bits` brings in one more run. NumPy's own shuffle may change between its versions, and a sort
+    by random keys needs more memory.
     """
     for run in range(done, done + len(bits)):
-        other = (bits[run - done] >> np.uint64(32)) * np.uint64(run + 1) >> np.uint64(32)  # No slow division.
+        # The upper 32 bits are scaled to a place from 0 to `run`, which is much faster than taking a remainder.
+        fraction = bits[run - done] >> np.uint64(32)
+        other = (fraction * np.uint64(run + 1)) >> np.uint64(32)
         starts[run], starts[other] = starts[other], starts[run]
         sizes[run], sizes[other] = sizes[other], sizes[run]
 

@@ -14,7 +14,8 @@ from shardtts.epoch.plan import GOLDEN_RATIO, Stream, uniform
 from shardtts.format.members import Array
 
 NO_PROMPT = -1
-_SKIPPED = np.array([0, 1])  # By one that is no candidate, and by a candidate: itself.
+# The places of its ring that an utterance must skip: none if it is no candidate, and its own if it is one.
+_SKIPPED = np.array([0, 1])
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Pairing:
     ring_sizes: Array
     phases: Array
     strides: Array  # (voices, 2): for those that are no candidate, and for those that are.
+    # What `_places_ahead` gave for the latest turn. Every batch of an epoch asks for it.
     _latest_ahead: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
@@ -42,7 +44,9 @@ class Pairing:
         count = int(voices.max()) + 1
         places, ring_sizes = count_places(voices, is_candidate, count)
         ring_starts = np.cumsum(ring_sizes, dtype=np.int64) - ring_sizes
-        ring_rows, ring_lengths = np.empty(ring_sizes.sum(), rows.dtype), np.zeros(ring_sizes.sum() + 1, lengths.dtype)
+        num_candidates = ring_sizes.sum()
+        ring_rows = np.empty(num_candidates, rows.dtype)
+        ring_lengths = np.zeros(num_candidates + 1, lengths.dtype)
         fill_rings(ring_rows, ring_starts, voices, is_candidate, places, rows)
         fill_rings(ring_lengths, ring_starts, voices, is_candidate, places, lengths)
         return cls(
@@ -94,13 +98,16 @@ class Pairing:
 
     def _choose(self, positions: Array | slice, turn: int) -> Array:
         """Positions in the rings."""
-        voices, own = self.voices[positions].astype(np.int64), self.is_candidate[positions]
+        voices = self.voices[positions].astype(np.int64)
+        is_candidate = self.is_candidate[positions]
         sizes = self.ring_sizes.take(voices)
-        places = self.places[positions] + self._places_ahead(turn).take(2 * voices + own)
-        return np.where(sizes > own, self.ring_starts.take(voices) + places % np.maximum(sizes, 1), NO_PROMPT)
+        ahead = self._places_ahead(turn).take(2 * voices + is_candidate)  # At [voices, is_candidate], as a flat index.
+        places = (self.places[positions] + ahead) % np.maximum(sizes, 1)
+        has_other = sizes > is_candidate
+        return np.where(has_other, self.ring_starts.take(voices) + places, NO_PROMPT)
 
     def _places_ahead(self, turn: int) -> Array:
-        """(voices, 2), like `strides`."""
+        """How far along its ring an utterance looks in this turn. The shape is (voices, 2), like that of `strides`."""
         if (ahead := self._latest_ahead.get(turn)) is None:
             choices = _choices(self.ring_sizes)
             first = (self.phases[:, None] * choices).astype(np.int64)
@@ -111,6 +118,7 @@ class Pairing:
 
 
 def _choices(ring_sizes: Array) -> Array:
+    """How many prompts an utterance can get, as (voices, 2). It is at least 1, so that it can be divided by."""
     return np.asarray((ring_sizes[:, None] - _SKIPPED).clip(min=1))
 
 

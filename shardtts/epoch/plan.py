@@ -295,7 +295,7 @@ def _split_for_ranks(spans: Ints, world_size: int, min_batches: int) -> Ints:
             f"as that takes {len(spans) + missing}; use fewer ranks, or larger batches if there are more utterances"
         )
     sizes = sizes.astype(np.min_scalar_type(sizes.max()))  # Small numbers are sorted in one pass.
-    # Among equals the last, which has the shortest rows, so that the longest batch stays full.
+    # Of batches with equally many rows, the later ones are split. Their rows are shorter, so the longest stays full.
     chosen = np.sort(np.argsort(sizes, kind="stable")[-missing:])
     parts = np.ones(len(spans), np.uint32)
     parts[chosen] = _numbers_of_parts(sizes[chosen].tolist(), missing)
@@ -316,6 +316,7 @@ def _numbers_of_parts(sizes: list[int], cuts: int) -> list[int]:
 
 
 def _evenly_cut(spans: Ints, parts: Ints) -> Ints:
+    """Each span is replaced by its number of `parts`, whose sizes differ by at most one."""
     part = _concatenate_ranges(np.zeros_like(parts), parts)
     start, size, count = (np.repeat(values, parts) for values in (spans[:, 0], spans[:, 1] - spans[:, 0], parts))
     return np.stack([start + size * part // count, start + size * (part + 1) // count], axis=1)

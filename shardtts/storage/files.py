@@ -22,7 +22,7 @@ def is_url(location: str) -> bool:
 
 
 def shared_store(location: str) -> Store:
-    """A folder's is not kept, as a relative path means another one once the program has changed directory."""
+    """A URL's store is kept for reuse. A folder's is not, since a relative path follows the working directory."""
     return _shared_remote_store(location) if is_url(location) else open_store(location)
 
 

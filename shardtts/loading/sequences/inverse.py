@@ -53,7 +53,7 @@ def _aligned(template: Template, ids: Array) -> Array:
 def _find_codes(template: Template, ids: Array) -> int:
     """Where the codes start: after the prefix, or at 0 if the ids have none."""
     length = _match_prefix(template, ids)
-    first, last = (template.before[0], template.before[-1]) if template.before else (None, None)
+    last = template.before[-1] if template.before else None
     ends_with_prompt = isinstance(last, Span) and last.ids == template.codes.ids
     if length is None or (not ends_with_prompt and _is_speech_alone(template, ids[:length])):
         if max(template.codebooks.delays):
@@ -62,6 +62,7 @@ def _find_codes(template: Template, ids: Array) -> int:
     if not ends_with_prompt:
         return length
     assert isinstance(last, Span)
+    first = template.before[0]
     if template.codes.holds(ids[:1]).all() and not (isinstance(first, Span) and first.is_codes):
         return 0
     raise UsageError(f"nothing in this layout marks where {last.key} ends, so give to_codes the prefix too")
