@@ -61,6 +61,7 @@ class Kind(StrEnum):
     NO_TRANSCRIPT = "no transcript"
     TOKENS_DO_NOT_MATCH_WORDS = "tokens do not match words"
     UNKNOWN_LANGUAGE = "unknown language"
+    UNREAD_LANGUAGE = "language that the front end cannot read"
     UNKNOWN_SYMBOL = "unknown symbol"  # With the value `symbols`. Also a warning, which adds their `fate`.
     UNSPEAKABLE_NUMBER = "unspeakable number"
 
@@ -93,6 +94,7 @@ class Kind(StrEnum):
     CHANGED_FOR_A_LIST = "changed for a list"
     CHANGED_TO_ASCII = "changed to ASCII"
     CLIPPED_SAMPLES = "clipped samples"
+    DROPPED_CHARACTERS = "dropped characters"  # With the value `symbols`.
     FLOAT32_USED = "float32 used"
     GUESSED_LANGUAGE = "guessed language"
     GUESSED_PRONUNCIATION = "guessed pronunciation"
