@@ -103,6 +103,7 @@ class Kind(StrEnum):
     OTHER_VOICE = "other voice"
     POOR_ALIGNMENT = "poor alignment"
     RARE_SYMBOLS = "rare symbols"
+    SPELT_OUT = "spelt out"  # With the value `symbols`.
     OTHER = "other"  # Of a user's field, which gives only a message.
 
 
