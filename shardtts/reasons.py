@@ -33,6 +33,7 @@ class Kind(StrEnum):
     COMMAND_FAILED = "command failed"
     COMMAND_NOT_RUN = "command not run"
     MISSING_AUDIO = "missing audio"
+    NO_AUDIO_TRACK = "no audio track"
     NO_SAMPLES = "no samples"
     NO_SPEECH = "no speech"
     NO_SUCH_CHANNEL = "no such channel"
@@ -90,12 +91,14 @@ class Kind(StrEnum):
 
     # Warnings.
     ALREADY_PHONEMES = "already phonemes"
+    CANCELLING_CHANNELS = "cancelling channels"
     CER_OF_PHONEMES = "cer of phonemes"
     CHANGED_FOR_A_LIST = "changed for a list"
     CHANGED_TO_ASCII = "changed to ASCII"
     CLIPPED_SAMPLES = "clipped samples"
     DROPPED_CHARACTERS = "dropped characters"  # With the value `symbols`.
     FLOAT32_USED = "float32 used"
+    GAPS_IN_AUDIO = "gaps in audio"
     GUESSED_LANGUAGE = "guessed language"
     GUESSED_PRONUNCIATION = "guessed pronunciation"
     NO_END_MARK = "no end mark"
@@ -103,6 +106,7 @@ class Kind(StrEnum):
     OTHER_VOICE = "other voice"
     POOR_ALIGNMENT = "poor alignment"
     RARE_SYMBOLS = "rare symbols"
+    SEVERAL_AUDIO_TRACKS = "several audio tracks"
     SPELT_OUT = "spelt out"  # With the value `symbols`.
     OTHER = "other"  # Of a user's field, which gives only a message.
 
