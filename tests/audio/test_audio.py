@@ -2,7 +2,6 @@
 
 import io
 import os
-import sys
 from contextlib import nullcontext
 
 import numpy as np
@@ -13,7 +12,9 @@ import soundfile
 import shardtts
 from shardtts.audio.io.decode import Clip, decode
 from shardtts.audio.settings import AudioSettings
+from tests.audio.media import encode, sweep
 from tests.corpora import RATE, manifest, pack, rejects, voice, write_rows, write_wav
+from tests.in_process import run
 
 
 def read(path, rate=RATE, **segment):
@@ -52,7 +53,7 @@ def test_a_streamed_wav_is_read_to_its_end(tmp_path, size):
     assert np.array_equal(read(tmp_path / "a.wav"), voice(1))
 
 
-@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC", "NIST", "AIFF", "AU", "W64", "OGG", "MP3"])
+@pytest.mark.parametrize("container", ["WAV", "RF64", "FLAC", "NIST", "AIFF", "AU", "W64", "OGG", "MP3", "CAF"])
 def test_a_file_cut_in_half_is_rejected(tmp_path, container):
     path = tmp_path / "a.wav"
     soundfile.write(path, voice(2), RATE, format=container)
@@ -130,19 +131,8 @@ def test_a_resampled_square_wave_is_clipped_and_reported(tmp_path):
     }
 
 
-def sweep(seconds, rate):
-    """No stretch of it is like another, so a segment from the wrong place shows."""
-    time = np.arange(seconds * rate) / rate
-    return 0.5 * np.sin(2 * np.pi * (200 + 50 * time) * time)
-
-
 def write_m4a(path, signal, rate):
-    av = pytest.importorskip("av")
-    with av.open(str(path), "w", format="mp4") as container:
-        stream = container.add_stream("aac", rate, layout="mono")
-        frame = av.AudioFrame.from_ndarray(signal[None].astype(np.float32), "fltp", "mono")
-        frame.sample_rate, frame.pts = rate, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+    path.write_bytes(encode(signal, rate, "mp4", "aac"))
 
 
 @pytest.mark.parametrize("codec", ["FLAC/PCM_16", "NIST/ULAW", "MP3/MPEG_LAYER_III", "OGG/VORBIS", "OGG/OPUS", "m4a"])
@@ -159,13 +149,6 @@ def test_each_codec_gives_its_samples_whole_and_in_segments(tmp_path, codec):
     for start in (0.25, 3, 5.5, 6.875, 7):
         part = read(path, rate, start_seconds=start, seconds=1) / 32768
         assert np.abs(part - whole[round(start * rate) :][:rate]).max() < 0.01, start
-
-
-def test_m4a_names_its_extra_and_stops_the_build(tmp_path, monkeypatch):
-    (tmp_path / "a.m4a").write_bytes(b"\0\0\0\x18ftypM4A ")
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(shardtts.Error, match=r"a\.m4a is an m4a file.*\[m4a\]"):
-        pack(tmp_path, tmp_path / "out", fields=["audio"], max_rejected=1)
 
 
 def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
@@ -218,6 +201,27 @@ def test_a_channel_can_be_chosen(tmp_path):
         read(path, channel=2)
 
 
+def test_channels_that_cancel_are_named_with_the_setting_that_keeps_one(tmp_path):
+    left = voice(1) / 32768
+    rights = {"opposed": -0.97 * left, "inverted": -left, "same": left, "other": voice(1, 1) / 32768, "mute": 0 * left}
+    (corpus := tmp_path / "c").mkdir()
+    for name, right in rights.items():
+        soundfile.write(corpus / f"{name}.wav", np.stack([left, right], axis=1), RATE, "FLOAT")
+
+    output = run(f"pack {corpus} {tmp_path}/out --fields audio --max_rejected 1")
+
+    ((message, warning),) = manifest(tmp_path / "out")["warnings"].items()
+    assert warning == {"count": 1, "example": "opposed", "kind": "cancelling channels"}
+    assert "audio.channel" in message
+    assert message in output
+    ((name, reason),) = rejects(tmp_path / "out").items()
+    assert (name, "audio.channel" in reason) == ("inverted", True)
+
+    run(f"pack {corpus} {tmp_path}/out --fields audio --audio.channel 0")
+    assert not manifest(tmp_path / "out")["warnings"]
+    assert np.array_equal(shardtts.Dataset(tmp_path / "out")["opposed"]["audio"], left)
+
+
 def test_a_clip_that_would_fill_the_memory_is_not_decoded(tmp_path):
     soundfile.write(path := tmp_path / "a.flac", voice(1), RATE)
     content = path.read_bytes()
@@ -228,7 +232,7 @@ def test_a_clip_that_would_fill_the_memory_is_not_decoded(tmp_path):
         decode(Clip(str(path)), AudioSettings(), 1e9, pytest.fail)
 
 
-@pytest.mark.parametrize("container", ["WAV", "FLAC", "OGG", "MP3", "stale header"])
+@pytest.mark.parametrize("container", ["WAV", "FLAC", "OGG", "MP3", "AIFF", "AU", "W64", "NIST", "CAF", "stale header"])
 def test_a_second_half_is_never_dropped_in_silence(tmp_path, container):
     halves = [io.BytesIO(), io.BytesIO()]
     for seed, half in enumerate(halves):

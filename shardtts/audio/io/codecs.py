@@ -1,6 +1,7 @@
-"""An open file becomes frames: through libsndfile, or PyAV for the containers that it does not know."""
+"""An open file becomes frames: through libsndfile, or FFmpeg for what that does not know."""
 
 import io
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -10,16 +11,17 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from shardtts.audio.io.containers import mp3_near, whole_audio
+from shardtts.audio.io.containers import mp3_near, nameless, once, whole_audio
+from shardtts.audio.io.fetch import shared_note
 from shardtts.audio.pcm import to_float
-from shardtts.errors import Error, Rejected, StorageError
-from shardtts.extras import optional_import
+from shardtts.errors import Rejected, StorageError
 from shardtts.format.members import WAV_HEADER_BYTES, wav_header
 from shardtts.reasons import Kind, Warn
 from shardtts.storage.local import explain_os_errors
 
 # A lossy frame rests on those before it, so decoding starts this much ahead of a segment.
 _RUN_UP_SECONDS = 0.5
+_UNKNOWN_FRAMES = 2**63 - 1  # What libsndfile says of a FLAC file that was streamed.
 
 
 class Sound(NamedTuple):
@@ -30,16 +32,20 @@ class Sound(NamedTuple):
     read: Callable[[int, int, str], NDArray[Any]]  # (frames, channels) from a start, a count and a dtype.
 
 
-def open_sound(file: BinaryIO, name: str, warn: Warn) -> AbstractContextManager[Sound]:
-    """The format goes by content."""
+def open_sound(
+    file: BinaryIO, name: str, warn: Warn, *, max_seconds: float = math.inf, notes: str | None = None
+) -> AbstractContextManager[Sound]:
+    """The format goes by content.
+
+    Some formats must be decoded to find their length. That is not done where a header states more than `max_seconds`,
+    and what it finds is left for other workers in the folder `notes`.
+    """
     with explain_os_errors("read", name):
         head, size = file.read(WAV_HEADER_BYTES), file.seek(0, os.SEEK_END)
-    if head[4:8] == b"ftyp":
-        return _open_m4a(file, name)
     rate, count = int.from_bytes(head[24:28], "little"), (size - WAV_HEADER_BYTES) // 2
     if 0 < rate < 1 << 20 and 0 < count < 1 << 30 and head == wav_header(count, rate):
         return nullcontext(_plain_wav(file, name, rate, count))
-    return _open_with_libsndfile(file, name, warn)
+    return _open_with_decoder(file, name, warn, max_seconds, notes)
 
 
 def _plain_wav(file: BinaryIO, name: str, rate: int, total: int) -> Sound:
@@ -56,7 +62,42 @@ def _plain_wav(file: BinaryIO, name: str, rate: int, total: int) -> Sound:
 
 
 @contextmanager
-def _open_with_libsndfile(file: BinaryIO, name: str, warn: Warn) -> Iterator[Sound]:
+def _open_with_decoder(file: BinaryIO, name: str, warn: Warn, max_seconds: float, notes: str | None) -> Iterator[Sound]:
+    def remember(survey: Callable[[], bytes]) -> bytes:
+        return shared_note(notes, survey) if notes else once(file, "survey", survey)
+
+    try:
+        content = whole_audio(file, warn)
+        if (sound := _try_libsndfile(content)) is not None:
+            with sound:
+                yield _from_libsndfile(sound, file, content)
+            return
+        from shardtts.audio.io.tracks import open_track  # Most corpora never need FFmpeg, which is slow to load.
+
+        with open_track(nameless(file), name, warn, remember) as track:
+            frames = track.count_frames(max_seconds)
+            yield Sound(track.rate, track.channels, frames, False, lambda start, count, _: track.read(start, count))
+    except soundfile.LibsndfileError as error:
+        raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name}: {error.error_string}") from None
+    except OSError as error:
+        raise StorageError(f"cannot read {name}: {error.strerror}") from error
+
+
+def _try_libsndfile(content: BinaryIO) -> soundfile.SoundFile | None:
+    """None unless it knows the format and the length."""
+    content.seek(0)
+    try:
+        # Given no name, libsndfile goes by content. It gets a descriptor of its own, as it closes it on failure.
+        sound = soundfile.SoundFile(os.dup(content.fileno()) if isinstance(content, io.FileIO) else content)
+    except soundfile.LibsndfileError:
+        return None
+    if sound.frames == _UNKNOWN_FRAMES:
+        sound.close()
+        return None
+    return sound
+
+
+def _from_libsndfile(sound: soundfile.SoundFile, file: BinaryIO, content: BinaryIO) -> Sound:
     def read(start: int, count: int, dtype: str) -> NDArray[Any]:
         frames: NDArray[Any]
         if start and sound.format == "MP3":
@@ -69,53 +110,4 @@ def _open_with_libsndfile(file: BinaryIO, name: str, warn: Warn) -> Iterator[Sou
         frames = sound.read(count, dtype=dtype, always_2d=True)
         return frames
 
-    try:
-        content = whole_audio(file, warn)
-        content.seek(0)
-        # Given no name, libsndfile goes by content. It gets a descriptor of its own, as it closes it on failure.
-        with soundfile.SoundFile(os.dup(content.fileno()) if isinstance(content, io.FileIO) else content) as sound:
-            yield Sound(sound.samplerate, sound.channels, sound.frames, sound.subtype == "PCM_16", read)
-    except soundfile.LibsndfileError as error:
-        raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name}: {error.error_string}") from None
-    except OSError as error:
-        raise StorageError(f"cannot read {name}: {error.strerror}") from error
-
-
-@contextmanager
-def _open_m4a(file: BinaryIO, name: str) -> Iterator[Sound]:
-    try:
-        av = optional_import("av")
-    except Error as error:  # It stops the build: a reject would be kept after the extra is installed.
-        raise Error(f"{name} is an m4a file, and {error}") from None
-
-    def read(start: int, count: int, dtype: str) -> NDArray[Any]:
-        frames, filled = np.zeros((count, stream.channels), dtype), 0
-        first = stream.start_time or 0
-        if (seconds := start / stream.rate - _RUN_UP_SECONDS) > 0:
-            container.seek(first + int(seconds / stream.time_base), stream=stream)
-        to_floats, position = av.AudioResampler("fltp"), None
-        for coded in container.decode(stream):
-            if position is None:
-                position = round((coded.pts - first) * stream.time_base * stream.rate) - start
-            if position > filled or (coded.sample_rate, coded.layout.nb_channels) != (stream.rate, stream.channels):
-                raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name} does not agree with its header")
-            for block in to_floats.resample(coded):
-                wanted = block.to_ndarray().T[filled - position :][: count - filled]
-                frames[filled : filled + len(wanted)] = wanted
-                filled, position = filled + len(wanted), position + block.samples
-            if filled == count:
-                break
-        return frames[:filled]
-
-    try:
-        file.seek(0)
-        with av.open(file, "r", format="mp4") as container:  # Left to probe, FFmpeg would follow playlists.
-            stream: Any = next(iter(container.streams.audio), None)
-            if stream is None or stream.codec_context is None or not (stream.duration and stream.rate):
-                raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name} has no audio track of known length")
-            stream.thread_count = 1
-            yield Sound(
-                stream.rate, stream.channels, round(stream.duration * stream.time_base * stream.rate), False, read
-            )
-    except av.FFmpegError as error:
-        raise Rejected.because(Kind.UNDECODABLE_AUDIO, f"{name}: {error.strerror}") from None
+    return Sound(sound.samplerate, sound.channels, sound.frames, sound.subtype == "PCM_16", read)

@@ -1,4 +1,4 @@
-"""Checks a header against its file: libsndfile reads one that was cut short without a word."""
+"""Checks a header against its file: the decoders read one that was cut short without a word."""
 
 import functools
 import io
@@ -9,9 +9,7 @@ import struct
 from collections.abc import Callable
 from typing import Any, BinaryIO, TypeVar
 
-import soundfile
-
-from shardtts.audio.io import mp3
+from shardtts.audio.io import mp3, parts
 from shardtts.errors import Rejected
 from shardtts.reasons import Kind, Reason, Warn
 from shardtts.storage.files import ReadAt, as_file
@@ -23,11 +21,7 @@ _SLACK_BYTES = 64
 _MAX_TRAILING_BYTES = 2048
 _MAX_SEARCHED_BYTES = 16 << 20  # Clips, and not long recordings.
 _FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
-_JOINED = Reason.of(
-    Kind.SURPLUS_AUDIO, "the file holds several streams, of which only the first could be read; convert it"
-)
 _MAX_CHUNKS = 100
-_MAX_COUNTED_FRAMES = 1 << 31
 _MAX_OGG_PAGE_BYTES = 27 + 255 + 255 * 255
 _OGG_END_OF_STREAM = 4
 _RECORDINGS_TO_REMEMBER = 1024
@@ -43,18 +37,22 @@ def whole_audio(file: BinaryIO, warn: Warn) -> BinaryIO:
         _check_ogg_end(head, read_at(max(0, size - _MAX_OGG_PAGE_BYTES), _MAX_OGG_PAGE_BYTES), warn)
         return file
     is_searched = head.startswith(b"fLaC") and size < _MAX_SEARCHED_BYTES
-    if is_searched and _once(file, "joined", lambda: _FLAC_START.search(read_at(4, size)) is not None):
-        raise Rejected(_JOINED)
-    if head.startswith(b"fLaC") and int.from_bytes(head[21:26], "big") % 2**36 == 0:
-        frames = _once(file, "length", lambda: _count_frames(as_file(read_at, size)))
-        return _with_head(file, head[:22] + frames.to_bytes(4, "big"), 26)
+    if is_searched and once(file, "joined", lambda: _FLAC_START.search(read_at(4, size)) is not None):
+        raise Rejected(parts.JOINED)
+    if parts.has_parts(head):
+        fault = once(file, "fault", lambda: parts.find_fault(read_at, size))
+        if fault and fault.kind != Kind.NO_END_MARK:
+            raise Rejected(fault)
+        if fault:
+            warn(fault)
+        return file
     if head.startswith(b"NIST_1A") and b"shorten" in head:
         raise Rejected.because(
             Kind.UNDECODABLE_AUDIO, "this SPHERE file is compressed with shorten; convert it with sph2pipe"
         )
     is_wav = head[:4] in (b"RIFF", b"RIFX", b"RF64") and head[8:12] == b"WAVE"
     if not is_wav and (first := mp3.find_start(read_at)) and not mp3.states_length(read_at, first):
-        scanned = _once(file, "length", functools.partial(mp3.scan, read_at, first))
+        scanned = once(file, "length", functools.partial(mp3.scan, read_at, first))
         return _with_head(file, mp3.head_with_length(first, scanned), first.audio_offset)
     start, declared = _find_wav_data(read_at, head) if is_wav else _declared_span(head)
     if is_wav and declared == 0 < start < size and not _is_whole_chunk(read_at(start, 8), size - start):
@@ -66,6 +64,8 @@ def whole_audio(file: BinaryIO, warn: Warn) -> BinaryIO:
             Kind.TRUNCATED_AUDIO, f"the header promises {declared:,} bytes, and the file has {size - start:,}"
         )
     end = start + declared + declared % 2
+    if declared and not is_wav and head[:4] in read_at(start + declared, 5):  # After any byte of padding.
+        raise Rejected(parts.JOINED)
     if is_wav and declared and size - end > _MAX_TRAILING_BYTES and not _is_tags(read_at(end, 64), size - end):
         raise Rejected.because(
             Kind.SURPLUS_AUDIO, f"the header states {declared:,} bytes, and the file has {size - start:,}"
@@ -73,11 +73,16 @@ def whole_audio(file: BinaryIO, warn: Warn) -> BinaryIO:
     return file
 
 
+def nameless(file: BinaryIO) -> BinaryIO:
+    """A view that gives a decoder no suffix to go by."""
+    return _with_head(file, b"", 0)
+
+
 def mp3_near(file: BinaryIO, whole: BinaryIO, sample: int) -> tuple[BinaryIO, int]:
     """A view of `whole`, the `whole_audio` of an MP3 `file`, that begins just before `sample`, and where that is."""
     read_at = functools.partial(_read_at, whole)
     first = mp3.find_start(read_at)
-    if first is None or not (frames := _once(file, "landmarks", functools.partial(mp3.scan, read_at, first))).total:
+    if first is None or not (frames := once(file, "landmarks", functools.partial(mp3.scan, read_at, first))).total:
         return as_file(read_at, whole.seek(0, os.SEEK_END)), 0
     head, rest, skipped = mp3.shortcut(read_at, first, frames, sample)
     return _with_head(whole, head, rest), skipped
@@ -97,7 +102,7 @@ def _with_head(file: BinaryIO, head: bytes, rest: int) -> BinaryIO:
     return as_file(read_at, len(head) + file.seek(0, os.SEEK_END) - rest)
 
 
-def _once(file: BinaryIO, what: str, find: Callable[[], Known]) -> Known:
+def once(file: BinaryIO, what: str, find: Callable[[], Known]) -> Known:
     """What takes a pass over a recording is remembered for its other segments."""
     if not isinstance(file, io.FileIO):
         return find()
@@ -111,22 +116,6 @@ def _once(file: BinaryIO, what: str, find: Callable[[], Known]) -> Known:
 @functools.lru_cache(maxsize=_RECORDINGS_TO_REMEMBER)
 def _known_of(*identity: int) -> dict[str, Any]:
     return {}
-
-
-class _FlacStream(soundfile.SoundFile):  # type: ignore[misc]
-    def seekable(self) -> bool:
-        """Or soundfile would seek after each read, which fails at the end of a file of unknown length."""
-        return False
-
-
-def _count_frames(file: BinaryIO) -> int:
-    total = 0
-    with _FlacStream(file) as stream:
-        while total < _MAX_COUNTED_FRAMES and (count := len(stream.read(1 << 16, dtype="int16"))):
-            total += count
-    if total == 0:
-        raise Rejected.because(Kind.NO_SAMPLES, "the FLAC stream is empty")
-    return total
 
 
 def _declared_span(head: bytes) -> tuple[int, int]:
@@ -149,10 +138,15 @@ def _check_ogg_end(head: bytes, tail: bytes, warn: Warn) -> None:
     page = tail[start:]
     if start < 0 or len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
         raise Rejected.because(Kind.TRUNCATED_AUDIO, "the last Ogg page is incomplete")
-    if page[14:18] != head[14:18]:  # The streams' serial numbers.
-        raise Rejected(_JOINED)
+    if page[14:18] != head[14:18] and _is_ogg_of_one_stream(head):  # The streams' serial numbers.
+        raise Rejected(parts.JOINED)
     if not page[5] & _OGG_END_OF_STREAM:
         warn(Reason(Kind.NO_END_MARK, "Ogg stream has no end mark, and may be cut short"))
+
+
+def _is_ogg_of_one_stream(head: bytes) -> bool:
+    """Otherwise it is a video, or has another codec, and FFmpeg reads all its streams."""
+    return b"\x01vorbis" in head[:64] or b"OpusHead" in head[:64]
 
 
 def _is_whole_chunk(chunk: bytes, bytes_left: int) -> bool:

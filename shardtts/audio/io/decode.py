@@ -1,6 +1,7 @@
 """An audio file becomes mono 16-bit samples at a chosen rate, or is rejected with its reason."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from shardtts.audio.dsp.steps import resample
 from shardtts.audio.io.codecs import Sound, open_sound
-from shardtts.audio.io.fetch import open_origin
+from shardtts.audio.io.fetch import notes_folder, open_origin
 from shardtts.audio.pcm import Pcm, Samples, to_pcm
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import Rejected
@@ -23,6 +24,8 @@ DECODER_VERSION = 1
 _SLACK_SECONDS = 0.1
 # Decoders and resamplers overshoot a little. Far beyond that, a file holds integers stored as floats.
 _MAX_PEAK = 4.0
+# The sum of unrelated channels, or of one and silence, has all their energy. Only opposed channels lose any.
+_LEAST_ENERGY_KEPT = 0.5
 _FIRST_SAMPLES = 4096  # Enough, nearly always, to show that a clip is not silent.
 
 
@@ -43,7 +46,7 @@ def declared_seconds(clip: Clip) -> float:
         return clip.seconds or 0.0
     if isinstance(clip.origin, PackedAudio):
         return clip.origin.num_samples / clip.origin.sample_rate
-    with _open(clip, AudioSettings.max_decoded_bytes, lambda message: None, keep=True) as sound:
+    with _open(clip, AudioSettings.max_decoded_bytes, 0, lambda message: None, keep=True) as sound:
         return _frame_span(sound, clip)[1] / sound.rate
 
 
@@ -52,7 +55,7 @@ def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) 
     if isinstance(clip.origin, PackedAudio) and settings.are_met_by(clip.origin.sample_rate, clip.origin.steps):
         settings = dataclasses.replace(settings, steps=())
     is_part = (clip.start_seconds, clip.seconds, clip.channel) != (0, None, None)
-    with _open(clip, settings.max_decoded_bytes, warn, keep=is_part) as sound:
+    with _open(clip, settings.max_decoded_bytes, max_seconds, warn, keep=is_part) as sound:
         start, count = _frame_span(sound, clip)
         if count > max_seconds * sound.rate:  # Before decoding, to spare the memory.
             raise Rejected.because(
@@ -90,7 +93,7 @@ def _convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: W
     if channels == 1:
         samples = frames[:, 0]
     elif settings.channel == "mean":
-        samples = frames.T.copy().sum(axis=0) / np.float32(channels)
+        samples = _mean_of_channels(frames, warn)
     elif settings.channel < channels:
         samples = frames[:, settings.channel].copy()
     else:
@@ -105,6 +108,19 @@ def _convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: W
     return to_pcm(samples)
 
 
+def _mean_of_channels(frames: Samples, warn: Warn) -> Samples:
+    channels = frames.T.copy()
+    total: Samples = channels.sum(axis=0)
+    if np.square(total).sum() < _LEAST_ENERGY_KEPT * np.square(channels, out=channels).sum():
+        advice = "set audio.channel to 0 to keep the first alone"
+        if not total.any():
+            raise Rejected.because(Kind.SILENT_AUDIO, f"the channels cancel when they are averaged; {advice}")
+        warn(
+            Reason(Kind.CANCELLING_CHANNELS, f"channels are out of phase, and cancel when they are averaged; {advice}")
+        )
+    return total / np.float32(len(channels))
+
+
 def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
     seconds = sound.frames / sound.rate
     if clip.start_seconds > seconds or clip.start_seconds + (clip.seconds or 0) > seconds + _SLACK_SECONDS:
@@ -115,11 +131,15 @@ def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
 
 
 @contextmanager
-def _open(clip: Clip, max_bytes: int, warn: Warn, *, keep: bool) -> Iterator[Sound]:
+def _open(clip: Clip, max_bytes: int, max_seconds: float, warn: Warn, *, keep: bool) -> Iterator[Sound]:
     if clip.origin is None:
         raise Rejected.because(Kind.MISSING_AUDIO, "only its codes were read")
+    notes = None
+    if clip.start_seconds or clip.seconds is not None:  # A segment's recording may be of any length, and has others.
+        max_seconds = math.inf
+        notes = clip.spool and notes_folder(clip.origin, clip.spool)
     with (
         open_origin(clip.origin, clip.spool, max_bytes, keep=keep) as file,
-        open_sound(file, shown(clip.origin), warn) as sound,
+        open_sound(file, shown(clip.origin), warn, max_seconds=max_seconds, notes=notes) as sound,
     ):
         yield sound

@@ -12,7 +12,7 @@ import signal
 import stat
 import subprocess
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -62,6 +62,20 @@ def open_origin(origin: Origin, spool: str | None, max_bytes: int, *, keep: bool
         if not keep:
             path.unlink()
         return file
+
+
+def notes_folder(origin: Origin, spool: str) -> str:
+    """Where `shared_note` keeps what is known of this recording."""
+    return os.path.join(spool, fingerprint("notes", repr(origin)))
+
+
+def shared_note(folder: str, find: Callable[[], bytes]) -> bytes:
+    """What `find` gives. The first worker to ask calls it, and the others wait and read that."""
+    path = Path(folder, "note")
+    with explain_os_errors("write", path), _locked(path.parent):
+        if not path.exists():
+            _save(path, [find()])
+        return path.read_bytes()
 
 
 def _open_path(path: str) -> BinaryIO:
