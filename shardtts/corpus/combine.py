@@ -6,38 +6,26 @@ import itertools
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from shardtts.corpus.codes import CodesSearch
 from shardtts.corpus.id_lists import read_ids
 from shardtts.corpus.layouts.detection import find_parts
-from shardtts.corpus.names import split_of_folder, split_of_shard
+from shardtts.corpus.placing import HELD_OUT, PlacedFiles, place
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.source import Corpus, CorpusSource
+from shardtts.corpus.unheeded import Unheeded
 from shardtts.corpus.utterance import Row, source_of
 from shardtts.errors import UsageError
 from shardtts.format.manifest import Home
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
-from shardtts.storage.files import is_url
 from shardtts.storage.origins import shown
 
 _ONE_CORPUS = (str, os.PathLike, Corpus)
 _PLACES_SHOWN = 3
 
 Find = Callable[[Reading], list[Found]]
-
-
-class _PlacedFiles(NamedTuple):
-    found: Found
-    reading: Reading
-    home: str  # Parts with one home are one corpus: the listings in a folder, or the folders of its splits.
-    subfolder: str
-    split: str | None
-
-    @property
-    def shard_split(self) -> str | None:
-        return split_of_shard(os.path.basename(self.found.place))
 
 
 class _Exclusion:
@@ -99,12 +87,10 @@ def read_rows(
 def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -> Iterator[Row]:
     corpora = context.corpora
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
-    homes: dict[tuple[str | None, str], list[_PlacedFiles]] = {}
-    for corpus in corpora:
-        reading = Reading(corpus, notify, codes=context.codes)
-        for found in find(reading):
-            part = _placed(found, reading)
-            homes.setdefault((corpus.name, part.home), []).append(part)
+    readings = [Reading(corpus, notify, codes=context.codes) for corpus in corpora]
+    homes: dict[tuple[str | None, str], list[PlacedFiles]] = {}
+    for part in place([(found, reading) for reading in readings for found in find(reading)], context.has_train):
+        homes.setdefault((part.reading.corpus.name, part.home), []).append(part)
     earlier = {(home.given_name, home.folder): home for home in context.earlier_homes}
     for (given, folder), parts in homes.items():
         home = earlier.get((given, shown(folder))) or _new_home(given, folder, homes)
@@ -112,14 +98,14 @@ def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -
         name = home.prefix.removesuffix("/")
         notify(_describe([part.found for part in parts], name))
         corpus = parts[0].reading.corpus
-        rows: Iterable[Row] = itertools.islice(_read_parts(parts, home, context.has_train), corpus.limit)
+        rows: Iterable[Row] = itertools.islice(_read_parts(parts, home), corpus.limit)
         rows = (_named(row, name) for row in rows) if name else rows
         yield from rows if corpus.exclude is None else map(exclusions[corpus.exclude].apply, rows)
     for exclusion in exclusions.values():
         notify(str(exclusion))
 
 
-def _new_home(given: str | None, folder: str, homes: dict[tuple[str | None, str], list[_PlacedFiles]]) -> Home:
+def _new_home(given: str | None, folder: str, homes: dict[tuple[str | None, str], list[PlacedFiles]]) -> Home:
     namesakes = [other for name, other in homes if name == given and other != folder]
     # A given name is enough, unless the corpus turned out to be several.
     needs_own = bool(namesakes) or (given is None and len(homes) > 1)
@@ -129,25 +115,15 @@ def _new_home(given: str | None, folder: str, homes: dict[tuple[str | None, str]
     return Home(shown(folder), given, "".join(f"{name}/" for name in names), lone_subfolder)
 
 
-def _placed(found: Found, reading: Reading) -> _PlacedFiles:
-    folder = found.folder if is_url(found.folder) else os.path.abspath(found.folder)
-    above, name = os.path.split(folder)
-    if not found.is_whole and (split := split_of_folder(name)):
-        return _PlacedFiles(found, reading, above, f"{name}/", found.split or split)
-    return _PlacedFiles(found, reading, folder, "", found.split)
-
-
-def _read_parts(parts: list[_PlacedFiles], home: Home, has_train: bool) -> Iterator[Row]:
-    # Without a split for training, such as in LibriSpeech's dev-clean alone, it is all meant to be trained on.
-    has_splits = has_train or any(part.split == "train" for part in parts)
+def _read_parts(parts: list[PlacedFiles], home: Home) -> Iterator[Row]:
     # Tars that were renamed, as to shard-000000.tar, name no split.
     has_shard_splits = any(part.shard_split == "train" for part in parts)
-    for part in sorted(parts, key=lambda part: has_splits and part.split != "train"):
-        split = part.split if has_splits else None
+    unheeded = Unheeded(parts[0].reading.notify)
+    for part in sorted(parts, key=lambda part: (part.split in HELD_OUT, part.split is None)):  # For --limit.
         prefix = "" if part.subfolder == home.lone_subfolder else part.subfolder
         shard_split = part.shard_split if has_shard_splits else None
-        reading = dataclasses.replace(part.reading, split=split, shard_split=shard_split, id_prefix=prefix)
-        yield from part.found.read(reading)
+        reading = dataclasses.replace(part.reading, split=part.split, shard_split=shard_split, id_prefix=prefix)
+        yield from unheeded.watch(part, part.found.read(reading))
         for column in reading.roles.unmet.values():
             reading.notify(f"--columns names {column!r}, and {part.found.place} has no such column")
 

@@ -27,6 +27,8 @@ _ROLES = {name: (rank, role) for role, names in _SPELLINGS.items() for rank, nam
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test"}
 SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_NAMES)})\d*(?:[-_.](?:clean|other|set|[a-z]*\d+[a-z]?))*", re.IGNORECASE)
+_HELD_OUT_WORDS = {name for name, split in SPLIT_NAMES.items() if split != "train"}
+_HELD_OUT_WORDS |= {"devel", "development", "devset", "evaluation", "heldout", "holdout", "testing", "testset"}
 _SHARD_NAME = re.compile(rf"({SPLIT_PATTERN})-\d{{6}}(?:-[0-9a-f]{{16}})?\.tar")  # A plain copy has no hash.
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".sph", ".aiff", ".aif", ".au", ".w64", ".oga")
@@ -60,6 +62,11 @@ def words_of(file_name: str) -> set[str]:
 def split_of_file(name: str) -> str | None:
     splits = {SPLIT_NAMES[word] for word in words_of(name) & SPLIT_NAMES.keys()}
     return splits.pop() if len(splits) == 1 else None
+
+
+def sounds_held_out(name: str) -> bool:
+    """Whether any of its words says so. That is enough for a notice, though not to give it a split."""
+    return not _HELD_OUT_WORDS.isdisjoint(words_of(name))
 
 
 def split_of_shard(name: str) -> str | None:

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from pathlib import Path
 
 from shardtts.corpus.layouts import tars
 from shardtts.corpus.names import is_litter, split_of_file
@@ -17,6 +18,10 @@ from shardtts.storage.origins import shown
 READERS = {"webdataset": tars.read, "parquet": parquet.read}
 
 _SUFFIXES = {".tar": "webdataset", ".tar.gz": "webdataset", ".tgz": "webdataset", ".parquet": "parquet"}
+_TO_UNPACK = re.compile(
+    r"(.+?)\.(?:zip|7z|rar|tbz2?|txz|tgz|tar\.(?:gz|bz2|xz|zst))(?:\.(?:\d+|part\w*|aes))?", re.IGNORECASE
+)
+_SIGNATURES_TO_UNPACK = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08", b"7z\xbc\xaf", b"Rar!\x1a", b"\xfd7zXZ")
 _BRACES = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _MAX_FILES = 1_000_000
 _METADATA = "metadata.parquet"
@@ -29,6 +34,20 @@ def layout_by_name(name: str) -> str | None:
 def layout_by_content(location: str) -> str | None:
     head = StoredFile.at(location).read_at(0, 512)
     return "webdataset" if tars.is_tar(head) else "parquet" if parquet.is_parquet(head) else None
+
+
+def refuse_if_to_unpack(location: str) -> None:
+    """For what is neither a tar nor Parquet. Content counts only where there is no suffix, as a workbook is a zip."""
+    stored = StoredFile.at(location)
+    has_signature = "." not in stored.name and stored.read_at(0, 8).startswith(_SIGNATURES_TO_UNPACK)
+    if has_signature or _TO_UNPACK.fullmatch(stored.name):
+        raise CorpusError(f"{shown(location)} is an archive; unpack it, and give the folder")
+
+
+def not_unpacked(folder: Folder) -> list[Path]:
+    """Its compressed archives, less those with a folder of their name beside them."""
+    names = filter(None, map(_TO_UNPACK.fullmatch, folder.files))
+    return [folder.path / name[0] for name in names if name[1] not in folder.subfolders]
 
 
 def found(layout: str, location: str) -> Found:
@@ -53,6 +72,8 @@ def find(location: str, layout: str | None) -> list[Found]:
         raise CorpusError(f"{shown(location)}: only tars and Parquet are read from a URL or by a pattern")
     locations = _expand(location)
     name = StoredFile.at(locations[0]).name
+    if _TO_UNPACK.fullmatch(name) and not layout and not layout_by_name(name):
+        raise CorpusError(f"{shown(locations[0])} is an archive; unpack it on a disk, and give the folder")
     if layout_by_name(name) is None and not (location.startswith("http") or is_pattern(location)):
         entries = open_store(location).entries()
         files = [f"{location.rstrip('/')}/{entry}" for entry in sorted(entries) if not is_litter(entry)]

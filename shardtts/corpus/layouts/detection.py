@@ -4,7 +4,22 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from shardtts.corpus.layouts import aishell3, archives, exports, kaldi, lhotse, listings, sidecars, vctk
+from shardtts.corpus.layouts import (
+    aishell3,
+    archives,
+    baker,
+    exports,
+    festvox,
+    gigaspeech,
+    hifitts,
+    jsut,
+    kaldi,
+    lhotse,
+    listings,
+    mls,
+    sidecars,
+    vctk,
+)
 from shardtts.corpus.names import has_audio_suffix, split_of_folder
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tree import Folder, walk
@@ -18,9 +33,25 @@ _FINDERS: dict[tuple[str, ...], Callable[[Folder, Reading], list[Found]]] = {
     ("kaldi",): kaldi.find,
     ("lhotse",): lhotse.find,
     ("aishell3",): aishell3.find,
+    ("mls",): mls.find,
+    ("hifitts",): hifitts.find,
+    ("gigaspeech",): gigaspeech.find,
     listings.LAYOUTS: listings.find,
     ("parquet",): archives.find_metadata,
     ("vctk",): vctk.find,
+    # After the listings, so that one which a user has made from these is the one that is read.
+    ("jsut",): jsut.find,
+    ("festvox",): festvox.find,
+    ("baker",): baker.find,
+}
+# Listings that are known by their names, when one is given in place of its folder.
+_FILE_FINDERS: dict[str, Callable[[Path, Reading], list[Found]]] = {
+    "mls": mls.find_file,
+    "hifitts": hifitts.find_file,
+    "gigaspeech": gigaspeech.find_file,
+    "jsut": jsut.find_file,
+    "festvox": festvox.find_file,
+    "baker": baker.find_file,
 }
 LAYOUTS = {*(layout for layouts in _FINDERS for layout in layouts), *archives.READERS, *sidecars.LAYOUTS}
 
@@ -55,9 +86,13 @@ def _in_file(path: Path, reading: Reading) -> list[Found]:
     layout = layout or archives.layout_by_content(str(path)) or archives.layout_by_name(path.name)
     if layout in archives.READERS:
         return [archives.found(layout, str(path))]
+    archives.refuse_if_to_unpack(str(path))
     if has_audio_suffix(path.name) or layout in ("kaldi", "vctk", *sidecars.LAYOUTS):
         raise CorpusError(f"{path} is not a listing; give the corpus's folder")
-    return [listings.found(path, reading)]
+    if layout in _FILE_FINDERS:
+        return _FILE_FINDERS[layout](path, reading)
+    finders = _FILE_FINDERS.values() if layout is None else ()
+    return next(filter(None, (find(path, reading) for find in finders)), None) or [listings.found(path, reading)]
 
 
 def _in_folder(root: Path, reading: Reading) -> list[Found]:
@@ -66,19 +101,39 @@ def _in_folder(root: Path, reading: Reading) -> list[Found]:
     finders = [find for layouts, find in _FINDERS.items() if layout is None or layout in layouts]
     parts: list[Found] = []
     rest: list[Folder] = []
+    to_unpack: list[Path] = []
     for folder in walk(root):
+        to_unpack += archives.not_unpacked(folder)
         if here := next(filter(None, (find(folder, reading) for find in finders)), None):
             parts += here
             folder.subfolders.clear()
         else:
             rest.append(folder)
-    if not parts:
-        return _loose_files(root, rest, layout)
+    if parts:
+        _tell_of_unlisted(root, rest, reading)
+    else:
+        parts = _loose_files(root, rest, layout)
+    _tell_of_archives(to_unpack, parts, reading)
+    return parts
+
+
+def _tell_of_unlisted(root: Path, rest: list[Folder], reading: Reading) -> None:
     holders = (folder.path for folder in rest if any(map(_holds_speech, folder.files)))
     if unlisted := sorted({root.joinpath(*path.relative_to(root).parts[:1]) for path in holders}):
-        more = f" and {len(unlisted) - 1:,} more" if len(unlisted) > 1 else ""
-        reading.notify(f"of the audio in {unlisted[0]}{more}, only what the listings name is read")
-    return parts
+        reading.notify(f"of the audio in {_first_of(unlisted)}, only what the listings name is read")
+
+
+def _tell_of_archives(to_unpack: list[Path], parts: list[Found], reading: Reading) -> None:
+    mentioned = {str(path) for part in parts for path in (part.place, *part.passed_over)}
+    if unread := [path for path in to_unpack if str(path) not in mentioned]:
+        message = f"nothing is read from {_first_of(unread)}; if an archive holds the corpus or a part of it, unpack it"
+        if not parts:
+            raise CorpusError(message)
+        reading.notify(message)
+
+
+def _first_of(paths: list[Path]) -> str:
+    return f"{paths[0]} and {len(paths) - 1:,} more" if len(paths) > 1 else str(paths[0])
 
 
 def _holds_speech(name: str) -> bool:

@@ -23,6 +23,7 @@ from shardtts.reasons import Kind, Reason
 from shardtts.storage.spill import open_spill
 
 _MANIFEST = re.compile(r"(.*(cuts|supervisions|recordings).*)\.jsonl?(?:\.gz)?")
+_LIBRIHEAVY = re.compile(r"libriheavy_cuts_(\w+)")
 
 
 class _Source(msgspec.Struct):
@@ -97,7 +98,7 @@ def _read(path: Path, reading: Reading) -> Iterator[Row]:
 
 
 def _rows(path: Path, kind: str, recordings: KeyedLines, reading: Reading) -> Iterator[Row]:
-    locator = reading.locator(path.parent)
+    locator, libriheavy = reading.locator(path.parent), _LIBRIHEAVY.match(path.name)
     for source, row in jsonl.objects(reading.listing(path), reading.corpus.max_json_depth):
         if isinstance(row, LeftOut):
             yield row
@@ -107,6 +108,8 @@ def _rows(path: Path, kind: str, recordings: KeyedLines, reading: Reading) -> It
         except msgspec.ValidationError as error:
             yield LeftOut(str(row.get("id", "")), source, Reason.of(Kind.MALFORMED_ROW, str(error)))
             continue
+        if libriheavy:  # Its four test sets become one split.
+            cut.custom = {"subset": libriheavy[1], **(cut.custom or {})}
         whole = _Supervision(cut.id, duration=cut.duration, channel=cut.channel)
         for supervision in cut.supervisions or [whole]:
             try:
@@ -167,6 +170,8 @@ def _utterance(cut: _Cut, part: _Supervision, source: str, folder: Path, locator
     labels = {"gender": part.gender, **(cut.custom or {}), **(part.custom or {})}
     values = {"id": part.id, "text": part.text, "speaker": part.speaker, "language": part.language}
     values["normalized_text"] = labels.pop("normalized_text", None)
+    if not part.text and isinstance(labels.get("texts"), list) and labels["texts"]:
+        values["text"], labels = _as_libriheavy(labels, reading)
     return reading.utterance(
         kaldi.command(file.source, folder, reading) if file.type == "command" else locator.locate(file.source),
         source,
@@ -176,3 +181,14 @@ def _utterance(cut: _Cut, part: _Supervision, source: str, folder: Path, locator
         seconds=part.duration,
         channel=file.channels.index(channels[0]) if len(channels) == 1 < len(file.channels) else None,
     )
+
+
+def _as_libriheavy(custom: dict[str, Any], reading: Reading) -> tuple[Any, dict[str, Any]]:
+    """The transcript and the labels. Its `texts` are the book's words, and then what a recogniser heard."""
+    from_book, *heard = custom["texts"]
+    labels = {name: label for name, label in custom.items() if name not in ("texts", "pre_texts")}
+    if "pre_texts" in custom:
+        reading.notify("Libriheavy's pre_texts are not kept: they are the book's text before each clip")
+    return from_book.strip() if isinstance(from_book, str) else from_book, labels | {
+        "asr_text": next(iter(heard), None)
+    }

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import re
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from shardtts.corpus.names import SPLIT_NAMES, has_audio_suffix, split_of_file, 
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tables import jsonl, table
 from shardtts.corpus.tree import Folder
+from shardtts.corpus.utterance import Utterance
 from shardtts.errors import CorpusError
 
 TABLES = ("ljspeech", "filelist", "table", "audiofolder", "common_voice")
@@ -21,6 +24,7 @@ _NAME = re.compile(
 )
 _LISTING_WORDS = {"metadata", "manifest", "filelist", "validated", "transcripts"}
 _MAX_FILES_TO_OPEN = 30  # More text files than that in one folder are transcripts.
+_ROWS_TO_COMPARE = 200
 
 
 def found(path: Path, reading: Reading) -> Found:
@@ -40,7 +44,7 @@ def found(path: Path, reading: Reading) -> Found:
 
 
 def find(folder: Folder, reading: Reading) -> list[Found]:
-    """The listing of each split if there is one for training, otherwise the one that names no split."""
+    """The listings of each split if there is one for training, otherwise those that name no split."""
     candidates = _candidates(folder, reading)
     by_split: dict[str | None, list[Path]] = {}
     for path in candidates:
@@ -50,16 +54,52 @@ def find(folder: Folder, reading: Reading) -> list[Found]:
         groups = [paths for split, paths in by_split.items() if split is not None]
     else:
         groups = [by_split.get(None) or [path for paths in by_split.values() for path in paths]] if by_split else []
-    chosen = [_only_one(paths) for paths in groups]
+    chosen = [path for paths in groups for path in _without_rivals(paths, reading)]
     passed_over = [path for path in candidates if path not in chosen]
+    if "train" not in by_split and (unused := [path for path in passed_over if split_of_file(path.name)]):
+        reading.notify(
+            f"the split in {unused[0]} is not used, as no listing beside it is called train, and any of its clips "
+            f"that {chosen[0]} has are trained on; to use it, give the path of each listing"
+        )
     return [found(path, reading)._replace(passed_over=passed_over) for path in chosen]
 
 
-def _only_one(paths: list[Path]) -> Path:
-    usual = [path for path in paths if _has_usual_name(path.name)] or paths
-    if len(usual) > 1:
-        raise CorpusError(f"both {usual[0]} and {usual[1]} could be the listing; give the path of each that is meant")
-    return usual[0]
+def _without_rivals(paths: list[Path], reading: Reading) -> list[Path]:
+    """Listings of one shape are parts of one corpus, unless they list the same clips, as two versions of one do."""
+    first, *others = usual = [path for path in paths if _has_usual_name(path.name)] or paths
+    if not others:
+        return usual
+    shape = _shape_of(first, reading)
+    for path in others:
+        if _shape_of(path, reading) != shape:
+            raise _rivals(first, path)
+    listed_in: dict[str, Path] = {}
+    for path in usual:
+        for utterance_id in _first_ids(path, reading):
+            if listed_in.setdefault(utterance_id, path) != path:
+                raise _rivals(listed_in[utterance_id], path)
+    return usual
+
+
+def _rivals(one: Path, other: Path) -> CorpusError:
+    return CorpusError(f"both {one} and {other} could be the listing; give the path of each that is meant")
+
+
+def _shape_of(path: Path, reading: Reading) -> Hashable:
+    """Objects may differ in their labels, and in whether they name a language or the like."""
+    listing = reading.listing(path)
+    if jsonl.is_json(listing):
+        roles = reading.roles.among(tuple(jsonl.first_object(listing, reading.corpus.max_json_depth)))
+        return frozenset(key for key, role in roles.items() if role in ("id", "audio", "text"))
+    shape = table.find_shape(listing, reading, reading.locator(path.parent))
+    return (shape.separator, shape.header) if shape else None
+
+
+def _first_ids(path: Path, reading: Reading) -> list[str]:
+    """A clip that is repeated further down is rejected as a duplicate."""
+    quiet = dataclasses.replace(reading, notify=lambda message: None)
+    rows = itertools.islice(found(path, quiet).read(quiet), _ROWS_TO_COMPARE)
+    return [str(row.id) for row in rows if isinstance(row, Utterance)]
 
 
 def _candidates(folder: Folder, reading: Reading) -> list[Path]:
@@ -70,12 +110,16 @@ def _candidates(folder: Folder, reading: Reading) -> list[Path]:
             name: stem for name, stem in names.items() if stem not in clips and stem.partition(".")[0] not in clips
         }
     tables = [name for name in names if not name.lower().endswith((".txt", ".json"))]
-    worth_opening = names if len(names) <= _MAX_FILES_TO_OPEN else tables[:_MAX_FILES_TO_OPEN]
+    lists_audio = functools.cache(lambda name: _lists_audio(folder.path / name, reading))
+    if len(names) <= _MAX_FILES_TO_OPEN:
+        worth_opening = set(names)
+    else:  # If one is a listing, the others may be its siblings: Emilia has over a hundred in a folder.
+        worth_opening = set(tables if any(map(lists_audio, tables[:_MAX_FILES_TO_OPEN])) else ())
     return [
         folder.path / name
         for name in names
         if (_has_usual_name(name) and not name.lower().endswith(".json"))
-        or ((name in worth_opening or _has_usual_name(name)) and _lists_audio(folder.path / name, reading))
+        or ((name in worth_opening or _has_usual_name(name)) and lists_audio(name))
     ]
 
 

@@ -25,6 +25,7 @@ from shardtts.storage.origins import TarMember
 
 # A later one overrides an earlier.
 _TEXT_SUFFIXES = {".json": None, ".lab": "text", ".txt": "text", ".normalized.txt": "normalized_text"}
+_LISTING_KINDS = {"csv", "tsv", "jsonl", "list", "scp", "done.data"}
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _REMOTE_BUFFER_BYTES = 8 << 20
 _MAX_READ_BYTES = 1 << 20
@@ -150,9 +151,11 @@ def _groups(location: str, stored: StoredFile, file: BinaryIO, reading: Reading)
         reading.notify(
             f"members that end in {', '.join(f'.{kind}' for kind, _ in ignored.most_common(_KINDS_SHOWN))} are not used"
         )
+    is_paired = any((group.audio or group.codes) and group.texts for group in groups.values())
+    if not is_paired and not _LISTING_KINDS.isdisjoint(ignored):
+        reading.notify(f"a listing inside a tar is not read; if {stored} holds a corpus's folder, unpack it")
     if not reading.codes.needs_audio and not codes_suffix:  # The codes are in the .json members.
         return groups
-    is_paired = any((group.audio or group.codes) and group.texts for group in groups.values())
     return groups if is_paired or not any(group.texts for group in groups.values()) else _by_first_dot(groups)
 
 
@@ -221,7 +224,10 @@ class _Headers:
 
 def _members(file: BinaryIO, stored: StoredFile) -> Iterator[tarfile.TarInfo]:
     if file.read(8).startswith(_COMPRESSED):
-        raise CorpusError(f"{stored} is compressed, so its members cannot be read where they lie; decompress it")
+        raise CorpusError(
+            f"{stored} is compressed, so its members cannot be read where they lie; "
+            "unpack it and give the folder, or if it is a WebDataset shard, decompress it"
+        )
     file.seek(0)
     after = "its start"
     try:
