@@ -87,7 +87,7 @@ class Reading:
         if not segment:
             labels |= _times_as_labels(values, roles)
         if "id" not in values:
-            values["id"] = self.id_prefix + locator.id_of(path) + _mark_of(segment)
+            values["id"] = self.id_prefix + locator.id_of(path) + mark_of(segment)
         return self.utterance(path, source, values, labels, **segment)
 
     def from_codes(self, row: Mapping[str, Any], source: str) -> Utterance:
@@ -95,7 +95,7 @@ class Reading:
         values, labels = self._sort(row)
         labels |= _times_as_labels(values, self.roles.among(tuple(row)))
         if "id" not in values and (name := _file_name(values.get("audio"))):
-            values["id"] = self.id_prefix + id_of_name(name) + _mark_of(_segment(values))
+            values["id"] = self.id_prefix + id_of_name(name) + mark_of(_segment(values))
         elif "id" not in values:
             file, _, number = source.rpartition(":")
             values["id"] = f"{self.id_prefix}{Path(file).stem}/{number}"
@@ -175,7 +175,7 @@ def _file_name(audio: Any) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def _mark_of(segment: Mapping[str, Any]) -> str:
+def mark_of(segment: Mapping[str, Any]) -> str:
     """What tells the ids of one file's segments apart."""
     start = segment.get("start_seconds")
     return f"@{start:.3f}" if type(start) is float else ""

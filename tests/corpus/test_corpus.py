@@ -405,3 +405,10 @@ def test_a_row_is_taken_for_neither_a_title_nor_a_header(tmp_path):
 def test_two_folders_that_become_one_audio_root_are_named(tmp_path):
     write_files(tmp_path, {"metadata.csv": "/x/alice/1.wav|One.\n/x/bob/2.wav|Two.\n", "bob/1.wav": 0.1})
     assert "both /x/alice/ and /x/bob/ are taken for" in notices(tmp_path, audio_root=tmp_path / "bob")[-1]
+
+
+@pytest.mark.parametrize(("row", "empty"), [("a.wav,,3", "start"), ("a.wav,2,", "end")])
+def test_a_segment_with_one_time_missing_is_mentioned(tmp_path, row, empty):
+    write_files(tmp_path, {"metadata.csv": f"file,start,end\nb.wav,,\n{row}\n"})
+    said = f"{tmp_path}/metadata.csv: a segment with no {empty} reaches to that edge of its recording"
+    assert notices(tmp_path)[1:] == [said]

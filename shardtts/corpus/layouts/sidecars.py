@@ -1,5 +1,6 @@
-"""Trees of audio files with no listing: a transcript beside each, LibriTTS, LibriSpeech, or no text at all."""
+"""Trees of audio files with no listing: a transcript or labels beside each, LibriTTS, LibriSpeech, or no text."""
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -9,9 +10,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from shardtts.corpus.names import AUDIO_FOLDERS, has_audio_suffix, stem_of
-from shardtts.corpus.rows import Found, Reading
-from shardtts.corpus.utterance import Row
+from shardtts.corpus import speaker_folders
+from shardtts.corpus.audacity import BadLabel, Label, is_alignment, read_labels
+from shardtts.corpus.names import has_audio_suffix, stem_of
+from shardtts.corpus.rows import Found, Reading, mark_of
+from shardtts.corpus.utterance import Row, Utterance
 from shardtts.errors import CorpusError
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
@@ -22,13 +25,14 @@ LAYOUTS = (*_LIBRI, "sidecar", "audio")
 _CHAPTER_SUFFIX = ".trans.txt"
 # The likeliest to be spoken as written comes first.
 _TEXT_SUFFIXES = (".normalized.txt", ".original.txt", ".lab", ".txt")
-_KIND_FOLDERS = {*AUDIO_FOLDERS, "txt", "text", "texts", "lab", "transcripts"}  # wav/a.wav goes with txt/a.txt.
 _NOTES = re.compile("readme|licen[cs]e|copying|notice|notes?|books|chapters|speakers", re.IGNORECASE)
 
 _TIMED_LABELS = re.compile(r"(?:[\d.]+\s+[\d.]+\s+[^\s\d]\S*(?:\s+|\Z)){2}")
+_HTK_LABEL = re.compile(r"\d+\s+\d{5,}\s")  # Its times count in 100 ns, or in samples.
 _TIMIT_SPAN = re.compile(r"\A0 \d{4,} ")
 
 _Texts = dict[str, tuple[str, str | None]]  # By key: the source, and the text unless that is a file yet to be read.
+_Labels = tuple[str, list[Label | BadLabel]]  # With the file that they are in.
 
 
 def layout_of(files: list[str]) -> str | None:
@@ -50,12 +54,16 @@ def found(layout: str, folder: Path, files: list[str]) -> Found:
 
 def read_text(path: Path, reading: Reading) -> str:
     """A transcript that is a file of its own."""
+    return " ".join(line for _, line in _read_lines(path, reading))
+
+
+def _read_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
     listing, lines, length = reading.listing(path), [], 0
     for number, line in listing.lines():
         if (length := length + len(line)) > listing.max_line_chars:
             raise listing.too_long(number)
-        lines.append(line)
-    return " ".join(lines)
+        lines.append((number, line))
+    return lines
 
 
 def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iterator[Row]:
@@ -73,33 +81,64 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
             values["id"] = name = key.rpartition("/")[2]
             values["speaker"], *chapter = re.split("[-_]", name)[:2]
             labels = dict(zip(("subset", "chapter"), (os.path.basename(root), *chapter), strict=False))
-        elif "/" in key and reading.corpus.speaker is None:  # As the Montreal Forced Aligner has it.
+        elif "/" in key and reading.corpus.speaker is None:
             values["speaker"] = key.partition("/")[0]
-            reading.notify("speakers are named after the folders; --speaker gives all one name")
+            reading.notify(speaker_folders.NOTICE)
+        path = os.path.join(root, file)
         if layout == "audio":
             values["id"] += os.path.splitext(file)[1] if counts[key] > 1 else ""
-        elif key in texts and (text := _spoken(*texts[key], reading)) is not None:
-            source, values["text"] = texts[key][0], text
-        else:
+            yield reading.utterance(path, source, values, labels)
+        elif key not in texts or (spoken := _spoken(*texts[key], reading)) is None:
             reason = Reason.of(Kind.NO_TEXT, "there is no transcript for it; --layout audio needs none")
             yield LeftOut(values["id"], source, reason)
-            continue
-        yield reading.utterance(os.path.join(root, file), source, values, labels)
+        elif isinstance(spoken, str):
+            yield reading.utterance(path, texts[key][0], {**values, "text": spoken}, labels)
+        else:
+            labels_file, segments = spoken
+            recording = reading.utterance(path, labels_file, values, labels)
+            yield from (_segment(recording, label) for label in segments)
     for key, (source, _) in texts.items():
         if key not in counts and not _NOTES.fullmatch(name := key.rpartition("/")[2]):
             unheard = name if layout in _LIBRI else reading.id_prefix + key
             yield LeftOut(unheard, source, Reason.of(Kind.MISSING_AUDIO, "it has a transcript and no recording"))
 
 
-def _spoken(source: str, text: str | None, reading: Reading) -> str | None:
+def _spoken(source: str, text: str | None, reading: Reading) -> str | _Labels | None:
     """None for an aligner's timed labels, unless a transcript lies beside them."""
     if text is not None:
         return text
     path = Path(source)
     for candidate in dict.fromkeys([path, path.with_suffix(".txt")]):
-        if candidate.is_file() and not _TIMED_LABELS.match(content := read_text(candidate, reading)):
-            return _TIMIT_SPAN.sub("", content)
+        if candidate.is_file() and (spoken := _read_sidecar(candidate, reading)) is not None:
+            return spoken
     return None
+
+
+def _read_sidecar(path: Path, reading: Reading) -> str | _Labels | None:
+    lines = _read_lines(path, reading)
+    content = " ".join(line for _, line in lines)
+    is_timed = _TIMED_LABELS.match(content)
+    if is_timed and (path.suffix.lower() == ".lab" or _HTK_LABEL.match(content)):
+        return None
+    if labels := read_labels(lines, lambda notice: reading.notify(f"{path}: {notice}")):
+        return None if is_alignment(labels) else (str(path), labels)
+    return None if is_timed else _TIMIT_SPAN.sub("", content)
+
+
+def _segment(recording: Utterance, label: Label | BadLabel) -> Row:
+    source = f"{recording.source}:{label.line_number}"
+    if isinstance(label, BadLabel):
+        # By its line, as a region may start at the same time.
+        return LeftOut(f"{recording.id}:{label.line_number}", source, label.reason)
+    start, end = label.start_seconds, label.end_seconds
+    return dataclasses.replace(
+        recording,
+        id=recording.id + mark_of({"start_seconds": start}),
+        text=label.text,
+        start_seconds=start,
+        seconds=None if end is None else end - start,
+        source=source,
+    )
 
 
 def _sidecar_texts(folder: Path, files: list[str]) -> _Texts:
@@ -129,4 +168,4 @@ def _text_stem(file: str) -> str | None:
 
 def _key(stem: str) -> str:
     *folders, name = unicodedata.normalize("NFC", stem).split("/")
-    return "/".join([*(folder for folder in folders if folder not in _KIND_FOLDERS), name])
+    return "/".join([*(folder for folder in folders if folder not in speaker_folders.KIND_FOLDERS), name])

@@ -1,8 +1,10 @@
 """Text tables: LJSpeech and trainers' filelists, and any CSV or TSV with a header, such as Common Voice's."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +12,11 @@ from shardtts.corpus.listing import Listing
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.names import Roles, has_audio_suffix
 from shardtts.corpus.rows import Reading
+from shardtts.corpus.speaker_folders import with_speakers
 from shardtts.corpus.tables.cells import SEPARATORS, SPACE, filled, split_cells, split_rows
 from shardtts.corpus.tables.guess import NORMALIZED, PLAIN, guess_columns, is_respelt, needed_normalizing
+from shardtts.corpus.tables.numbering import other_meaning
+from shardtts.corpus.tables.resaved import restored
 from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, UsageError
 from shardtts.format.rejects import LeftOut
@@ -22,6 +27,8 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})((?:\.[0-9]+)?(?:[eE][-+][0-9]{2}
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _BOOLEANS = {"true": True, "false": False}
 
+_Cells = tuple[int, list[str]]  # Of a row, with its first line's number.
+
 
 class Shape(NamedTuple):
     separator: str
@@ -30,8 +37,29 @@ class Shape(NamedTuple):
     is_listing: bool  # It plainly names audio or has the codes, unlike any other table.
 
 
+@dataclass(frozen=True)
+class _Columns:
+    names: tuple[str, ...]
+    roles: list[str | None]
+    separator: str
+    is_guessed: bool
+
+    @functools.cached_property
+    def fewest_cells(self) -> int:
+        """Only a normalised transcript may be left off, or tabs that an editor trimmed. Another gap may be anywhere."""
+        optional = ("normalized_text", None) if self.separator == "\t" else ("normalized_text",)
+        return max((place for place, role in enumerate(self.roles, 1) if role not in optional), default=1)
+
+    @functools.cached_property
+    def bounds(self) -> tuple[str, ...]:
+        """The two that say where a segment starts and ends, if there are both."""
+        by_role = dict(zip(self.roles, self.names, strict=True))
+        start, end = by_role.get("offset"), by_role.get("end", by_role.get("duration"))
+        return (start, end) if start and end else ()
+
+
 def find_shape(listing: Listing, reading: Reading, locator: Locator) -> Shape | None:
-    lines = list(itertools.islice(listing.padded_lines(), _LINES_TO_FIND_THE_START_IN))
+    lines = list(restored(itertools.islice(listing.padded_lines(), _LINES_TO_FIND_THE_START_IN)))
     for number, line in lines:
         if _starts_with_audio(line, locator):
             break  # A header cannot come after a row.
@@ -57,7 +85,7 @@ def find_shape(listing: Listing, reading: Reading, locator: Locator) -> Shape | 
                 if cells in evidence or locator.names_audio(cells[0]) or _starts_with_audio(cells[0], locator)
             )
             return Shape(separator, None, first, bool(named))
-    if 2 * sum(locator.names_audio(line.strip()) for _, line in lines) > len(lines):
+    if 2 * sum(locator.names_audio(line.strip().strip('"')) for _, line in lines) > len(lines):
         return Shape("|", None, 1, True)
     return None
 
@@ -95,41 +123,46 @@ def read(path: Path, reading: Reading) -> Iterator[Row]:
     if not reading.order and not shape.header and columns not in (PLAIN, NORMALIZED):
         reading.notify(f"{path}: took the columns for {','.join(columns)}; --columns overrides that")
     roles = _check(columns, reading, listing.source(shape.first_line))
-    is_guessed = not (reading.order or shape.header)
-    # Only a normalised transcript may be left off, or tabs that an editor trimmed: otherwise the gap could be anywhere.
-    optional = ("normalized_text", None) if shape.separator == "\t" else ("normalized_text",)
-    fewest_cells = max((place for place, role in enumerate(roles, 1) if role not in optional), default=1)
-    for number, cells in itertools.chain(first_rows, rows):
-        names = _columns_of_row(columns, filled(cells)) if is_guessed else columns
-        if len(cells) < fewest_cells or any(cells[len(names) :]):
-            reason = Reason.of(Kind.MALFORMED_ROW, f"{len(cells)} cells for the columns {'|'.join(names)}")
-            yield LeftOut(cells[0], listing.source(number), reason)
-            continue
-        row: dict[str, object] = dict(zip(names, cells, strict=False))
-        for name, role, cell in zip(columns, roles, cells, strict=False):
-            if role in (None, "offset", "duration", "end"):
-                row[name] = typed(cell, decimal_comma=shape.separator == ";")
-        yield reading.from_listed(row, listing.source(number), locator)
+    layout = _Columns(columns, roles, shape.separator, is_guessed=not (reading.order or shape.header))
+    listed = (_read_row(row, layout, listing, reading, locator) for row in itertools.chain(first_rows, rows))
+    is_bare = roles == ["audio"] and reading.corpus.speaker is None
+    yield from with_speakers(listed, path, reading, locator) if is_bare else listed
 
 
-def _rows(listing: Listing, shape: Shape, reading: Reading, locator: Locator) -> Iterator[tuple[int, list[str]]]:
+def _read_row(row: _Cells, columns: _Columns, listing: Listing, reading: Reading, locator: Locator) -> Row:
+    number, cells = row
+    names = _columns_of_row(columns.names, filled(cells)) if columns.is_guessed else columns.names
+    if len(cells) < columns.fewest_cells or any(cells[len(names) :]):
+        reason = Reason.of(Kind.MALFORMED_ROW, f"{len(cells)} cells for the columns {'|'.join(names)}")
+        return LeftOut(cells[0], listing.source(number), reason)
+    values: dict[str, object] = dict(zip(names, cells, strict=False))
+    if len(empty := [name for name in columns.bounds if not values[name]]) == 1:
+        reading.notify(f"{listing.path}: a segment with no {empty[0]} reaches to that edge of its recording")
+    for name, role, cell in zip(columns.names, columns.roles, cells, strict=False):
+        if role in (None, "offset", "duration", "end"):
+            values[name] = typed(cell, decimal_comma=columns.separator == ";")
+    return reading.from_listed(values, listing.source(number), locator)
+
+
+def _rows(listing: Listing, shape: Shape, reading: Reading, locator: Locator) -> Iterator[_Cells]:
     """Less any title and header."""
-    start = list(itertools.islice(listing.lines(), _LINES_TO_FIND_THE_START_IN))
-    if above := [line for number, line in start if number < shape.first_line]:
+    lines = restored(listing.padded_lines(), lambda notice: reading.notify(f"{listing.path}: {notice}"))
+    start = list(itertools.islice(lines, _LINES_TO_FIND_THE_START_IN))
+    if above := [line.strip() for number, line in start if number < shape.first_line]:
         reading.notify(f"{listing.path}: took what is above line {shape.first_line} for a title: {above[0][:60]!r}")
     width = len(reading.order or shape.header or PLAIN)
-    goes_by_width = shape.separator in "|\t" and not any(_has_file_name(line) for _, line in start)
+    goes_by_width = shape.separator in "|\t" and not any(_has_file_name(line.strip()) for _, line in start)
 
     def is_row(cells: list[str]) -> bool:
         has_id = '"' not in cells[0]
         return (goes_by_width and has_id and len(cells) >= width) or any(map(locator.names_audio, cells))
 
-    rows = split_rows(itertools.islice(listing.padded_lines(), len(above), None), shape.separator, is_row)
+    rows = split_rows(itertools.chain(start[len(above) :], lines), shape.separator, is_row)
     return (row for row in rows if tuple(filled(row[1])) != shape.header)  # Joined files repeat it.
 
 
 def _shape_by_order(listing: Listing, order: tuple[str, ...]) -> Shape:
-    number, line = next(listing.padded_lines(), (0, ""))
+    number, line = next(restored(listing.padded_lines()), (0, ""))
     if not line:
         raise CorpusError(f"{listing.path} is empty")
     for separator in (*SEPARATORS, SPACE):
@@ -141,14 +174,29 @@ def _shape_by_order(listing: Listing, order: tuple[str, ...]) -> Shape:
     )
 
 
-def _guess(listing: Listing, rows: list[tuple[int, list[str]]], separator: str) -> tuple[str, ...]:
-    if columns := guess_columns([filled(cells) for _, cells in rows]):
-        return columns
+def _guess(listing: Listing, rows: list[_Cells], separator: str) -> tuple[str, ...]:
     number, cells = rows[0]
+    table = [filled(cells) for _, cells in rows]
+    if columns := guess_columns(table):
+        if "speaker" in columns:
+            _check_speakers(columns, table, listing.source(number))
+        return columns
     raise CorpusError(
         f"{listing.source(number)}: cannot tell what the columns of {separator.join(cells)[:80]!r} are; "
         "name them with --columns, such as audio,speaker,text or audio,text,normalized_text"
     )
+
+
+def _check_speakers(columns: tuple[str, ...], table: list[list[str]], source: str) -> None:
+    whole_rows = (cells for cells in table if len(cells) == len(columns))
+    by_name = dict(zip(columns, zip(*whole_rows, strict=True), strict=True))
+    if meaning := other_meaning(by_name["speaker"], by_name["audio"], by_name["text"]):
+        label, behaviour = meaning
+        order = ",".join(columns)
+        raise CorpusError(
+            f"{source}: column {columns.index('speaker') + 1} {behaviour}, so it may not be the speaker; "
+            f"give --columns {order.replace('speaker', label)} to keep it as a label, or --columns {order} if it is"
+        )
 
 
 def _check(columns: tuple[str, ...], reading: Reading, source: str) -> list[str | None]:

@@ -1,0 +1,79 @@
+"""Where nothing else names the speakers, their folders do, as the Montreal Forced Aligner has it."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from shardtts.corpus.locate import Locator
+from shardtts.corpus.names import AUDIO_FOLDERS, SPLIT_NAMES, split_of_file, split_of_folder
+from shardtts.corpus.rows import Reading
+from shardtts.corpus.utterance import Row, Utterance
+from shardtts.errors import CorpusError, Rejected
+
+# These name a kind of file and no speaker: wav/a.wav goes with txt/a.txt.
+KIND_FOLDERS = {*AUDIO_FOLDERS, "txt", "text", "texts", "lab", "transcripts"}
+NOTICE = "speakers are named after the folders; --speaker gives all one name"
+
+
+def with_speakers(rows: Iterable[Row], path: Path, reading: Reading, locator: Locator) -> Iterator[Row]:
+    """For the rows of a list of bare paths: the speakers of the folder that holds all its audio."""
+    folders = {folder for each in _lists_of_all_splits(path) for folder in _listed_folders(each, reading, locator)}
+    speakers = _speakers_of(folders)
+    if speakers:
+        reading.notify(NOTICE)
+    for row in rows:
+        if speakers and isinstance(row, Utterance):
+            yield replace(row, speaker=speakers.get(_folder_of(str(row.audio), locator), row.speaker))
+        else:
+            yield row
+
+
+def _lists_of_all_splits(path: Path) -> list[Path]:
+    """The list for validation may have one speaker only, who must get the same name as in the list for training."""
+    if split_of_file(path.name) is None:
+        return [path]
+    lists = (each for each in path.parent.iterdir() if split_of_file(each.name) and each.is_file())
+    return [each for each in lists if _less_split(each.name) == _less_split(path.name)]
+
+
+def _less_split(name: str) -> list[str]:
+    return [word for word in re.findall("[a-z]+", name.lower()) if word not in SPLIT_NAMES]
+
+
+def _listed_folders(path: Path, reading: Reading, locator: Locator) -> Iterator[str]:
+    seen = set()
+    with suppress(CorpusError):  # It is reported when the rows of that list are read.
+        for _, line in reading.listing(path).lines():
+            name = line.strip('",;|').replace("\\", "/")
+            listed = os.path.dirname(name)
+            if listed in seen or not (locator.names_audio(name) or not listed):
+                continue
+            with suppress(Rejected):
+                audio = locator.locate(name)
+                if listed:
+                    seen.add(listed)
+                if listed or os.path.isfile(audio):  # A name alone may be found in any folder, or be a header.
+                    yield _folder_of(audio, locator)
+
+
+def _folder_of(audio: str, locator: Locator) -> str:
+    return locator.id_of(audio).rpartition("/")[0]
+
+
+def _speakers_of(folders: set[str]) -> dict[str, str]:
+    """By folder: the first name in which it differs from the others, below any folder of a split."""
+    names = {folder: [name for name in folder.split("/") if name and name not in KIND_FOLDERS] for folder in folders}
+    levels = zip(*names.values(), strict=False)
+    shared = len(list(itertools.takewhile(lambda level: len(set(level)) == 1, levels)))
+    names = {folder: parts[shared:] for folder, parts in names.items()}
+    splits = {folder: [split_of_folder(name) for name in parts] for folder, parts in names.items()}
+    # Beside Anna, Dev and Val are speakers.
+    if all(map(any, splits.values())) or any("train" in of_folder for of_folder in splits.values()):
+        for folder, of_folder in splits.items():
+            depth = next((depth for depth, split in enumerate(of_folder, 1) if split), 0)
+            del names[folder][:depth]
+    return {folder: parts[0] for folder, parts in names.items() if parts}
