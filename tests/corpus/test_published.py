@@ -98,6 +98,19 @@ def test_a_part_of_mls_has_the_ids_of_a_filelist(tmp_path, monkeypatch, given):
     assert [(row.speaker, row.language) for row in listed(given)] == [("10087", "de"), ("2", "de")]
 
 
+def test_mls_keeps_its_speakers_after_a_spreadsheet_has_saved_it(tmp_path):
+    write_files(tmp_path / "mls_english/train", {"transcripts.txt": '"1_2_000000"\t"a ""b"""\n1_2_000001\tc\td\n'})
+    good, bad = listed(tmp_path)
+    assert (good.speaker, good.text, bad.kind) == ("1", 'a "b"', "malformed row")
+
+
+@pytest.mark.parametrize("listing", ["GigaSpeech.json", "ProsodyLabeling/000001-010000.txt"])
+def test_an_empty_download_is_not_taken_for_audio_without_a_listing(tmp_path, listing):
+    corpus = write_files(tmp_path / "c", {listing: "", "Wave/000001.wav": 0.5})
+    with pytest.raises(shardtts.Error, match=r"cut short|lists no utterances"):
+        shardtts.pack_corpus(corpus, tmp_path / "out", workers=0)
+
+
 def test_three_numbers_are_no_speaker_outside_mls(tmp_path):
     write_files(tmp_path, {"transcripts.txt": "2024_01_000001\tHello.", "2024_01_000001.wav": 0.1})
     assert [(row.speaker, row.text) for row in listed(tmp_path)] == [("default", "Hello.")]

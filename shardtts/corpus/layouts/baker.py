@@ -12,8 +12,9 @@ from shardtts.corpus.tree import Folder
 from shardtts.corpus.utterance import Row
 
 _LISTINGS, _AUDIO = "ProsodyLabeling", "Wave"
-_ROW = re.compile(r"(\d+)\s+(.+)")
-_PINYIN = re.compile(r"[A-Za-z][ -~]*")
+_NAME = re.compile(r"\d+-\d+\.txt")
+_ROW = re.compile(r"(\d+)\s+([^\t]+)")
+_PINYIN = re.compile(r"[A-Za-z][!-~\s]*")
 _PAUSE = re.compile("#[1-5]")
 
 
@@ -23,7 +24,9 @@ def find(folder: Folder, reading: Reading) -> list[Found]:
 
 
 def find_file(path: Path, reading: Reading) -> list[Found]:
-    if published.folder_above(path).name != _LISTINGS or not published.first_rows(path, _ROW, reading):
+    if published.folder_above(path).name != _LISTINGS:
+        return []
+    if not (_NAME.fullmatch(path.name) or published.first_rows(path, _ROW, reading)):
         return []
     root = published.folder_above(path, 2)
     return [Found("baker", str(path), str(root), functools.partial(_read, path, root))]
@@ -50,7 +53,7 @@ def _entries(listing: Listing) -> Iterator[tuple[int, str, str | None]]:
     waiting: tuple[int, str] | None = None
     for number, line in listing.lines():
         if waiting and _PINYIN.fullmatch(line):
-            yield *waiting, line
+            yield *waiting, " ".join(line.split())
             waiting = None
         else:
             if waiting:

@@ -58,7 +58,8 @@ def find(folder: Folder, reading: Reading) -> list[Found]:
 
 
 def find_file(path: Path, reading: Reading) -> list[Found]:
-    if reading.corpus.layout != "gigaspeech" and not (_NAME.fullmatch(path.name) and _lists_recordings(path, reading)):
+    is_said = reading.corpus.layout == "gigaspeech" or path.name == "GigaSpeech.json"
+    if not is_said and not (_NAME.fullmatch(path.name) and _lists_recordings(path, reading)):
         return []
     return [Found("gigaspeech", str(path), str(path.parent), functools.partial(_read, path), is_whole=True)]
 

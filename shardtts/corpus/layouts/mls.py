@@ -9,13 +9,14 @@ from shardtts.corpus.layouts import published
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.names import LANGUAGE_CODES, words_of
 from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.tables.cells import SPACE, split_cells
 from shardtts.corpus.tree import Folder
 from shardtts.corpus.utterance import Row
 from shardtts.errors import Rejected
 from shardtts.format.rejects import LeftOut
 
 _LISTING, _SPEAKERS, _LIMITED = "transcripts.txt", "metainfo.txt", "limited_supervision"
-_ROW = re.compile(r"(?P<name>(?P<speaker>\d+)_(?P<book>\d+)_\d+)(?:\s+(?P<text>.*))?")
+_ROW = re.compile(r'"?(?P<name>(?P<speaker>\d+)_(?P<book>\d+)_\d+)"?(?:\s.*)?')
 
 
 def find(folder: Folder, reading: Reading) -> list[Found]:
@@ -49,7 +50,8 @@ def _read(path: Path, reading: Reading) -> Iterator[Row]:
     is_in_books = _has_folders_of_books(published.first_rows(path, _ROW, reading), locator)
     for number, line in listing.lines():
         source = listing.source(number)
-        if (row := _ROW.fullmatch(line)) is None:
+        row, cells = _ROW.fullmatch(line), split_cells(line, "\t" if "\t" in line else SPACE)
+        if row is None or any(cells[2:]):
             yield published.malformed(line, source, "a name such as 10087_10388_000000, and then a transcript")
             continue
         try:
@@ -59,7 +61,7 @@ def _read(path: Path, reading: Reading) -> Iterator[Row]:
             continue
         values = {
             "id": reading.id_prefix + locator.id_of(audio),
-            "text": row["text"] or "",
+            "text": "".join(cells[1:]),
             "speaker": row["speaker"],
             "language": language,
         }
