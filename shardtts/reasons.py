@@ -62,7 +62,7 @@ class Kind(StrEnum):
     NO_TRANSCRIPT = "no transcript"
     TOKENS_DO_NOT_MATCH_WORDS = "tokens do not match words"
     UNKNOWN_LANGUAGE = "unknown language"
-    UNREAD_LANGUAGE = "language that the front end cannot read"
+    UNREAD_LANGUAGE = "unread language"  # Also a warning, where a trainer reads it all the same.
     UNKNOWN_SYMBOL = "unknown symbol"  # With the value `symbols`. Also a warning, which adds their `fate`.
     UNSPEAKABLE_NUMBER = "unspeakable number"
 
@@ -94,6 +94,7 @@ class Kind(StrEnum):
     CANCELLING_CHANNELS = "cancelling channels"
     CER_OF_PHONEMES = "cer of phonemes"
     CHANGED_FOR_A_LIST = "changed for a list"
+    CHANGED_LANGUAGE = "changed language"
     CHANGED_TO_ASCII = "changed to ASCII"
     CLIPPED_SAMPLES = "clipped samples"
     DROPPED_CHARACTERS = "dropped characters"  # With the value `symbols`.
@@ -101,6 +102,7 @@ class Kind(StrEnum):
     GAPS_IN_AUDIO = "gaps in audio"
     GUESSED_LANGUAGE = "guessed language"
     GUESSED_PRONUNCIATION = "guessed pronunciation"
+    LOST_CASE = "lost case"
     NO_END_MARK = "no end mark"
     NO_PREPROCESSOR_CONFIG = "no preprocessor config"
     OTHER_VOICE = "other voice"
@@ -108,6 +110,8 @@ class Kind(StrEnum):
     RARE_SYMBOLS = "rare symbols"
     SEVERAL_AUDIO_TRACKS = "several audio tracks"
     SPELT_OUT = "spelt out"  # With the value `symbols`.
+    TAG = "tag"
+    UNREAD_NUMBER = "unread number"
     OTHER = "other"  # Of a user's field, which gives only a message.
 
 

@@ -8,7 +8,7 @@ from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
 from shardtts.errors import Rejected
 from shardtts.exporting.clips import Clip
 from shardtts.reasons import Kind, Reason
-from shardtts.text.spoken import base_language
+from shardtts.text.languages import base_language
 
 # Kana go first, as Japanese has Han characters too.
 _SCRIPTS = {

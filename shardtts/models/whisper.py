@@ -13,7 +13,7 @@ from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_companion, load_pretrained, quietly
 from shardtts.models.running import Model, utf8_tensor
 from shardtts.reasons import Kind
-from shardtts.text.spoken import UNDETERMINED
+from shardtts.text.languages import UNDETERMINED
 
 _OWN_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he"}
 

@@ -123,7 +123,7 @@ class Tokenizer:
             return field.subwords.decode(ids)
         hidden = {field.pad, field.blank, field.bos, field.eos} - {" "}
         symbols = [symbol for symbol in (field.table.symbols[number] for number in ids) if symbol not in hidden]
-        if field.knows_words or field.phonemizer == "split":
+        if field.knows_words or field.phonemizer in ("split", "japanese"):
             return " ".join(symbols)
         prefix = field.brace_prefix if field.braces else ""
         shown = (

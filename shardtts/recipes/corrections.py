@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from shardtts.text.front_end import UNAVAILABLE
+from shardtts.text.front_end import UNAVAILABLE, FrontEnd
 
 Table = Mapping[str, Any]
 
@@ -63,6 +63,17 @@ def keeping_front_end(
             fields = [*tables["fields"], "tokens"] if tokens.get("phonemizer") == UNAVAILABLE else tables["fields"]
             return {**tables, "fields": fields, "tokens": {**tokens, **correction.before}}, correction.notice()
     return dict(tables), None
+
+
+def keeping_unnormalized(tables: Table, dataset_tables: Table, overridden: Container[str]) -> dict[str, Any]:
+    """A recipe's tables less the `normalize` of the built-in recipes, if the dataset's front end has none."""
+    tokens, stored = tables.get("tokens"), dataset_tables.get("tokens")
+    if not isinstance(tokens, Mapping) or stored is None or "normalize" in stored or "tokens.normalize" in overridden:
+        return dict(tables)
+    is_same_front_end = tokens.get("phonemizer", FrontEnd.phonemizer) == stored.get("phonemizer")
+    if is_same_front_end and tokens.get("normalize") == "except_english":
+        return {**tables, "tokens": {**tokens, "normalize": "none"}}
+    return dict(tables)
 
 
 def _has(tokens: Table, settings: Table) -> bool:

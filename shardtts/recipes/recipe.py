@@ -17,7 +17,7 @@ from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.kinds import companion_of, field_class, names_tokenizer, source_key
 from shardtts.fields.settings import Limits, LoaderDefaults, as_table, dotted_keys, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
-from shardtts.recipes.corrections import KNOWN_CORRECTIONS, Correction, keeping_front_end
+from shardtts.recipes.corrections import KNOWN_CORRECTIONS, Correction, keeping_front_end, keeping_unnormalized
 from shardtts.recipes.files import with_files
 from shardtts.recipes.overrides import TypedOverrides
 from shardtts.text.imported import UNTRUSTED, is_import_path
@@ -93,6 +93,7 @@ def load_recipe(
     tables = _merge_recipes(tables, with_files(_as_tables(overrides or {}), Path()))
     earlier = dataset_tables or replaced_tables or {}
     tables, kept_front_end = keeping_front_end(tables, earlier, overrides or {}, remarks.corrections)
+    tables = keeping_unnormalized(tables, earlier, overrides or {})
     if fields is not None:
         tables["fields"] = fields
     recipe, notices = _parse(tables), remarks.notices

@@ -1,28 +1,122 @@
-"""What a step of a front end says of characters that leave no trace in the tokens, or not the one that is spoken.
+"""Finds the characters that a step of a front end drops or cannot read.
 
-A warning's message names the characters and never the transcript, so that equal ones are counted together.
+No step has to say so itself. A character is taken out of its word, and the step reads the word again: if nothing
+changes, the step drops that character. Only unusual characters are tried, and each word once, so plain text is quick.
+
+A message names one character and never the transcript, so that a dataset counts its warnings by code point.
 """
 
-from collections.abc import Iterable
+import functools
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple
 
-from shardtts.reasons import Kind, Reason
+import regex
+
+from shardtts.reasons import Kind, Reason, Warn
+from shardtts.text.languages import is_of_another_script, usual_letters
 from shardtts.text.symbols import describe_symbol
 
-_MOST_NAMED = 5  # In one message. The value `symbols` has them all.
+# Nobody hears these: spaces, quotes, hyphens, invisible formatting, and the stroke that stretches Arabic letters.
+_SOUNDLESS = regex.compile(r"[\s\p{Quotation_Mark}\u02bc\-\u2010\u2011\p{Default_Ignorable_Code_Point}\u0640]")
+# A step may keep these elsewhere, and still drop them here: a minus, and the first mark of `?!`.
+_MAY_MATTER = regex.compile(r"(?<![\w-])-(?=\d)|\?(?=[!.,])|!(?=[?.,])")
+_IN_CONTEXT = regex.compile(rf"[^\s-]{{0,20}} ?(?P<mark>{_MAY_MATTER.pattern})[^\s-]{{1,20}}")
+_WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]{1,60}")
+_LETTER = regex.compile(r"[\p{L}\p{M}]")
+_ACCENT = regex.compile("[\u0300-\u036f]")
+_LATIN = regex.compile(r"\p{Latin}")
+_SAID_BY_NAME = regex.compile(r"[&%\p{Currency_Symbol}\p{Number}]")  # By any speaker, too.
+_SAID_BESIDE_A_NUMBER = regex.compile(r"[°\p{Punctuation}\p{Math_Symbol}]")
+_CARRIER = "mom"  # A word that is read alike whatever follows it.
+_NO_STRESS = str.maketrans("", "", "ˈˌ")
+_LONGEST_READING = 9  # Of one letter or Han character, in phonetic letters. More than that is its name.
 
 
-def dropped(characters: Iterable[str], by: str) -> Reason:
+class Step(NamedTuple):
+    """It reads a text as `function(text, *arguments)`."""
+
+    name: str
+    function: Callable[..., Iterable[str]]
+    arguments: tuple[Hashable, ...] = ()
+    voice: str | None = None  # The language of a step that pronounces, and so may say a character's name.
+
+    def read(self, text: str) -> str:
+        """Less spaces, and eSpeak's stress, which a character may change by the pause that it leaves."""
+        read = "".join("".join(self.function(text, *self.arguments)).split())
+        return read.translate(_NO_STRESS) if self.voice else read
+
+
+def dropped(character: str, by: str) -> Reason:
     """`by` names the step, such as "eSpeak"."""
-    return _about(characters, Kind.DROPPED_CHARACTERS, f"{by} drops {{}}")
+    return Reason(Kind.DROPPED_CHARACTERS, f"{by} drops {describe_symbol(character)}", {"symbols": [character]})
 
 
-def spelt_out(characters: Iterable[str], by: str) -> Reason:
-    return _about(characters, Kind.SPELT_OUT, f"{by} says the name of {{}}")
+def spelt_out(character: str, by: str) -> Reason:
+    return Reason(Kind.SPELT_OUT, f"{by} says the name of {describe_symbol(character)}", {"symbols": [character]})
 
 
-def _about(characters: Iterable[str], kind: Kind, message: str) -> Reason:
-    symbols = sorted(set(characters))
-    names = ", ".join(map(describe_symbol, symbols[:_MOST_NAMED]))
-    if len(symbols) > _MOST_NAMED:
-        names += " and more"
-    return Reason(kind, message.format(names), {"symbols": symbols})
+def changed_language(by: str) -> Reason:
+    return Reason(Kind.CHANGED_LANGUAGE, f"{by} reads a word in another language than its transcript's")
+
+
+def is_soundless(character: str) -> bool:
+    return _SOUNDLESS.match(character) is not None
+
+
+def account_for(step: Step, text: str, warn: Warn) -> None:
+    """Warn of each character of `text` that `step` drops, or names instead of reading it."""
+    trials = [(match[0], match["mark"]) for match in _IN_CONTEXT.finditer(text)] if _MAY_MATTER.search(text) else []
+    if doubtful := {character for character in set(text) if not _is_plain(step, character)}:
+        trials += [(word, found) for word in _WORD.findall(text) for found in sorted(doubtful.intersection(word))]
+    for word, character in trials:
+        for reason in _losses(step, word, character):
+            warn(reason)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _is_plain(step: Step, character: str) -> bool:
+    """Whether it needs no trial in its own word."""
+    if is_soundless(character):
+        return True
+    if step.voice is None or not _LETTER.match(character):
+        return not _losses(step, _CARRIER + character, character)
+    is_usual = character.isascii() or character in usual_letters(step.voice)
+    return is_usual and not _ACCENT.match(character) and not is_of_another_script(character, step.voice)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _losses(step: Step, word: str, character: str) -> tuple[Reason, ...]:
+    whole, without = step.read(word), step.read(word.replace(character, ""))
+    if whole in (without, step.read(word.replace(character, " "))):
+        is_silent_digit = character.isdecimal() and step.read(character)  # Such as the first of 007.
+        return () if is_silent_digit else (dropped(character, step.name),)
+    if step.voice is None:
+        return _lost_accents(step, word, character)
+    if not _LETTER.match(character):
+        is_named = _count_letters(whole) > _count_letters(step.read(word.replace(character, " ")))
+        return (spelt_out(character, step.name),) if is_named and not _is_said(character, word) else ()
+    if is_of_another_script(character, step.voice):
+        return (changed_language(step.name) if _LATIN.match(character) else _of_another_script(character, step.name),)
+    added_letters = (_count_letters(whole) - _count_letters(without)) / word.count(character)
+    return (spelt_out(character, step.name),) if added_letters > _LONGEST_READING else ()
+
+
+def _lost_accents(step: Step, word: str, character: str) -> tuple[Reason, ...]:
+    base, *accents = unicodedata.normalize("NFD", character)
+    if accents and step.read(word) == step.read(word.replace(character, base)):
+        return tuple(dropped(accent, step.name) for accent in accents)
+    return ()
+
+
+def _is_said(sign: str, word: str) -> bool:
+    return bool(_SAID_BY_NAME.match(sign) or (_SAID_BESIDE_A_NUMBER.match(sign) and any(map(str.isdecimal, word))))
+
+
+def _of_another_script(letter: str, by: str) -> Reason:
+    message = f"{by} names {describe_symbol(letter)} or reads it in another language, as it is of another script"
+    return Reason(Kind.SPELT_OUT, message, {"symbols": [letter]})
+
+
+def _count_letters(phonemes: str) -> int:
+    return len(regex.findall(r"\p{Ll}|\p{Lo}", phonemes))

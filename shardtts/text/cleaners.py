@@ -4,9 +4,15 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
+import regex
 from unidecode import unidecode
 
 from shardtts.errors import unknown_name
+from shardtts.reasons import Kind, Reason, Warn
+from shardtts.text.accounting import Step, account_for, dropped, is_soundless
+from shardtts.text.forms import has_dotless_i
+from shardtts.text.languages import ENGLISH, base_language
+from shardtts.text.symbols import describe_symbol
 from shardtts.text.imported import import_function, is_import_path
 from shardtts.text.numbers import spell_coqui_numbers, spell_coqui_times, spell_numbers
 
@@ -20,6 +26,7 @@ _ABBREVIATION = re.compile(rf"\b({'|'.join(_ABBREVIATIONS)})\.", re.IGNORECASE)
 _AND = {"en": "and", "fr": "et", "pt": "e", "ca": "i"}
 _WHITESPACE = re.compile(r"\s+")
 _SIMPLER_PUNCTUATION = str.maketrans(";:-", ",, ")
+_CAPITALS = regex.compile(r"\b\p{Lu}{2,}\b")
 _NO_BRACKETS = str.maketrans("", "", '<>()[]"')
 
 
@@ -70,6 +77,7 @@ _BY_LANGUAGE = {"replace_symbols": _replace_symbols}
 CLEANERS = (*_FOR_ANY_LANGUAGE, *_BY_LANGUAGE)
 # Before eSpeak, these would turn "schön" into "schon" and a German "Dr." into "doctor".
 ENGLISH_ONLY = frozenset({"ascii", "english_numbers", "english_abbreviations"})
+ENGLISH_NUMBERS = frozenset({"english_numbers", "coqui_numbers"})
 
 
 def check_cleaners(names: tuple[str, ...]) -> None:
@@ -78,10 +86,53 @@ def check_cleaners(names: tuple[str, ...]) -> None:
             raise unknown_name("cleaner", name, CLEANERS)
 
 
-def clean(text: str, cleaners: Iterable[str], language: str) -> str:
+def clean(text: str, cleaners: Iterable[str], language: str, warn: Warn | None = None) -> str:
+    """`warn` is told what the built-in ones lose."""
     for name in cleaners:
-        if name in _BY_LANGUAGE:
-            text = _BY_LANGUAGE[name](text, language)
-        else:
-            text = (_FOR_ANY_LANGUAGE.get(name) or import_function(name))(text)
+        if warn is not None and name in CLEANERS:
+            _account(text, name, language, warn)
+        text = _apply(text, name, language)
     return text
+
+
+def _apply(text: str, name: str, language: str) -> str:
+    if name in _BY_LANGUAGE:
+        return _BY_LANGUAGE[name](text, language)
+    return (_FOR_ANY_LANGUAGE.get(name) or import_function(name))(text)
+
+
+def _account(text: str, name: str, language: str, warn: Warn) -> None:
+    if name == "ascii":
+        _account_for_ascii(text, warn)
+    elif name == "lowercase":
+        _account_for_case(text, language, warn)
+    else:
+        account_for(Step(f"the cleaner {name}", _apply, (name, language)), text, warn)
+    if name in ENGLISH_NUMBERS and base_language(language) != ENGLISH and re.search("[0-9]", text):
+        warn(Reason(Kind.UNREAD_NUMBER, f"the cleaner {name} spells a number of another language in English"))
+
+
+def _account_for_ascii(text: str, warn: Warn) -> None:
+    """A mark that becomes a plainer mark has lost nothing."""
+    if text.isascii():
+        return
+    for character in sorted({character for character in text if not character.isascii()}):
+        replacement = unidecode(character)
+        if character.isalpha() and replacement:
+            message = f"letters were changed to ASCII, which suits English only: {describe_symbol(character)}"
+            warn(Reason(Kind.CHANGED_TO_ASCII, message, {"symbols": [character]}))
+        elif is_soundless(character):
+            continue
+        elif not replacement.strip():
+            warn(dropped(character, "the cleaner ascii"))
+        elif any(map(str.isalnum, replacement)) or not unicodedata.category(character).startswith("P"):
+            message = f"the cleaner ascii turns {describe_symbol(character)} into {replacement!r}"
+            warn(Reason(Kind.CHANGED_TO_ASCII, message, {"symbols": [character]}))
+
+
+def _account_for_case(text: str, language: str, warn: Warn) -> None:
+    if not text.isupper() and _CAPITALS.search(text):
+        warn(Reason(Kind.LOST_CASE, 'the cleaner lowercase makes a word in capitals like any other, as "US" and "us"'))
+    if has_dotless_i(language) and ("I" in text or "İ" in text):
+        message = "the cleaner lowercase follows English, and so mistakes I and İ; --tokens.normalize all mends that"
+        warn(Reason(Kind.LOST_CASE, message))

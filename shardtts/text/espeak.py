@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from shardtts.errors import Error
 from shardtts.text.cleaners import collapse_whitespace
+from shardtts.text.languages import base_language
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f]")  # eSpeak would stop at a NUL, and take U+0001 for a command.
 _OTHER_NAMES = {"en": "en-us", "zh": "cmn", "no": "nb"}
@@ -57,8 +58,9 @@ def espeak_languages() -> frozenset[str]:
 
 
 def find_voice(language: str) -> str | None:
-    base = language.partition("-")[0]
-    candidates = (language, _OTHER_NAMES.get(base, base), f"{base}-{base}")
+    candidates = [language]
+    for base in (language.partition("-")[0], base_language(language)):
+        candidates += [_OTHER_NAMES.get(base, base), f"{base}-{base}"]
     return next((voice for voice in candidates if voice in espeak_languages()), None)
 
 
@@ -68,11 +70,17 @@ def phonemize(text: str, language: str, *, stress: bool, punctuation: str) -> st
     return collapse_whitespace(" ".join(lines))
 
 
+def changes_language(text: str, language: str) -> bool:
+    """Whether eSpeak reads some word with another voice, as it does "football" in French."""
+    lines = _backend(language, True, "", "keep-flags").phonemize([_CONTROL_CHARACTERS.sub(" ", text)])
+    return any("(" in line for line in lines)
+
+
 @functools.cache  # Each new back end leaks about 5 MB.
-def _backend(language: str, stress: bool, punctuation: str) -> Any:
+def _backend(language: str, stress: bool, punctuation: str, switches: str = "remove-flags") -> Any:
     kept_marks = {"punctuation_marks": punctuation, "preserve_punctuation": True} if punctuation else {}
     quiet = logging.Logger("phonemizer", logging.ERROR)  # It warns whenever eSpeak joins two words, as it should.
-    return _backend_class()(language, with_stress=stress, language_switch="remove-flags", logger=quiet, **kept_marks)
+    return _backend_class()(language, with_stress=stress, language_switch=switches, logger=quiet, **kept_marks)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""From a transcript to symbols: cleaners, then a phonemizer."""
+"""From a transcript to symbols. Its tags are set apart, and the rest is normalized, cleaned and phonemized."""
 
 import re
 import unicodedata
@@ -7,22 +7,32 @@ from typing import Literal
 
 from shardtts.errors import Rejected, UsageError, require, unknown_name
 from shardtts.reasons import Kind, Reason, Warn
-from shardtts.text import espeak, piper
+from shardtts.text import espeak, forms, ipa, piper
+from shardtts.text.accounting import Step, account_for, dropped
 from shardtts.text.arpabet import english_words
-from shardtts.text.cleaners import ENGLISH_ONLY, check_cleaners, clean
+from shardtts.text.cleaners import ENGLISH_NUMBERS, ENGLISH_ONLY, check_cleaners, clean
+from shardtts.text.coverage import LANGUAGE_OF_PHONEMIZER, why_unread
 from shardtts.text.f5 import f5_symbols
 from shardtts.text.imported import import_function, is_import_path
-from shardtts.text.mandarin import mandarin_words
-from shardtts.text.spoken import UNDETERMINED, base_language
-from shardtts.text.words import Word, with_gaps
+from shardtts.text.japanese import japanese_symbols
+from shardtts.text.korean import korean_symbols
+from shardtts.text.languages import ENGLISH, UNDETERMINED, base_language, plain_code
+from shardtts.text.mandarin import mandarin_phones, mandarin_words
+from shardtts.text.numerals import spell_numerals, spell_plain_numbers
+from shardtts.text.tags import split_at_tags
+from shardtts.text.words import Word, lone, with_gaps
 
 UNAVAILABLE = "unavailable"  # As a phonemizer: the trainer has a front end that shardtts lacks.
 
 _BY_WORD = ("cmudict", "pinyin")
-_PHONEMIZERS = ("none", "split", "espeak", "piper", "f5", *_BY_WORD)
+_OF_ONE_LANGUAGE = {"japanese": japanese_symbols, "korean": korean_symbols}
+_PHONEMIZER_OF_LANGUAGE = {"ja": "japanese", "ko": "korean"}  # For "multilingual". All others get eSpeak.
+_PHONEMIZERS = ("none", "split", "espeak", "multilingual", "piper", "f5", *_BY_WORD, *_OF_ONE_LANGUAGE)
+_WITH_SPACES = ("none", "espeak", "piper", "f5", "korean")  # A space is one of their symbols.
 _BRACES = re.compile(r"\{(.+?)\}")
 _STRESS_MARK, _IPA_CHARACTER = re.compile("[ˈˌ]"), re.compile("[\u0250-\u02afˈˌː]")
 _MIN_IPA_SHARE = 0.1
+_TAG_AS_TEXT = "a tag in brackets is read as words; --tokens.tags keep makes it a symbol, and drop leaves it out"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +47,10 @@ class FrontEnd:
     braces: bool = False  # Whether {HH AY1} is a list of symbols.
     brace_prefix: str = ""
     vowel_clusters: tuple[str, ...] = ()  # For Piper: runs of phonemes that are one symbol.
+    # In which languages a transcript is read as a speaker would, and not just as the recipe's trainer does.
+    normalize: Literal["none", "except_english", "all"] = "none"
+    tags: Literal["text", "keep", "drop"] = "text"  # What becomes of [laughter] and <sad>.
+    tag_symbols: tuple[str, ...] = ()  # Tags in any spelling, which have an id in any vocabulary.
 
     @property
     def knows_words(self) -> bool:
@@ -44,7 +58,7 @@ class FrontEnd:
 
     @property
     def speaks_ipa(self) -> bool:
-        return self.phonemizer in ("espeak", "piper")
+        return self.phonemizer in ("espeak", "multilingual", "piper")
 
     @property
     def depends_on_language(self) -> bool:
@@ -64,9 +78,11 @@ class FrontEnd:
                 "or choose tokens.phonemizer, tokens.cleaners and tokens.symbols yourself"
             )
         check_cleaners(self.cleaners)
+        are_tags = all(len(tag) > 1 for tag in self.tag_symbols)
+        require(are_tags, "tokens.tag_symbols", self.tag_symbols, "a list of tags of two characters or more")
         if self.phonemizer not in _PHONEMIZERS and not is_import_path(self.phonemizer):
             raise unknown_name("phonemizer", self.phonemizer, _PHONEMIZERS)
-        if self.phonemizer == "espeak" and self.language != "en-us" and not espeak.find_voice(_code(self.language)):
+        if self.phonemizer in ("espeak", "multilingual") and self.language != "en-us" and not espeak.find_voice(plain_code(self.language)):
             raise unknown_name("eSpeak language", self.language, espeak.espeak_languages())
         if self.phonemizer == "piper":
             require(not self.braces, "tokens.braces", self.braces, "false with the phonemizer piper")
@@ -75,74 +91,157 @@ class FrontEnd:
 
     def sentences(self, text: str, language: str, warn: Warn) -> list[list[str]]:
         """The symbols of each stretch that gets its own beginning and end. Only Piper makes more than one."""
-        if self.phonemizer != "piper":
-            return [self.spell(text, language, warn)]
-        language = self._language(language)
-        if self.phonemized is True or self._detects_phonemes(text, language, warn):
-            return [list(unicodedata.normalize("NFD", text))]
-        voice = self.language if self.is_own_language(language) else _found(piper.find_voice(language), language, warn)
-        return piper.sentences(self._clean_for_espeak(text, language, warn), voice, self.vowel_clusters)
+        stretches = self._split_at_tags(text, warn)
+        if len(stretches) == 1:
+            return self._sentences(stretches[0], language, warn)
+        space = [" "] if self._phonemizer_for(self._language(language)) in _WITH_SPACES else []
+        sentences: list[list[str]] = [[]]
+        for position, stretch in enumerate(stretches):
+            if position % 2:  # Every other stretch is a tag.
+                sentences[-1].append(stretch)
+                continue
+            if stretch[:1].isspace():
+                sentences[-1] += space
+            if stretch.strip():
+                first, *others = self._sentences(stretch.strip(), language, warn) or [[]]
+                sentences[-1] += first
+                sentences += others
+                sentences[-1] += space if stretch[-1].isspace() else []
+        return sentences
 
     def spell(self, text: str, language: str, warn: Warn) -> list[str]:
-        if self.phonemizer == "piper":
-            return [symbol for sentence in self.sentences(text, language, warn) for symbol in sentence]
-        if not self.braces:
-            return self._spell_plain(text, language, warn)
-        symbols = []
-        for position, stretch in enumerate(_BRACES.split(text)):
-            if position % 2:  # Every other stretch is inside braces.
-                symbols += [self.brace_prefix + symbol for symbol in stretch.split()]
-            elif stretch:
-                symbols += self._spell_plain(stretch, language, warn)
-        return symbols
+        return [symbol for sentence in self.sentences(text, language, warn) for symbol in sentence]
 
     def words(self, text: str, language: str, warn: Warn) -> list[Word]:
         if not self.knows_words:
             raise UsageError(f"words need tokens.phonemizer to be {' or '.join(_BY_WORD)}, not {self.phonemizer}")
-        cleaned = self._clean(text, language, self.cleaners, warn)
-        words = english_words(cleaned, warn) if self.phonemizer == "cmudict" else mandarin_words(cleaned)
-        return with_gaps(words) if self.word_gaps else words
+        words = []
+        for position, stretch in enumerate(self._split_at_tags(text, warn)):
+            words += [lone(stretch)] if position % 2 else self._words(stretch, self._language(language), warn)
+        return words
 
-    def _spell_plain(self, text: str, language: str, warn: Warn) -> list[str]:
+    def refusal(self, text: str, language: str) -> str | None:
+        """Why the phonemizer cannot read this transcript's language, if it cannot."""
         if self.phonemized is True:
-            return list(text) if self.phonemizer in ("none", "espeak", "f5") else text.split()
-        if self.knows_words:
-            return [phone for word in self.words(text, language, warn) for phone in word.phones]
-        if self.phonemizer == "espeak":
-            return list(self._speak(text, self._language(language), warn))
-        cleaned = self._clean(text, language, self.cleaners, warn)
-        if is_import_path(self.phonemizer):
-            return list(import_function(self.phonemizer)(cleaned, self._language(language)))
-        if self.phonemizer == "f5":
-            return f5_symbols(cleaned)
-        return cleaned.split() if self.phonemizer == "split" else list(cleaned)
+            return None
+        language = self._language(language)
+        return why_unread(self._phonemizer_for(language), language, text)
 
-    def _speak(self, text: str, language: str, warn: Warn) -> str:
+    def _split_at_tags(self, text: str, warn: Warn) -> list[str]:
+        """Text and the tags that are kept, in turn."""
+        stretches = split_at_tags(text, self.tag_symbols)
+        if len(stretches) == 1 or self.tags == "keep":
+            return stretches
+        if self.tags == "drop":
+            warn(Reason(Kind.TAG, "a tag was dropped, as tokens.tags says"))
+            return [" ".join(filter(None, map(str.strip, stretches[::2])))]
+        if self.phonemized is not True and self.phonemizer != "split":  # Those take it as a symbol already.
+            warn(Reason(Kind.TAG, _TAG_AS_TEXT))
+        return [text]
+
+    def _sentences(self, text: str, language: str, warn: Warn) -> list[list[str]]:
+        if self.phonemizer == "piper":
+            return self._piper_sentences(text, self._language(language), warn)
+        symbols = []
+        for position, stretch in enumerate(_BRACES.split(text) if self.braces else [text]):
+            if position % 2:  # Every other stretch is inside braces.
+                symbols += [self.brace_prefix + symbol for symbol in stretch.split()]
+            elif stretch or not self.braces:
+                symbols += self._symbols(stretch, self._language(language), warn)
+        return [symbols]
+
+    def _symbols(self, text: str, language: str, warn: Warn) -> list[str]:
+        phonemizer = self._phonemizer_for(language)
+        if self.phonemized is True:
+            return list(text) if phonemizer in _WITH_SPACES else text.split()
+        if self.knows_words:
+            return [phone for word in self._words(text, language, warn) for phone in word.phones]
+        if phonemizer == "espeak":
+            return list(self._espeak_phonemes(text, language, warn))
+        cleaned = self._prepare(text, language, warn)
+        if is_import_path(phonemizer):
+            return list(import_function(phonemizer)(cleaned, language))
+        if phonemizer in _OF_ONE_LANGUAGE:
+            return _OF_ONE_LANGUAGE[phonemizer](cleaned, warn)
+        if phonemizer == "f5":
+            return f5_symbols(cleaned)
+        return cleaned.split() if phonemizer == "split" else list(cleaned)
+
+    def _words(self, text: str, language: str, warn: Warn) -> list[Word]:
+        cleaned = self._prepare(text, language, warn)
+        if self.phonemizer == "cmudict":
+            words = english_words(cleaned, warn)
+        else:
+            words = mandarin_words(cleaned)
+            account_for(Step("the phonemizer pinyin", mandarin_phones), cleaned, warn)
+        if not self.word_gaps:
+            return words
+        kept = with_gaps(words)
+        for mark in ("?", "!"):  # A final full stop goes without saying.
+            if kept.count(lone(mark)) < words.count(lone(mark)):
+                warn(dropped(mark, "tokens.word_gaps"))
+        return kept
+
+    def _espeak_phonemes(self, text: str, language: str, warn: Warn) -> str:
         if self._detects_phonemes(text, language, warn):
             return text
-        voice = _found(espeak.find_voice(language), language, warn)
-        cleaned = self._clean_for_espeak(text, language, warn)
-        return espeak.phonemize(cleaned, voice, stress=self.stress, punctuation=self.punctuation)
+        voice = ipa.Voice(_found(espeak.find_voice(language), language, warn), self.stress, self.punctuation)
+        speak = ipa.mended_ipa if self._normalizes(language) else ipa.plain_ipa
+        return speak(self._prepare(text, language, warn), voice, warn)
+
+    def _piper_sentences(self, text: str, language: str, warn: Warn) -> list[list[str]]:
+        if self.phonemized is True or self._detects_phonemes(text, language, warn):
+            return [list(unicodedata.normalize("NFD", text))]
+        voice = self.language if self.is_own_language(language) else _found(piper.find_voice(language), language, warn)
+        cleaned = self._prepare(text, language, warn)
+        account_for(Step("Piper", piper.phonemes, (voice,), voice), cleaned, warn)
+        ipa.warn_of_merged_tones(cleaned, voice, "Piper", warn)
+        return piper.sentences(cleaned, voice, self.vowel_clusters)
 
     def _detects_phonemes(self, text: str, language: str, warn: Warn) -> bool:
-        if self.phonemized != "detect" or not looks_like_ipa(text, is_english=_base(language) == "en"):
+        if self.phonemized != "detect" or not looks_like_ipa(text, is_english=base_language(language) == ENGLISH):
             return False
         warn(Reason(Kind.ALREADY_PHONEMES, "the transcript is already phonemes, and was taken as it is"))
         return True
 
-    def _clean_for_espeak(self, text: str, language: str, warn: Warn) -> str:
-        cleaners = tuple(name for name in self.cleaners if _base(language) == "en" or name not in ENGLISH_ONLY)
-        return self._clean(text, language, cleaners, warn)
+    def _prepare(self, text: str, language: str, warn: Warn) -> str:
+        """The text that the phonemizer gets."""
+        if refusal := self.refusal(text, language):
+            if self.normalize != "none":
+                raise Rejected.because(Kind.UNREAD_LANGUAGE, refusal)
+            warn(Reason(Kind.UNREAD_LANGUAGE, refusal))  # A trainer, or a model trained on the dataset, reads it so.
+        cleaners = self.cleaners
+        if base_language(language) != ENGLISH and (self.speaks_ipa or self.phonemizer in _OF_ONE_LANGUAGE):
+            cleaners = tuple(name for name in cleaners if name not in ENGLISH_ONLY)
+        if self._normalizes(language):
+            text = self._normalized(text, language, cleaners, warn)
+        return clean(text, cleaners, language, warn)
 
-    def _clean(self, text: str, language: str, cleaners: tuple[str, ...], warn: Warn) -> str:
-        if "ascii" in cleaners and not text.isascii() and any(c.isalpha() and not c.isascii() for c in text):
-            warn(Reason(Kind.CHANGED_TO_ASCII, "letters were changed to ASCII, which suits English only"))
-        return clean(text, cleaners, self._language(language))
+    def _normalized(self, text: str, language: str, cleaners: tuple[str, ...], warn: Warn) -> str:
+        """A front end of characters keeps its marks and digits, as they are its symbols."""
+        phonemizer = self._phonemizer_for(language)
+        text = forms.composed(text)
+        if phonemizer in ("espeak", "piper", "pinyin"):
+            text = forms.in_usual_shapes(forms.with_plain_marks(text, language, self.punctuation))
+            text = spell_numerals(text, language, warn)
+        elif ENGLISH_NUMBERS.intersection(cleaners):
+            text = spell_plain_numbers(spell_numerals(text, language, warn), language, warn)
+        return forms.with_own_lower_case_i(text, language) if "lowercase" in cleaners else text
+
+    def _normalizes(self, language: str) -> bool:
+        return self.normalize == "all" or (self.normalize == "except_english" and base_language(language) != ENGLISH)
+
+    def _phonemizer_for(self, language: str) -> str:
+        if self.phonemizer != "multilingual":
+            return self.phonemizer
+        return _PHONEMIZER_OF_LANGUAGE.get(base_language(language), "espeak")
 
     def _language(self, language: str) -> str:
         """The utterance's, unless it names none. A bare `en` takes the recipe's accent."""
-        code, own = _code(language), _code(self.language)
-        return own if code in ("und", _base(own)) else code
+        code, own = plain_code(language), plain_code(self.language)
+        if code == UNDETERMINED:
+            return LANGUAGE_OF_PHONEMIZER.get(self.phonemizer, own)
+        return own if code == own.partition("-")[0] else code
 
 
 def _found(voice: str | None, language: str, warn: Warn) -> str:
@@ -151,14 +250,6 @@ def _found(voice: str | None, language: str, warn: Warn) -> str:
     if "-" in language and voice != language:
         warn(Reason(Kind.OTHER_VOICE, f"eSpeak has no voice {language}, and used {voice}"))
     return voice
-
-
-def _base(language: str) -> str:
-    return _code(language).partition("-")[0]
-
-
-def _code(language: str) -> str:
-    return language.lower().replace("_", "-")
 
 
 def looks_like_ipa(text: str, is_english: bool) -> bool:

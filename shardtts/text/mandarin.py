@@ -5,6 +5,8 @@ from typing import Any
 
 from shardtts.text.words import Word, lone
 
+HAN_RUN = re.compile("([\u3007\u3400-\u9fff\U00020000-\U0003134f]+)")
+
 _SYLLABLE = re.compile(r"(zh|ch|sh|[bpmfdtnlgkhjqxrzcsyw]?)([aeiouv][a-z]*)([1-5])")
 _WITHOUT_VOWEL = {"n": "en", "ng": "en", "m": "mu", "hm": "hen", "hng": "heng"}  # As in 嗯 and 呣.
 _DIGITS = str.maketrans("0123456789", "零一二三四五六七八九")
@@ -16,14 +18,10 @@ _MARKS = {
 
 def mandarin_words(text: str) -> list[Word]:
     """A word for each character. What is neither Chinese nor a mark is its own phone, to be reported as unknown."""
-    from pypinyin import Style, lazy_pinyin
-
     words = []
-    for position, stretch in enumerate(re.split("([\u3007\u3400-\u9fff\U00020000-\U0003134f]+)", text)):
+    for position, stretch in enumerate(HAN_RUN.split(text)):
         if position % 2:  # Every other stretch is Chinese.
-            readings = lazy_pinyin(
-                stretch, Style.TONE3, errors=_each_character, neutral_tone_with_five=True, tone_sandhi=True
-            )
+            readings = numbered_syllables(stretch)
             words += [
                 Word(character, syllable_phones(reading)) for character, reading in zip(stretch, readings, strict=True)
             ]
@@ -31,6 +29,10 @@ def mandarin_words(text: str) -> list[Word]:
             pieces = (_MARKS.get(piece, piece) for piece in re.findall(r"[A-Za-z0-9]+|\S", stretch.replace("...", "…")))
             words += [lone(f"<{piece}>" if piece.isalnum() else piece) for piece in pieces if piece]
     return words
+
+
+def mandarin_phones(text: str) -> list[str]:
+    return [phone for word in mandarin_words(text) for phone in word.phones]
 
 
 def spell_mandarin_numbers(text: str) -> str:
@@ -61,6 +63,18 @@ def toned_syllables(word: str) -> list[str]:
     return list(lazy_pinyin(word, Style.TONE3, errors=_each_character, tone_sandhi=True))
 
 
+def numbered_syllables(characters: str) -> list[str]:
+    """As `toned_syllables`, with 5 for the neutral tone."""
+    from pypinyin import Style, lazy_pinyin
+
+    options = {"neutral_tone_with_five": True, "tone_sandhi": True}
+    return list(lazy_pinyin(characters, Style.TONE3, errors=_each_character, **options))
+
+
+def with_a_vowel(syllable: str) -> str:
+    return _WITHOUT_VOWEL.get(syllable[:-1], syllable[:-1]) + syllable[-1:]
+
+
 def _each_character(unread: str) -> Any:
     """Characters without a reading stay themselves, one by one, to be reported as unknown."""
     return list(unread)
@@ -68,7 +82,7 @@ def _each_character(unread: str) -> Any:
 
 def syllable_phones(pinyin: str) -> tuple[str, ...]:
     """`zhong1` is (zh, ong1). Finals that are spelt alike and sound different get different symbols."""
-    match = _SYLLABLE.fullmatch(_WITHOUT_VOWEL.get(pinyin[:-1], pinyin[:-1]) + pinyin[-1:])
+    match = _SYLLABLE.fullmatch(with_a_vowel(pinyin))
     if match is None:
         return (pinyin,)
     initial, final, tone = match.groups()

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from shardtts.extras import optional_import
+from shardtts.text.languages import base_language
 
 PHONEMIZER_MODULE = "piper.phonemize_espeak"
 
@@ -29,7 +30,7 @@ def has_voice(voice: str) -> bool:
 
 def find_voice(language: str) -> str | None:
     """For a language code in lower case, such as `pt-br`."""
-    candidates = (_OTHER_NAMES.get(code, code) for code in (language, language.partition("-")[0]))
+    candidates = (_OTHER_NAMES.get(code, code) for code in (language, language.partition("-")[0], base_language(language)))
     return next(filter(has_voice, candidates), None)
 
 
@@ -39,6 +40,10 @@ def sentences(text: str, voice: str, vowel_clusters: Collection[str] = ()) -> li
         found = list(_phonemizer().phonemize(voice, text.replace("\0", " "), set(map(tuple, vowel_clusters))))
         _leave_idle(_phonemizer())
     return found
+
+
+def phonemes(text: str, voice: str) -> list[str]:
+    return [symbol for sentence in sentences(text, voice) for symbol in sentence]
 
 
 @functools.cache

@@ -10,23 +10,15 @@ from unidecode import unidecode
 from shardtts.errors import Rejected
 from shardtts.extras import optional_import
 from shardtts.text.cleaners import clean
+from shardtts.text.languages import UNDETERMINED, base_language
 from shardtts.text.mandarin import spell_mandarin_numbers, toneless_syllables
 from shardtts.text.numbers import spell_numbers
 
-UNDETERMINED = "und"
-
-_OTHER_NAMES = {"eng": "en", "english": "en", "cmn": "zh", "zho": "zh", "chinese": "zh", "": UNDETERMINED}
 _ENGLISH_SIGNS = str.maketrans({"&": " and ", "%": " percent "})
 # As the British and some recognisers write them. Others, such as "gen" and "rev", are words too.
 _UNDOTTED_TITLE = re.compile(r"\b(mrs?|drs?|st|jr|sgt|capt|esq|ltd)\b(?![.'’])", re.IGNORECASE)
 # Stress accents, and the vowel points of Hebrew and Arabic: aids to the reader, which recognisers do not write.
 _READING_AIDS = re.compile("[\u0300\u0301\u0591-\u05c7\u064b-\u0652\u0640\u02bc]")
-
-
-def base_language(language: str) -> str:
-    """`zh` for `zh-CN`."""
-    base = re.split("[-_]", language.lower())[0]
-    return _OTHER_NAMES.get(base, base)
 
 
 def language_of(text: str, language: str) -> str:

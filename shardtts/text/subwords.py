@@ -12,6 +12,8 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from shardtts.extras import optional_import
+from shardtts.reasons import Warn
+from shardtts.text.accounting import Step, account_for
 from shardtts.text.template import Origin, Stretch
 
 
@@ -64,6 +66,14 @@ class Subwords:
         elif drop_unknown:
             ids = [number for position, number in enumerate(ids) if position not in unknown]
         return Encoded(ids, list(dict.fromkeys(unknown.values())))
+
+    def account_for(self, text: str, warn: Warn) -> None:
+        """Some tokenizers, such as BERT's, drop accents and other characters before they look anything up."""
+        if self._tokenizer.normalizer is not None:
+            account_for(Step("the tokenizer", self._normalized), text, warn)
+
+    def _normalized(self, text: str) -> str:
+        return str(self._tokenizer.normalizer.normalize_str(text))
 
     def decode(self, ids: Sequence[int]) -> str:
         """Without the special tokens."""

@@ -14,14 +14,14 @@ from shardtts.format.hashing import hash_text
 from shardtts.reasons import Kind, Reason
 from shardtts.recipes.graph import FieldGraph, resolve_fields
 from shardtts.recipes.recipe import DEFAULT_RECIPE, RecipeSource
+from shardtts.text.coverage import CHARACTERS
 from shardtts.text.front_end import looks_like_ipa
+from shardtts.text.languages import ENGLISH, base_language
 
 _UTTERANCES_TO_JUDGE_BY = 100
 _LATIN = re.compile("[A-Za-z\u00c0-\u02ff\u1e00-\u1eff]")  # With IPA.
 _ACCENTED = re.compile("[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0300-\u036f\u1e00-\u1eff]")
 _ACCENTED_SHARE_IN_ENGLISH = 0.1  # At most, of transcripts.
-_KANJI = re.compile("[\u3400-\u9fff]")
-_CHARACTERS = "--tokens.phonemizer none --tokens.cleaners [] --tokens.symbols corpus"
 _CANNOT_SPELL = (Kind.UNKNOWN_SYMBOL, Kind.UNKNOWN_LANGUAGE, Kind.NO_TOKENS)
 
 Notify = Callable[[str], None]
@@ -65,7 +65,7 @@ class _Survey:
     accented: int = 0  # Of those that name no language.
     foreign: int = 0
     other_voice: int = 0  # In another language than that of a Piper config.
-    misread: int = 0  # These would not be rejected, and their tokens would not be what was said.
+    misread: int = 0  # Their tokens, if they get any, would not be what was said.
     first_misread: str = ""
 
     def pick_foreign(self, tokens: Tokens, utterances: Iterable[Utterance]) -> Iterator[Utterance]:
@@ -88,7 +88,7 @@ def _spelling_problem(tokens: Tokens, utterances: RowSet, max_rejected: float, n
     # English is spared the time that starting a phonemizer here would take.
     foreign = survey.pick_foreign(tokens, utterances)
     sample = heapq.nsmallest(_UTTERANCES_TO_JUDGE_BY, foreign, key=lambda utterance: hash_text(utterance.id))
-    if _takes_for_english(tokens, UNKNOWN_LANGUAGE) and survey.accented > _ACCENTED_SHARE_IN_ENGLISH * survey.total:
+    if _unnamed_is_english(tokens) and survey.accented > _ACCENTED_SHARE_IN_ENGLISH * survey.total:
         notify(
             f"{survey.accented:,} transcripts have accented letters; they are read as English unless given --language"
         )
@@ -96,6 +96,12 @@ def _spelling_problem(tokens: Tokens, utterances: RowSet, max_rejected: float, n
         notify(
             f"{survey.other_voice:,} transcripts are read with the voice of their own language, but Piper reads every "
             f"text with its config's, {tokens.language}; train with their voice, and name it as --tokens.language"
+        )
+    if survey.foreign and tokens.phonemizer == "espeak" and tokens.normalize == "none":
+        notify(
+            f"{survey.foreign:,} transcripts are not in English, and keep the tokens of a trainer or of an earlier "
+            "release; to read their numbers, marks and stress as a speaker would, pack with --tokens.normalize "
+            "except_english"
         )
     if survey.misread:
         problem = f"{survey.misread:,} of {survey.total:,} transcripts, {survey.first_misread}"
@@ -122,37 +128,24 @@ def _has_accents(text: str) -> bool:
 def _is_foreign(utterance: Utterance) -> bool:
     if utterance.language == UNKNOWN_LANGUAGE:
         return not utterance.text.isascii() and _is_other_script(utterance.text)
-    return _base(utterance.language) != "en"
+    return base_language(utterance.language) != ENGLISH
 
 
 def _is_other_script(text: str) -> bool:
     return 2 * len(_LATIN.findall(text)) < sum(map(str.isalpha, text))
 
 
-def _base(language: str) -> str:
-    return language.lower().replace("_", "-").partition("-")[0]
-
-
-def _voice(tokens: Tokens, language: str) -> str | None:
-    """The language in which eSpeak will read a transcript, if it will."""
-    if not tokens.speaks_ipa or tokens.phonemized is True or tokens.label:
-        return None
-    return _base(tokens.language if language == UNKNOWN_LANGUAGE else language)
-
-
-def _takes_for_english(tokens: Tokens, language: str) -> bool:
-    return _voice(tokens, language) == "en"
+def _unnamed_is_english(tokens: Tokens) -> bool:
+    """Whether eSpeak will read a transcript that names no language, and in English."""
+    is_spoken = tokens.speaks_ipa and tokens.phonemized is not True and not tokens.label
+    return is_spoken and base_language(tokens.language) == ENGLISH
 
 
 def _misreading(tokens: Tokens, utterance: Utterance) -> str | None:
-    if _takes_for_english(tokens, utterance.language):
+    if utterance.language == UNKNOWN_LANGUAGE and _unnamed_is_english(tokens):
         return "name no language and would be read as English; give --language, or for Mandarin --recipe magvits"
-    if _voice(tokens, utterance.language) == "ja" and _KANJI.search(utterance.text):
-        return (
-            "have kanji, which eSpeak cannot read; give a phonemizer of your own with --tokens.phonemizer "
-            f"package.module:function --tokens.symbols corpus, or use characters with {_CHARACTERS}"
-        )
-    return None
+    refusal = tokens.refusal(tokens.text_of(utterance.text, utterance.labels), utterance.language)
+    return refusal and f"are in a language that the recipe lacks: {refusal}"
 
 
 def _refusal(tokens: Tokens, utterance: Utterance) -> Reason | None:
@@ -168,6 +161,6 @@ def _refusal(tokens: Tokens, utterance: Utterance) -> Reason | None:
 
 def _way_out(utterance: Utterance, reason: Reason) -> str:
     if reason.kind != Kind.UNKNOWN_SYMBOL:
-        return f"use its characters with {_CHARACTERS}"
-    mandarin = ", or use --recipe magvits" if _base(utterance.language) in ("zh", "cmn") else ""
+        return f"use its characters with {CHARACTERS}"
+    mandarin = ", or use --recipe magvits" if base_language(utterance.language) == "zh" else ""
     return f"learn the symbols from the corpus with --tokens.symbols corpus{mandarin}"

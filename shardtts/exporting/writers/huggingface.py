@@ -22,7 +22,7 @@ from shardtts.format.edit_log import LABEL_PREFIX
 from shardtts.format.hashing import fingerprint, hash_text
 from shardtts.format.members import encode_audio
 from shardtts.format.names import key_for
-from shardtts.text.spoken import base_language
+from shardtts.text.languages import base_language
 
 _FILE_SECONDS = 3600  # At most, on average. An edit writes one file again, and a worker writes one at a time.
 _OWN_COLUMNS = {"id": str, "text": str, "speaker": str, "language": str, "split": str, "duration": float}

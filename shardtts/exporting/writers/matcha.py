@@ -15,7 +15,7 @@ from shardtts.exporting.languages import language_of, warn_if_guessed
 from shardtts.exporting.lists import bare_list, json_file, require_listable
 from shardtts.exporting.writers.base import SPEAKERS, Measures, Output, Settings, Writer
 from shardtts.recipes.recipe import load_recipe
-from shardtts.text.spoken import base_language
+from shardtts.text.languages import base_language
 
 
 class Matcha(Writer):

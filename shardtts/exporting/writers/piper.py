@@ -16,7 +16,7 @@ from shardtts.reasons import Kind
 from shardtts.recipes.corrections import PIPER_FRAMING
 from shardtts.recipes.recipe import Tables, load_recipe
 from shardtts.text.front_end import UNAVAILABLE, looks_like_ipa
-from shardtts.text.spoken import base_language
+from shardtts.text.languages import base_language
 
 _LIST, _ID_MAP = "metadata.csv", "phonemes.json"
 _VOICES = {

@@ -9,7 +9,7 @@ from shardtts.exporting.languages import main_language, require_language
 from shardtts.exporting.lists import as_bare_cell, quoted_list
 from shardtts.exporting.writers.base import Measures, Output, Writer
 from shardtts.reasons import Kind
-from shardtts.text.spoken import base_language
+from shardtts.text.languages import base_language
 
 _LISTS = {TRAIN: "metadata_train.csv", VAL: "metadata_eval.csv", TEST: "metadata_test.csv"}
 _HEADER = ("audio_file", "text", "speaker_name")

@@ -18,6 +18,7 @@ from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.reasons import Kind, Reason, Warn
+from shardtts.text.tags import is_tag
 from shardtts.text.spoken import language_of, spoken_words
 
 if TYPE_CHECKING:
@@ -95,6 +96,7 @@ class TokenDurations(_Forced):
         symbols = [tokens_field.table.symbols[token] for token in tokens]
         is_blank = np.array([tokens_field.blanks != "none" and symbol == tokens_field.blank for symbol in symbols])
         special = {tokens_field.pad, tokens_field.bos, tokens_field.eos, tokens_field.unk}
+        special.update(symbol for symbol in symbols if is_tag(symbol, tokens_field.tag_symbols))
         characters = [" " if symbol in special else symbol for symbol in np.array(symbols, object)[~is_blank]]
         if longer := [symbol for symbol in characters if len(symbol) > 1]:
             raise Rejected.because(Kind.NOT_A_LETTER, f"the token {longer[0]!r} cannot be aligned")

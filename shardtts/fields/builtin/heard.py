@@ -17,7 +17,8 @@ from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text.front_end import looks_like_ipa
-from shardtts.text.spoken import base_language, character_error_rate
+from shardtts.text.languages import base_language
+from shardtts.text.spoken import character_error_rate
 
 if TYPE_CHECKING:
     from shardtts.models.running import Model

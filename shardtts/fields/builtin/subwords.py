@@ -137,7 +137,9 @@ class SubwordTokens(Field):
         return np.array(ids, np.int32)
 
     def encode(self, text: str, speaker: str, language: str, labels: Mapping[str, Label], warn: Warn) -> list[int]:
-        values = {**labels, TEXT: clean(text, self.cleaners, language), "speaker": speaker, "language": language}
+        cleaned = clean(text, self.cleaners, language, warn)
+        self.subwords.account_for(cleaned, warn)
+        values = {**labels, TEXT: cleaned, "speaker": speaker, "language": language}
         for name, unnamed in _UNNAMED.items():
             if name in self._template.names and values[name] == unnamed:
                 warn(Reason(Kind.NOTHING_FOR_TEMPLATE, f"no {name} is named, so the template got {unnamed!r}"))

@@ -15,11 +15,18 @@ from shardtts.fields.symbolic import Symbolic, Transcript
 from shardtts.format.manifest import Axis, Vocabulary
 from shardtts.format.members import Array, Label
 from shardtts.reasons import Kind, Warn
-from shardtts.text import espeak, f5, piper
+from shardtts.text import espeak, f5, japanese, korean, piper
 from shardtts.text.coqui_symbols import CHARACTER_SETS, PUNCTUATION, coqui_symbols
 from shardtts.text.front_end import FrontEnd
 from shardtts.text.imported import import_function
 from shardtts.text.symbols import with_blanks
+
+_OPTIONAL_LIBRARIES = {
+    "piper": (piper.PHONEMIZER_MODULE,),
+    "japanese": japanese.LIBRARIES,
+    "korean": korean.LIBRARIES,
+    "multilingual": (*japanese.LIBRARIES, *korean.LIBRARIES),
+}
 
 
 @register_field("tokens")
@@ -27,7 +34,7 @@ class Tokens(FrontEnd, Symbolic):
     """(tokens,) int32: the transcript cleaned, phonemized if asked, and looked up."""
 
     axis = Axis.TOKENS
-    added_later: ClassVar[tuple[str, ...]] = ("vowel_clusters",)
+    added_later: ClassVar[tuple[str, ...]] = ("vowel_clusters", "normalize", "tags", "tag_symbols")
 
     label: str = ""  # Take the text from this column of the listing instead.
     blank: str = ""
@@ -60,14 +67,14 @@ class Tokens(FrontEnd, Symbolic):
 
     def environment(self) -> list[Any]:
         return [
-            espeak.espeak_version() if self.phonemizer in ("espeak", "cmudict") else None,
+            espeak.espeak_version() if self.phonemizer in ("espeak", "multilingual", "cmudict") else None,
             self._library_versions(),
             [describe_function(import_function(path)) for path in self.import_paths()],
         ]
 
     def _library_versions(self) -> str | None:
-        if self.phonemizer == "piper":
-            return optional_version(piper.PHONEMIZER_MODULE)
+        if modules := _OPTIONAL_LIBRARIES.get(self.phonemizer):
+            return " ".join(map(optional_version, modules))
         if self.phonemizer == "f5":
             return " ".join(map(importlib.metadata.version, ("rjieba", "pypinyin")))
         library = {"cmudict": "cmudict", "pinyin": "pypinyin"}.get(self.phonemizer)
@@ -76,14 +83,19 @@ class Tokens(FrontEnd, Symbolic):
     def all_symbols(self) -> tuple[str, ...]:
         if isinstance(self.symbols, str):
             special = (self.pad, self.eos, self.bos, self.blank)
-            return coqui_symbols(self.symbols, self.characters, self.marks, special, self.unique, self.sorted)
-        return super().all_symbols()
+            symbols = coqui_symbols(self.symbols, self.characters, self.marks, special, self.unique, self.sorted)
+        else:
+            symbols = super().all_symbols()
+        return (*symbols, *(tag for tag in self._kept_tags() if tag not in symbols))  # Last, so that no id moves.
+
+    def _kept_tags(self) -> list[str]:
+        return list(dict.fromkeys(self.tag_symbols)) if self.tags == "keep" else []
 
     def reserved_symbols(self) -> list[str]:
         return [*super().reserved_symbols(), self.blank if self.blanks != "none" else ""]
 
     def usual_symbols(self) -> list[str]:
-        return [self.bos] if self.add_bos else []
+        return [*([self.bos] if self.add_bos else []), *self._kept_tags()]
 
     def symbols_of(self, row: Transcript, other: Callable[[str], Field]) -> list[str]:
         return self.spell(self.text_of(row.text, row.labels), row.language, lambda message: None)

@@ -22,6 +22,7 @@ def with_coqui_tokens(config: Config, tables: dict[str, Any], ignored: list[str]
         "blanks": "between" if config.get("add_blank", config.get("model") == "vits") else "none",
         "add_bos": has_frame,
         "add_eos": has_frame,
+        "normalize": "none",  # Coqui reads every language itself.
         **_symbols(config),
     }
     if config.get("use_phonemes"):
@@ -118,5 +119,5 @@ def _correction(config: Config, tokens: dict[str, Any]) -> Correction | None:
     if _class_name(config) == "IPAPhonemes" and tokens.get("characters"):
         released["characters"] = config["characters"].get("characters") or ""
     before = {key: value for key, value in released.items() if tokens.get(key, value) != value}
-    telltales = {key: value for key, value in tokens.items() if key not in (*before, "symbols")}
+    telltales = {key: value for key, value in tokens.items() if key not in (*before, "symbols", "normalize")}
     return Correction("Coqui", telltales, before, {key: tokens[key] for key in before}) if before else None

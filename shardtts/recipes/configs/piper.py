@@ -12,6 +12,7 @@ def from_piper(config: Config) -> Translation:
     by_id = {numbers[0]: symbol for symbol, numbers in id_map.items()}
     symbols = [by_id.get(number, f"<{number}>") for number in range(max(config.get("num_symbols", 0), max(by_id) + 1))]
     tokens: dict[str, Any] = {"symbols": symbols, **_FRAMING, "unknown": "drop"}
+    tokens["normalize"] = "none"  # Piper reads every language itself.
     if kind == "text":
         tokens |= {"phonemizer": "none", "cleaners": ["decompose"]}
     else:

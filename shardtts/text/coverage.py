@@ -1,0 +1,32 @@
+"""The languages that a phonemizer would read wrongly throughout, and what to use instead."""
+
+import regex
+
+from shardtts.text.languages import ENGLISH, base_language, name_of
+
+CHARACTERS = "--tokens.phonemizer none --tokens.cleaners [] --tokens.symbols corpus"
+MULTILINGUAL = "--tokens.phonemizer multilingual --tokens.symbols corpus"
+
+LANGUAGE_OF_PHONEMIZER = {"cmudict": ENGLISH, "pinyin": "zh", "japanese": "ja", "korean": "ko"}
+# eSpeak has voices for these, but they lose the tones or most vowels.
+_POOR_VOICES = ("th", "my", "shn", "he")
+_HAN = regex.compile(r"\p{Han}")
+_LETTER = regex.compile(r"\p{L}")
+
+
+def why_unread(phonemizer: str, language: str, text: str) -> str | None:
+    """None if it can read `text` in `language`. Otherwise a message that names a front end that can."""
+    base = base_language(language)
+    if phonemizer in LANGUAGE_OF_PHONEMIZER:
+        can_read = base == LANGUAGE_OF_PHONEMIZER[phonemizer] or not _LETTER.search(text)
+    elif phonemizer in ("espeak", "piper"):
+        can_read = base not in _POOR_VOICES and (base not in ("ja", "hak") or not _HAN.search(text))
+    elif phonemizer == "f5":  # It takes every Han character for Mandarin.
+        can_read = base not in ("ja", "ko", "yue") or not _HAN.search(text)
+    else:
+        can_read = True
+    if can_read:
+        return None
+    what = "Japanese with kanji" if base == "ja" and phonemizer not in LANGUAGE_OF_PHONEMIZER else name_of(language)
+    remedy = f"its characters with {CHARACTERS}" if base in (*_POOR_VOICES, "hak") else MULTILINGUAL
+    return f"the phonemizer {phonemizer} cannot read {what}; use {remedy}"

@@ -1,0 +1,87 @@
+"""Ordinals that are written with digits. Each language has its own way, and many inflect them."""
+
+import functools
+from typing import TYPE_CHECKING
+
+import regex
+
+from shardtts.reasons import Kind, Reason, Warn
+from shardtts.text.languages import ENGLISH
+from shardtts.text.spellout import spell
+
+if TYPE_CHECKING:
+    from babel import Locale
+
+_DOTTED = r"(?<![0-9.,])(?P<number>[0-9]{1,3})\."
+_BEFORE_A_WORD = r"(?=\s+(?:\p{Ll}|MONTH))"  # Before any other capital, the dot may end a sentence.
+_GERMAN_DATIVE = r"(?i:am|im|vom|zum|zur|beim|de[mns]|(?:an|auf|aus|bei|in|mit|nach|seit|von|vor|zu) der|[ms]?eine[mnrs])"
+
+
+def _after(words: str) -> str:
+    return rf"(?<=\b{words}\s){_DOTTED}(?=\s+\w)"
+
+
+def _with_ending(ending: str) -> str:
+    return rf"(?<![0-9.,])(?P<number>[0-9]{{1,6}})(?:{ending})\b"
+
+
+def _before(words: str) -> str:
+    return rf"(?<![0-9.,])(?P<number>[0-9]{{1,4}})(?=\s(?:{words})\b)"
+
+
+# For each language, what finds an ordinal, and its form. The first that fits counts. MONTH stands for the months' names.
+_RULES: dict[str, list[tuple[str, str]]] = {
+    "de": [
+        (_after(_GERMAN_DATIVE), "ordinal-n"),
+        (_after("(?i:der|die|das|[ms]?eine|ihre)"), "ordinal"),
+        (rf"{_DOTTED}(?=\s+MONTH)", "ordinal-r"),
+    ],
+    "en": [(r"(?<=MONTH\s)(?P<number>[0-9]{1,2})\b(?![.,:][0-9])", "ordinal")],
+    "fr": [
+        (_with_ending("re|ère|ʳᵉ"), "ordinal-feminine"),
+        (_with_ending("er?|ème|eme|ᵉʳ?"), "ordinal-masculine"),
+        (r"(?<![0-9.,])(?P<number>1)(?=\sMONTH)", "ordinal-masculine"),
+    ],
+    "nl": [(_with_ending("e|de|ste"), "ordinal")],
+    "sv": [(_with_ending(":[ae]"), "ordinal-reale"), (_before("MONTH"), "ordinal-reale")],
+    "ru": [
+        (_with_ending("-[ыо]?й"), "ordinal-masculine"),
+        (_with_ending("-а?я"), "ordinal-feminine"),
+        (_with_ending("-о?е"), "ordinal-neuter"),
+        (_with_ending("-у?ю"), "ordinal-feminine-accusative"),
+        (_with_ending("-о?го"), "ordinal-masculine-genitive"),
+        (_with_ending("-о?му"), "ordinal-masculine-dative"),
+        (_with_ending("-о?м"), "ordinal-masculine-locative"),
+        (_with_ending("-ы?х"), "ordinal-plural-genitive"),
+        (_before("MONTH"), "ordinal-masculine-genitive"),
+        (r"(?<![0-9.,])(?P<number>[0-9]{4})(?=\sгода\b)", "ordinal-masculine-genitive"),
+        (r"(?<![0-9.,])(?P<number>[0-9]{4})(?=\sгоду\b)", "ordinal-masculine-locative"),
+        (r"(?<![0-9.,])(?P<number>[0-9]{4})(?=\sгод\b)", "ordinal-masculine"),
+    ],
+    "tr": [(_DOTTED + _BEFORE_A_WORD, "ordinal")],
+    "da": [(_DOTTED + _BEFORE_A_WORD, "ordinal-common")],
+    "nb": [(_DOTTED + _BEFORE_A_WORD, "ordinal-masculine")],
+    "no": [(_DOTTED + _BEFORE_A_WORD, "ordinal-masculine")],
+    "fi": [(_DOTTED + _BEFORE_A_WORD, "ordinal")],
+    "hu": [(_DOTTED + _BEFORE_A_WORD, "ordinal")],
+}
+
+
+def spell_ordinals(text: str, locale: "Locale", warn: Warn) -> str:
+    """It warns of a number with a dot that it cannot spell, as in Polish, whose ordinals CLDR lacks."""
+    for pattern, form in _RULES.get(locale.language, []):
+        spelt = functools.partial(_spelt, language=locale.language, form=form)
+        text = _compiled(pattern, locale).sub(spelt, text)
+    if locale.language != ENGLISH and _compiled(_DOTTED + _BEFORE_A_WORD, locale).search(text):
+        warn(Reason(Kind.UNREAD_NUMBER, "a number with a dot may be an ordinal, and was read as a cardinal"))
+    return text
+
+
+def _spelt(match: regex.Match[str], language: str, form: str) -> str:
+    return spell(int(match["number"]), language, form) or match[0]
+
+
+@functools.cache
+def _compiled(pattern: str, locale: "Locale") -> regex.Pattern[str]:
+    months = "|".join(map(regex.escape, locale.months["format"]["wide"].values()))
+    return regex.compile(pattern.replace("MONTH", rf"(?i:{months})\b"))
