@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.metadata
+import os
 from typing import Any
 
 from shardtts.errors import Error
@@ -34,9 +35,12 @@ _OPTIONAL = {
     "transformers": ("transformers", "models"),
     "webrtcvad": ("webrtcvad-wheels", "cleanup"),
 }
+_WITH_ONNX_RUNTIME = ("onnxruntime", "piper.phonemize_espeak", "pyopenjtalk")
 
 
 def optional_import(module: str) -> Any:
+    if module in _WITH_ONNX_RUNTIME:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it would report its use to its makers.
     try:
         return importlib.import_module(module)
     except ImportError:

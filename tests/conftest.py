@@ -13,6 +13,7 @@ from tests.corpora import ALL_FIELDS, make_corpus, pack, write_wav
 from tests.servers import moto_server, s3_environment, seaweedfs_server
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import Piper themselves.
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests run side by side.
 
 

@@ -20,8 +20,8 @@ from shardtts.text.symbols import describe_symbol
 # Nobody hears these: spaces, quotes, hyphens, invisible formatting, and the stroke that stretches Arabic letters.
 _SOUNDLESS = regex.compile(r"[\s\p{Quotation_Mark}\u02bc\-\u2010\u2011\p{Default_Ignorable_Code_Point}\u0640]")
 # A step may keep these elsewhere, and still drop them here: a minus, and the first mark of `?!`.
-_MAY_MATTER = regex.compile(r"(?<![\w-])-(?=\d)|\?(?=[!.,])|!(?=[?.,])")
-_IN_CONTEXT = regex.compile(rf"[^\s-]{{0,20}} ?(?P<mark>{_MAY_MATTER.pattern})[^\s-]{{1,20}}")
+IN_CONTEXT = regex.compile(r"(?<![\w-])-(?=\d)|\?(?=[!.,])|!(?=[?.,])")
+_CONTEXT = 12  # Characters on each side.
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]{1,60}")
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 _ACCENT = regex.compile("[\u0300-\u036f]")
@@ -43,6 +43,8 @@ class Step(NamedTuple):
 
     def read(self, text: str) -> str:
         """Less spaces, and eSpeak's stress, which a character may change by the pause that it leaves."""
+        if self.voice:
+            text = f"{_CARRIER} {text}"  # eSpeak's Vietnamese can crash on a text that starts with a mark.
         read = "".join("".join(self.function(text, *self.arguments)).split())
         return read.translate(_NO_STRESS) if self.voice else read
 
@@ -64,17 +66,39 @@ def is_soundless(character: str) -> bool:
     return _SOUNDLESS.match(character) is not None
 
 
-def account_for(step: Step, text: str, warn: Warn) -> None:
-    """Warn of each character of `text` that `step` drops, or names instead of reading it."""
-    trials = [(match[0], match["mark"]) for match in _IN_CONTEXT.finditer(text)] if _MAY_MATTER.search(text) else []
-    if doubtful := {character for character in set(text) if not _is_plain(step, character)}:
+def account_for(step: Step, text: str, warn: Warn, in_context: regex.Pattern[str] = IN_CONTEXT) -> None:
+    """Warn of each character of `text` that `step` drops, or names instead of reading it.
+
+    `in_context` finds marks whose fate depends on their neighbours.
+    """
+    trials = [(_surroundings(match), match[0]) for match in in_context.finditer(text)]
+    if doubtful := _doubtful_characters(step, text):
         trials += [(word, found) for word in _WORD.findall(text) for found in sorted(doubtful.intersection(word))]
     for word, character in trials:
         for reason in _losses(step, word, character):
             warn(reason)
 
 
-@functools.lru_cache(maxsize=1 << 16)
+def _surroundings(mark: regex.Match[str]) -> str:
+    """Up to any other such mark, which a trial would take out too."""
+    before = mark.string[max(0, mark.start() - _CONTEXT) : mark.start()].rpartition(mark[0])[2]
+    after = mark.string[mark.end() : mark.end() + _CONTEXT].partition(mark[0])[0]
+    return before + mark[0] + after
+
+
+def _doubtful_characters(step: Step, text: str) -> set[str]:
+    plain = _known_as_plain(step)
+    others = set(text) - plain
+    plain.update(character for character in others if _is_plain(step, character))
+    return others - plain
+
+
+@functools.lru_cache(maxsize=1024)
+def _known_as_plain(step: Step) -> set[str]:
+    """It grows as characters are met."""
+    return set()
+
+
 def _is_plain(step: Step, character: str) -> bool:
     """Whether it needs no trial in its own word."""
     if is_soundless(character):
@@ -89,7 +113,7 @@ def _is_plain(step: Step, character: str) -> bool:
 def _losses(step: Step, word: str, character: str) -> tuple[Reason, ...]:
     whole, without = step.read(word), step.read(word.replace(character, ""))
     if whole in (without, step.read(word.replace(character, " "))):
-        is_silent_digit = character.isdecimal() and step.read(character)  # Such as the first of 007.
+        is_silent_digit = character.isdecimal() and step.read(character) != step.read("")  # Such as the first of 007.
         return () if is_silent_digit else (dropped(character, step.name),)
     if step.voice is None:
         return _lost_accents(step, word, character)
@@ -103,7 +127,8 @@ def _losses(step: Step, word: str, character: str) -> tuple[Reason, ...]:
 
 
 def _lost_accents(step: Step, word: str, character: str) -> tuple[Reason, ...]:
-    base, *accents = unicodedata.normalize("NFD", character)
+    decomposed = unicodedata.normalize("NFD", character)
+    base, accents = decomposed[0], decomposed[1:]
     if accents and step.read(word) == step.read(word.replace(character, base)):
         return tuple(dropped(accent, step.name) for accent in accents)
     return ()

@@ -11,10 +11,10 @@ from shardtts.errors import unknown_name
 from shardtts.reasons import Kind, Reason, Warn
 from shardtts.text.accounting import Step, account_for, dropped, is_soundless
 from shardtts.text.forms import has_dotless_i
-from shardtts.text.languages import ENGLISH, base_language
-from shardtts.text.symbols import describe_symbol
 from shardtts.text.imported import import_function, is_import_path
+from shardtts.text.languages import ENGLISH, base_language
 from shardtts.text.numbers import spell_coqui_numbers, spell_coqui_times, spell_numbers
+from shardtts.text.symbols import describe_symbol
 
 # "misess" is how Tacotron and VITS spell it, so it is what their checkpoints learnt.
 _ABBREVIATIONS = {

@@ -13,6 +13,7 @@ from shardtts.text.cleaners import collapse_whitespace
 from shardtts.text.languages import base_language
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f]")  # eSpeak would stop at a NUL, and take U+0001 for a command.
+_LANGUAGE_FLAG = re.compile(r"\([a-z][a-z0-9-]+\)")
 _OTHER_NAMES = {"en": "en-us", "zh": "cmn", "no": "nb"}
 
 
@@ -70,10 +71,10 @@ def phonemize(text: str, language: str, *, stress: bool, punctuation: str) -> st
     return collapse_whitespace(" ".join(lines))
 
 
-def changes_language(text: str, language: str) -> bool:
+def changes_language(text: str, language: str, *, punctuation: str) -> bool:
     """Whether eSpeak reads some word with another voice, as it does "football" in French."""
-    lines = _backend(language, True, "", "keep-flags").phonemize([_CONTROL_CHARACTERS.sub(" ", text)])
-    return any("(" in line for line in lines)
+    lines = _backend(language, True, punctuation, "keep-flags").phonemize([_CONTROL_CHARACTERS.sub(" ", text)])
+    return any(map(_LANGUAGE_FLAG.search, lines))
 
 
 @functools.cache  # Each new back end leaks about 5 MB.

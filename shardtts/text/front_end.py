@@ -82,7 +82,11 @@ class FrontEnd:
         require(are_tags, "tokens.tag_symbols", self.tag_symbols, "a list of tags of two characters or more")
         if self.phonemizer not in _PHONEMIZERS and not is_import_path(self.phonemizer):
             raise unknown_name("phonemizer", self.phonemizer, _PHONEMIZERS)
-        if self.phonemizer in ("espeak", "multilingual") and self.language != "en-us" and not espeak.find_voice(plain_code(self.language)):
+        if (
+            self.phonemizer in ("espeak", "multilingual")
+            and self.language != "en-us"
+            and not espeak.find_voice(plain_code(self.language))
+        ):
             raise unknown_name("eSpeak language", self.language, espeak.espeak_languages())
         if self.phonemizer == "piper":
             require(not self.braces, "tokens.braces", self.braces, "false with the phonemizer piper")
@@ -194,7 +198,7 @@ class FrontEnd:
             return [list(unicodedata.normalize("NFD", text))]
         voice = self.language if self.is_own_language(language) else _found(piper.find_voice(language), language, warn)
         cleaned = self._prepare(text, language, warn)
-        account_for(Step("Piper", piper.phonemes, (voice,), voice), cleaned, warn)
+        piper.account(cleaned, voice, warn)
         ipa.warn_of_merged_tones(cleaned, voice, "Piper", warn)
         return piper.sentences(cleaned, voice, self.vowel_clusters)
 

@@ -53,7 +53,9 @@ def warn_of_merged_tones(text: str, voice: str, by: str, warn: Warn) -> None:
 def _account(text: str, voice: Voice, warn: Warn) -> None:
     account_for(Step("eSpeak", _phonemize, (voice,), voice.name), text, warn)
     # The English voices change language only for another script, which the account has told.
-    if base_language(voice.name) != ENGLISH and espeak.changes_language(text, voice.name):
+    if base_language(voice.name) != ENGLISH and espeak.changes_language(
+        text, voice.name, punctuation=voice.punctuation
+    ):
         warn(changed_language("eSpeak"))
 
 

@@ -4,7 +4,6 @@
 """
 
 import functools
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -52,10 +51,10 @@ class _Account:
             self.guessed += _KANJI.findall(written)
 
     def report(self, warn: Warn) -> None:
-        if self.unread:
-            warn(dropped(self.unread, by="OpenJTalk"))
-        if self.spelt:
-            warn(spelt_out(self.spelt, by="OpenJTalk"))
+        for character in sorted(set(self.unread)):
+            warn(dropped(character, by="OpenJTalk"))
+        for letter in sorted(set(self.spelt)):
+            warn(spelt_out(letter, by="OpenJTalk"))
         for kanji in sorted(set(self.guessed)):
             warn(Reason(Kind.GUESSED_PRONUNCIATION, f"OpenJTalk knows no word with {kanji}, and guessed its reading"))
 
@@ -155,6 +154,5 @@ def _drop_stray_long_marks(features: list[dict[str, Any]], unread: list[str]) ->
 
 @functools.cache
 def _library() -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or ONNX Runtime would report its use to Microsoft.
     optional_import("onnxruntime")  # Without it, pyopenjtalk prints a notice and reads 何 otherwise.
     return optional_import("pyopenjtalk")

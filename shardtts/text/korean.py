@@ -37,10 +37,10 @@ def korean_symbols(text: str, warn: Warn) -> list[str]:
             if hangul:
                 spoken += " " + as_pronounced(hangul)
         spoken += mark
-    if unread:
-        warn(dropped(unread, by=_STEP))
-    if letters:
-        warn(spelt_out(letters, by=_STEP))
+    for character in sorted(set(unread)):
+        warn(dropped(character, by=_STEP))
+    for letter in sorted(set(letters)):
+        warn(spelt_out(letter, by=_STEP))
     return list(unicodedata.normalize("NFD", spoken.lstrip()))
 
 

@@ -23,11 +23,12 @@ _DIGIT = re.compile("[0-9]")
 _NUMBER = r"(?<![0-9])(?<![0-9][.,])[0-9]{1,15}(?:[.,][0-9]{1,15}){0,5}(?![0-9])"
 # Those whose symbols are seldom words. `in`, `ha` and `min` are left out for that reason.
 _UNITS = (
-    "length-kilometer length-meter length-centimeter length-millimeter area-square-kilometer area-square-meter "
-    "volume-cubic-meter volume-milliliter mass-kilogram mass-milligram speed-kilometer-per-hour speed-mile-per-hour "
-    "temperature-celsius temperature-fahrenheit power-kilowatt energy-kilowatt-hour frequency-hertz "
-    "frequency-kilohertz frequency-megahertz frequency-gigahertz digital-megabyte digital-gigabyte digital-terabyte"
-).split()  # noqa: SIM905
+    "length-kilometer", "length-meter", "length-centimeter", "length-millimeter", "area-square-kilometer",
+    "area-square-meter", "volume-cubic-meter", "volume-milliliter", "mass-kilogram", "mass-milligram",
+    "speed-kilometer-per-hour", "speed-mile-per-hour", "temperature-celsius", "temperature-fahrenheit",
+    "power-kilowatt", "energy-kilowatt-hour", "frequency-hertz", "frequency-kilohertz", "frequency-megahertz",
+    "frequency-gigahertz", "digital-megabyte", "digital-gigabyte", "digital-terabyte",
+)  # fmt: skip
 _MORE_SYMBOLS = {"℃": "temperature-celsius", "℉": "temperature-fahrenheit", "ml": "volume-milliliter"}
 _SIGN = "[$£€¥₹₽₺₩₴]"
 _TIME = re.compile(r"(?<![0-9:])([01]?[0-9]|2[0-4]):([0-5][0-9])(?![0-9:])( Uhr\b)?")
@@ -126,7 +127,9 @@ def _with_times(text: str, base: str) -> str:
 
 def _with_money(text: str, sign: str, locale: "Locale") -> str:
     """eSpeak says a sign where it stands. A speaker says it after the whole amount, and then the cents."""
-    text = re.sub(rf"(?:R|US)?({sign})\s?({_NUMBER})", lambda match: f"{match[2]} {_currency(match)}", text)
+    text = re.sub(
+        rf"(?<![0-9])(?<![0-9]\s)(?:R|US)?({sign})\s?({_NUMBER})", lambda match: f"{match[2]} {_currency(match)}", text
+    )
     point = re.escape(locale.number_symbols["latn"]["decimal"])
     with_cents = rf"(?<=[0-9]){point}([0-9]{{2}})\s?({sign}|reais)"
     return re.sub(with_cents, lambda match: f" {match[2]} {int(match[1]) or ''}".rstrip(), text)

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 _DOTTED = r"(?<![0-9.,])(?P<number>[0-9]{1,3})\."
 _BEFORE_A_WORD = r"(?=\s+(?:\p{Ll}|MONTH))"  # Before any other capital, the dot may end a sentence.
-_GERMAN_DATIVE = r"(?i:am|im|vom|zum|zur|beim|de[mns]|(?:an|auf|aus|bei|in|mit|nach|seit|von|vor|zu) der|[ms]?eine[mnrs])"
+_GERMAN_DATIVE = (
+    r"(?i:am|im|vom|zum|zur|beim|de[mns]|(?:an|auf|aus|bei|in|mit|nach|seit|von|vor|zu) der|[ms]?eine[mnrs])"
+)
 
 
 def _after(words: str) -> str:
@@ -29,7 +31,8 @@ def _before(words: str) -> str:
     return rf"(?<![0-9.,])(?P<number>[0-9]{{1,4}})(?=\s(?:{words})\b)"
 
 
-# For each language, what finds an ordinal, and its form. The first that fits counts. MONTH stands for the months' names.
+# For each language, what finds an ordinal, and its form. The first that fits counts.
+# MONTH stands for the months' names.
 _RULES: dict[str, list[tuple[str, str]]] = {
     "de": [
         (_after(_GERMAN_DATIVE), "ordinal-n"),

@@ -6,7 +6,11 @@ import threading
 from collections.abc import Collection
 from typing import Any
 
+import regex
+
 from shardtts.extras import optional_import
+from shardtts.reasons import Warn
+from shardtts.text.accounting import IN_CONTEXT, Step, account_for
 from shardtts.text.languages import base_language
 
 PHONEMIZER_MODULE = "piper.phonemize_espeak"
@@ -14,6 +18,7 @@ PHONEMIZER_MODULE = "piper.phonemize_espeak"
 _VOICE_NAME = re.compile(r"[\w+-]{1,39}")  # eSpeak would take a path for a voice's file.
 _OTHER_NAMES = {"en": "en-us", "en-gb": "en", "zh": "cmn", "no": "nb"}  # The voice `en` is British.
 _IDLE_VOICE = "qya"  # Quenya.
+_IN_CONTEXT = regex.compile(rf"{IN_CONTEXT.pattern}|\.(?=\s+\p{{Ll}})")  # It takes such a dot for an abbreviation's.
 _ONE_AT_A_TIME = threading.Lock()  # The voice is a global of the library.
 
 
@@ -30,7 +35,9 @@ def has_voice(voice: str) -> bool:
 
 def find_voice(language: str) -> str | None:
     """For a language code in lower case, such as `pt-br`."""
-    candidates = (_OTHER_NAMES.get(code, code) for code in (language, language.partition("-")[0], base_language(language)))
+    candidates = (
+        _OTHER_NAMES.get(code, code) for code in (language, language.partition("-")[0], base_language(language))
+    )
     return next(filter(has_voice, candidates), None)
 
 
@@ -42,7 +49,11 @@ def sentences(text: str, voice: str, vowel_clusters: Collection[str] = ()) -> li
     return found
 
 
-def phonemes(text: str, voice: str) -> list[str]:
+def account(text: str, voice: str, warn: Warn) -> None:
+    account_for(Step("Piper", _phonemes, (voice,), voice), text, warn, _IN_CONTEXT)
+
+
+def _phonemes(text: str, voice: str) -> list[str]:
     return [symbol for sentence in sentences(text, voice) for symbol in sentence]
 
 

@@ -1,4 +1,7 @@
-"""Stress that a Cyrillic transcript marks, as in за́мок or з+амок. eSpeak ignores the one and says "plus" for the other."""
+"""Stress that a Cyrillic transcript marks, as in за́мок or з+амок.
+
+eSpeak ignores the accent, and says "plus" for the sign.
+"""
 
 import difflib
 import re
@@ -14,10 +17,11 @@ _VOWEL_LETTERS = "аеёиоуыэюяіїєъ"
 _PLUS = re.compile(rf"\+([{_VOWEL_LETTERS}])", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"[aɑɐʌoɔɵeɛəiɪyɨuʊ](?!\^)")  # eSpeak writes a soft sign as ɪ^.
 _STRESS_MARKS = str.maketrans("", "", "ˈˌ")
-# A letter's sound with stress and without it, in eSpeak's symbols. The other languages write their vowels as they sound.
+# A letter's sound with stress and without it, in eSpeak's symbols.
+# The other languages write their vowels as they sound.
 _SOUNDS = {
-    "ru": {"а": "ɑa", "я": "ɑa", "о": "oʌ", "е": "ei", "э": "ɛɛ", "ё": "ɵi"},
-    "bg": {"а": "aɐ", "я": "aɐ"},
+    "ru": {"а": ("ɑ", "a"), "я": ("ɑ", "a"), "о": ("o", "ʌ"), "е": ("e", "i"), "э": ("ɛ", "ɛ"), "ё": ("ɵ", "i")},
+    "bg": {"а": ("a", "ɐ"), "я": ("a", "ɐ")},
 }
 
 
@@ -74,7 +78,7 @@ def _with_stress_of(word: str, sounds: str, language: str) -> str | None:
 
     def vowel(match: re.Match[str]) -> str:
         (letter, accent), was_stressed = next(vowels)
-        stressed, unstressed = _SOUNDS.get(language, {}).get(letter, 2 * match[0])
+        stressed, unstressed = _SOUNDS.get(language, {}).get(letter, (match[0], match[0]))
         if accent:
             return "ˈ" + (match[0] if was_stressed else stressed)
         return unstressed if was_stressed else match[0]

@@ -112,3 +112,31 @@ def test_tokens_that_would_no_longer_be_made_are_kept(name):
 def test_another_trainers_recipe_is_not_held_back():
     assert not is_told(pack("corpus", "piper_text", "f5"))
     assert manifest(Path("piper_text"))["recipe"]["tokens"]["phonemizer"] == "f5"
+
+
+def test_other_languages_keep_their_tokens_until_the_flag_corrects_them(released):
+    text, learnt = "Scho\u0308n, am 4. Mai", {"tokens.symbols": "corpus"}
+    write_corpus(Path("german"), "a", [text])
+    released(["pack german old --language de --tokens.symbols corpus --val 0 --workers 0"], cwd=Path.cwd())
+    corpus, before = shardtts.Corpus("german", language="de"), tokens_of("old")["a0"]
+
+    result = pack(corpus, "old", "vits", overrides=learnt)
+    assert not result.computed
+    assert any("--tokens.normalize except_english" in notice for notice in result.notices)
+    more = shardtts.Corpus(write_corpus(Path("more"), "b", [text]), language="de")
+    pack(more, "old", "vits", overrides=learnt, append=True)
+    assert tokens_of("old") == {"a0": before, "b0": before}
+    for recipe in (None, "vits"):
+        assert Tokenizer.from_dataset("old", recipe).encode(text) == before
+    assert Tokenizer.from_dataset("old").decode(before) == "ʃˈoːn, am fˈiːɾ. mˈaɪ"
+
+    pack(corpus, "old", "vits", overrides={**learnt, "tokens.normalize": "except_english"})
+    assert not pack(corpus, "old", "vits", overrides=learnt).computed
+    assert Tokenizer.from_dataset("old").decode(tokens_of("old")["a0"]) == "ʃˈøːn, am fˈiːɾtən mˈaɪ"
+
+
+def test_a_dataset_of_the_release_mixes_with_a_new_one(released):
+    released(["pack corpus old --val 0 --workers 0"], cwd=Path.cwd())
+    pack(write_corpus(Path("more"), "b", TEXTS), "new", "vits")
+    loader = shardtts.Loader(shardtts.Mix({"old": 1, "new": 1}), fields=["tokens"], batch_size=1)
+    assert sum(1 for _ in loader) == 4

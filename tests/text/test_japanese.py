@@ -84,7 +84,9 @@ def test_what_is_not_read_is_reported_and_the_rest_is_kept(unread):
 
 
 def test_guesses_are_reported():
-    assert [warning.kind for warning in read("xyzzyです")[1]] == [Kind.SPELT_OUT]
+    assert [(warning.kind, *warning.values["symbols"]) for warning in read("xyzzyです")[1]] == [
+        (Kind.SPELT_OUT, letter) for letter in "xyz"
+    ]
     assert [warning.kind for warning in read("龘です")[1]] == [Kind.GUESSED_PRONUNCIATION]
     assert said("Hello") == said("ハロー")
 

@@ -86,7 +86,7 @@ def test_what_is_not_read_is_reported_and_the_rest_is_kept(unread):
 
 def test_latin_letters_are_named_and_reported():
     spoken, warnings = read("TV를")
-    assert (spoken, [warning.kind for warning in warnings]) == ("티브이를", [Kind.SPELT_OUT])
+    assert (spoken, [warning.kind for warning in warnings]) == ("티브이를", [Kind.SPELT_OUT, Kind.SPELT_OUT])
 
 
 def test_long_text_is_read_whole():

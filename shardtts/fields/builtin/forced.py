@@ -18,8 +18,8 @@ from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.manifest import Axis
 from shardtts.format.members import Array
 from shardtts.reasons import Kind, Reason, Warn
-from shardtts.text.tags import is_tag
 from shardtts.text.spoken import language_of, spoken_words
+from shardtts.text.tags import is_tag
 
 if TYPE_CHECKING:
     from shardtts.models.running import Model
