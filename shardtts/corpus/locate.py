@@ -6,14 +6,22 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from shardtts.corpus.names import AUDIO_FOLDERS, AUDIO_SUFFIXES, has_audio_suffix, is_litter, stem_of
+from shardtts.corpus.names import (
+    AUDIO_FOLDERS,
+    AUDIO_SUFFIXES,
+    has_audio_suffix,
+    is_litter,
+    listed_stem_of,
+    recordings_among,
+    stem_of,
+)
 from shardtts.corpus.tree import walk
 from shardtts.errors import CorpusError, Rejected
 from shardtts.reasons import Kind
 from shardtts.storage.files import is_url
 from shardtts.storage.origins import shown
 
-_SUFFIXES_TO_TRY = (*AUDIO_SUFFIXES[:7], ".WAV", "")
+_SUFFIXES_TO_TRY = (*AUDIO_SUFFIXES[:7], ".WAV", "", *AUDIO_SUFFIXES[7:])
 
 
 class Locator:
@@ -61,7 +69,7 @@ class Locator:
         elif "\0" not in path:
             folder, _, file = path.rpartition("/")
             path = self._below_root(folder) + file
-        return unicodedata.normalize("NFC", stem_of(path))
+        return unicodedata.normalize("NFC", listed_stem_of(path))
 
     def _relative_folder(self, folder: str) -> str:
         if not f"{folder}/".startswith(self._inside):
@@ -106,7 +114,7 @@ class Locator:
         found: dict[str, list[str]] = {}
         if not any(map(_holds_audio, self._bases)):
             for folder in walk(Path(self._root)):
-                for name in filter(has_audio_suffix, folder.files):
+                for name in recordings_among(folder.files):
                     found.setdefault(unicodedata.normalize("NFC", stem_of(name)), []).append(f"{folder.path}/{name}")
         return found
 
@@ -115,7 +123,7 @@ def id_of_name(name: str) -> str:
     """Like `Locator.id_of`, for a listed file that is not looked for."""
     name = name.replace("\\", "/").removeprefix("file://")
     folder, _, file = (_path_in_url(name) if is_url(name) else name).rpartition("/")
-    return unicodedata.normalize("NFC", stem_of(_folder_in_id(folder) + file))
+    return unicodedata.normalize("NFC", listed_stem_of(_folder_in_id(folder) + file))
 
 
 def _path_in_url(url: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shardtts.errors import unknown_name
 from shardtts.format.names import SPLIT_PATTERN
@@ -31,7 +31,11 @@ _HELD_OUT_WORDS = {name for name, split in SPLIT_NAMES.items() if split != "trai
 _HELD_OUT_WORDS |= {"devel", "development", "devset", "evaluation", "heldout", "holdout", "testing", "testset"}
 _SHARD_NAME = re.compile(rf"({SPLIT_PATTERN})-\d{{6}}(?:-[0-9a-f]{{16}})?\.tar")  # A plain copy has no hash.
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".sph", ".aiff", ".aif", ".au", ".w64", ".oga")
+USUAL_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".sph", ".aiff", ".aif", ".au", ".w64", ".oga")
+# The first release read these where a listing named them, and kept the suffix in the id.
+_SUFFIXES_KEPT_IN_IDS = (".mp4", ".mov", ".m4v", ".m4b", ".3gp", ".3g2", ".caf", ".aifc")
+_OTHER_SUFFIXES = ".webm .weba .mkv .mka .aac .amr .awb .ac3 .wma .wmv .asf .avi .flv .mpg .mpeg .m2ts .ogv .wv"
+AUDIO_SUFFIXES = (*USUAL_SUFFIXES, *_SUFFIXES_KEPT_IN_IDS, *_OTHER_SUFFIXES.split())
 AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
 
 # As Lhotse's recipes and Bert-VITS2 write them.
@@ -82,6 +86,18 @@ def has_audio_suffix(name: str) -> bool:
 def stem_of(name: str) -> str:
     """Less an audio suffix, and no other."""
     return name.rpartition(".")[0] if has_audio_suffix(name) else name
+
+
+def listed_stem_of(name: str) -> str:
+    """What a listed file gives to its id."""
+    return name if name.lower().endswith(_SUFFIXES_KEPT_IN_IDS) else stem_of(name)
+
+
+def recordings_among(names: Iterable[str], key_of: Callable[[str], str] = str) -> list[str]:
+    """The audio files, less a.mp4 beside a.wav, which is what that was converted from."""
+    audio = list(filter(has_audio_suffix, names))
+    converted = {key_of(stem_of(name)) for name in audio if name.lower().endswith(USUAL_SUFFIXES)}
+    return [name for name in audio if name.lower().endswith(USUAL_SUFFIXES) or key_of(stem_of(name)) not in converted]
 
 
 def is_litter(path: str) -> bool:

@@ -16,7 +16,7 @@ from shardtts.audio.settings import AudioSettings
 from shardtts.storage.origins import TarMember
 from tests.audio.media import aac_in_caf, amr, as_a_browser_saves_it, encode, sweep, with_edits
 from tests.corpora import manifest, rejects, write_rows, write_wav
-from tests.in_process import run
+from tests.in_process import attempt, run
 from tests.servers import FaultyServer
 
 RATE, SECONDS = 16000, 4
@@ -235,3 +235,42 @@ def test_a_playlist_is_not_followed(tmp_path, monkeypatch, read, playlist):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(shardtts.Rejected, match="no known audio format"):
         read(playlist.format(folder=tmp_path).encode())
+
+
+def test_every_recording_in_a_folder_is_used_or_mentioned(tmp_path):
+    (corpus := tmp_path / "c").mkdir()
+    kinds = {"a.mp4": "mp4 video", "b.caf": "caf aac", "c.webm": "browser", "d.mp4": "mov", "blob": "webm"}
+    for name, kind in kinds.items():
+        (corpus / name).write_bytes(content_of(kind))
+    write_wav(corpus / "d.wav")
+    for name in "abcd":
+        (corpus / f"{name}.txt").write_text("A red fox.")
+
+    output = run(f"pack {corpus} {tmp_path}/out --fields audio")
+
+    assert sorted(shardtts.Dataset(tmp_path / "out").ids) == ["a", "b", "c", "d"]
+    assert f"and not {corpus}/d.mp4" in output
+    assert f"the audio in {corpus}/blob" in output
+
+
+def test_audio_without_a_suffix_is_named_where_there_is_nothing_else(tmp_path):
+    (tmp_path / "blob").write_bytes(content_of("browser"))
+    assert f"the audio in {tmp_path}/blob" in attempt(f"pack {tmp_path} {tmp_path}/out").output
+
+
+def test_a_listing_finds_them_by_their_stems(tmp_path):
+    (tmp_path / "a.webm").write_bytes(content_of("browser"))
+    (tmp_path / "metadata.csv").write_text("a|A red fox.\n")
+    run(f"pack {tmp_path} {tmp_path}/out --fields audio")
+    assert shardtts.Dataset(tmp_path / "out").ids == ["a"]
+
+
+def test_a_video_in_a_tar_is_read_unless_its_sound_lies_beside_it(tmp_path):
+    write_wav(tmp_path / "a.wav")
+    (tmp_path / "video").write_bytes(content_of("mp4 video"))
+    with tarfile.open(tmp_path / "c.tar", "w") as tar:
+        for name, source in {"a.wav": "a.wav", "a.mp4": "video", "b.mp4": "video"}.items():
+            tar.add(tmp_path / source, name)
+    run(f"pack {tmp_path}/c.tar {tmp_path}/out --fields audio")
+    data = shardtts.Dataset(tmp_path / "out")
+    assert {name: len(data[name]["audio"]) / data.sample_rate for name in data.ids} == {"a": 1, "b": SECONDS}

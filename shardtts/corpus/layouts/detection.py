@@ -22,7 +22,7 @@ from shardtts.corpus.layouts import (
 )
 from shardtts.corpus.names import has_audio_suffix, split_of_folder
 from shardtts.corpus.rows import Found, Reading
-from shardtts.corpus.tree import Folder, walk
+from shardtts.corpus.tree import Folder, audio_in_disguise, walk
 from shardtts.errors import CorpusError, unknown_name
 from shardtts.storage.files import is_url
 from shardtts.storage.origins import shown
@@ -113,6 +113,8 @@ def _in_folder(root: Path, reading: Reading) -> list[Found]:
         _tell_of_unlisted(root, rest, reading)
     else:
         parts = _loose_files(root, rest, layout)
+    if disguised := [path for folder in rest for path in audio_in_disguise(folder)]:
+        reading.notify(f"the audio in {_first_of(disguised)} is read only with an audio suffix, or through a listing")
     _tell_of_archives(to_unpack, parts, reading)
     return parts
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shardtts.corpus import speaker_folders
 from shardtts.corpus.audacity import BadLabel, Label, is_alignment, read_labels
-from shardtts.corpus.names import has_audio_suffix, stem_of
+from shardtts.corpus.names import AUDIO_FOLDERS, has_audio_suffix, recordings_among, stem_of
 from shardtts.corpus.rows import Found, Reading, mark_of
 from shardtts.corpus.utterance import Row, Utterance
 from shardtts.errors import CorpusError
@@ -47,7 +47,8 @@ def layout_of(files: list[str]) -> str | None:
 
 
 def found(layout: str, folder: Path, files: list[str]) -> Found:
-    unused = [folder / file for file in files if not has_audio_suffix(file)] if layout == "audio" else []
+    used = set(recordings_among(files, _key))
+    unused = [folder / file for file in files if file not in used and (layout == "audio" or has_audio_suffix(file))]
     read = functools.partial(_read, layout, folder, files)
     return Found(layout, str(folder), str(folder), read, passed_over=unused)
 
@@ -67,7 +68,7 @@ def _read_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
 
 
 def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iterator[Row]:
-    audio = list(filter(has_audio_suffix, files))
+    audio = recordings_among(files, _key)
     if layout == "librispeech":
         texts = _chapter_texts(folder, files, reading)
     else:

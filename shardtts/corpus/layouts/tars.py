@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from shardtts.corpus.codes import NPY
 from shardtts.corpus.layouts import shards
 from shardtts.corpus.listing import encoding_of, wrong_encoding
-from shardtts.corpus.names import has_audio_suffix, is_litter, stem_of
+from shardtts.corpus.names import has_audio_suffix, is_litter, recordings_among, stem_of
 from shardtts.corpus.rows import Reading, as_text
 from shardtts.corpus.tables.jsonl import objects, parse_object
 from shardtts.corpus.utterance import Row, Utterance
@@ -144,6 +144,10 @@ def _groups(location: str, stored: StoredFile, file: BinaryIO, reading: Reading)
         else:
             digest = checksum(file.read(member.size)) if stored.store.is_remote else None
             group.audio.append(TarMember(location, name, member.offset_data, member.size, digest))
+    for group in groups.values():
+        used = recordings_among(member.name for member in group.audio)
+        ignored.update(member.name.rpartition(".")[2] for member in group.audio if member.name not in used)
+        group.audio[:] = [member for member in group.audio if member.name in used]
     for kind, _ in ignored.most_common(_KINDS_SHOWN):
         if kind.lower().endswith(NPY):
             reading.codes.note_candidate(kind)

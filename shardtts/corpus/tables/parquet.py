@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from shardtts.corpus.names import stem_of
+from shardtts.corpus.names import listed_stem_of
 from shardtts.corpus.rows import Reading
 from shardtts.corpus.tables import parquet_codes
 from shardtts.corpus.utterance import Row
@@ -146,7 +146,7 @@ def _with_audio(
     reading: Reading,
 ) -> Iterator[Row]:
     def file_name(row: dict[str, Any]) -> str:
-        return stem_of(os.path.basename((row[audio] or {}).get("path") or ""))
+        return listed_stem_of(os.path.basename((row[audio] or {}).get("path") or ""))
 
     first_rows = list(itertools.islice(rows, _ROWS_AT_A_TIME))
     names_differ = len({file_name(row) for _, row in first_rows}) == len(first_rows)  # Some are all audio.wav.
