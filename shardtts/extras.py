@@ -9,7 +9,6 @@ from shardtts.errors import Error
 
 # Module: its package, and the extra that installs it.
 _OPTIONAL = {
-    "av": ("av", "m4a"),
     "cloudpickle": ("cloudpickle", "cluster"),
     "distributed": ("distributed", "cluster"),
     "huggingface_hub": ("huggingface_hub", "models"),

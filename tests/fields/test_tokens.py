@@ -42,7 +42,9 @@ def test_english_cleaners_spare_other_languages_or_warn():
     assert spell("schön", "de") != spell("schon", "de")
     warnings = []
     load_recipe("vits").field("tokens").compute("schön", "und", warnings.append)
-    message = "letters were changed to ASCII, which suits English only: 'ö' (U+00F6 LATIN SMALL LETTER O WITH DIAERESIS)"
+    message = (
+        "letters were changed to ASCII, which suits English only: 'ö' (U+00F6 LATIN SMALL LETTER O WITH DIAERESIS)"
+    )
     assert warnings == [Reason(Kind.CHANGED_TO_ASCII, message, {"symbols": ["ö"]})]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shardtts.corpus import speaker_folders
 from shardtts.corpus.audacity import BadLabel, Label, is_alignment, read_labels
-from shardtts.corpus.names import AUDIO_FOLDERS, has_audio_suffix, recordings_among, stem_of
+from shardtts.corpus.names import has_audio_suffix, recordings_among, stem_of
 from shardtts.corpus.rows import Found, Reading, mark_of
 from shardtts.corpus.utterance import Row, Utterance
 from shardtts.errors import CorpusError
