@@ -6,15 +6,13 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shardtts.corpus.tables.cells import filled, split_cells
+from shardtts.corpus.tables.cells import SEPARATORS, SPACE, filled, split_rows
 from shardtts.corpus.tables.resaved import Line, restored
-from shardtts.reasons import Kind, Reason
 
-_TIME = r"-?\d*[.,]?\d+(?:[eE][-+]?\d+)?"  # Audacity writes the decimal mark of the user's language.
-_WITH_TABS = re.compile(rf"({_TIME}) *\t *({_TIME}) *(?:\t(.*))?")
-# An editor may have put spaces for the tabs. A transcript may start with two numbers too, but hardly with such.
-_WITH_SPACES = re.compile(r"(\d+[.,]\d{3,}) +(\d+[.,]\d{3,})(?: +(.*))?")
-_FREQUENCIES = re.compile(rf"\\\s+{_TIME}\s+{_TIME}")  # Of a selection in the spectrogram, under its label.
+_TIME = re.compile(r"-?\d*[.,]?\d+(?:[eE][-+]?\d+)?")  # Audacity writes the decimal mark of the user's language.
+_FRACTION = re.compile(r"[.,](\d+)")
+_DECIMALS_THAT_NOBODY_SAYS = 4
+_FREQUENCIES = "\\"  # It starts the line under a label that was made in the spectrogram.
 _SECONDS_OF_A_WORD = 0.7
 
 
@@ -25,60 +23,74 @@ class Label(NamedTuple):
     text: str
 
 
-class BadLabel(NamedTuple):
-    line_number: int
-    reason: Reason
+class LabelFile(NamedTuple):
+    labels: list[Label]
+    other_lines: list[Line]
+
+    @property
+    def is_alignment(self) -> bool:
+        """Whether these are the words or phones of running speech, which an aligner wrote in this form."""
+        spans = [(label.start_seconds, label.end_seconds) for label in self.labels if label.end_seconds]
+        if len(spans) < 2 or any(" " in label.text for label in self.labels):
+            return False
+        touching = sum(end == start for (_, end), (start, _) in itertools.pairwise(spans))
+        are_short = statistics.median(end - start for start, end in spans) < _SECONDS_OF_A_WORD
+        return are_short and 2 * touching >= len(spans) - 1
 
 
-def read_labels(lines: list[Line], notify: Callable[[str], None]) -> list[Label | BadLabel]:
-    """Empty if the lines are no labels."""
-    if not any(_match(line.strip('"')) for _, line in lines):
-        return []
-    lines = [(number, line.strip()) for number, line in restored(lines, notify)]
-    parsed = [_parse(number, line) for number, line in lines if not _FREQUENCIES.fullmatch(line)]
-    labels = [label for label in parsed if isinstance(label, Label)]
-    if labels and all(map(_is_point, labels)):
-        notify("its labels are all points, so each segment lasts until the next label")
-        starts = sorted({label.start_seconds for label in labels})
-        ends = dict(itertools.pairwise(starts))
-        return [
-            each._replace(end_seconds=ends.get(each.start_seconds)) if isinstance(each, Label) else each
-            for each in parsed
-        ]
-    return [_as_marker(each) if isinstance(each, Label) and _is_point(each) else each for each in parsed]
+def read_labels(lines: list[Line], notify: Callable[[str], None]) -> LabelFile | None:
+    """None if the lines are no labels, and then the notices mean nothing."""
+    if not any(_TIME.match(line.lstrip('"')) for _, line in lines):
+        return None
+    lines = list(restored(lines, notify))
+    # A spreadsheet or an editor may have put something else for the tabs.
+    for separator in (*SEPARATORS, SPACE):
+        rows = _rows(lines, separator)
+        timed = [cells for _, cells in rows if _has_times(cells)]
+        if timed and (separator == "\t" or _are_no_prose(timed, len(rows))):
+            labels = [_label(number, cells) for number, cells in rows if _is_label(cells)]
+            other_lines = [(number, separator.join(cells)) for number, cells in rows if not _is_label(cells)]
+            return LabelFile(_as_regions(labels, notify), other_lines)
+    return None
 
 
-def is_alignment(labels: list[Label | BadLabel]) -> bool:
-    """Whether they are the words or phones of running speech, which an aligner wrote in this form."""
-    spans = [(each.start_seconds, each.end_seconds) for each in labels if isinstance(each, Label) and each.end_seconds]
-    if len(spans) < 2 or any(" " in each.text for each in labels if isinstance(each, Label)):
+def _rows(lines: list[Line], separator: str) -> list[tuple[int, list[str]]]:
+    if separator == SPACE:
+        rows = [(number, line.split(maxsplit=2)) for number, line in lines]
+    else:
+        rows = [(number, filled(cells)) for number, cells in split_rows(lines, separator, _has_times)]
+    return [(number, cells) for number, cells in rows if cells[0] != _FREQUENCIES]
+
+
+def _has_times(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(map(_TIME.fullmatch, cells[:2]))
+
+
+def _is_label(cells: list[str]) -> bool:
+    return _has_times(cells) and len(cells) <= 3
+
+
+def _are_no_prose(timed: list[list[str]], row_count: int) -> bool:
+    """A transcript may start with two numbers too, but hardly on most of its lines, or with Audacity's decimals."""
+    decimals = [max(map(len, _FRACTION.findall(" ".join(cells[:2]))), default=0) for cells in timed]
+    if 2 * len(timed) < row_count:
         return False
-    touching = sum(end == start for (_, end), (start, _) in itertools.pairwise(spans))
-    are_short = statistics.median(end - start for start, end in spans) < _SECONDS_OF_A_WORD
-    return are_short and 2 * touching >= len(spans) - 1
+    return max(decimals) >= _DECIMALS_THAT_NOBODY_SAYS or (len(timed) > 1 and any(decimals))
 
 
-def _match(line: str) -> re.Match[str] | None:
-    return _WITH_TABS.fullmatch(line) or _WITH_SPACES.fullmatch(line)
+def _label(line_number: int, cells: list[str]) -> Label:
+    start, end = (float(time.replace(",", ".")) for time in cells[:2])
+    return Label(line_number, start, end, "".join(cells[2:]))
 
 
-def _parse(number: int, line: str) -> Label | BadLabel:
-    match = _match(line)
-    texts = filled(split_cells(f"\t{match[3] or ''}", "\t"))[1:] if match else []
-    if match is None or len(texts) > 1:
-        details = f"a label is a start, an end and a text with tabs between them, not {line[:60]!r}"
-        return BadLabel(number, Reason.of(Kind.MALFORMED_ROW, details))
-    start, end = (float(time.replace(",", ".")) for time in match.group(1, 2))
-    return Label(number, start, end, "".join(texts))
-
-
-def _is_point(label: Label) -> bool:
-    return label.start_seconds == label.end_seconds
-
-
-def _as_marker(point: Label) -> BadLabel:
-    """Among regions, a point is more likely a note than the start of a line."""
-    details = (
-        f"the label {point.text[:60]!r} is a point at {point.start_seconds} s; drag it over its speech or delete it"
-    )
-    return BadLabel(point.line_number, Reason.of(Kind.BAD_SEGMENT, details))
+def _as_regions(labels: list[Label], notify: Callable[[str], None]) -> list[Label]:
+    """Among regions, a point is a note such as "cough". Points alone mark where each line starts."""
+    regions = [label for label in labels if label.start_seconds != label.end_seconds]
+    if len(regions) == len(labels):
+        return regions
+    if regions:
+        notify("point labels among regions are taken for notes, and left out; drag one over its speech to use it")
+        return regions
+    notify("the labels are all points, so each segment lasts until the next label")
+    ends = dict(itertools.pairwise(sorted({label.start_seconds for label in labels})))
+    return [label._replace(end_seconds=ends.get(label.start_seconds)) for label in labels]

@@ -39,6 +39,8 @@ def test_the_rows_come_back(tmp_path, separator, cut_at, delimiter, quoting):
     [
         'a|Hello.\n"b|Well, good day."\n',
         "a|Hello.,\n,\nb|Well, good day.\n",
+        "a|Hello., \nb|Well, good day. \n",
+        'a|Hello. \n"b|Well, good day." \n',
         "a|Hello.\t\nb|Well\t good day.\n",
         '"a|Hello.",\n"b|Well"," good day."\n',
         'a\tHello.\nb\t"Well, good day."\n',

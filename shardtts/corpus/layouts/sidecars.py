@@ -9,9 +9,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from shardtts.corpus import speaker_folders
-from shardtts.corpus.audacity import BadLabel, Label, is_alignment, read_labels
+from shardtts.corpus.audacity import LabelFile, read_labels
 from shardtts.corpus.names import has_audio_suffix, recordings_among, stem_of
 from shardtts.corpus.rows import Found, Reading, mark_of
 from shardtts.corpus.utterance import Row, Utterance
@@ -26,13 +27,19 @@ _CHAPTER_SUFFIX = ".trans.txt"
 # The likeliest to be spoken as written comes first.
 _TEXT_SUFFIXES = (".normalized.txt", ".original.txt", ".lab", ".txt")
 _NOTES = re.compile("readme|licen[cs]e|copying|notice|notes?|books|chapters|speakers", re.IGNORECASE)
+_FILES_NAMED = 3
 
 _TIMED_LABELS = re.compile(r"(?:[\d.]+\s+[\d.]+\s+[^\s\d]\S*(?:\s+|\Z)){2}")
 _HTK_LABEL = re.compile(r"\d+\s+\d{5,}\s")  # Its times count in 100 ns, or in samples.
 _TIMIT_SPAN = re.compile(r"\A0 \d{4,} ")
 
 _Texts = dict[str, tuple[str, str | None]]  # By key: the source, and the text unless that is a file yet to be read.
-_Labels = tuple[str, list[Label | BadLabel]]  # With the file that they are in.
+
+
+class _Labelled(NamedTuple):
+    source: str
+    file: LabelFile
+    notices: list[str]
 
 
 def layout_of(files: list[str]) -> str | None:
@@ -75,6 +82,7 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
         texts = {} if layout == "audio" else _sidecar_texts(folder, files)
     counts = Counter(_key(stem_of(file)) for file in audio)
     root = os.path.abspath(folder)
+    noted: Counter[str] = Counter()
     for file in audio:
         key, source = _key(stem_of(file)), os.path.join(folder, file)
         values, labels = {"id": reading.id_prefix + key}, {}
@@ -95,16 +103,16 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
         elif isinstance(spoken, str):
             yield reading.utterance(path, texts[key][0], {**values, "text": spoken}, labels)
         else:
-            labels_file, segments = spoken
-            recording = reading.utterance(path, labels_file, values, labels)
-            yield from (_segment(recording, label) for label in segments)
+            for notice in spoken.notices:
+                _note(noted, notice, spoken.source, reading)
+            yield from _segments(reading.utterance(path, spoken.source, values, labels), spoken.file)
     for key, (source, _) in texts.items():
         if key not in counts and not _NOTES.fullmatch(name := key.rpartition("/")[2]):
             unheard = name if layout in _LIBRI else reading.id_prefix + key
             yield LeftOut(unheard, source, Reason.of(Kind.MISSING_AUDIO, "it has a transcript and no recording"))
 
 
-def _spoken(source: str, text: str | None, reading: Reading) -> str | _Labels | None:
+def _spoken(source: str, text: str | None, reading: Reading) -> str | _Labelled | None:
     """None for an aligner's timed labels, unless a transcript lies beside them."""
     if text is not None:
         return text
@@ -115,31 +123,40 @@ def _spoken(source: str, text: str | None, reading: Reading) -> str | _Labels | 
     return None
 
 
-def _read_sidecar(path: Path, reading: Reading) -> str | _Labels | None:
+def _read_sidecar(path: Path, reading: Reading) -> str | _Labelled | None:
     lines = _read_lines(path, reading)
     content = " ".join(line for _, line in lines)
     is_timed = _TIMED_LABELS.match(content)
     if is_timed and (path.suffix.lower() == ".lab" or _HTK_LABEL.match(content)):
         return None
-    if labels := read_labels(lines, lambda notice: reading.notify(f"{path}: {notice}")):
-        return None if is_alignment(labels) else (str(path), labels)
+    notices: list[str] = []
+    if file := read_labels(lines, notices.append):
+        return None if file.is_alignment else _Labelled(str(path), file, notices)
     return None if is_timed else _TIMIT_SPAN.sub("", content)
 
 
-def _segment(recording: Utterance, label: Label | BadLabel) -> Row:
-    source = f"{recording.source}:{label.line_number}"
-    if isinstance(label, BadLabel):
-        # By its line, as a region may start at the same time.
-        return LeftOut(f"{recording.id}:{label.line_number}", source, label.reason)
-    start, end = label.start_seconds, label.end_seconds
-    return dataclasses.replace(
-        recording,
-        id=recording.id + mark_of({"start_seconds": start}),
-        text=label.text,
-        start_seconds=start,
-        seconds=None if end is None else end - start,
-        source=source,
-    )
+def _note(noted: Counter[str], notice: str, source: str, reading: Reading) -> None:
+    """For the first few files only, as it may hold for thousands."""
+    noted[notice] += 1
+    if noted[notice] <= _FILES_NAMED:
+        reading.notify(f"{source}: {notice}")
+    else:
+        reading.notify(f"also in more files: {notice}")
+
+
+def _segments(recording: Utterance, file: LabelFile) -> Iterator[Row]:
+    for number, start, end, text in file.labels:
+        yield dataclasses.replace(
+            recording,
+            id=recording.id + mark_of({"start_seconds": start}),
+            text=text,
+            start_seconds=start,
+            seconds=None if end is None else end - start,
+            source=f"{recording.source}:{number}",
+        )
+    for number, line in file.other_lines:
+        reason = Reason.of(Kind.MALFORMED_ROW, f"a label is a start, an end and a text, not {line[:60]!r}")
+        yield LeftOut(f"{recording.id}:{number}", f"{recording.source}:{number}", reason)
 
 
 def _sidecar_texts(folder: Path, files: list[str]) -> _Texts:

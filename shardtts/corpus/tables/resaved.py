@@ -63,9 +63,9 @@ def _was_cut(sample: list[Line], separator: str, delimiter: str) -> bool:
     rows = {number: _cells(line, delimiter) for number, line in sample}
     if any(len(filled(cells)) > 1 and separator not in "".join(cells) for cells in rows.values()):
         return False  # Such as a header: the delimiter is the listing's own.
-    if not _are_padded_alike(rows):
+    if len(rows) == 1 or not _are_padded_alike(rows):
         return False
-    lines = [line for _, line in sample]
+    lines = [line.rstrip(" ") for _, line in sample]
     if any('"' in line for line in lines) and all(_is_well_quoted(line, delimiter) for line in lines):
         return True
     padded = [line for line in lines if line.endswith(delimiter)]
@@ -112,12 +112,13 @@ def _without_needless_quotes(line: str, separator: str) -> str:
 
 def _out_of_one_cell(line: str, separator: str) -> str:
     """Only rows with a comma or a quotation mark get quoted, so the first of them may come anywhere."""
-    if line.startswith('"') and _QUOTED.fullmatch(line) and line.lstrip('"').find(separator) > 0:
-        return line[1:-1].replace('""', '"')
+    if line.startswith('"') and _QUOTED.fullmatch(cell := line.rstrip()) and cell.lstrip('"').find(separator) > 0:
+        return cell[1:-1].replace('""', '"')
     return line
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
+    line = line.rstrip(" ")
     if '"' in line and len(line) <= csv.field_size_limit() and _is_well_quoted(line, delimiter):
         return next(csv.reader([line], delimiter=delimiter))
     return line.split(delimiter)

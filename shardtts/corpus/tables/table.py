@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from shardtts.corpus.audacity import read_labels
 from shardtts.corpus.listing import Listing
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.names import Roles, has_audio_suffix
@@ -181,6 +182,11 @@ def _guess(listing: Listing, rows: list[_Cells], separator: str) -> tuple[str, .
         if "speaker" in columns:
             _check_speakers(columns, table, listing.source(number))
         return columns
+    if read_labels([(number, separator.join(cells))], notify=lambda notice: None):
+        raise CorpusError(
+            f"{listing.path} looks like Audacity's labels; name it after its recording, as take.txt beside take.wav, "
+            "and give their folder"
+        )
     raise CorpusError(
         f"{listing.source(number)}: cannot tell what the columns of {separator.join(cells)[:80]!r} are; "
         "name them with --columns, such as audio,speaker,text or audio,text,normalized_text"
