@@ -18,6 +18,8 @@ from shardtts.errors import CorpusError
 
 TABLES = ("ljspeech", "filelist", "table", "audiofolder", "common_voice")
 LAYOUTS = (*TABLES, "jsonl")
+# What `shardtts segment` writes.
+SEGMENT_LISTING, DROPPED_LISTING, SEGMENT_FOLDER = "metadata.jsonl", "dropped.jsonl", ".segment"
 
 _NAME = re.compile(
     r"(.+?)(?<!\.trans)(?<!\.book)\.(csv|tsv|txt|list|jsonl?|ndjson)(?:\.gz)?(?:\.cleaned)?", re.IGNORECASE
@@ -109,8 +111,13 @@ def _candidates(folder: Folder, reading: Reading) -> list[Path]:
         names = {
             name: stem for name, stem in names.items() if stem not in clips and stem.partition(".")[0] not in clips
         }
-    tables = [name for name in names if not name.lower().endswith((".txt", ".json"))]
     lists_audio = functools.cache(lambda name: _lists_audio(folder.path / name, reading))
+    if SEGMENT_LISTING in folder.files:
+        names.pop(DROPPED_LISTING, None)
+        if (folder.path / SEGMENT_FOLDER).is_dir():  # The recordings' book may be here, and be called transcripts.txt.
+            names = {name: stem for name, stem in names.items() if not _has_usual_name(name) or lists_audio(name)}
+            names[SEGMENT_LISTING] = "metadata"
+    tables = [name for name in names if not name.lower().endswith((".txt", ".json"))]
     if len(names) <= _MAX_FILES_TO_OPEN:
         worth_opening = set(names)
     else:  # If one is a listing, the others may be its siblings: Emilia has over a hundred in a folder.

@@ -1,0 +1,166 @@
+"""The words of a book in plain text or HTML, without what a reader would not say."""
+
+import codecs
+import re
+from collections import Counter
+from html.parser import HTMLParser
+from typing import NamedTuple
+
+import regex
+
+from shardtts.errors import CorpusError
+from shardtts.segmenting.characters import tidy
+
+# What stands before a line's phrase: an id as in `id|phrase`, with any further cells, or the times of a label.
+_BEFORE_PHRASE = re.compile(r"^(?:[\w./\\-]+ ?\|(?:[^|\n]*\|(?=[^|\n]))*|\d+[.,]\d+ \d+[.,]\d+ )", re.MULTILINE)
+_ITALICS = re.compile(r"(?<!\w)_(?=[^\s_])([^_]+)_(?!_)|(?<!_)_(?=[^\s_])([^_\s]+)_(?!\w)")
+_PAGE_OR_NOTE = re.compile(
+    r"\[(?:Pg|Page|p\.) ?[\divxlc]+\]|\{\d{1,4}\}"
+    r"|(?<=\S) ?\[\d{1,3}\]|(?<=[\w.,;:!?”])\[[A-Z*†]\](?!\w)"
+)
+# Aozora Bunko's readings, and its notes on the typesetting. In Chinese, the same brackets hold a title.
+_AOZORA = regex.compile(r"(?<=\p{Han})《[\p{Hiragana}\p{Katakana}ー]+》|｜(?=[^｜《\n]{1,30}《)|［＃[^］\n]*］")
+
+_DECLARED_ENCODING = re.compile(rb"<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
+_DECLARATION_BYTES = 2048
+# As browsers read them. A declaration that could be read as ASCII is not in UTF-16.
+_ENCODINGS_MEANT = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gbk", "shift_jis": "cp932", "utf-16": "utf-8"}
+
+_BLOCKS = frozenset(
+    "address article aside blockquote body caption center dd details div dl dt figcaption figure footer h1 h2 h3 h4 "  # noqa: SIM905
+    "h5 h6 header hgroup hr li main nav ol p pre section summary table tr ul".split()
+)
+_VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
+# HTML lets these go without an end tag: each ends where one of the others begins.
+_ENDED_BY = {"p": _BLOCKS, "li": {"li"}, "td": {"td", "th", "tr"}, "rt": {"rb", "rp", "rt"}, "rp": {"rb", "rp", "rt"}}
+_UNSPOKEN_TAGS = {"audio", "button", "nav", "noscript", "rp", "rt", "rtc", "script", "select", "style", "svg"}
+_UNSPOKEN_TAGS |= {"template", "title", "video"}
+# Values of class, role and epub:type.
+_UNSPOKEN_KINDS = {"navigation", "toc", "doc-toc", "page-list", "doc-pagelist", "landmarks"}
+_UNSPOKEN_KINDS |= {"doc-pagebreak", "pagenum", "pageno", "pagenumber", "page-number", "linenum"}
+_UNSPOKEN_KINDS |= {"noteref", "doc-noteref", "fnanchor", "footnote-ref", "backlink", "doc-backlink"}
+_NOTE_KINDS = {"footnote", "sidenote", "marginnote"}
+_VERSE_KINDS = {"line", "verse"}
+_HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_NOTE_SIGN = re.compile(r"[\[({]\w{1,4}[\])}]|[*†‡]+")
+_RAISED_NOTE_SIGN = re.compile(r"\d{1,4}|[a-z]")
+_SOURCE_SPACES = re.compile(r"[ \t\n\f]+")
+_WRAP_WITHOUT_SPACE = regex.compile(r"(?<=[\p{Han}\p{Hiragana}\p{Katakana}、。，])\n[ \t]*(?=[^\x00-\u2fff])")
+
+
+def from_plain(text: str) -> str:
+    text = tidy(text)
+    lines = [line for line in text.split("\n") if line]
+    if 2 * len(_BEFORE_PHRASE.findall(text)) > len(lines):
+        text = _BEFORE_PHRASE.sub("", text)
+    paragraphs = (_ITALICS.sub(r"\1\2", paragraph) for paragraph in text.split("\n\n"))
+    return "\n\n".join(map(_without_marks, paragraphs))
+
+
+def _without_marks(paragraph: str) -> str:
+    """A page's number on a line of its own must not leave a blank line, which would end the paragraph."""
+    lines = (_AOZORA.sub("", _PAGE_OR_NOTE.sub("", line)) for line in paragraph.split("\n"))
+    return "\n".join(filter(str.strip, lines))
+
+
+def declared_encoding(page: bytes) -> str | None:
+    if not (declaration := _DECLARED_ENCODING.search(page[:_DECLARATION_BYTES])):
+        return None
+    try:
+        name = codecs.lookup(declaration[1].decode()).name
+    except LookupError:
+        return None
+    return _ENCODINGS_MEANT.get(name, name)
+
+
+def from_html(page: str, source: str) -> str:
+    """For XHTML too. A parser of HTML5 would take all that follows an empty <title/> or <span/> for its content."""
+    parser = _Page()
+    try:
+        parser.feed(page)
+        parser.close()
+    except AssertionError as error:  # How the standard library refuses a declaration.
+        raise CorpusError(f"{source}:{parser.getpos()[0]}: the HTML is damaged: {error}") from None
+    return "".join(parser.pieces)
+
+
+class _Element(NamedTuple):
+    tag: str
+    first_piece: int
+    is_spoken: bool
+    edge: str  # What its end adds to the text.
+    is_inner_link: bool = False
+
+
+class _Page(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces: list[str] = []
+        self._open = [_Element("", 0, True, "")]
+        self._open_tags: Counter[str] = Counter()
+        self._last_raised_piece = -1
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        for earlier, enders in _ENDED_BY.items():
+            if self._open[-1].tag == earlier and tag in enders:
+                self._close_innermost()
+        attributes = {name: value or "" for name, value in attrs}
+        edge = _edge_of(tag, attributes)
+        is_spoken = self._open[-1].is_spoken and _is_spoken(tag, attributes)
+        if is_spoken and (edge != "\n" or tag == "br"):
+            self.pieces.append(edge)
+        if tag not in _VOID:
+            is_inner_link = tag == "a" and "#" in attributes.get("href", "")
+            self._open.append(_Element(tag, len(self.pieces), is_spoken, edge, is_inner_link))
+            self._open_tags[tag] += 1
+
+    def handle_endtag(self, tag: str) -> None:
+        while self._open_tags[tag] and self._close_innermost() != tag:
+            pass
+
+    def handle_data(self, data: str) -> None:
+        if not self._open[-1].is_spoken:
+            return
+        if self._open_tags["sup"]:
+            self._last_raised_piece = len(self.pieces)
+        if not self._open_tags["pre"]:
+            data = _SOURCE_SPACES.sub(" ", _WRAP_WITHOUT_SPACE.sub("", data))
+        self.pieces.append(data)
+
+    def unknown_decl(self, data: str) -> None:
+        if data.startswith("CDATA["):
+            self.handle_data(data.removeprefix("CDATA["))
+
+    def _close_innermost(self) -> str:
+        element = self._open.pop()
+        self._open_tags[element.tag] -= 1
+        if element.is_inner_link and self._is_note_sign(element):
+            del self.pieces[element.first_piece :]
+            self._last_raised_piece = -1
+        if element.is_spoken:
+            self.pieces.append(element.edge)
+        return element.tag
+
+    def _is_note_sign(self, link: _Element) -> bool:
+        """Most books mark a reference to a note only by its looks."""
+        text = "".join(self.pieces[link.first_piece :]).strip()
+        is_raised = self._last_raised_piece >= link.first_piece
+        return bool(_NOTE_SIGN.fullmatch(text) or (is_raised and _RAISED_NOTE_SIGN.fullmatch(text)))
+
+
+def _edge_of(tag: str, attributes: dict[str, str]) -> str:
+    if tag == "br" or (tag == "div" and not _VERSE_KINDS.isdisjoint(attributes.get("class", "").split())):
+        return "\n"
+    if tag in _BLOCKS:
+        return "\n\n"
+    return " " if tag in ("td", "th") else ""
+
+
+def _is_spoken(tag: str, attributes: dict[str, str]) -> bool:
+    if tag in _UNSPOKEN_TAGS or "hidden" in attributes or _HIDDEN_STYLE.search(attributes.get("style", "")):
+        return False
+    if "pagebreak" in attributes.get("epub:type", ""):  # As a class, it starts a chapter on a new page.
+        return False
+    kinds = {kind for name in ("class", "role", "epub:type") for kind in attributes.get(name, "").lower().split()}
+    # A note that is a paragraph may be read aloud, and does no harm if not. One within a sentence would break it.
+    return kinds.isdisjoint(_UNSPOKEN_KINDS) and (tag in _BLOCKS or kinds.isdisjoint(_NOTE_KINDS))
