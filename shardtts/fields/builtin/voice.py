@@ -1,0 +1,39 @@
+"""The vectors by which speakers are told apart. `models.likeness` compares them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shardtts.audio.dsp.steps import resample
+from shardtts.audio.dsp.stft import Stft
+from shardtts.audio.pcm import Samples
+from shardtts.fields.batched import Batched, Steps
+from shardtts.fields.builtin.pretrained import DVector, FromSpeechModel
+from shardtts.reasons import Warn
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+DEFAULT_MODEL = "openai/whisper-tiny"
+_RMS = 0.05  # Whisper hears how loud a clip is, which says nothing of who speaks.
+
+
+class DefaultVoice(FromSpeechModel):
+    """(dims,) float32."""
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model("voice", ("whisper",))
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.voice import VoiceStatistics
+
+        return VoiceStatistics(self.files)
+
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:
+        audio = resample(audio, sample_rate, self.rate)
+        return (yield np.asarray((audio - audio.mean()) * _RMS / np.sqrt(audio.var() + 1e-12), np.float32))
+
+
+def voice_field(model: str | None) -> Batched:
+    """A field that gives one flat float32 vector for a clip. `model` is any that `dvector` takes."""
+    return DefaultVoice(model=DEFAULT_MODEL) if model is None else DVector(model=model)
