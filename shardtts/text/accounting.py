@@ -18,7 +18,7 @@ from shardtts.text.languages import is_of_another_script, usual_letters
 from shardtts.text.symbols import describe_symbol
 
 # Nobody hears these: spaces, quotes, hyphens, invisible formatting, and the stroke that stretches Arabic letters.
-_SOUNDLESS = regex.compile(r"[\s\p{Quotation_Mark}\u02bc\-\u2010\u2011\p{Default_Ignorable_Code_Point}\u0640]")
+_SOUNDLESS = regex.compile(r"[\s\p{Quotation_Mark}《》〈〉\u02bc\-\u2010\u2011\p{Default_Ignorable_Code_Point}\u0640]")
 # A step may keep these elsewhere, and still drop them here: a minus, and the first mark of `?!`.
 IN_CONTEXT = regex.compile(r"(?<![\w-])-(?=\d)|\?(?=[!.,])|!(?=[?.,])")
 _CONTEXT = 12  # Characters on each side.
@@ -44,7 +44,7 @@ class Step(NamedTuple):
     def read(self, text: str) -> str:
         """Less spaces, and eSpeak's stress, which a character may change by the pause that it leaves."""
         if self.voice:
-            text = f"{_CARRIER} {text}"  # eSpeak's Vietnamese can crash on a text that starts with a mark.
+            text = f"{_CARRIER} {text}"  # eSpeak reads a mark at the start otherwise than after a word.
         read = "".join("".join(self.function(text, *self.arguments)).split())
         return read.translate(_NO_STRESS) if self.voice else read
 

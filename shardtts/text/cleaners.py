@@ -27,6 +27,7 @@ _AND = {"en": "and", "fr": "et", "pt": "e", "ca": "i"}
 _WHITESPACE = re.compile(r"\s+")
 _SIMPLER_PUNCTUATION = str.maketrans(";:-", ",, ")
 _CAPITALS = regex.compile(r"\b\p{Lu}{2,}\b")
+_ZERO_AFTER_A_POINT = re.compile(r"(?<![$£¥0-9.,])[0-9][0-9,]*\.0+[1-9]")
 _NO_BRACKETS = str.maketrans("", "", '<>()[]"')
 
 
@@ -110,6 +111,8 @@ def _account(text: str, name: str, language: str, warn: Warn) -> None:
         account_for(Step(f"the cleaner {name}", _apply, (name, language)), text, warn)
     if name in ENGLISH_NUMBERS and base_language(language) != ENGLISH and re.search("[0-9]", text):
         warn(Reason(Kind.UNREAD_NUMBER, f"the cleaner {name} spells a number of another language in English"))
+    if name in ENGLISH_NUMBERS and _ZERO_AFTER_A_POINT.search(text):
+        warn(Reason(Kind.UNREAD_NUMBER, f"the cleaner {name} loses zeros after a point, and reads 3.05 as 3.5"))
 
 
 def _account_for_ascii(text: str, warn: Warn) -> None:

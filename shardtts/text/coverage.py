@@ -28,5 +28,9 @@ def why_unread(phonemizer: str, language: str, text: str) -> str | None:
     if can_read:
         return None
     what = "Japanese with kanji" if base == "ja" and phonemizer not in LANGUAGE_OF_PHONEMIZER else name_of(language)
-    remedy = f"its characters with {CHARACTERS}" if base in (*_POOR_VOICES, "hak") else MULTILINGUAL
+    needs_characters = base in (*_POOR_VOICES, "hak")
+    flags = CHARACTERS if needs_characters else MULTILINGUAL
+    if phonemizer == "cmudict":  # Its recipe has fields of words, which the other phonemizers cannot make.
+        flags = f"--recipe vits {flags}"
+    remedy = f"its characters with {flags}" if needs_characters else flags
     return f"the phonemizer {phonemizer} cannot read {what}; use {remedy}"

@@ -8,12 +8,20 @@ import os
 import re
 from typing import Any, NamedTuple
 
+import regex
+
 from shardtts.errors import Error
 from shardtts.text.cleaners import collapse_whitespace
 from shardtts.text.languages import base_language
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f]")  # eSpeak would stop at a NUL, and take U+0001 for a command.
 _LANGUAGE_FLAG = re.compile(r"\([a-z][a-z0-9-]+\)")
+# What makes eSpeak 1.52 end the whole process, by voice. Like a control character, it becomes a space.
+_FATAL = {
+    **dict.fromkeys(("am", "bn", "gu", "kn", "ml", "mr", "my", "ne", "pa", "te"), regex.compile("ⓜ")),
+    **dict.fromkeys(("ar", "fi", "mto", "ti", "tn"), regex.compile("[⣟⣯⣾⣿]")),
+    "vi": regex.compile(r"(?<!\w[\s`]{0,9})`(?![\s`]{0,9}\w)"),  # With no word beside it.
+}
 _OTHER_NAMES = {"en": "en-us", "zh": "cmn", "no": "nb"}
 
 
@@ -67,14 +75,20 @@ def find_voice(language: str) -> str | None:
 
 def phonemize(text: str, language: str, *, stress: bool, punctuation: str) -> str:
     """IPA with words apart. The marks in `punctuation` are kept; eSpeak takes the others as pauses."""
-    lines = _backend(language, stress, punctuation).phonemize([_CONTROL_CHARACTERS.sub(" ", text)], strip=True)
+    lines = _backend(language, stress, punctuation).phonemize([_harmless(text, language)], strip=True)
     return collapse_whitespace(" ".join(lines))
 
 
 def changes_language(text: str, language: str, *, punctuation: str) -> bool:
     """Whether eSpeak reads some word with another voice, as it does "football" in French."""
-    lines = _backend(language, True, punctuation, "keep-flags").phonemize([_CONTROL_CHARACTERS.sub(" ", text)])
+    lines = _backend(language, True, punctuation, "keep-flags").phonemize([_harmless(text, language)])
     return any(map(_LANGUAGE_FLAG.search, lines))
+
+
+def _harmless(text: str, voice: str) -> str:
+    text = _CONTROL_CHARACTERS.sub(" ", text)
+    fatal = _FATAL.get(voice.partition("-")[0])
+    return fatal.sub(" ", text) if fatal else text
 
 
 @functools.cache  # Each new back end leaks about 5 MB.

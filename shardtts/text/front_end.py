@@ -98,7 +98,7 @@ class FrontEnd:
         stretches = self._split_at_tags(text, warn)
         if len(stretches) == 1:
             return self._sentences(stretches[0], language, warn)
-        space = [" "] if self._phonemizer_for(self._language(language)) in _WITH_SPACES else []
+        space = [" "] if self.phonemizer_for(self._language(language)) in _WITH_SPACES else []
         sentences: list[list[str]] = [[]]
         for position, stretch in enumerate(stretches):
             if position % 2:  # Every other stretch is a tag.
@@ -129,7 +129,7 @@ class FrontEnd:
         if self.phonemized is True:
             return None
         language = self._language(language)
-        return why_unread(self._phonemizer_for(language), language, text)
+        return why_unread(self.phonemizer_for(language), language, text)
 
     def _split_at_tags(self, text: str, warn: Warn) -> list[str]:
         """Text and the tags that are kept, in turn."""
@@ -155,7 +155,7 @@ class FrontEnd:
         return [symbols]
 
     def _symbols(self, text: str, language: str, warn: Warn) -> list[str]:
-        phonemizer = self._phonemizer_for(language)
+        phonemizer = self.phonemizer_for(language)
         if self.phonemized is True:
             return list(text) if phonemizer in _WITH_SPACES else text.split()
         if self.knows_words:
@@ -223,7 +223,7 @@ class FrontEnd:
 
     def _normalized(self, text: str, language: str, cleaners: tuple[str, ...], warn: Warn) -> str:
         """A front end of characters keeps its marks and digits, as they are its symbols."""
-        phonemizer = self._phonemizer_for(language)
+        phonemizer = self.phonemizer_for(language)
         text = forms.composed(text)
         if phonemizer in ("espeak", "piper", "pinyin"):
             text = forms.in_usual_shapes(forms.with_plain_marks(text, language, self.punctuation))
@@ -235,7 +235,7 @@ class FrontEnd:
     def _normalizes(self, language: str) -> bool:
         return self.normalize == "all" or (self.normalize == "except_english" and base_language(language) != ENGLISH)
 
-    def _phonemizer_for(self, language: str) -> str:
+    def phonemizer_for(self, language: str) -> str:
         if self.phonemizer != "multilingual":
             return self.phonemizer
         return _PHONEMIZER_OF_LANGUAGE.get(base_language(language), "espeak")

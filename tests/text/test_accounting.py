@@ -61,7 +61,7 @@ def test_a_character_that_leaves_no_trace_is_warned_of(recipe, settings, languag
         ("it is -5 (or so)", "en", "coqui_vits", Kind.DROPPED_CHARACTERS, "-()"),
         ("What?! A café & more", "en", "natspeech", Kind.DROPPED_CHARACTERS, "?\u0301&"),
         ("Is it?", "en", "natspeech", Kind.DROPPED_CHARACTERS, "?"),
-        ("中《国》", "zh", "magvits", Kind.DROPPED_CHARACTERS, "《》"),
+        ("《中》【国】", "zh", "magvits", Kind.DROPPED_CHARACTERS, "【】"),
         ("好𠮷", "zh", "vits", Kind.DROPPED_CHARACTERS, "𠮷"),
     ],
 )
@@ -72,6 +72,19 @@ def test_a_warning_names_each_character(text, language, recipe, kind, characters
 @pytest.mark.parametrize("recipe", ["vits", "tacotron2", "coqui_vits"])
 def test_plain_text_has_no_warning(recipe):
     assert read('It’s a "plain", well-known “text”; 5% of $20 & more: is it? Yes!', "en", recipe).warnings == []
+
+
+@pytest.mark.parametrize(("language", "character"), [("bn", "ⓜ"), ("te", "ⓜ"), ("ar", "⣿"), ("fi", "⣿"), ("vi", "`")])
+def test_a_character_on_which_espeak_would_end_the_process_is_left_out(language, character):
+    reading = read(f"{character}, a", language)
+    assert reading.text.endswith(read("a", language).text)
+    assert character in reading.named(Kind.DROPPED_CHARACTERS) | reading.named(Kind.SPELT_OUT)
+
+
+def test_a_trainers_lost_zero_is_warned_of():
+    assert read("3.05", recipe="tacotron2").symbols == read("3.5", recipe="tacotron2").symbols
+    assert read("3.05", recipe="tacotron2").kinds == {Kind.UNREAD_NUMBER}
+    assert read("$3.05 or 3.5", recipe="tacotron2").warnings == []
 
 
 def test_a_word_in_capitals_is_warned_of_unless_all_are():

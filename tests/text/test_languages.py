@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 import shardtts
+from shardtts import extras
 from shardtts.reasons import Kind
 from shardtts.text.coverage import LANGUAGE_OF_PHONEMIZER
 from tests.corpora import manifest, pack, rejects, write_wav
+from tests.in_process import attempt, run
 from tests.text.languages import SAMPLES
 from tests.text.reading import read
 
@@ -163,3 +165,30 @@ def test_a_few_utterances_in_a_language_that_cannot_be_read_are_rejected(tmp_pat
     corpus = utterances(tmp_path, [("de", "Reis"), ("th", "ข้าว")])
     pack(corpus, tmp_path / "out", "vits", overrides={"tokens.symbols": "corpus"}, max_rejected=0.5)
     assert rejects(tmp_path / "out")["th"].startswith("unread language: the phonemizer espeak cannot read Thai")
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings", "language", "text"),
+    [("f5", {}, "ja", "東京"), ("vits", {"tokens.normalize": "none", "tokens.symbols": "corpus"}, "th", "ข้าว")],
+)
+def test_what_a_trainer_or_the_release_read_still_packs_with_a_warning(tmp_path, recipe, settings, language, text):
+    pack(utterances(tmp_path, [(language, text)]), tmp_path / "out", recipe, fields=["tokens"], overrides=settings)
+    assert Kind.UNREAD_LANGUAGE in {tally["kind"] for tally in manifest(tmp_path / "out")["warnings"].values()}
+
+
+def test_the_advice_under_a_recipe_of_words_can_be_followed(tmp_path):
+    (tmp_path / "corpus").mkdir()
+    write_wav(tmp_path / "corpus/a.wav", 2)
+    (tmp_path / "corpus/a.txt").write_text("schön", encoding="utf-8")
+    command = f"pack {tmp_path}/corpus {tmp_path}/out --workers 0 --language de --recipe natspeech"
+    flags = re.search(r"; use (.*?)\. To go", attempt(command).output)[1]
+    run(f"{command} {flags}")
+    assert shardtts.Dataset(tmp_path / "out")["a"]["tokens"].any()
+
+
+def test_multilingual_needs_only_the_extras_of_the_corpus(tmp_path, monkeypatch):
+    monkeypatch.setitem(extras._OPTIONAL, "mecab", ("not-installed", "korean"))
+    overrides = {"tokens.phonemizer": "multilingual", "tokens.symbols": "corpus"}
+    pack(utterances(tmp_path, [("de", "Reis")]), tmp_path / "out", "vits", fields=["tokens"], overrides=overrides)
+    with pytest.raises(shardtts.Error, match=r"\[korean\]"):
+        pack(utterances(tmp_path, [("ko", "쌀")]), tmp_path / "other", "vits", overrides=overrides)

@@ -67,6 +67,7 @@ class _Survey:
     other_voice: int = 0  # In another language than that of a Piper config.
     misread: int = 0  # Their tokens, if they get any, would not be what was said.
     first_misread: str = ""
+    languages: set[str] = dataclasses.field(default_factory=set)  # Of the foreign ones.
 
     def pick_foreign(self, tokens: Tokens, utterances: Iterable[Utterance]) -> Iterator[Utterance]:
         for utterance in utterances:
@@ -77,6 +78,7 @@ class _Survey:
                 self.other_voice += 1
             if _is_foreign(utterance):
                 self.foreign += 1
+                self.languages.add(utterance.language)
                 if how := _misreading(tokens, utterance):
                     self.misread += 1
                     self.first_misread = self.first_misread or f"such as {source_of(utterance)}, {how}"
@@ -88,6 +90,8 @@ def _spelling_problem(tokens: Tokens, utterances: RowSet, max_rejected: float, n
     # English is spared the time that starting a phonemizer here would take.
     foreign = survey.pick_foreign(tokens, utterances)
     sample = heapq.nsmallest(_UTTERANCES_TO_JUDGE_BY, foreign, key=lambda utterance: hash_text(utterance.id))
+    for language in sorted(survey.languages):
+        tokens.require_libraries(language)
     if _unnamed_is_english(tokens) and survey.accented > _ACCENTED_SHARE_IN_ENGLISH * survey.total:
         notify(
             f"{survey.accented:,} transcripts have accented letters; they are read as English unless given --language"
@@ -144,6 +148,11 @@ def _unnamed_is_english(tokens: Tokens) -> bool:
 def _misreading(tokens: Tokens, utterance: Utterance) -> str | None:
     if utterance.language == UNKNOWN_LANGUAGE and _unnamed_is_english(tokens):
         return "name no language and would be read as English; give --language, or for Mandarin --recipe magvits"
+    # Without `normalize`, the tokens are a trainer's or an older dataset's, and each utterance gets a warning.
+    # Only kanji before eSpeak is refused even then, as it is never read as Japanese at all.
+    is_japanese_for_espeak = tokens.speaks_ipa and base_language(utterance.language) == "ja"
+    if tokens.normalize == "none" and not is_japanese_for_espeak:
+        return None
     refusal = tokens.refusal(tokens.text_of(utterance.text, utterance.labels), utterance.language)
     return refusal and f"are in a language that the recipe lacks: {refusal}"
 
