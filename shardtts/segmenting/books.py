@@ -1,7 +1,9 @@
 """The words of a book in plain text or HTML, without what a reader would not say."""
 
 import codecs
+import itertools
 import re
+import statistics
 from collections import Counter
 from html.parser import HTMLParser
 from typing import NamedTuple
@@ -11,8 +13,8 @@ import regex
 from shardtts.errors import CorpusError
 from shardtts.segmenting.characters import tidy
 
-# What stands before a line's phrase: an id as in `id|phrase`, with any further cells, or the times of a label.
-_BEFORE_PHRASE = re.compile(r"^(?:[\w./\\-]+ ?\|(?:[^|\n]*\|(?=[^|\n]))*|\d+[.,]\d+ \d+[.,]\d+ )", re.MULTILINE)
+_LABEL_TIMES = re.compile(r"^\d+[.,]\d+ \d+[.,]\d+ ", re.MULTILINE)  # As Audacity exports them.
+_ID = re.compile(r"[\w./\\-]+")
 _ITALICS = re.compile(r"(?<!\w)_(?=[^\s_])([^_]+)_(?!_)|(?<!_)_(?=[^\s_])([^_\s]+)_(?!\w)")
 _PAGE_OR_NOTE = re.compile(
     r"\[(?:Pg|Page|p\.) ?[\divxlc]+\]|\{\d{1,4}\}"
@@ -49,12 +51,35 @@ _WRAP_WITHOUT_SPACE = regex.compile(r"(?<=[\p{Han}\p{Hiragana}\p{Katakana}、。
 
 
 def from_plain(text: str) -> str:
-    text = tidy(text)
-    lines = [line for line in text.split("\n") if line]
-    if 2 * len(_BEFORE_PHRASE.findall(text)) > len(lines):
-        text = _BEFORE_PHRASE.sub("", text)
+    text = _phrases_of(tidy(text))
     paragraphs = (_ITALICS.sub(r"\1\2", paragraph) for paragraph in text.split("\n\n"))
     return "\n\n".join(map(_without_marks, paragraphs))
+
+
+def _phrases_of(text: str) -> str:
+    """If most lines are `id|phrase` or timed labels, only their phrases, which are in the wordiest column."""
+    lines = [line for line in text.split("\n") if line]
+    if 2 * len(_LABEL_TIMES.findall(text)) > len(lines):
+        return _LABEL_TIMES.sub("", text)
+    usual_bars = statistics.mode(line.count("|") for line in lines) if lines else 0
+    rows = [row for line in lines if len(row := _cells_of(line, usual_bars)) > 1]
+    if 2 * sum(map(_has_id, rows)) <= len(lines):
+        return text
+    columns = list(itertools.zip_longest(*rows, fillvalue=""))
+    # Of equals the last, which in LJSpeech is the transcript with its numbers spelt out.
+    phrases = max(reversed(columns), key=lambda column: sum(len(cell.split()) for cell in column))
+    return "\n".join(filter(None, phrases))
+
+
+def _cells_of(line: str, num_bars: int) -> list[str]:
+    cells = (cell.strip() for cell in line.split("|", num_bars))
+    is_quoted = line.startswith('"') and '"|"' in line
+    return [cell.removeprefix('"').removesuffix('"').replace('""', '"') if is_quoted else cell for cell in cells]
+
+
+def _has_id(cells: list[str]) -> bool:
+    """Hindi is often typed with a bar for its full stop."""
+    return any(map(_ID.fullmatch, (cells[0], cells[-1])))
 
 
 def _without_marks(paragraph: str) -> str:

@@ -36,7 +36,7 @@ def check_listing(corpus: Path) -> None:
     if os.path.exists(corpus) and not corpus.is_dir():
         raise CorpusError(f"{corpus} is not a folder")
     for name in (SEGMENT_LISTING, DROPPED_LISTING):
-        _File(corpus, name)
+        _File(corpus, name, {})
 
 
 def write_listing(
@@ -46,7 +46,8 @@ def write_listing(
     notify: Callable[[str], None],
 ) -> None:
     """Both mappings go by a recording's name. One that they lack keeps its rows, for as long as its audio is there."""
-    listing, rest = _File(corpus, SEGMENT_LISTING), _File(corpus, DROPPED_LISTING)
+    by_audio = {row["audio"]: name for name, rows in (*clips.items(), *dropped.items()) for row in rows[:1]}
+    listing, rest = _File(corpus, SEGMENT_LISTING, by_audio), _File(corpus, DROPPED_LISTING, by_audio)
     names = {*clips, *dropped}
     corrected = [name for name in sorted(names, key=natural_key) if not listing.offer(name, clips.get(name, []))]
     for name in names.difference(rest.record.keys() & corrected):  # What was dropped goes with the clips that stay.
@@ -54,7 +55,7 @@ def write_listing(
     gone = [name for name in listing.record if name not in names and listing.has_lost_its_audio(name)]
     for name in gone:
         listing.forget(name)
-    for name in rest.record.keys() - listing.record.keys():
+    for name in rest.record.keys() - listing.record.keys() - names:
         rest.forget(name)
 
     listing.save()
@@ -78,7 +79,8 @@ class _File:
     staged file then shows that the file was replaced, whatever the user has done to it since.
     """
 
-    def __init__(self, corpus: Path, name: str) -> None:
+    def __init__(self, corpus: Path, name: str, by_audio: Mapping[str, str]) -> None:
+        """`by_audio` gives the recording of a row that names none."""
         self.path = corpus / name
         self._corpus = corpus
         self._record_path = corpus / SEGMENT_FOLDER / f"{self.path.stem}.written"
@@ -87,22 +89,23 @@ class _File:
         self._was_interrupted = os.path.exists(self._staged_record) and not os.path.exists(self._staged)
         self.record: dict[str, _Written] = {}
         self.lines: dict[str, list[str]] = {}  # By recording, as the user's editor spelt them.
-        self._has_news = not os.path.exists(self.path)
-        if not self._has_news:  # Deleting the file is the way to start afresh.
+        is_there = os.path.exists(self.path)
+        self._has_news = not is_there
+        if is_there:  # Deleting the file is the way to start afresh.
             self.record = self._read_record()
-            self._read_lines()
+            self._read_lines(by_audio)
         self._first_record = dict(self.record)
 
     def offer(self, name: str, rows: list[Object]) -> bool:
         """Takes the rows, unless the user has corrected that recording's."""
         lines = [_line_of(row) for row in rows]
-        present, offered = _digest(self.lines.get(name, [])), _digest(lines)
-        if present != offered:
-            if present != self._last_digest(name):
+        present, offered = self.lines.get(name, []), _digest(lines)
+        if present != lines and _digest(present) != offered:
+            if not self._is_untouched(name):
                 return False
             self.lines[name] = lines
             self._has_news = True
-        self.record[name] = _Written(offered, rows[0].get("audio") if rows else None)
+        self.record[name] = _Written(offered, rows[0]["audio"] if rows else None)
         return True
 
     def has_changed(self, name: str, rows: list[Object]) -> bool:
@@ -153,9 +156,9 @@ class _File:
                 "move that listing away, or give another folder"
             ) from None
 
-    def _read_lines(self) -> None:
+    def _read_lines(self, by_audio: Mapping[str, str]) -> None:
         listing = Listing(self.path, takes_encoding=False)
-        by_audio = {written.audio: name for name, written in self.record.items() if written.audio}
+        owners = {written.audio: name for name, written in self.record.items() if written.audio} | dict(by_audio)
         for number, line in listing.lines():
             try:
                 row = parse_object(line, Corpus.max_json_depth)
@@ -163,7 +166,7 @@ class _File:
                 raise CorpusError(f"{listing.source(number)}: {rejected}; mend that line or delete it") from None
             name = row.get("recording")
             if not (isinstance(name, str) and name in self.record):
-                name = by_audio.get(str(row.get("audio")), _NO_RECORDING)
+                name = owners.get(str(row.get("audio")), _NO_RECORDING)
             self.lines.setdefault(name, []).append(line)
 
 

@@ -25,8 +25,9 @@ _HASH_DIGITS = 6
 _LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_][a-z0-9_]+)*")
 _ORIGINAL_MARK = "-orig"  # yt-dlp's, for the captions that were not translated.
 _NEVER_BOOKS = (".lab", *SUBTITLE_SUFFIXES)
-_WORDS_OF_PAPERWORK = {"readme", "license", "licence", "licenses", "copying", "copyright", "changelog"}
+_WORDS_OF_PAPERWORK = {"license", "licence", "licenses", "copying", "copyright", "changelog"}
 _WORDS_OF_PAPERWORK |= {"checksums", "sums", "requirements"}
+_KINDS_OF_PAPERWORK = {"cc", "by", "sa", "nc", "nd", "mit", "apache", "md", "sha"}
 _PATHS_SHOWN = 3
 
 
@@ -58,14 +59,14 @@ def find_recordings(
         raise CorpusError(f"there is no audio or video file in {path}")
     audio.sort(key=lambda file: [natural_key(part) for part in file.with_suffix("").parts])
 
-    shelves = {folder.path: _Shelf(folder) for folder in folders}
+    shelves = {folder.path: _Shelf(folder, path) for folder in folders}
     recordings = [
         Recording(file, _name_of(file.relative_to(root)), text or _text_of(file, shelves, language)) for file in audio
     ]
     _require_distinct_names(recordings)
     if path.is_dir():
         texts = [folder.path / name for folder in folders for name in folder.files if _looks_like_text(name)]
-    else:  # The other files in its folder are none of our business.
+    else:  # The other texts in its folder are for other recordings.
         texts = [root / name for name in folders[0].files if _looks_like_text(name) and _is_namesake(name, path)]
     _tell_of_unused(texts, recordings, notify)
     return recordings
@@ -151,12 +152,15 @@ class _Text(NamedTuple):
 class _Shelf:
     """The texts in one folder: those that are named after a recording, and the books."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, given: Path) -> None:
+        """A file that was `given` is a recording, whatever its suffix."""
         self.namesakes: dict[str, list[_Text]] = {}
         self.books: dict[str, list[_Text]] = {}  # A book may be there in several formats.
         audio = [name for name in folder.files if has_audio_suffix(name)]
+        if given.parent == folder.path and given.name in folder.files:
+            audio.append(given.name)
         # Whisper calls the text of talk.mp3 either talk.txt or talk.mp3.txt.
-        owners = {_key(alias): _key(stem_of(name)) for name in audio for alias in (name, stem_of(name))}
+        owners = {_key(alias): _key(stem_of(name)) for name in audio for alias in (name, Path(name).stem)}
         for name in folder.files:
             if not name.lower().endswith(TEXT_SUFFIXES):
                 continue
@@ -229,12 +233,13 @@ def _looks_like_text(name: str) -> bool:
 def _is_paperwork(name: str) -> bool:
     """As README.txt and LICENSE-CC-BY.txt are, but not Licence to Kill.epub."""
     stem = name.rpartition(".")[0]
-    words = words_of(stem) - {"cc", "by", "sa", "nc", "md", "sha", "en"}
-    return bool(words) and (words <= _WORDS_OF_PAPERWORK or words == {"read", "me"} or "readme" in words)
+    words = words_of(stem) - _KINDS_OF_PAPERWORK
+    is_readme = "readme" in words or words == {"read", "me"}
+    return is_readme or (bool(words) and words <= _WORDS_OF_PAPERWORK)
 
 
 def _is_namesake(name: str, audio: Path) -> bool:
-    return _key(name).startswith(f"{_key(stem_of(audio.name))}.")
+    return _key(name).startswith(f"{_key(audio.stem)}.")
 
 
 def _key(name: str) -> str:
@@ -247,5 +252,6 @@ def _composed(name: str) -> str:
 
 
 def some(items: Sequence[Path | str], count: int = _PATHS_SHOWN) -> str:
+    """As in "a, b, c and 12 more"."""
     shown = ", ".join(map(str, items[:count]))
     return f"{shown} and {len(items) - count:,} more" if len(items) > count else shown

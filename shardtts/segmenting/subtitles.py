@@ -11,7 +11,7 @@ import regex
 from shardtts.errors import CorpusError
 from shardtts.segmenting.characters import tidy
 
-_TIME = r"-?(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2}(?:[.,:]\d{1,9})?)"
+_TIME = r"-?(?=\d+:\d+[.,:]\d)(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2}(?:[.,:]\d{1,9})?)"
 _TIMES = re.compile(rf"\s*{_TIME}\s*(?:[-–—]+ ?>|→)\s*{_TIME}")
 _BROKEN_TIMES = re.compile(r"\s*\d+:\d\d(?::\d\d,\d|[\d:.,]*\s*-->)")
 _HEAD_CHARS, _HEAD_LINES = 1000, 3
