@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from shardtts.reading.filtering import Filter
     from shardtts.reading.mixing import Mix
     from shardtts.reading.tokenizer import Tokenizer
+    from shardtts.segmenting.segment import segment
     from shardtts.storage import StorageOptions
 
 
@@ -59,6 +60,7 @@ __all__ = [
     "register_field",
     "remove",
     "restore",
+    "segment",
     "tag",
     "update",
     "versions",
@@ -88,6 +90,7 @@ _HOMES = {
     "register_field": "fields.base",
     "remove": "maintenance.remove",
     "restore": "maintenance.history",
+    "segment": "segmenting.segment",
     "tag": "maintenance.history",
     "update": "building.commands.update",
     "versions": "maintenance.history",

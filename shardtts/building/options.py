@@ -58,13 +58,20 @@ class RunKeywords(TypedDict, total=False):
     progress: bool
 
 
-def takes_run_options(function: BuildFunction) -> BuildFunction:
+def takes_options(options: type) -> Callable[[BuildFunction], BuildFunction]:
     """Decorator: `help` and editors show the function's `**` parameter as the options that it stands for."""
-    signature = inspect.signature(function)
-    own = [parameter for parameter in signature.parameters.values() if parameter.kind is not parameter.VAR_KEYWORD]
-    options = inspect.signature(RunOptions).parameters.values()
-    function.__signature__ = signature.replace(parameters=[*own, *options])  # type: ignore[attr-defined]
-    return function
+
+    def with_signature(function: BuildFunction) -> BuildFunction:
+        signature = inspect.signature(function)
+        own = [parameter for parameter in signature.parameters.values() if parameter.kind is not parameter.VAR_KEYWORD]
+        added = inspect.signature(options).parameters.values()
+        function.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
+        return function
+
+    return with_signature
+
+
+takes_run_options = takes_options(RunOptions)
 
 
 def parse_part(part: str) -> tuple[int, int]:

@@ -8,7 +8,19 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from shardtts.cli import building, editing, exporting, history, inspecting, layers, mending, packing, table, transcripts
+from shardtts.cli import (
+    building,
+    editing,
+    exporting,
+    history,
+    inspecting,
+    layers,
+    mending,
+    packing,
+    segmenting,
+    table,
+    transcripts,
+)
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
 from shardtts.terminal import printable, printable_output
@@ -36,6 +48,7 @@ _TOOL_FIELDS = (
 )
 
 COMMANDS: dict[str, Callable[..., None]] = {
+    "segment": segmenting.segment,
     "pack": packing.pack,
     "info": inspecting.info,
     "show": inspecting.show,

@@ -20,7 +20,7 @@ from shardtts.text.symbols import describe_symbol
 _PIECE_SECONDS = 30  # They are trained on less, and attention costs the square of the length.
 
 
-class _Ctc(Model):
+class Ctc(Model):
     def __init__(self, files: Pretrained, rate: int) -> None:
         super().__init__()
         self.emissions, self.rate = Emissions(files), rate
@@ -45,7 +45,7 @@ class _Ctc(Model):
         return [clip[start : end + overlap] for start, end in pairwise(cuts)]
 
 
-class Recogniser(_Ctc):
+class Recogniser(Ctc):
     """UTF-8, from the likeliest label of each frame. No language model mends what was said."""
 
     hides_overflow = True
@@ -62,7 +62,7 @@ class Recogniser(_Ctc):
         return text
 
 
-class Aligner(_Ctc):
+class Aligner(Ctc):
     """(3, letters): where each letter of a clip's words starts and ends, in seconds, and how likely it is there."""
 
     def __init__(self, files: Pretrained, rate: int) -> None:

@@ -138,10 +138,17 @@ def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
     return Pretrained(source, fingerprint(settings, checksums), config, preprocessor, with_text), folder
 
 
-def _download(name: str, revision: str | None, others: tuple[str, ...]) -> Path:
+def hub_file(name: str, revision: str, path: str) -> File:
+    """One file of a model that transformers does not load."""
+    return File.at(_download(name, revision, (), weight_patterns=(path,)) / path)
+
+
+def _download(
+    name: str, revision: str | None, others: tuple[str, ...], weight_patterns: tuple[str, ...] = _WEIGHT_PATTERNS
+) -> Path:
     hub = optional_import("huggingface_hub")
     try:
-        for pattern in _WEIGHT_PATTERNS:
+        for pattern in weight_patterns:
             wanted = [_CONFIG, _PREPROCESSOR, pattern, *others]
             folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=wanted))
             if any(folder.glob(pattern)):

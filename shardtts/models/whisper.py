@@ -1,7 +1,9 @@
 """Whisper as a recogniser. Every window is padded to 30 s, in a batch as alone, so no clip sees another."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -38,7 +40,7 @@ class Whisper(Model):
         by_language: dict[str | None, list[tuple[int, Samples]]] = defaultdict(list)
         for position, (clip, language) in enumerate(inputs):
             cuts = quiet_cuts(clip, self.extractor.n_samples, 2 * self.extractor.hop_length)
-            by_language[self._token(language)] += [(position, clip[start:end]) for start, end in pairwise(cuts)]
+            by_language[self.language_token(language)] += [(position, clip[start:end]) for start, end in pairwise(cuts)]
         texts: list[list[str]] = [[] for _ in inputs]
         for token, windows in by_language.items():
             for start in range(0, len(windows), self.windows_per_pass):
@@ -47,7 +49,7 @@ class Whisper(Model):
                     texts[position].append(text)
         return [utf8_tensor(" ".join(own)) for own in texts]
 
-    def _token(self, language: str) -> str | None:
+    def language_token(self, language: str) -> str | None:
         """None leaves it to the model."""
         from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
@@ -61,13 +63,20 @@ class Whisper(Model):
             )
         return token
 
-    def _transcribe(self, windows: tuple[Samples, ...], language: str | None) -> list[str]:
+    def _transcribe(self, windows: Sequence[Samples], language: str | None) -> list[str]:
+        ids = self.generate(self.encode(windows), language)
+        return list(self.tokenizer.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def encode(self, windows: Sequence[Samples]) -> Any:
+        """Apart from decoding, or detecting the language would do it a second time."""
         with torch.autocast("cpu", enabled=False):  # The spectrogram is not the model's to round.
             features = [self.extractor(each, sampling_rate=self.extractor.sampling_rate) for each in windows]
-        # Encoded here, or detecting the language would do it a second time.
-        encoded = self.model.get_encoder()(self.padded([each.input_features[0] for each in features]))
+        return self.model.get_encoder()(self.padded([each.input_features[0] for each in features]))
+
+    def generate(self, encoded: Any, language: str | None) -> Tensor:
+        """(windows, tokens), with the special tokens at both ends."""
         with quietly():
-            ids = self.model.generate(
+            ids: Tensor = self.model.generate(
                 encoder_outputs=encoded,
                 language=language,
                 task="transcribe" if self.model.generation_config.is_multilingual else None,
@@ -76,4 +85,4 @@ class Whisper(Model):
                 do_sample=False,
                 num_beams=1,
             )
-        return list(self.tokenizer.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+        return ids

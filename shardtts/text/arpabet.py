@@ -35,6 +35,10 @@ def english_words(text: str, warn: Warn) -> list[Word]:
     return words
 
 
+def is_in_dictionary(word: str) -> bool:
+    return word.lower().replace("’", "'") in _dictionary()
+
+
 def _guess(word: str) -> tuple[str, ...]:
     sounds = _SOUND.findall(espeak.phonemize(word, "en-us", stress=True, punctuation=""))
     phones = (_CONSONANTS.get(sound) or _VOWELS[sound] + _STRESS[stress] for stress, sound in sounds)

@@ -47,3 +47,23 @@ def frame_counts(bounds: Array, num_frames: int) -> Array:
     whole = np.floor(spare + 0.5).clip(0, num_frames - least[-1]) + least
     whole[0], whole[-1] = 0, num_frames
     return np.asarray(np.diff(whole), np.int32)
+
+
+def monotonic_path(evidence: Array) -> Array:
+    """The first frame of each token, where the tokens share all frames in order and gather the most evidence.
+
+    `evidence` is (tokens, frames), with no more tokens than frames.
+    """
+    num_tokens, num_frames = evidence.shape
+    best = np.append(evidence[0, 0], np.full(num_tokens - 1, -np.inf))
+    has_advanced = np.zeros((num_frames, num_tokens), bool)
+    for frame in range(1, num_frames):
+        from_earlier = np.append(-np.inf, best[:-1])
+        has_advanced[frame] = from_earlier > best
+        best = np.maximum(best, from_earlier) + evidence[:, frame]
+    first_frames, token = np.zeros(num_tokens, int), num_tokens - 1
+    for frame in range(num_frames - 1, 0, -1):
+        if has_advanced[frame, token]:
+            first_frames[token] = frame
+            token -= 1
+    return first_frames

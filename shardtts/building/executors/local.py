@@ -3,10 +3,10 @@
 import itertools
 import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from shardtts.building.executors.pool import Submit, available_cores, part_writers
+from shardtts.building.executors.pool import Submit, count_workers, part_writers
 from shardtts.building.jobs import Done, Finish, Job, Part, Result, ShardWork, Written
 from shardtts.building.options import RunOptions
 from shardtts.building.output.destination import Destination
@@ -16,7 +16,6 @@ from shardtts.models.devices import CPU, choose_devices
 _MIN_PART_UTTERANCES, _MAX_PART_UTTERANCES = 4, 64
 _MAX_PART_BATCHES = 16  # For models. A worker's pipeline runs dry at the end of each part.
 _PARTS_PER_WORKER = 4  # Queued ahead, and the least that a small job is cut into.
-_WORKERS_PER_GPU = 2  # One feeds it while the other copies results back or starts a part.
 _WORKERS_PER_FINISHER = 8
 
 
@@ -32,7 +31,7 @@ def run_on_this_machine(
 ) -> list[Result]:
     """`total` is the most utterances that the shards can have."""
     devices = choose_devices(options.device, notify) if job.batching else [CPU]
-    workers = min(_count_workers(options, devices), math.ceil(total / _MIN_PART_UTTERANCES))
+    workers = min(count_workers(options.workers, devices), math.ceil(total / _MIN_PART_UTTERANCES))
     queue_length, finishers = _PARTS_PER_WORKER * workers or 1, 1 + math.ceil(workers / _WORKERS_PER_FINISHER)
     finished: list[Future[Result]] = []
     with ThreadPoolExecutor(finishers) as threads, part_writers(job, workers, devices) as submit:
@@ -48,12 +47,6 @@ def run_on_this_machine(
                     finished[-finishers].result()  # Slow storage holds the workers back, so scratch stays bounded.
                 finished.append(threads.submit(finish, job, written, destination))
     return [future.result() for future in finished]
-
-
-def _count_workers(options: RunOptions, devices: Sequence[str]) -> int:
-    if options.workers is not None:
-        return options.workers
-    return available_cores() if CPU in devices else _WORKERS_PER_GPU * len(devices)
 
 
 def _start_parts(

@@ -1,5 +1,6 @@
 """The workers of a build on one machine, with a pool of processes for each device."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -11,11 +12,14 @@ from shardtts.building.jobs import Job, Part
 from shardtts.building.worker.batches import Evaluator, TaskBatch
 from shardtts.building.worker.part import write_part
 from shardtts.errors import Error
+from shardtts.models.devices import CPU
 
 Submit = Callable[[list[TaskBatch], Path], Future[Part]]
 
 # loky would take a model's growth for a leak, and replace the worker.
 _KEEP_MODELS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+
+_WORKERS_PER_GPU = 2  # One feeds it while the other copies results back or starts a part.
 
 _evaluator: Evaluator
 
@@ -27,6 +31,12 @@ def available_cores() -> int:
     return int(loky.cpu_count())
 
 
+def count_workers(wanted: int | None, devices: Sequence[str]) -> int:
+    if wanted is not None:
+        return wanted
+    return available_cores() if CPU in devices else _WORKERS_PER_GPU * len(devices)
+
+
 @contextmanager
 def part_writers(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Submit]:
     """A function that starts `write_part`. With no workers it runs here, where a debugger can stop it."""
@@ -36,17 +46,25 @@ def part_writers(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Sub
 
 @contextmanager
 def _in_processes(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Submit]:
+    with processes_on_devices(workers, devices, _start_worker, job, has_models=bool(job.batching)) as submit:
+        yield functools.partial(submit, _write_part)
+
+
+@contextmanager
+def processes_on_devices(
+    workers: int, devices: Sequence[str], set_up: Callable[[Any, str], None], job: object, *, has_models: bool
+) -> Iterator[Callable[..., Future[Any]]]:
+    """A function that starts a call on the least busy device. Each process first calls `set_up(job, device)`."""
     import loky
 
-    environment = _KEEP_MODELS if job.batching else {}
-    unfinished: dict[Any, set[Future[Part]]] = {}
+    unfinished: dict[Any, set[Future[Any]]] = {}
     for number, device in enumerate(devices[:workers]):
         share = len(range(number, workers, len(devices)))
-        unfinished[start_processes(share, _start_worker, (job, device), environment)] = set()
+        unfinished[start_processes(share, set_up, (job, device), _KEEP_MODELS if has_models else {})] = set()
 
-    def submit(batches: list[TaskBatch], path: Path) -> Future[Part]:
+    def submit(function: Callable[..., Any], *arguments: object) -> Future[Any]:
         pool = min(unfinished, key=lambda pool: len(unfinished[pool]))
-        future: Future[Part] = pool.submit(_write_part, batches, path)
+        future: Future[Any] = pool.submit(function, *arguments)
         unfinished[pool].add(future)
         future.add_done_callback(unfinished[pool].discard)
         return future
@@ -57,7 +75,7 @@ def _in_processes(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Su
         finished = True
     except loky.process_executor.TerminatedWorkerError:
         raise Error(
-            "a worker process died: it was killed, ran out of memory or crashed. Finished shards are kept; "
+            "a worker process died: it was killed, ran out of memory or crashed. Finished work is kept; "
             "run the command again, with fewer --workers if memory is short"
         ) from None
     finally:

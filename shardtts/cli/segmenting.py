@@ -1,0 +1,50 @@
+"""The command that cuts long recordings into a corpus."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shardtts.cli.arguments import with_flags_of
+from shardtts.errors import Error
+from shardtts.progress import format_duration
+from shardtts.segmenting.drops import Drop
+from shardtts.segmenting.options import SegmentOptions
+from shardtts.terminal import command_line, counted
+
+_SPEAKERS_SHOWN = 10
+
+
+@with_flags_of(SegmentOptions, without=["progress"])
+def segment(recordings: str, corpus: str, **options: Any) -> None:
+    """Cut long recordings into clips with their text, as a corpus for pack.
+
+    A book or subtitles beside a recording give its text. Without any, it is transcribed. No audio is copied. Run it
+    again, and only what is new is listened to. Rows that you have corrected stay as they are.
+
+    Args:
+        recordings: An audio or video file, or a folder of them.
+        corpus: The folder for metadata.jsonl, which has the clips, and dropped.jsonl, which has the rest.
+    """
+    from shardtts.segmenting.segment import segment
+
+    result = segment(recordings, corpus, **options, progress=True)
+    total = result.seconds + sum(result.dropped.values())
+    without_pauses = total - result.dropped.get(Drop.PAUSE, 0.0)
+    share = f", {result.seconds / without_pauses:.0%} if the pauses between them do not count" if result.clips else ""
+    print(f"\n{counted(result.clips, 'clip')} with {format_duration(result.seconds)}", end=" ")
+    print(f"of {format_duration(total)}: {result.seconds / total:.0%}{share}")
+    _print_seconds("dropped", result.dropped)
+    _print_seconds("speakers", dict(list(result.speakers.items())[:_SPEAKERS_SHOWN]))
+    if len(result.speakers) > _SPEAKERS_SHOWN:
+        print(f"  and {len(result.speakers) - _SPEAKERS_SHOWN:,} more")
+    if result.failed:
+        print(f"{counted(len(result.failed), 'recording')} gave nothing; the causes are above")
+    if not result.clips:
+        raise Error("there is no clip; dropped.jsonl says why, for every second")
+    print(f"next: {command_line('pack', corpus, 'OUT')}")
+
+
+def _print_seconds(title: str, seconds: Mapping[str, float]) -> None:
+    if seconds:
+        print(title)
+    for name, own in seconds.items():
+        print(f"  {format_duration(own):>9}  {name}")

@@ -1,0 +1,83 @@
+"""How alike written and heard words sound, whatever their spelling. "Mr. Grey, 21" is "mister gray twenty one"."""
+
+import functools
+import itertools
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from shardtts.errors import Rejected
+from shardtts.extras import optional_import
+from shardtts.segmenting.words import word_key
+from shardtts.text import espeak
+from shardtts.text.coverage import why_unread
+from shardtts.text.languages import ENGLISH
+from shardtts.text.numerals import spell_numerals
+from shardtts.text.spellout import spell
+from shardtts.text.spoken import spoken_words
+
+_MOST_READINGS = 64
+_ROMAN = re.compile(r"(?=.)M{0,3}(?:CM|CD|D?C{0,3})(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
+_ROMAN_VALUES = dict(zip("IVXLCDM", (1, 5, 10, 50, 100, 500, 1000), strict=True))
+_FORMS = ("numbering", "numbering-verbose", "numbering-year", "ordinal", "ordinal-n", "ordinal-masculine")
+# Those that are not just some letters of the word.
+_ABBREVIATIONS = {
+    "no": "number", "nos": "numbers", "etc": "et cetera", "&c": "et cetera", "lb": "pound", "lbs": "pounds",
+    "oz": "ounces", "viz": "namely", "mrs": "missus", "ms": "miz", "vs": "versus",
+}  # fmt: skip
+# Recognisers and speakers hardly tell these apart.
+_SAME_SOUNDS = str.maketrans({**dict.fromkeys("ˈˌːʲ- "), **dict.fromkeys("ɐʌᵻ", "ə"), "ɚ": "əɹ", "ɜ": "əɹ", "ɾ": "t"})
+
+
+def likeness(written: Sequence[str], heard: Sequence[str], language: str) -> float:
+    """From 0 to 1, by letters or by sounds, for the readings of the two that are most alike."""
+    similarity = optional_import("rapidfuzz.distance").Levenshtein.normalized_similarity
+    pairs = itertools.product(_readings(written, language), _readings(heard, language))
+    return float(max(similarity(*forms) for one, other in pairs for forms in zip(one, other, strict=True)))
+
+
+def abbreviates(written: str, heard: str) -> bool:
+    """As "Capt" does "captain". Ask only of a word that has a dot after it, or no vowel."""
+    letters = iter(heard.casefold())
+    has_its_letters = all(letter in letters for letter in written.casefold())
+    return has_its_letters and len(written) + 2 <= len(heard) and written[0].casefold() == heard[0].casefold()
+
+
+def _readings(words: Sequence[str], language: str) -> set[tuple[str, ...]]:
+    """Each as its letters, and as its sounds."""
+    choices = itertools.product(*(_ways_to_say(word, language) for word in words))
+    spoken = (" ".join(choice).split() for choice in itertools.islice(choices, _MOST_READINGS))
+    return {
+        ("".join(word_key(word, language) for word in each), "".join(_sounds(word, language) for word in each))
+        for each in spoken
+    }
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _ways_to_say(word: str, language: str) -> tuple[str, ...]:
+    ways = [word, " ".join(spoken_words(word, language))]
+    with suppress(Rejected):  # Too long to be a number that anyone says.
+        ways.append(spell_numerals(word, language, lambda reason: None))
+    if language == ENGLISH and word.casefold() in _ABBREVIATIONS:
+        ways.append(_ABBREVIATIONS[word.casefold()])
+    if (number := _whole_number(word)) is not None:
+        spelt = [words for form in _FORMS if (words := spell(number, language, form))]
+        ways += [*spelt, *(f"the {words}" for words in spelt if language == ENGLISH)]
+        ways += [" ".join(word)] if word.isdecimal() else []
+    return tuple(dict.fromkeys(way.replace("-", " ") for way in ways if way))
+
+
+def _whole_number(word: str) -> int | None:
+    if _ROMAN.fullmatch(word):
+        values = [_ROMAN_VALUES[letter] for letter in word]
+        return sum(-value if value < after else value for value, after in itertools.pairwise([*values, 0]))
+    return int(word.replace(",", "")) if re.fullmatch(r"\d{1,3}(?:,\d{3}){1,3}|\d{1,12}", word) else None
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _sounds(word: str, language: str) -> str:
+    """Its letters, in a language that eSpeak cannot read."""
+    voice = espeak.find_voice(language)
+    if voice is None or why_unread("espeak", language, word):
+        return word_key(word, language)
+    return espeak.phonemize(word.lower(), voice, stress=False, punctuation="").translate(_SAME_SOUNDS)

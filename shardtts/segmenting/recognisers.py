@@ -1,0 +1,52 @@
+"""The models that listen to a recording. They are unregistered fields, so they load and run as the model fields do."""
+
+from typing import TYPE_CHECKING
+
+from shardtts.audio.pcm import Samples
+from shardtts.fields.batched import Steps
+from shardtts.fields.builtin.heard import Heard
+from shardtts.format.members import Array
+from shardtts.reasons import Warn
+
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+ENGLISH_CTC = "facebook/wav2vec2-base-960h"
+
+
+class CtcWords(Heard):
+    """(4, bytes), as `models.timed` gives them."""
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.timed import TimedCtc
+
+        return TimedCtc(self.files, self.rate)
+
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:  # type: ignore[override]
+        return (yield self.waveform(audio, sample_rate, warn))
+
+
+class WhisperWords(Heard):
+    """The same. `is_spoken` has an entry for each 20 ms."""
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.timed import TimedWhisper
+
+        return TimedWhisper(self.files, self.batch_seconds)
+
+    def steps(  # type: ignore[override]
+        self, audio: Samples, sample_rate: int, warn: Warn, language: str, is_spoken: Array
+    ) -> Steps:
+        return (yield audio, language, is_spoken)
+
+
+class SpokenLanguage(Heard):
+    """(bytes,): its code."""
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.timed import LanguageDetector
+
+        return LanguageDetector(self.files, self.batch_seconds)
+
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:  # type: ignore[override]
+        return (yield audio)

@@ -1,0 +1,107 @@
+"""One recording, from its file and its text to its clips and their voices."""
+
+import dataclasses
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shardtts.format.hashing import fingerprint
+from shardtts.format.members import Array
+from shardtts.models.files import File
+from shardtts.segmenting.activity import Activity
+from shardtts.segmenting.cuts import Bounds
+from shardtts.segmenting.cutting import CUTTING_VERSION, Stretch, cut_recording
+from shardtts.segmenting.drops import Drop
+from shardtts.segmenting.listening import Listener
+from shardtts.segmenting.models import Models
+from shardtts.segmenting.pairing import Recording
+from shardtts.segmenting.pauses import EXACT, ROUGH, Precision
+from shardtts.segmenting.texts import read_text
+from shardtts.segmenting.words import Heard, Text
+from shardtts.segmenting.worker import Worker
+from shardtts.text.languages import ENGLISH, UNDETERMINED, base_language
+
+_ENGLISH_WORDS = re.compile(r"\b(?:the|and|of|that|with|you|it|this|but|have)\b", re.IGNORECASE)
+_ENGLISH_SHARE = 0.07  # Of its words, English has about twice as many of those, and other languages hardly any.
+_LEAST_SHARE_IN_TEXT = 0.1  # Of the speech.
+
+
+class Segmented(NamedTuple):
+    recording: Recording
+    seconds: float
+    language: str
+    stretches: list[Stretch]
+    vectors: list[Array]  # Of the clips' voices.
+    has_exact_cuts: bool
+
+    @property
+    def clips(self) -> list[Stretch]:
+        return [stretch for stretch in self.stretches if stretch.drop is None]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Cutting:
+    """Matching takes seconds, and eSpeak serves one thread, so a worker does it."""
+
+    activity: Activity
+    heard: Heard
+    text: str | None
+    language: str
+    precision: Precision
+    bounds: Bounds
+
+    def __call__(self, worker: Worker, path: Path) -> list[Stretch]:
+        text = None if self.text is None else Text(self.text)
+        return cut_recording(self.activity, self.heard, text, self.language, self.precision, self.bounds)
+
+    def deciding(self) -> list[Any]:
+        arrays = (*self.activity, self.heard.starts, self.heard.ends, self.heard.confidences)
+        texts = [self.heard.text.content, self.text, self.language]
+        return [CUTTING_VERSION, [fingerprint(array.tobytes()) for array in arrays], texts, self.precision, self.bounds]
+
+
+def segment_recording(recording: Recording, listener: Listener, models: Models, activity_weights: File) -> Segmented:
+    """Raises `CorpusError` if its audio or its text cannot be used."""
+    options = models.options
+    text = None if recording.text is None else read_text(recording.text, options.encoding)
+    activity = listener.activity(activity_weights)
+    language = options.language or _language(text, listener, activity, models)
+    base = base_language(language)
+    if ctc := models.ctc_for(base):
+        heard, precision = listener.ctc_words(ctc, activity), EXACT
+        if text is None:  # Whisper spells and punctuates better. The CTC model then checks it as it would a book.
+            text = listener.whisper_words(models.whisper, activity, base).text.content
+    else:
+        heard, precision = listener.whisper_words(models.whisper, activity, base), ROUGH
+    cutting = _Cutting(activity, heard, text, base, precision, Bounds(options.min_seconds, options.max_seconds))
+    rows = next(listener.results([(cutting.deciding(), cutting, ())]))
+    stretches = [Stretch(start, end, drop and Drop(drop), *others) for start, end, drop, *others in rows]
+    stretches = _without_text(stretches) if recording.text is None else _unless_wrong_text(stretches)
+    spans = [(stretch.start, stretch.end) for stretch in stretches if stretch.drop is None]
+    vectors = list(listener.outputs(models.voice_field, spans))
+    return Segmented(recording, listener.seconds(), language, stretches, vectors, precision == EXACT)
+
+
+def _language(text: str | None, listener: Listener, activity: Activity, models: Models) -> str:
+    """An English text spares loading Whisper."""
+    if text and len(_ENGLISH_WORDS.findall(text)) >= _ENGLISH_SHARE * len(text.split()):
+        return ENGLISH
+    if not activity.voices.any():
+        return UNDETERMINED
+    return listener.language(models.detector, activity) or UNDETERMINED
+
+
+def _without_text(stretches: list[Stretch]) -> list[Stretch]:
+    """Where two recognisers differ, no text was misread."""
+    differing = (Drop.NOT_IN_TEXT, Drop.MISREAD)
+    return [stretch._replace(drop=Drop.UNCLEAR) if stretch.drop in differing else stretch for stretch in stretches]
+
+
+def _unless_wrong_text(stretches: list[Stretch]) -> list[Stretch]:
+    """Any two texts share a few phrases, and the clips of those would hide the mistake."""
+    spoken = [stretch for stretch in stretches if stretch.drop is not Drop.PAUSE]
+    elsewhere = (Drop.NOT_IN_TEXT, Drop.UNCLEAR, Drop.OVERLAP, Drop.TWO_VOICES)
+    frames_in_text = sum(stretch.end - stretch.start for stretch in spoken if stretch.drop not in elsewhere)
+    if frames_in_text >= _LEAST_SHARE_IN_TEXT * sum(stretch.end - stretch.start for stretch in spoken):
+        return stretches
+    return [each if each.drop is Drop.PAUSE else Stretch(each.start, each.end, Drop.WRONG_TEXT) for each in stretches]

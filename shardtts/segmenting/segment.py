@@ -1,0 +1,121 @@
+"""`segment`: each recording is heard and cut, the voices of all are told apart, and the listing is written."""
+
+import dataclasses
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from shardtts.building.executors.pool import count_workers
+from shardtts.building.options import Notices, RunOptions, takes_options
+from shardtts.extras import optional_version
+from shardtts.models.activity import activity_weights
+from shardtts.models.devices import CPU, choose_devices
+from shardtts.segmenting import voices
+from shardtts.segmenting.listening import Crew
+from shardtts.segmenting.listing import check_listing, write_listing
+from shardtts.segmenting.memory import open_memory
+from shardtts.segmenting.models import Models
+from shardtts.segmenting.options import SegmentOptions
+from shardtts.segmenting.pairing import Recording, describe_pairing, find_recordings, some
+from shardtts.segmenting.recording import Segmented
+from shardtts.segmenting.rows import Row, clip_rows, dropped_rows
+from shardtts.segmenting.run import Run
+from shardtts.segmenting.worker import start_workers
+from shardtts.text.languages import UNDETERMINED, name_of
+
+PathLike = str | os.PathLike[str]
+
+_CPU_BATCH_SECONDS, _GPU_BATCH_SECONDS = 60, 480  # Small batches share a short recording between the cores.
+_TASKS_PER_WORKER = 2
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SegmentResult:
+    clips: int
+    """How many the recordings gave."""
+    seconds: float
+    """Their length."""
+    speakers: dict[str, float]
+    """The seconds of each speaker."""
+    dropped: dict[str, float]
+    """The seconds that are in no clip, by reason."""
+    failed: dict[str, str]
+    """For each recording that could not be read or whose text is another, its path and the cause."""
+    notices: list[str]
+    """What the user should know, such as which text went with which recording."""
+
+
+@takes_options(SegmentOptions)
+def segment(recordings: PathLike, corpus: PathLike, **keywords: Any) -> SegmentResult:
+    """Cut long recordings into clips with their text, as a corpus for `pack`. No audio is copied.
+
+    `recordings` is an audio or video file, or a folder of them. `corpus` is the folder that gets metadata.jsonl and
+    dropped.jsonl. The other arguments are the flags of `shardtts segment`.
+    """
+    options, folder = SegmentOptions(**keywords), Path(corpus)
+    notify = Notices(RunOptions(workers=options.workers, device=options.device, progress=options.progress))
+    optional_version("onnxruntime")  # For its plain error, before any work.
+    check_listing(folder)
+    found = _find(Path(recordings), folder, options, notify)
+    models, devices, weights = Models(options), choose_devices(options.device, notify), activity_weights()
+    models.check_named_models()
+    count = count_workers(options.workers, devices)
+    with open_memory(folder) as memory, start_workers(count, devices) as submit:
+        batch_seconds = _CPU_BATCH_SECONDS if CPU in devices else _GPU_BATCH_SECONDS
+        crew = Crew(submit, memory, max(1, _TASKS_PER_WORKER * count), batch_seconds)
+        sample = None if options.voice is None else voices.sample_vectors(Path(options.voice), crew, models, weights)
+        run = Run(crew, models, weights, notify, threads=count)
+        results = run.segment_all(found, options.progress)
+        if sample is not None:
+            results = voices.only_voice(results, sample, models)
+        speakers = voices.speakers_of(results, memory, models, options.num_speakers if sample is None else 1)
+        names = [result.recording.name for result in results]
+        clips = [clip_rows(result, own, folder) for result, own in zip(results, speakers, strict=True)]
+        dropped = [dropped_rows(result, folder) for result in results]
+        write_listing(folder, dict(zip(names, clips, strict=True)), dict(zip(names, dropped, strict=True)), notify)
+    notify(*_about_languages(results, models))
+    return SegmentResult(
+        clips=sum(map(len, clips)),
+        seconds=sum(row["duration"] for rows in clips for row in rows),
+        speakers=_seconds_by("speaker", clips),
+        dropped=_seconds_by("reason", dropped),
+        failed=run.failed,
+        notices=notify.told,
+    )
+
+
+def _find(recordings: Path, corpus: Path, options: SegmentOptions, notify: Notices) -> list[Recording]:
+    """A voice's sample may lie among the recordings, and is not one of them."""
+    text = None if options.text is None else Path(options.text)
+    found = find_recordings(recordings, text, corpus, notify, options.language)
+    if options.voice is not None:
+        sample = os.path.realpath(options.voice)
+        found = [recording for recording in found if os.path.realpath(recording.path) != sample] or found
+    notify(*describe_pairing(found))
+    return found
+
+
+def _about_languages(results: Sequence[Segmented], models: Models) -> list[str]:
+    spoken = [result for result in results if result.language != UNDETERMINED]
+    notices = []
+    if models.options.language is None:
+        for language in dict.fromkeys(result.language for result in spoken):
+            paths = [result.recording.path for result in spoken if result.language == language]
+            notices.append(f"{some(paths)}: taken for {name_of(language)}")
+    if not all(result.has_exact_cuts for result in spoken):
+        notices.append(
+            "outside English, Whisper times the words, so cuts need longer pauses and are less exact; "
+            "for better ones, name a CTC model of the language with --ctc_model"
+        )
+    return notices
+
+
+def _seconds_by(key: str, groups: Iterable[list[Row]]) -> dict[str, float]:
+    """The longest first."""
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for rows in groups:
+        for row in rows:
+            seconds[row[key]] += row["duration"]
+    return {name: round(seconds[name], 3) for name in sorted(seconds, key=lambda name: -seconds[name])}

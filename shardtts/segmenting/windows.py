@@ -1,0 +1,33 @@
+"""The stretches of a recording that a recogniser hears at a time. They hold all its speech, and end in pauses."""
+
+import numpy as np
+
+from shardtts.format.members import Array
+from shardtts.segmenting.activity import FRAMES_PER_SECOND, Activity, Span, runs
+
+_MARGIN_FRAMES = 30
+_LONGEST_GAP_FRAMES = 3 * FRAMES_PER_SECOND  # Whisper invents words over a longer one.
+_PAUSE_FRAMES = 30  # Cuts go where this long a stretch is quietest.
+
+
+def speech_windows(activity: Activity, max_seconds: float) -> list[Span]:
+    stretches: list[Span] = []
+    for start, end in runs(activity.voices > 0):
+        if stretches and start - stretches[-1][1] <= _LONGEST_GAP_FRAMES:
+            start = stretches.pop()[0]
+        stretches.append((start, end))
+    most, windows = round(max_seconds * FRAMES_PER_SECOND), []
+    for start, end in stretches:
+        start, end = max(0, start - _MARGIN_FRAMES), min(end + _MARGIN_FRAMES, len(activity.voices))
+        while end - start > most:
+            first, last = start + most * 3 // 5, min(start + most, end - most // 6)
+            cut = first + _quietest(activity.levels[first:last], activity.voices[first:last])
+            windows.append((start, cut))
+            start = cut
+        windows.append((start, end))
+    return windows
+
+
+def _quietest(levels: Array, voices: Array) -> int:
+    loudness = levels + 20.0 * (voices > 0)
+    return int(np.convolve(loudness, np.ones(_PAUSE_FRAMES), "valid").argmin()) + _PAUSE_FRAMES // 2
