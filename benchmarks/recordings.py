@@ -64,7 +64,7 @@ def ljspeech_rows(data: Path) -> list[list[str]]:
 
 
 def write_reading(data: Path, path: Path, clips: int = 32, preamble_seconds: float = 24.0) -> list[Word]:
-    """LJSpeech's first clips after LibriVox's credits, with one clip begun twice and one skipped. The times are MFA's."""
+    """LJSpeech's first clips after LibriVox's credits, with one begun twice and one skipped. The times are MFA's."""
     tape, words, grids = Tape(), [], TextGrids(str(data / "corpora/textgrid/ljspeech_mfa"))
     tape.add(read_audio(data / "recordings/moby_dick_preamble/mobydick_1.mp3", preamble_seconds))
     for number, (name, _, _) in enumerate(ljspeech_rows(data)[:clips]):
@@ -84,7 +84,7 @@ def write_reading(data: Path, path: Path, clips: int = 32, preamble_seconds: flo
 
 def whole_book(data: Path) -> str:
     """All 225,000 words of LJSpeech as printed, with the chapter that was read in the middle."""
-    texts = [row[1] for row in ljspeech_rows(data)]
+    texts = [row[1] for row in ljspeech_rows(data) if "librivox" not in row[1].lower()]  # It has the credits too.
     return " ".join(texts[6000:] + texts[:6000])
 
 

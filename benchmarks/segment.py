@@ -73,7 +73,7 @@ def _all_wanted(words: list[Word]) -> bool:
 
 def _errors(text: str, words: list[Word]) -> int:
     said = [part for word in words for part in ([_UNKNOWN] if word.text == _UNKNOWN else spoken_words(word.text, "en"))]
-    edits = Levenshtein.editops(said, spoken_words(text, "en"))
+    edits = Levenshtein.editops(said, spoken_words(text.replace("i.e.", "ie"), "en"))  # One word for MFA.
     return sum(edit.tag != "replace" or said[edit.src_pos] != _UNKNOWN for edit in edits)
 
 
