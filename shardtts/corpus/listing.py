@@ -1,8 +1,8 @@
 """A text file that lists utterances, read line by line however it was saved."""
 
+import codecs
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -12,6 +12,13 @@ from pathlib import Path
 from shardtts.corpus.source import MAX_LINE_CHARS
 from shardtts.errors import CorpusError, UsageError
 
+_BOMS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",  # Before UTF-16, whose mark it starts with.
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 _GZIP_MARK = b"\x1f\x8b"
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
@@ -76,8 +83,7 @@ def encoding_of(start: bytes, given: str | None) -> str:
         "".encode(given or "utf-8")
     except LookupError:
         raise UsageError(f"unknown encoding {given!r}; give a name such as cp1252 or gbk") from None
-    marked = json.detect_encoding(start)  # It gives these three names only for a byte order mark.
-    return marked.removesuffix("-sig") if marked in ("utf-8-sig", "utf-16", "utf-32") else given or "utf-8"
+    return next((encoding for mark, encoding in _BOMS.items() if start.startswith(mark)), given or "utf-8")
 
 
 def wrong_encoding(encoding: str) -> str:
