@@ -15,6 +15,7 @@ from shardtts.corpus.placing import HELD_OUT, PlacedFiles, place
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.source import Corpus, CorpusSource
 from shardtts.corpus.unheeded import Unheeded
+from shardtts.corpus.unused_audio import UnusedAudio
 from shardtts.corpus.utterance import Row, source_of
 from shardtts.errors import UsageError
 from shardtts.format.manifest import Home
@@ -89,7 +90,9 @@ def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
     readings = [Reading(corpus, notify, codes=context.codes) for corpus in corpora]
     homes: dict[tuple[str | None, str], list[PlacedFiles]] = {}
-    for part in place([(found, reading) for reading in readings for found in find(reading)], context.has_train):
+    placed = place([(found, reading) for reading in readings for found in find(reading)], context.has_train)
+    unused = UnusedAudio(placed)
+    for part in placed:
         homes.setdefault((part.reading.corpus.name, part.home), []).append(part)
     earlier = {(home.given_name, home.folder): home for home in context.earlier_homes}
     for (given, folder), parts in homes.items():
@@ -98,9 +101,10 @@ def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -
         name = home.prefix.removesuffix("/")
         notify(_describe([part.found for part in parts], name))
         corpus = parts[0].reading.corpus
-        rows: Iterable[Row] = itertools.islice(_read_parts(parts, home), corpus.limit)
+        rows: Iterable[Row] = itertools.islice(_read_parts(parts, home, unused), corpus.limit)
         rows = (_named(row, name) for row in rows) if name else rows
         yield from rows if corpus.exclude is None else map(exclusions[corpus.exclude].apply, rows)
+    unused.tell(notify)
     for exclusion in exclusions.values():
         notify(str(exclusion))
 
@@ -115,7 +119,7 @@ def _new_home(given: str | None, folder: str, homes: dict[tuple[str | None, str]
     return Home(shown(folder), given, "".join(f"{name}/" for name in names), lone_subfolder)
 
 
-def _read_parts(parts: list[PlacedFiles], home: Home) -> Iterator[Row]:
+def _read_parts(parts: list[PlacedFiles], home: Home, unused: UnusedAudio) -> Iterator[Row]:
     # Tars that were renamed, as to shard-000000.tar, name no split.
     has_shard_splits = any(part.shard_split == "train" for part in parts)
     unheeded = Unheeded(parts[0].reading.notify)
@@ -123,7 +127,7 @@ def _read_parts(parts: list[PlacedFiles], home: Home) -> Iterator[Row]:
         prefix = "" if part.subfolder == home.lone_subfolder else part.subfolder
         shard_split = part.shard_split if has_shard_splits else None
         reading = dataclasses.replace(part.reading, split=part.split, shard_split=shard_split, id_prefix=prefix)
-        yield from unheeded.watch(part, part.found.read(reading))
+        yield from unheeded.watch(part, unused.watch(part, part.found.read(reading)))
         for column in reading.roles.unmet.values():
             reading.notify(f"--columns names {column!r}, and {part.found.place} has no such column")
 

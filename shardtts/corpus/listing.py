@@ -37,8 +37,17 @@ class Listing:
         """Each line that is not blank, stripped, with its number. Lines end in LF, CRLF or CR, and nothing else."""
         return ((number, line.strip()) for number, line in self.padded_lines())
 
+    def few_lines(self) -> list[tuple[int, str]]:
+        """The same for a file about one clip, all of which must fit the limit of a line."""
+        lines, length = [], 0
+        for number, line in self.lines():
+            if (length := length + len(line)) > self.max_line_chars:
+                raise self.too_long(number)
+            lines.append((number, line))
+        return lines
+
     def padded_lines(self) -> Iterator[tuple[int, str]]:
-        """The same with the white space at their ends, where a tab may stand for an empty cell."""
+        """Like `lines`, with the white space at their ends, where a tab may stand for an empty cell."""
         return ((number, line) for number, line in self.all_lines() if line and not line.isspace())
 
     def all_lines(self) -> Iterator[tuple[int, str]]:

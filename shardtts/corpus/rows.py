@@ -156,6 +156,7 @@ class Found(NamedTuple):
     split: str | None = None  # What a file's name suggests.
     passed_over: Sequence[str | os.PathLike[str]] = ()
     is_whole: bool = False  # Then it is never one split of a larger corpus, whatever its folder is called.
+    audio_folder: str | None = None  # A folder that was not searched, as these files should name all its audio.
 
 
 def as_label(value: Any) -> Any:

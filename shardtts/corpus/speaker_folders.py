@@ -32,6 +32,12 @@ def with_speakers(rows: Iterable[Row], path: Path, reading: Reading, locator: Lo
             yield row
 
 
+def two_speakers(folder: str, other: str) -> list[str]:
+    """The names that these would give, if they are two."""
+    names = sorted(set(_speakers_of({folder, other}).values()))
+    return names if len(names) == 2 else []
+
+
 def _lists_of_all_splits(path: Path) -> list[Path]:
     """The list for validation may have one speaker only, who must get the same name as in the list for training."""
     if split_of_file(path.name) is None:

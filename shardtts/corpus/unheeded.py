@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from shardtts.corpus.layouts import archives, listings
 from shardtts.corpus.names import sounds_held_out, split_of_folder, words_of
 from shardtts.corpus.placing import HELD_OUT, PlacedFiles
+from shardtts.corpus.speaker_folders import two_speakers
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, Row, Utterance
 
 _LAYOUTS_WITH_COLUMNS = {*listings.LAYOUTS, *archives.READERS}
@@ -22,9 +23,11 @@ class Unheeded:
         self._notify = notify
         self._told_of: set[tuple[str, str | None]] = set()
         self._listing_without_speaker: dict[str | None, str] = {}  # The first of each split.
+        self._folder: str | None = None  # Of the latest clip that has no speaker.
 
     def watch(self, part: PlacedFiles, rows: Iterable[Row]) -> Iterator[Row]:
         looks_for_split = looks_for_speaker = not part.found.is_whole
+        looks_at_folders = part.found.layout in listings.LAYOUTS and part.reading.corpus.speaker is None
         for row in rows:
             if isinstance(row, Utterance):
                 if looks_for_split and row.split in (None, "train") and (notice := _of_split(part, row)):
@@ -33,7 +36,20 @@ class Unheeded:
                 if looks_for_speaker and row.speaker == DEFAULT_SPEAKER:
                     self._check_speaker(part, row)
                     looks_for_speaker = False
+                if looks_at_folders and row.speaker == DEFAULT_SPEAKER and isinstance(row.audio, str):
+                    looks_at_folders = not self._tells_of_folder(part, row.audio.rpartition("/")[0])
             yield row
+
+    def _tells_of_folder(self, part: PlacedFiles, folder: str) -> bool:
+        previous, self._folder = self._folder, folder
+        if previous in (None, folder) or not (names := two_speakers(str(previous), folder)):
+            return False
+        notice = (
+            f"{part.found.place} is read as one speaker, though its audio lies in folders such as {names[0]} and "
+            f"{names[1]}; if those are speakers, add a column that names them, and if not, give --speaker"
+        )
+        self._tell("speaker", None, notice)
+        return True
 
     def _check_speaker(self, part: PlacedFiles, row: Utterance) -> None:
         place = part.found.place

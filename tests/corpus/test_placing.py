@@ -98,9 +98,11 @@ def test_sibling_listings_of_one_shape_are_one_corpus(tmp_path, files):
     [
         {"v1.jsonl": row("a") + row("b"), "v2.jsonl": row("c") + row("b")},
         {"one.csv": "file,text\na.wav,Hi.", "two.csv": "file,snr\nb.wav,3"},
+        {"part-0.txt": "a.wav|Hi.", "part-1.txt": "b.wav|Hi there.|p225"},
+        {"common_voice_dev.json": row("a"), "librispeech_test.json": row("b")},
     ],
 )
-def test_listings_that_overlap_or_differ_in_shape_are_rivals(tmp_path, files):
+def test_listings_that_overlap_or_differ_in_shape_or_name_are_rivals(tmp_path, files):
     with pytest.raises(shardtts.Error, match="could be the listing"):
         listed(write_files(tmp_path, files))
 

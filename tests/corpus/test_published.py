@@ -269,6 +269,20 @@ def test_a_fault_in_gigaspeech_is_named(tmp_path):
         listed(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("value", "flag"),
+    [("[" * 65 + "]" * 65, "max_json_depth"), (json.dumps('\\" [{' * 2**18), "max_line_chars")],
+    ids=["deep", "long"],
+)
+def test_gigaspeech_keeps_to_the_limits(tmp_path, value, flag):
+    listing = write_gigaspeech(tmp_path, GIGASPEECH, indent=None) / "GigaSpeech.json"
+    expected = texts(listed(tmp_path))
+    listing.write_text(listing.read_text().replace('"aid"', f'"title": {value}, "aid"', 1))
+    with pytest.raises(shardtts.Error, match=rf"GigaSpeech\.json .*--{flag}"):
+        listed(tmp_path)
+    assert texts(listed(tmp_path, **{flag: 2**22})) == expected
+
+
 def test_gigaspeech_is_not_held_in_memory(tmp_path):
     recordings = {f"POD{number}": [("A LONG LINE " * 400, "XL")] * 10 for number in range(200)}
     listing = write_gigaspeech(tmp_path, recordings, absent=recordings, indent=None) / "GigaSpeech.json"
@@ -417,3 +431,30 @@ def test_the_ids_are_those_of_the_audio_alone(tmp_path, write):
 def test_a_listing_that_a_user_made_goes_before_the_makers(tmp_path):
     write_files(write_baker(tmp_path), {"metadata.csv": "Wave/000001.wav|Mine."})
     assert texts(listed(tmp_path)) == {"Wave/000001": "Mine."}
+
+
+def test_emilia_s_tars_may_be_unpacked(tmp_path):
+    files = {f"B0/{name}.json": json.dumps({"id": name, **emilia_row("DE", 0, name)}) for name in "abcd"}
+    files |= {f"B0/{name}.mp3": 0.1 for name in "abce"} | {"B0/c.json": "{", "B0/info.json": '{"size": 4}'}
+    rows = listed(write_files(tmp_path, files))
+    assert texts(rows) == {
+        "B0/a": "Hallo.",
+        "B0/b": "Hallo.",
+        "B0/c": "<malformed row>",
+        "B0/d": "<missing audio>",
+        "B0/e": "<no text>",
+    }
+    assert (rows[0].speaker, rows[0].language, rows[0].labels) == ("DE_B00000_S00000", "de", {"dnsmos": 3.25})
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"a.json": '{"gain": 3}', "b.json": '{"gain": 4}'}, {"a": "", "b": ""}),
+        ({"a.json": '{"text": "Heard."}'}, {"a": "", "b": ""}),
+        ({"a.json": '{"text": "Heard."}', "a.txt": "Said.", "b.txt": "Too."}, {"a": "Said.", "b": "Too."}),
+    ],
+)
+def test_other_json_beside_audio_is_only_mentioned(tmp_path, files, expected):
+    assert texts(listed(write_files(tmp_path, {"a.wav": 0.1, "b.wav": 0.1, **files}))) == expected
+    assert f"and not {tmp_path}/a.json" in notices(tmp_path)[0]

@@ -68,6 +68,11 @@ def test_each_block_of_rows_may_have_its_own_width(tmp_path):
     "lines",
     [
         ["a|Hello,", "b|Yes, sir"],
+        ["a|It was in 1990,", "b|Yes, sir."],
+        ["a|He said (twice),", "b|Yes, sir."],
+        ["a|And then;", "b|One; two.", "c|Three; four.", "d|Five; six."],
+        [*(f"u{n}|Hello, number {n}." for n in range(30)), "z|And then,"],
+        ['a|He said,"no"', "b|Yes, sir."],
         ["a|Hello,", "b|One.", "c|Two.", "d|Yes, sir, now."],
         [*(f"u{n}|Line {n}." for n in range(30)), "z|And then,"],
         [*(f"u{n}|Line {n}." for n in range(16)), "z|And then,"],
@@ -79,6 +84,12 @@ def test_each_block_of_rows_may_have_its_own_width(tmp_path):
 def test_commas_and_marks_that_were_typed_stay(tmp_path, lines):
     assert read(tmp_path, "\n".join(lines)) == dict(line.replace("\t", "|").split("|") for line in lines)
     assert len(notices(tmp_path)) == 1
+
+
+def test_commas_that_may_be_padding_stay_with_a_notice_unless_many_rows_have_them(tmp_path):
+    assert read(tmp_path, "a|one,\nb|two,\nc|so, three\nd|four,\n")["a"] == "one,"
+    assert "delete it if a spreadsheet added it" in notices(tmp_path)[-1]
+    assert read(tmp_path, "a|so, one\n" + "".join(f"u{n}|and more,\n" for n in range(20)))["u0"] == "and more"
 
 
 def test_a_table_with_pipes_in_its_first_column_is_no_listing_in_one_cell(tmp_path):

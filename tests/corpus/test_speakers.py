@@ -92,3 +92,28 @@ def test_a_speaker_has_one_name_in_the_lists_of_all_splits(tmp_path):
     write_files(tmp_path, {**clips, "train.txt": "path\nana/1/a.wav\nbo/1/d.wav", "val.txt": "b.wav\nc.wav"})
     assert [row.speaker for row in listed(tmp_path)] == ["ana", "bo", "ana", "ana"]
     assert "speakers are named after the folders; --speaker gives all one name" in notices(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("folders", "is_told"),
+    [(["wavs/ana/1", "wavs/ana/1", "wavs/bo/1"], True), (["wavs", "wavs"], False), (["train", "test"], False)],
+)
+def test_a_list_with_transcripts_keeps_one_speaker_and_tells_of_its_folders(tmp_path, folders, is_told):
+    write_files(tmp_path, {"list.txt": "".join(f"{folder}/{n}.wav|Line {n}.\n" for n, folder in enumerate(folders))})
+    assert {row.speaker for row in listed(tmp_path)} == {"default"}
+    assert ("lies in folders such as ana and bo" in notices(tmp_path)[-1]) == is_told
+    assert "one speaker" not in str(notices(tmp_path, speaker="me"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["a.wav|ZH|你好。", "b.wav|ZH|再见。"], [("default", "zh")] * 2),
+        (["a.wav|你好。|ZH", "b.wav|Good day.|EN"], [("default", "zh"), ("default", "en")]),
+        (["a.wav|JP|Good day.", "b.wav|JP|It is I."], [("JP", "und")] * 2),
+        (["a.wav|ZH|EN|Good day.", "b.wav|ZH|ZH|再见。"], [("ZH", "en"), ("ZH", "zh")]),
+    ],
+)
+def test_a_language_is_no_speaker_and_initials_are_no_language(tmp_path, lines, expected):
+    rows = listed(write_files(tmp_path, {"list.txt": "\n".join(lines)}))
+    assert [(row.speaker, row.language) for row in rows] == expected

@@ -105,14 +105,14 @@ def _in_folder(root: Path, reading: Reading) -> list[Found]:
     for folder in walk(root):
         to_unpack += archives.not_unpacked(folder)
         if here := next(filter(None, (find(folder, reading) for find in finders)), None):
-            parts += here
+            parts += [part._replace(audio_folder=str(folder.path)) for part in here]
             folder.subfolders.clear()
         else:
             rest.append(folder)
     if parts:
         _tell_of_unlisted(root, rest, reading)
     else:
-        parts = _loose_files(root, rest, layout)
+        parts = _loose_files(root, rest, layout, reading)
     if disguised := [path for folder in rest for path in audio_in_disguise(folder)]:
         reading.notify(f"the audio in {_first_of(disguised)} is read only with an audio suffix, or through a listing")
     _tell_of_archives(to_unpack, parts, reading)
@@ -153,7 +153,7 @@ def _grouped(root: Path, folders: list[Folder], split_of: Callable[[str], str | 
     return groups
 
 
-def _loose_files(root: Path, folders: list[Folder], layout: str | None) -> list[Found]:
+def _loose_files(root: Path, folders: list[Folder], layout: str | None, reading: Reading) -> list[Found]:
     """Of audio files and archives, those that there are more of: a download may lie beside what it was unpacked to."""
     packed = [
         archives.found(kind, str(folder.path / name))
@@ -169,7 +169,7 @@ def _loose_files(root: Path, folders: list[Folder], layout: str | None) -> list[
         return [part._replace(passed_over=clips) for part in packed[:1]] + packed[1:]
     if layout not in (None, *sidecars.LAYOUTS):
         return []
-    detected = {top: kind for top, files in groups.items() if (kind := sidecars.layout_of(files))}
+    detected = {top: kind for top, files in groups.items() if (kind := sidecars.layout_of(top, files, reading))}
     layout = layout or min(detected.values(), key=sidecars.LAYOUTS.index, default=None)
     parts = [sidecars.found(str(layout), top, groups[top]) for top in detected]
     return [part._replace(passed_over=[*part.passed_over, *(each.place for each in packed)]) for part in parts]

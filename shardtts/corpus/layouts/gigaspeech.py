@@ -14,6 +14,7 @@ import msgspec
 from shardtts.corpus.layouts import published
 from shardtts.corpus.locate import Locator
 from shardtts.corpus.rows import Found, Reading
+from shardtts.corpus.tables.json_limits import LimitedJson
 from shardtts.corpus.tree import Folder
 from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError
@@ -76,9 +77,9 @@ def _lists_recordings(path: Path, reading: Reading) -> bool:
 def _read(path: Path, reading: Reading) -> Iterator[Row]:
     """The listing is the same whichever subset was downloaded, so the others' recordings are not missed."""
     locator, language = reading.locator(path.parent), published.language_of("GigaSpeech", "en", reading)
-    not_downloaded = functools.cache(lambda: _subsets_not_downloaded(path, locator))  # It takes a pass of its own.
+    not_downloaded = functools.cache(lambda: _subsets_not_downloaded(path, locator, reading))  # A pass of its own.
     absent: Counter[str] = Counter()
-    for recording in _recordings(path):
+    for recording in _recordings(path, reading):
         audio, subset = locator.locate(recording.path), _subset_of(recording)
         if subset and not os.path.exists(audio) and subset in not_downloaded():
             absent[subset] += 1
@@ -90,14 +91,15 @@ def _read(path: Path, reading: Reading) -> Iterator[Row]:
         reading.notify(f"{path} lists subsets that were not downloaded; these recordings are passed over: {counts}")
 
 
-def _recordings(path: Path) -> Iterator[_Recording]:
+def _recordings(path: Path, reading: Reading) -> Iterator[_Recording]:
     """Those that have segments. Only one is in memory at a time."""
     after = "its start"
     try:
         with open(path, "rb") as file:
             if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
                 file.seek(0)
-            for item in ijson.items(file, "audios.item", use_float=True):
+            limited = LimitedJson(file, reading.listing(path), reading.corpus.max_json_depth)
+            for item in ijson.items(limited, "audios.item", use_float=True):
                 recording = msgspec.convert(item, _Recording)
                 after = f"the recording {recording.aid}"
                 if recording.segments:
@@ -109,10 +111,10 @@ def _recordings(path: Path) -> Iterator[_Recording]:
         raise CorpusError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _subsets_not_downloaded(path: Path, locator: Locator) -> set[str | None]:
+def _subsets_not_downloaded(path: Path, locator: Locator, reading: Reading) -> set[str | None]:
     """Those that lack most of their recordings. If all do, the audio is elsewhere, and is reported as missing."""
     lead_of_absent: Counter[str | None] = Counter()
-    for recording in _recordings(path):
+    for recording in _recordings(path, reading):
         lead_of_absent[_subset_of(recording)] += -1 if os.path.exists(locator.locate(recording.path)) else 1
     subsets = {subset for subset, lead in lead_of_absent.items() if lead > 0}
     return subsets if len(subsets) < len(lead_of_absent) else set()

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 
-from shardtts.corpus.layouts import aishell3, lhotse
+from shardtts.corpus.layouts import aishell3, json_sidecars, lhotse
 from shardtts.corpus.names import SPLIT_NAMES, has_audio_suffix, split_of_file, stem_of, words_of
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tables import jsonl, table
@@ -67,13 +67,14 @@ def find(folder: Folder, reading: Reading) -> list[Found]:
 
 
 def _without_rivals(paths: list[Path], reading: Reading) -> list[Path]:
-    """Listings of one shape are parts of one corpus, unless they list the same clips, as two versions of one do."""
+    """Listings of one shape and like names are one corpus, unless they list the same clips, as two versions do."""
     first, *others = usual = [path for path in paths if _has_usual_name(path.name)] or paths
     if not others:
         return usual
+    reading = dataclasses.replace(reading, notify=lambda message: None)  # They are read again.
     shape = _shape_of(first, reading)
     for path in others:
-        if _shape_of(path, reading) != shape:
+        if not _are_named_alike(first.name, path.name) or _shape_of(path, reading) != shape:
             raise _rivals(first, path)
     listed_in: dict[str, Path] = {}
     for path in usual:
@@ -87,20 +88,25 @@ def _rivals(one: Path, other: Path) -> CorpusError:
     return CorpusError(f"both {one} and {other} could be the listing; give the path of each that is meant")
 
 
+def _are_named_alike(one: str, other: str) -> bool:
+    """They may differ in any numbers, and in one word, such as a speaker's name."""
+    ones, others = (set(filter(str.isalpha, re.split(r"[\W_]", name.lower()))) for name in (one, other))
+    return len(ones - others) <= 1 and len(others - ones) <= 1
+
+
 def _shape_of(path: Path, reading: Reading) -> Hashable:
     """Objects may differ in their labels, and in whether they name a language or the like."""
     listing = reading.listing(path)
     if jsonl.is_json(listing):
         roles = reading.roles.among(tuple(jsonl.first_object(listing, reading.corpus.max_json_depth)))
         return frozenset(key for key, role in roles.items() if role in ("id", "audio", "text"))
-    shape = table.find_shape(listing, reading, reading.locator(path.parent))
-    return (shape.separator, shape.header) if shape else None
+    shape = table.find_shape(listing, reading, locator := reading.locator(path.parent))
+    return (shape.separator, shape.header or table.likely_columns(listing, shape, reading, locator)) if shape else None
 
 
 def _first_ids(path: Path, reading: Reading) -> list[str]:
     """A clip that is repeated further down is rejected as a duplicate."""
-    quiet = dataclasses.replace(reading, notify=lambda message: None)
-    rows = itertools.islice(found(path, quiet).read(quiet), _ROWS_TO_COMPARE)
+    rows = itertools.islice(found(path, reading).read(reading), _ROWS_TO_COMPARE)
     return [str(row.id) for row in rows if isinstance(row, Utterance)]
 
 
@@ -108,9 +114,16 @@ def _candidates(folder: Folder, reading: Reading) -> list[Path]:
     names = {name: match[1] for name in folder.files if (match := _NAME.fullmatch(name))}
     if names:
         clips = {stem_of(name) for name in folder.files if has_audio_suffix(name)}
+        has_json_sidecars = any(stem in clips and name.endswith(json_sidecars.SUFFIX) for name, stem in names.items())
         names = {
             name: stem for name, stem in names.items() if stem not in clips and stem.partition(".")[0] not in clips
         }
+        if has_json_sidecars:  # One whose clip is missing would pass for a listing of one row.
+            names = {
+                name: stem
+                for name, stem in names.items()
+                if _has_usual_name(name) or not json_sidecars.is_one(folder.path / name, reading)
+            }
     lists_audio = functools.cache(lambda name: _lists_audio(folder.path / name, reading))
     if SEGMENT_LISTING in folder.files:
         names.pop(DROPPED_LISTING, None)

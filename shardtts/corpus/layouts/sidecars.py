@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from shardtts.corpus import speaker_folders
 from shardtts.corpus.audacity import LabelFile, read_labels
+from shardtts.corpus.layouts import json_sidecars
 from shardtts.corpus.names import has_audio_suffix, recordings_among, stem_of
-from shardtts.corpus.rows import Found, Reading, mark_of
-from shardtts.corpus.utterance import Row, Utterance
+from shardtts.corpus.rows import Found, Reading, as_speaker, mark_of
+from shardtts.corpus.utterance import DEFAULT_SPEAKER, Row, Utterance
 from shardtts.errors import CorpusError
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
@@ -28,6 +29,7 @@ _CHAPTER_SUFFIX = ".trans.txt"
 _TEXT_SUFFIXES = (".normalized.txt", ".original.txt", ".lab", ".txt")
 _NOTES = re.compile("readme|licen[cs]e|copying|notice|notes?|books|chapters|speakers", re.IGNORECASE)
 _FILES_NAMED = 3
+_OBJECTS_TO_JUDGE_BY = 10
 
 _TIMED_LABELS = re.compile(r"(?:[\d.]+\s+[\d.]+\s+[^\s\d]\S*(?:\s+|\Z)){2}")
 _HTK_LABEL = re.compile(r"\d+\s+\d{5,}\s")  # Its times count in 100 ns, or in samples.
@@ -42,36 +44,35 @@ class _Labelled(NamedTuple):
     notices: list[str]
 
 
-def layout_of(files: list[str]) -> str | None:
-    """`files` count from one folder."""
+def layout_of(folder: Path, files: list[str], reading: Reading) -> str | None:
+    """`files` count from `folder`."""
     keys = {_key(stem_of(file)) for file in files if has_audio_suffix(file)}
     if any(file.endswith(_CHAPTER_SUFFIX) for file in files):
         return "librispeech"
     paired = [file for file in files if (stem := _text_stem(file)) and _key(stem) in keys]
     if paired:
         return "libritts" if any(file.endswith(_TEXT_SUFFIXES[:2]) for file in paired) else "sidecar"
+    # Other programs leave JSON beside audio too, so it counts only if most clips have it, and with a transcript.
+    objects = [file for key, file in _json_files(files).items() if key in keys]
+    first_objects = (folder / file for file in objects[:_OBJECTS_TO_JUDGE_BY])
+    if 2 * len(objects) > len(keys) and any(json_sidecars.is_one(path, reading) for path in first_objects):
+        return "sidecar"
     return "audio" if keys else None
 
 
 def found(layout: str, folder: Path, files: list[str]) -> Found:
     used = set(recordings_among(files, _key))
     unused = [folder / file for file in files if file not in used and (layout == "audio" or has_audio_suffix(file))]
+    if layout == "sidecar" and (objects := _json_files(files)):
+        with_text = {_key(stem) for file in files if (stem := _text_stem(file))}
+        unused += [folder / file for key, file in objects.items() if key in with_text]
     read = functools.partial(_read, layout, folder, files)
     return Found(layout, str(folder), str(folder), read, passed_over=unused)
 
 
 def read_text(path: Path, reading: Reading) -> str:
     """A transcript that is a file of its own."""
-    return " ".join(line for _, line in _read_lines(path, reading))
-
-
-def _read_lines(path: Path, reading: Reading) -> list[tuple[int, str]]:
-    listing, lines, length = reading.listing(path), [], 0
-    for number, line in listing.lines():
-        if (length := length + len(line)) > listing.max_line_chars:
-            raise listing.too_long(number)
-        lines.append((number, line))
-    return lines
+    return " ".join(line for _, line in reading.listing(path).few_lines())
 
 
 def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iterator[Row]:
@@ -80,20 +81,26 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
         texts = _chapter_texts(folder, files, reading)
     else:
         texts = {} if layout == "audio" else _sidecar_texts(folder, files)
+    objects = _json_files(files) if layout == "sidecar" else {}
     counts = Counter(_key(stem_of(file)) for file in audio)
     root = os.path.abspath(folder)
     noted: Counter[str] = Counter()
     for file in audio:
         key, source = _key(stem_of(file)), os.path.join(folder, file)
+        path = os.path.join(root, file)
+        if key in objects and key not in texts:
+            row = json_sidecars.read(folder / objects[key], path, reading.id_prefix + key, reading)
+            if isinstance(row, Utterance) and row.speaker == DEFAULT_SPEAKER:
+                row = dataclasses.replace(row, speaker=as_speaker(_speaker_of(key, reading)))
+            yield row
+            continue
         values, labels = {"id": reading.id_prefix + key}, {}
         if layout in _LIBRI:
             values["id"] = name = key.rpartition("/")[2]
             values["speaker"], *chapter = re.split("[-_]", name)[:2]
             labels = dict(zip(("subset", "chapter"), (os.path.basename(root), *chapter), strict=False))
-        elif "/" in key and reading.corpus.speaker is None:
-            values["speaker"] = key.partition("/")[0]
-            reading.notify(speaker_folders.NOTICE)
-        path = os.path.join(root, file)
+        else:
+            values["speaker"] = _speaker_of(key, reading)
         if layout == "audio":
             values["id"] += os.path.splitext(file)[1] if counts[key] > 1 else ""
             yield reading.utterance(path, source, values, labels)
@@ -106,10 +113,21 @@ def _read(layout: str, folder: Path, files: list[str], reading: Reading) -> Iter
             for notice in spoken.notices:
                 _note(noted, notice, spoken.source, reading)
             yield from _segments(reading.utterance(path, spoken.source, values, labels), spoken.file)
-    for key, (source, _) in texts.items():
-        if key not in counts and not _NOTES.fullmatch(name := key.rpartition("/")[2]):
+    alone = {key: source for key, (source, _) in texts.items() if key not in counts}
+    for key, file in objects.items():
+        if key not in counts and json_sidecars.is_one(folder / file, reading):
+            alone.setdefault(key, str(folder / file))
+    for key, source in alone.items():
+        if not _NOTES.fullmatch(name := key.rpartition("/")[2]):
             unheard = name if layout in _LIBRI else reading.id_prefix + key
             yield LeftOut(unheard, source, Reason.of(Kind.MISSING_AUDIO, "it has a transcript and no recording"))
+
+
+def _speaker_of(key: str, reading: Reading) -> str:
+    if "/" not in key or reading.corpus.speaker is not None:
+        return reading.speaker
+    reading.notify(speaker_folders.NOTICE)
+    return key.partition("/")[0]
 
 
 def _spoken(source: str, text: str | None, reading: Reading) -> str | _Labelled | None:
@@ -124,7 +142,7 @@ def _spoken(source: str, text: str | None, reading: Reading) -> str | _Labelled 
 
 
 def _read_sidecar(path: Path, reading: Reading) -> str | _Labelled | None:
-    lines = _read_lines(path, reading)
+    lines = reading.listing(path).few_lines()
     content = " ".join(line for _, line in lines)
     is_timed = _TIMED_LABELS.match(content)
     if is_timed and (path.suffix.lower() == ".lab" or _HTK_LABEL.match(content)):
@@ -165,6 +183,11 @@ def _sidecar_texts(folder: Path, files: list[str]) -> _Texts:
         if file.lower().endswith(suffix) and (stem := _text_stem(file)):
             texts.setdefault(_key(stem), (os.path.join(folder, file), None))
     return texts
+
+
+def _json_files(files: list[str]) -> dict[str, str]:
+    """By key."""
+    return {_key(os.path.splitext(file)[0]): file for file in files if file.lower().endswith(json_sidecars.SUFFIX)}
 
 
 def _chapter_texts(folder: Path, files: Iterable[str], reading: Reading) -> _Texts:

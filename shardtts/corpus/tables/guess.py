@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from shardtts.corpus.names import LANGUAGE_CODES, has_audio_suffix
+from shardtts.corpus.names import LANGUAGE_CODES, has_audio_suffix, language_code
 
 PLAIN = ("audio", "text")
 NORMALIZED = ("audio", "text", "normalized_text")
@@ -43,7 +43,11 @@ def guess_columns(rows: list[list[str]]) -> tuple[str, ...] | None:
         orders = [order[::-1] for order in orders]
     fitting = [order for order in orders if _fits(dict(zip(order, columns, strict=True)))]
     fitting = [order for order in fitting if "normalized_text" in order] or fitting
-    return fitting[0] if len(fitting) == 1 else None
+    if len(fitting) != 1:
+        return None
+    if _has_languages_for_speakers(dict(zip(fitting[0], columns, strict=True))):
+        return tuple("language" if name == "speaker" else name for name in fitting[0])
+    return fitting[0]
 
 
 def _fits(columns: dict[str, Sequence[str]]) -> bool:
@@ -58,7 +62,8 @@ def _fits(columns: dict[str, Sequence[str]]) -> bool:
             return False
     elif texts and _are_speakers(texts) and (len(columns) > 2 or len(texts) >= _ROWS_THAT_SHOW_A_PATTERN):
         return False
-    is_marked = "language" in columns or "phones" in columns  # Then the speaker's place is known.
+    # Then the speaker's place is known.
+    is_marked = "language" in columns or "phones" in columns or _has_languages_for_speakers(columns)
     return (
         ("speaker" not in columns or is_marked or _are_speakers(columns["speaker"]))
         and holds("language", lambda cell: cell.lower() in _LANGUAGES)
@@ -77,6 +82,17 @@ def _are_speakers(values: Sequence[str]) -> bool:
     names = [value for value in values if value]
     repeat = 2 * len(set(names)) <= len(names) and all(len(name) <= 40 and _NAME.fullmatch(name) for name in names)
     return bool(names) and (repeat or all(map(_CODE.fullmatch, names)))
+
+
+def _has_languages_for_speakers(columns: dict[str, Sequence[str]]) -> bool:
+    """JP and DE may be a speaker's initials, so some transcript must have letters that English lacks."""
+    if "speaker" not in columns or "language" in columns:
+        return False
+    cells = [cell.lower() for cell in columns["speaker"]]
+    if not _LANGUAGES.issuperset(filter(None, cells)):
+        return False
+    foreign = [text for cell, text in zip(cells, columns["text"], strict=True) if language_code(cell) != "en"]
+    return not foreign or any(letter.isalpha() and not letter.isascii() for text in foreign for letter in text)
 
 
 def is_respelt(text: str, normalized: str) -> bool:

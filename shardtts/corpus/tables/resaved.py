@@ -23,6 +23,8 @@ _SHARE_PADDED_ALIKE = 0.9  # A few rows may have been typed in since.
 # By what a spreadsheet writes between cells: what it had cut the lines at.
 _CUT_AT = {",": ",", ";": ";", "\t": ","}
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+# No transcript ends so: in a tab, or in a comma after a sentence, after an empty cell or after a speaker such as p225.
+_PLAINLY_PADDED = re.compile(r"(?:\t|(?:[.!?…。！？,;|\t]|[|\t]\w*\d)[,;])\Z")
 _NUMBER = re.compile(r"[-\d.,]*")
 
 
@@ -41,7 +43,7 @@ def _choose_repair(sample: list[Line], notify: Callable[[str], None]) -> Callabl
     if separator is None:
         return lambda line: line
     for delimiter, cut_at in _CUT_AT.items():
-        if separator not in (delimiter, cut_at) and _was_cut(sample, separator, delimiter):
+        if separator not in (delimiter, cut_at) and _was_cut(sample, separator, delimiter, notify):
             notify(
                 f"a spreadsheet cut its rows at {cut_at!r}; they are joined again, without any {cut_at!r} at the end"
             )
@@ -58,7 +60,7 @@ def _leading_separator(sample: list[Line]) -> str | None:
     return next((separator for separator, count in firsts.items() if 2 * count > len(sample)), None)
 
 
-def _was_cut(sample: list[Line], separator: str, delimiter: str) -> bool:
+def _was_cut(sample: list[Line], separator: str, delimiter: str, notify: Callable[[str], None]) -> bool:
     """Whether the lines are a table of their own, whose cells are pieces of the listing's rows."""
     rows = {number: _cells(line, delimiter) for number, line in sample}
     if any(len(filled(cells)) > 1 and separator not in "".join(cells) for cells in rows.values()):
@@ -66,13 +68,19 @@ def _was_cut(sample: list[Line], separator: str, delimiter: str) -> bool:
     if len(rows) == 1 or not _are_padded_alike(rows):
         return False
     lines = [line.rstrip(" ") for _, line in sample]
-    if any('"' in line for line in lines) and all(_is_well_quoted(line, delimiter) for line in lines):
+    # A spreadsheet quotes either every cell, or those that hold a quotation mark, which it then doubles.
+    is_quoted = any(line.startswith('"') or '""' in line for line in lines)
+    if is_quoted and all(_is_well_quoted(line, delimiter) for line in lines):
         return True
     padded = [line for line in lines if line.endswith(delimiter)]
-    if len(lines) >= _LINES_THAT_SHOW_A_PATTERN:
-        return bool(padded)
-    # A few transcripts may have a comma each and end in it, but hardly after another mark.
-    return any(not line[-2:-1].isalpha() for line in padded)
+    if any(map(_PLAINLY_PADDED.search, padded)):
+        return True
+    # A few transcripts may have equally many commas by chance, and some of them end in one.
+    if len(padded) >= _LINES_THAT_SHOW_A_PATTERN and len(lines) >= _ROWS_PADDED_ALIKE:
+        return True
+    if len(padded) > 1:
+        notify(f"took the {delimiter!r} that ends some rows for part of them; delete it if a spreadsheet added it")
+    return False
 
 
 def _are_padded_alike(rows: dict[int, list[str]]) -> bool:

@@ -130,6 +130,14 @@ def read(path: Path, reading: Reading) -> Iterator[Row]:
     yield from with_speakers(listed, path, reading, locator) if is_bare else listed
 
 
+def likely_columns(listing: Listing, shape: Shape, reading: Reading, locator: Locator) -> tuple[str, ...] | None:
+    """For a listing with no header, less a normalised transcript, which any row may leave off."""
+    rows = itertools.islice(_rows(listing, shape, reading, locator), _ROWS_TO_JUDGE_BY)
+    table = [filled(cells) for _, cells in rows]
+    columns = reading.order or (guess_columns(table) if table else None)
+    return columns and tuple(name for name in columns if name != "normalized_text")
+
+
 def _read_row(row: _Cells, columns: _Columns, listing: Listing, reading: Reading, locator: Locator) -> Row:
     number, cells = row
     names = _columns_of_row(columns.names, filled(cells)) if columns.is_guessed else columns.names
