@@ -167,7 +167,7 @@ def test_rejects_are_tried_again_on_request(tmp_path, register_field):
 def test_what_the_earlier_dataset_had_more_is_named(built):
     corpus, out = built
     write_rows(corpus / "metadata.jsonl", read_rows(corpus / "metadata.jsonl")[4:])
-    assert pack(corpus, out, fields=["audio", "mel"]).notices[1:3] == [
+    assert pack(corpus, out, fields=["audio", "mel"]).notices[2:4] == [
         "the earlier dataset also had mulaw, tokens",
         "4 of the earlier dataset's 24 utterances are not in this one",
     ]

@@ -99,6 +99,8 @@ def test_sibling_listings_of_one_shape_are_one_corpus(tmp_path, files):
         {"v1.jsonl": row("a") + row("b"), "v2.jsonl": row("c") + row("b")},
         {"one.csv": "file,text\na.wav,Hi.", "two.csv": "file,snr\nb.wav,3"},
         {"part-0.txt": "a.wav|Hi.", "part-1.txt": "b.wav|Hi there.|p225"},
+        {"x_train.txt": "a.wav|Hi.", "x_train_noisy.txt": "b.wav|Hi."},
+        {"clean.txt": "a.wav|Hi.", "rejected.txt": "b.wav|Hi."},
         {"common_voice_dev.json": row("a"), "librispeech_test.json": row("b")},
     ],
 )

@@ -458,3 +458,8 @@ def test_emilia_s_tars_may_be_unpacked(tmp_path):
 def test_other_json_beside_audio_is_only_mentioned(tmp_path, files, expected):
     assert texts(listed(write_files(tmp_path, {"a.wav": 0.1, "b.wav": 0.1, **files}))) == expected
     assert f"and not {tmp_path}/a.json" in notices(tmp_path)[0]
+
+
+def test_a_listing_of_one_row_may_lie_beside_other_json(tmp_path):
+    files = {"ljs.json": '{"audio_filepath": "a.wav", "text": "Hi."}', "a.json": '{"gain": 3}', "a.wav": 0.1}
+    assert texts(listed(write_files(tmp_path, files))) == {"a": "Hi."}

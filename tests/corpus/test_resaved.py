@@ -68,6 +68,8 @@ def test_each_block_of_rows_may_have_its_own_width(tmp_path):
     "lines",
     [
         ["a|Hello,", "b|Yes, sir"],
+        ["a|At five p.m.,", "b|Yes, sir."],
+        ["a|Pens, ink etc.,", "b|One, two, three."],
         ["a|It was in 1990,", "b|Yes, sir."],
         ["a|He said (twice),", "b|Yes, sir."],
         ["a|And then;", "b|One; two.", "c|Three; four.", "d|Five; six."],

@@ -1,6 +1,8 @@
 """A JSON object beside each clip, as a WebDataset tar such as Emilia's leaves when it is unpacked."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,12 @@ from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind
 
 SUFFIX = ".json"
+_FILES_TO_JUDGE_BY = 10
+
+
+def are_among(paths: Iterable[Path], reading: Reading) -> bool:
+    """Other programs leave JSON beside audio too, with no transcript in it."""
+    return any(is_one(path, reading) for path in itertools.islice(paths, _FILES_TO_JUDGE_BY))
 
 
 def is_one(path: Path, reading: Reading) -> bool:

@@ -25,6 +25,7 @@ _NAME = re.compile(
     r"(.+?)(?<!\.trans)(?<!\.book)\.(csv|tsv|txt|list|jsonl?|ndjson)(?:\.gz)?(?:\.cleaned)?", re.IGNORECASE
 )
 _LISTING_WORDS = {"metadata", "manifest", "filelist", "validated", "transcripts"}
+_SET_ASIDE_WORDS = {"bad", "rejected", "rejects", "invalid", "invalidated", "removed", "excluded", "failed", "old"}
 _MAX_FILES_TO_OPEN = 30  # More text files than that in one folder are transcripts.
 _ROWS_TO_COMPARE = 200
 
@@ -89,9 +90,9 @@ def _rivals(one: Path, other: Path) -> CorpusError:
 
 
 def _are_named_alike(one: str, other: str) -> bool:
-    """They may differ in any numbers, and in one word, such as a speaker's name."""
-    ones, others = (set(filter(str.isalpha, re.split(r"[\W_]", name.lower()))) for name in (one, other))
-    return len(ones - others) <= 1 and len(others - ones) <= 1
+    """They may differ in any numbers, and one word may stand for another, as a speaker's name does."""
+    ones, others = (set(re.findall(r"[^\W\d_]+", name.lower())) for name in (one, other))
+    return len(ones - others) == len(others - ones) <= 1 and _SET_ASIDE_WORDS.isdisjoint(ones ^ others)
 
 
 def _shape_of(path: Path, reading: Reading) -> Hashable:
@@ -111,19 +112,7 @@ def _first_ids(path: Path, reading: Reading) -> list[str]:
 
 
 def _candidates(folder: Folder, reading: Reading) -> list[Path]:
-    names = {name: match[1] for name in folder.files if (match := _NAME.fullmatch(name))}
-    if names:
-        clips = {stem_of(name) for name in folder.files if has_audio_suffix(name)}
-        has_json_sidecars = any(stem in clips and name.endswith(json_sidecars.SUFFIX) for name, stem in names.items())
-        names = {
-            name: stem for name, stem in names.items() if stem not in clips and stem.partition(".")[0] not in clips
-        }
-        if has_json_sidecars:  # One whose clip is missing would pass for a listing of one row.
-            names = {
-                name: stem
-                for name, stem in names.items()
-                if _has_usual_name(name) or not json_sidecars.is_one(folder.path / name, reading)
-            }
+    names = _less_sidecars(folder, reading)
     lists_audio = functools.cache(lambda name: _lists_audio(folder.path / name, reading))
     if SEGMENT_LISTING in folder.files:
         names.pop(DROPPED_LISTING, None)
@@ -141,6 +130,24 @@ def _candidates(folder: Folder, reading: Reading) -> list[Path]:
         if (_has_usual_name(name) and not name.lower().endswith(".json"))
         or ((name in worth_opening or _has_usual_name(name)) and lists_audio(name))
     ]
+
+
+def _less_sidecars(folder: Folder, reading: Reading) -> dict[str, str]:
+    """The text files that are not about one clip, each with its stem."""
+    stems = {name: match[1] for name in folder.files if (match := _NAME.fullmatch(name))}
+    if not stems:
+        return {}
+    clips = {stem_of(name) for name in folder.files if has_audio_suffix(name)}
+    names = {name: stem for name, stem in stems.items() if stem not in clips and stem.partition(".")[0] not in clips}
+    objects = (name for name, stem in stems.items() if stem in clips and name.lower().endswith(json_sidecars.SUFFIX))
+    if names and json_sidecars.are_among((folder.path / name for name in objects), reading):
+        # One whose clip is missing would pass for a listing of one row.
+        return {
+            name: stem
+            for name, stem in names.items()
+            if _has_usual_name(name) or not json_sidecars.is_one(folder.path / name, reading)
+        }
+    return names
 
 
 def _has_usual_name(name: str) -> bool:

@@ -29,7 +29,6 @@ _CHAPTER_SUFFIX = ".trans.txt"
 _TEXT_SUFFIXES = (".normalized.txt", ".original.txt", ".lab", ".txt")
 _NOTES = re.compile("readme|licen[cs]e|copying|notice|notes?|books|chapters|speakers", re.IGNORECASE)
 _FILES_NAMED = 3
-_OBJECTS_TO_JUDGE_BY = 10
 
 _TIMED_LABELS = re.compile(r"(?:[\d.]+\s+[\d.]+\s+[^\s\d]\S*(?:\s+|\Z)){2}")
 _HTK_LABEL = re.compile(r"\d+\s+\d{5,}\s")  # Its times count in 100 ns, or in samples.
@@ -52,10 +51,8 @@ def layout_of(folder: Path, files: list[str], reading: Reading) -> str | None:
     paired = [file for file in files if (stem := _text_stem(file)) and _key(stem) in keys]
     if paired:
         return "libritts" if any(file.endswith(_TEXT_SUFFIXES[:2]) for file in paired) else "sidecar"
-    # Other programs leave JSON beside audio too, so it counts only if most clips have it, and with a transcript.
     objects = [file for key, file in _json_files(files).items() if key in keys]
-    first_objects = (folder / file for file in objects[:_OBJECTS_TO_JUDGE_BY])
-    if 2 * len(objects) > len(keys) and any(json_sidecars.is_one(path, reading) for path in first_objects):
+    if 2 * len(objects) > len(keys) and json_sidecars.are_among((folder / file for file in objects), reading):
         return "sidecar"
     return "audio" if keys else None
 

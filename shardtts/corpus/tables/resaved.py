@@ -25,6 +25,7 @@ _CUT_AT = {",": ",", ";": ";", "\t": ","}
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 # No transcript ends so: in a tab, or in a comma after a sentence, after an empty cell or after a speaker such as p225.
 _PLAINLY_PADDED = re.compile(r"(?:\t|(?:[.!?…。！？,;|\t]|[|\t]\w*\d)[,;])\Z")
+_ENDS_IN_ABBREVIATION = re.compile(r"\b(?:\w\.\w|etc|usw|Co|Inc|Ltd|Jr|Sr)\.[,;]\Z")
 _NUMBER = re.compile(r"[-\d.,]*")
 
 
@@ -73,7 +74,7 @@ def _was_cut(sample: list[Line], separator: str, delimiter: str, notify: Callabl
     if is_quoted and all(_is_well_quoted(line, delimiter) for line in lines):
         return True
     padded = [line for line in lines if line.endswith(delimiter)]
-    if any(map(_PLAINLY_PADDED.search, padded)):
+    if any(_PLAINLY_PADDED.search(line) and not _ENDS_IN_ABBREVIATION.search(line) for line in padded):
         return True
     # A few transcripts may have equally many commas by chance, and some of them end in one.
     if len(padded) >= _LINES_THAT_SHOW_A_PATTERN and len(lines) >= _ROWS_PADDED_ALIKE:
