@@ -12,7 +12,7 @@ from shardtts.text.arpabet import is_in_dictionary
 from shardtts.text.languages import ENGLISH
 
 _SURE = 0.9
-_LEAST_LIKENESS = 0.55
+_LEAST_LIKENESS, _LEAST_OF_A_WORD = 0.55, 0.45
 _SPELLING_LIKENESS = 0.85  # Without a dictionary, this much is taken for another spelling of the same word.
 _LONGEST_ABBREVIATION = 5
 _WITHOUT_VOWEL = re.compile("[b-df-hj-np-tv-xz]+", re.IGNORECASE)
@@ -31,7 +31,7 @@ class Judge:
         if not heard or not written:
             return None if heard or written else 1.0
         said, wrote = list(map(self._heard.text.word, heard)), list(map(self._text.word, written))
-        alike = likeness(wrote, said, self._language)
+        alike, of_worst_word = likeness(wrote, said, self._language)
         if alike == 1 or (len(said) == len(wrote) == 1 and self._is_same_word(said[0], written.start)):
             return 1.0
         is_doubtful = self._heard.confidences[heard.start : heard.stop].min() < _SURE
@@ -39,7 +39,7 @@ class Judge:
             is_doubtful |= not all(is_in_dictionary(word) or _has_digits(word) for word in (*said, *wrote))
         elif alike >= _SPELLING_LIKENESS:
             is_doubtful |= not any(map(_has_digits, (*said, *wrote)))
-        return alike if is_doubtful and alike >= _LEAST_LIKENESS else None
+        return alike if is_doubtful and alike >= _LEAST_LIKENESS and of_worst_word >= _LEAST_OF_A_WORD else None
 
     def _differing(self, heard: range, written: range) -> tuple[range, range]:
         """Without the equal words at both ends, which would make any difference look small."""

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from shardtts.errors import Rejected
 from shardtts.extras import optional_import
@@ -17,6 +18,7 @@ from shardtts.text.spellout import spell
 from shardtts.text.spoken import spoken_words
 
 _MOST_READINGS = 64
+_NEARLY = 0.15
 _ROMAN = re.compile(r"(?=.)M{0,3}(?:CM|CD|D?C{0,3})(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})")
 _ROMAN_VALUES = dict(zip("IVXLCDM", (1, 5, 10, 50, 100, 500, 1000), strict=True))
 _FORMS = ("numbering", "numbering-verbose", "numbering-year", "ordinal", "ordinal-n", "ordinal-masculine")
@@ -29,11 +31,31 @@ _ABBREVIATIONS = {
 _SAME_SOUNDS = str.maketrans({**dict.fromkeys("ˈˌːʲ- "), **dict.fromkeys("ɐʌᵻ", "ə"), "ɚ": "əɹ", "ɜ": "əɹ", "ɾ": "t"})
 
 
-def likeness(written: Sequence[str], heard: Sequence[str], language: str) -> float:
-    """From 0 to 1, by letters or by sounds, for the readings of the two that are most alike."""
+class Likeness(NamedTuple):
+    """Both are from 0 to 1."""
+
+    overall: float
+    of_worst_word: float  # A wrong word would hardly show in the whole, beside a long name that was heard roughly.
+
+
+def likeness(written: Sequence[str], heard: Sequence[str], language: str) -> Likeness:
+    """By letters or by sounds, for the readings of the two that are most alike."""
     similarity = optional_import("rapidfuzz.distance").Levenshtein.normalized_similarity
-    pairs = itertools.product(_readings(written, language), _readings(heard, language))
-    return float(max(similarity(*forms) for one, other in pairs for forms in zip(one, other, strict=True)))
+    readings = itertools.product(_readings(written, language), _readings(heard, language))
+    pairs = [pair for one, other in readings for pair in zip(one, other, strict=True)]
+    overall = [float(similarity("".join(one), "".join(other))) for one, other in pairs]
+    best = max(overall)
+    nearly_best = [pair for pair, own in zip(pairs, overall, strict=True) if own >= best - _NEARLY]
+    return Likeness(best, max(min(_worst_word(*pair), _worst_word(*pair[::-1])) for pair in nearly_best))
+
+
+def _worst_word(words: Sequence[str], others: Sequence[str]) -> float:
+    """The least share of a word's symbols that the others have too, in order."""
+    edits = optional_import("rapidfuzz.distance").Levenshtein.editops("".join(words), "".join(others))
+    changed = {edit.src_pos for edit in edits if edit.tag != "insert"}
+    bounds = itertools.pairwise(itertools.accumulate(map(len, words), initial=0))
+    shares = (1 - len(changed.intersection(range(start, end))) / (end - start) for start, end in bounds if end > start)
+    return min(shares, default=1.0)
 
 
 def abbreviates(written: str, heard: str) -> bool:
@@ -43,14 +65,11 @@ def abbreviates(written: str, heard: str) -> bool:
     return has_its_letters and len(written) + 2 <= len(heard) and written[0].casefold() == heard[0].casefold()
 
 
-def _readings(words: Sequence[str], language: str) -> set[tuple[str, ...]]:
-    """Each as its letters, and as its sounds."""
+def _readings(words: Sequence[str], language: str) -> list[tuple[list[str], list[str]]]:
+    """Each as the letters of its words, and as their sounds."""
     choices = itertools.product(*(_ways_to_say(word, language) for word in words))
     spoken = (" ".join(choice).split() for choice in itertools.islice(choices, _MOST_READINGS))
-    return {
-        ("".join(word_key(word, language) for word in each), "".join(_sounds(word, language) for word in each))
-        for each in spoken
-    }
+    return [([word_key(word, language) for word in own], [_sounds(word, language) for word in own]) for own in spoken]
 
 
 @functools.lru_cache(maxsize=1 << 14)

@@ -18,10 +18,12 @@ class Precision(NamedTuple):
     """What a recogniser's times allow, in frames."""
 
     shortest_pause: int
+    shortest_unmarked_pause: int  # Where it wrote no punctuation.
     error: int  # How far from a pause it may put the end of the word before it.
 
 
-EXACT, ROUGH = Precision(shortest_pause=13, error=0), Precision(shortest_pause=22, error=25)
+EXACT = Precision(shortest_pause=13, shortest_unmarked_pause=13, error=0)
+ROUGH = Precision(shortest_pause=22, shortest_unmarked_pause=35, error=25)
 
 
 class Pause(NamedTuple):
@@ -74,6 +76,8 @@ def _word_after(silence: Span, heard: Heard, precision: Precision) -> int | None
         if (distance := max(0, gap_start - end, start - gap_end)) <= precision.error:
             distances[position] = distance
     marked = [position for position in distances if position == 0 or heard.text.ending(position - 1) != NO_MARK]
+    if not marked and end - start < precision.shortest_unmarked_pause:
+        return None
     ranked = sorted(marked or distances, key=distances.__getitem__)
     has_rival = len(ranked) > 1 and distances[ranked[1]] - distances[ranked[0]] < precision.error / 2
     return ranked[0] if ranked and not has_rival else None
