@@ -11,6 +11,7 @@ from shardtts.errors import Error
 _OPTIONAL = {
     "cloudpickle": ("cloudpickle", "cluster"),
     "distributed": ("distributed", "cluster"),
+    "flask": ("flask", "review"),
     "huggingface_hub": ("huggingface_hub", "models"),
     "matplotlib.figure": ("matplotlib", "pictures"),
     "mecab": ("python-mecab-ko", "korean"),

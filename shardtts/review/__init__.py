@@ -1,0 +1,1 @@
+"""The page on which clips are heard, corrected and removed, and the server behind it."""
