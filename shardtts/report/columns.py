@@ -8,7 +8,9 @@ from shardtts.building.plan.assign import TRAIN
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import TEXT, Array
 from shardtts.reading.packed import Packed
+from shardtts.report.groups import medians_by_group
 
+GOOD = "good"
 _LEAST_FOR_MEDIAN = 5
 
 
@@ -48,14 +50,23 @@ class Columns:
     def usual_rate(self) -> Array:
         """The median `rate` of each row's language. NaN if it has too few transcripts to tell."""
         languages, has_text = self.packed.column("language"), ~np.isnan(self.rate)
-        medians = np.full(languages.max() + 1, np.nan, np.float32)
-        for language in np.flatnonzero(np.bincount(languages[has_text]) >= _LEAST_FOR_MEDIAN):
-            medians[language] = np.median(self.rate[has_text & (languages == language)])
-        return np.asarray(medians[languages])
+        medians = medians_by_group(self.rate[has_text], languages[has_text], _LEAST_FOR_MEDIAN)
+        return np.asarray(np.append(medians, np.float32("nan")).take(languages, mode="clip"))
+
+    @cached_property
+    def scores(self) -> dict[str, Array]:
+        """Those that shardtts made, NaN where absent. A user's field or label is never taken for one."""
+        found = {"cer": self.packed.column("cer.value")} if "cer" in self.packed.manifest.fields else {}
+        return {name: np.where(self.kept, values, np.nan).astype(np.float32) for name, values in found.items()}
 
     @cached_property
     def cer(self) -> Array | None:
-        """A recogniser's character error rate, NaN where absent. None if the dataset has none."""
-        if "cer" not in self.packed.manifest.fields:
-            return None
-        return np.where(self.kept, self.packed.column("cer.value"), np.nan)
+        return self.scores.get("cer")
+
+    @cached_property
+    def is_good(self) -> Array:
+        """Whether the label `good` is true, which says that someone has listened."""
+        values, texts = self.packed.label(GOOD)
+        if texts is None:
+            return np.asarray(values == 1)
+        return np.isin(values, [code for code, text in enumerate(texts) if text.lower() in ("1", "true")])

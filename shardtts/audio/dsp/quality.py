@@ -13,12 +13,13 @@ FAINTEST_DB = -80.0  # Against the speech. Every ratio ends here.
 _ROUNDING_POWER = 1 / 12 / FULL_SCALE**2  # The noise of 16-bit samples.
 _FRAME_SECONDS, _HOP_SECONDS = 0.025, 0.01
 _BAND_EDGES_HZ = (120, 300, 550, 850, 1250, 1800, 2600, 3700, 5300, 7600)
+_BAND_WEIGHTS_DB = (-11, -4.5, -2, 0, 1, 1, 1, 1, 0)  # The A curve, as the ear minds low noise less.
 
 _SILENT_BELOW_LOUDEST_DB, _SOUNDING_ABOVE_NOISE_DB, _SOUNDING_BELOW_LOUDEST_DB = 35, 8, 15
-_NOISE_FRAMES, _NOISE_QUANTILE = 5, 0.02
+_NOISE_FRAMES, _NOISE_QUANTILE = 5, 0.05
 _LEAST_PAUSE_SECONDS = 0.2
 _DECAY_FRAMES, _DECAY_QUANTILE, _LONGEST_REVERB_SECONDS = 8, 0.97, 3.0
-_EDGE_SECONDS = 0.015
+_EDGE_SECONDS, _EDGE_ABOVE_NOISE = 0.02, 4
 _LOW_RATE, _LOW_FRAME_SECONDS = 2000, 0.5
 _MAINS_HZ, _HIGHEST_HUM_HZ, _TONE_ABOVE_NEIGHBOURS = (50, 60), 620, 4
 _RUMBLE_HZ = 15, 65
@@ -29,7 +30,7 @@ _EMPTY_BELOW_STRONGEST_DB = 70
 class Quality(NamedTuple):
     """Every value is finite. A clip without sound has 0 for `speech_seconds`, `snr_db` and `bandwidth_hz`."""
 
-    snr_db: float  # The speech against the noise in its quietest moments, from 120 Hz up.
+    snr_db: float  # The speech against the noise in its quietest moments, both A-weighted.
     hum_db: float  # Steady tones at multiples of 50 or 60 Hz, against the speech.
     rumble_db: float  # What lies below 65 Hz, against the speech.
     reverb_seconds: float  # How long a fall of 60 dB would take, at the pace of the clip's quickest decays.
@@ -39,7 +40,7 @@ class Quality(NamedTuple):
     start_silence_seconds: float
     end_silence_seconds: float
     longest_pause_seconds: float  # Between the first sound and the last.
-    start_cut_db: float  # The first 15 ms against the speech. Near 0, the clip starts inside a word.
+    start_cut_db: float  # The first 20 ms, less the noise, against the speech. Near 0, the clip starts inside a word.
     end_cut_db: float
     speech_seconds: float  # Without the silence at the ends, and without pauses of 0.2 s or more.
 
@@ -51,17 +52,17 @@ def measure_quality(audio: Samples, sample_rate: int) -> Quality:
         return _without_sound(seconds)
     audio = audio - audio.mean()  # An offset is not sound.
     frames = _Frames(audio, sample_rate)
-    noise = _noise_power(frames.bands)
-    sounding = np.flatnonzero(_is_sounding(frames.power, noise))
-    speech = float(frames.power[sounding].mean())
+    noise = _noise_by_band(frames.bands)
+    sounding = np.flatnonzero(_is_sounding(frames.power, float(noise.sum())))
+    speech = frames.bands[sounding].mean(axis=0)
     pauses = (np.diff(sounding) - 1) * frames.hop_seconds
     spoken_seconds = (sounding[-1] + 1 - sounding[0]) * frames.hop_seconds
     hum, rumble = _hum_and_rumble(audio, sample_rate)
     edge = round(_EDGE_SECONDS * sample_rate)
     return Quality(
-        snr_db=-_ratio_db(noise, max(speech - noise, noise / 10)),
-        hum_db=_ratio_db(hum, speech),
-        rumble_db=_ratio_db(rumble, speech),
+        snr_db=_snr_db(speech, noise),
+        hum_db=_ratio_db(hum, speech.sum()),
+        rumble_db=_ratio_db(rumble, speech.sum()),
         reverb_seconds=_reverb_seconds(frames),
         loudness_lufs=loudness_lufs(audio, sample_rate),
         clipped_share=_clipped_share(audio),
@@ -69,8 +70,8 @@ def measure_quality(audio: Samples, sample_rate: int) -> Quality:
         start_silence_seconds=float(sounding[0] * frames.hop_seconds),
         end_silence_seconds=float((len(frames.power) - 1 - sounding[-1]) * frames.hop_seconds),
         longest_pause_seconds=float(pauses.max(initial=0)),
-        start_cut_db=_ratio_db(float(audio[:edge].var()), speech),
-        end_cut_db=_ratio_db(float(audio[-edge:].var()), speech),
+        start_cut_db=_edge_db(audio[:edge], sample_rate, speech, noise),
+        end_cut_db=_edge_db(audio[-edge:], sample_rate, speech, noise),
         speech_seconds=min(seconds, float(spoken_seconds - pauses[pauses >= _LEAST_PAUSE_SECONDS].sum())),
     )
 
@@ -99,10 +100,9 @@ class _Frames:
     def __init__(self, audio: Samples, sample_rate: int) -> None:
         width, hop = 1 << round(np.log2(_FRAME_SECONDS * sample_rate)), round(_HOP_SECONDS * sample_rate)
         bins = _power_spectra(np.pad(audio, (0, max(0, width - len(audio)))), width, hop)
-        edges = np.unique(np.minimum(np.rint(np.multiply(_BAND_EDGES_HZ, width / sample_rate)), width // 2)).astype(int)
         self.hop_seconds = hop / sample_rate
         self.spectrum: Array = bins.mean(axis=0)  # (bins,)
-        self.bands: Array = np.add.reduceat(bins, edges, axis=1)[:, :-1] + _ROUNDING_POWER / 100  # (frames, bands)
+        self.bands: Array = _in_bands(bins, sample_rate / width, sample_rate)  # (frames, bands)
         self.power: Array = self.bands.sum(axis=1)  # (frames,)
 
 
@@ -114,17 +114,37 @@ def _power_spectra(audio: Samples, width: int, hop: int) -> Array:
     return np.asarray(np.square(spectra.real) + np.square(spectra.imag))
 
 
+def _in_bands(bins: Array, bin_hz: float, sample_rate: int) -> Array:
+    """(frames, bands), of the bands that lie wholly below half the sample rate."""
+    edges = [round(hz / bin_hz) for hz in _BAND_EDGES_HZ if hz < sample_rate / 2]
+    return np.asarray(np.add.reduceat(bins, edges, axis=1)[:, :-1] + _ROUNDING_POWER / 100)
+
+
 def _ratio_db(power: float, reference: float) -> float:
     return float(np.clip(10 * np.log10(power / reference + 1e-20), FAINTEST_DB, -FAINTEST_DB))
 
 
-def _noise_power(bands: Array) -> float:
+def _noise_by_band(bands: Array) -> Array:
     """Each band has its own quietest moments, so that a clip needs no pause."""
     recorded = bands[bands.sum(axis=1) > _ROUNDING_POWER / 4]  # Zeros that pad a clip say nothing of its noise.
     if len(recorded) < _NOISE_FRAMES:
-        return float(bands.min(axis=0).sum())
+        return np.asarray(bands.min(axis=0))
     smooth = sliding_window_view(recorded, _NOISE_FRAMES, axis=0).mean(axis=-1)
-    return float(np.quantile(smooth, _NOISE_QUANTILE, axis=0).sum())
+    return np.asarray(np.quantile(smooth, _NOISE_QUANTILE, axis=0))
+
+
+def _snr_db(speech: Array, noise: Array) -> float:
+    weights = 10 ** (np.array(_BAND_WEIGHTS_DB[: len(noise)]) / 10)
+    noise_power = float(noise @ weights)
+    return _ratio_db(max(float(speech @ weights) - noise_power, noise_power / 10), noise_power)
+
+
+def _edge_db(edge: Samples, sample_rate: int, speech: Array, noise: Array) -> float:
+    """Each band is held against its own speech, so that a faint "s" counts as much as a vowel."""
+    width = round(_EDGE_SECONDS * sample_rate)
+    bins = _power_spectra(np.pad(edge, (0, width - len(edge))), width, width)
+    above_noise = np.maximum(_in_bands(bins, sample_rate / width, sample_rate)[0] - _EDGE_ABOVE_NOISE * noise, 0)
+    return _ratio_db(float(np.mean(above_noise / speech)), 1)
 
 
 def _is_sounding(power: Array, noise: float) -> Array:
