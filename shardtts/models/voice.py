@@ -1,5 +1,9 @@
-"""The default speaker vectors, from the two convolutions with which Whisper's encoder begins."""
+"""The default speaker vectors, from the two convolutions with which Whisper's encoder begins.
 
+Its transformer layers tell speakers apart less well, and cost many times as much.
+"""
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import gelu
@@ -12,9 +16,13 @@ from shardtts.models.pretrained import load_companion, load_pretrained
 from shardtts.models.running import Model
 from shardtts.reasons import Kind
 
+_RMS = 0.05
+_NUM_BANDS = 70  # Of 80, so up to 5.4 kHz. What lies above depends on the bit rate.
+_FLOOR = 10 ** (-45 / 10)  # Of the mean power. What lies below is the room's or the encoder's.
+
 
 class VoiceStatistics(Model):
-    """(NUM_PIECES * dims,): the mean of the frames in each piece of a clip. Each clip runs alone."""
+    """(NUM_PIECES * dims,): the mean of the frames in each quarter of a clip. Each clip runs alone."""
 
     def __init__(self, files: Pretrained) -> None:
         super().__init__()
@@ -31,7 +39,15 @@ class VoiceStatistics(Model):
             raise Rejected.because(
                 Kind.TOO_SHORT, f"{len(clip)} samples at the model's rate, and it needs {min_samples}"
             )
-        with torch.autocast("cpu", enabled=False):  # The spectrogram is not the model's to round.
-            features = self.extractor(clip, sampling_rate=self.extractor.sampling_rate, padding=False, truncation=False)
-        frames = gelu(self.second(gelu(self.first(self.moved(features.input_features[0])))))
+        frames = gelu(self.second(gelu(self.first(self._log_mel(clip)))))
         return torch.cat([piece.mean(dim=1) for piece in frames.float().tensor_split(NUM_PIECES, dim=1)])
+
+    def _log_mel(self, clip: Samples) -> Tensor:
+        """(bands, frames) on Whisper's scale, without the loudness, the highest bands and the faintest sounds."""
+        audio = torch.from_numpy((clip - clip.mean()) * _RMS / np.sqrt(clip.var() + 1e-12)).double()
+        n_fft, hop_samples = self.extractor.n_fft, self.extractor.hop_length
+        spectrum = torch.stft(audio, n_fft, hop_samples, window=torch.hann_window(n_fft), return_complex=True)
+        power = torch.from_numpy(self.extractor.mel_filters).double().T @ spectrum.abs().square()
+        power[_NUM_BANDS:] = 0
+        log_mel = torch.log10(power + _FLOOR * power.mean() + 1e-10)
+        return (log_mel / 4 + 1).to(self.device, torch.float32)

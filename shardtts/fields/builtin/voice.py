@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from shardtts.audio.dsp.steps import resample
 from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
     from shardtts.models.running import Model
 
 DEFAULT_MODEL = "openai/whisper-tiny"
-_RMS = 0.05  # Whisper hears how loud a clip is, which says nothing of who speaks.
 
 
 class DefaultVoice(FromSpeechModel):
@@ -30,8 +27,7 @@ class DefaultVoice(FromSpeechModel):
         return VoiceStatistics(self.files)
 
     def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:
-        audio = resample(audio, sample_rate, self.rate)
-        return (yield np.asarray((audio - audio.mean()) * _RMS / np.sqrt(audio.var() + 1e-12), np.float32))
+        return (yield resample(audio, sample_rate, self.rate))
 
 
 def voice_field(model: str | None) -> Batched:
