@@ -14,8 +14,8 @@ SAME_VOICE = 1.0
 NUM_PIECES = 4  # A default vector is the vectors of a clip's quarters, one after another.
 
 # The largest squared distance within one voice, in units of what the words alone add to a clip of one second.
-# Chosen on five speakers of LibriSpeech, LJSpeech and one audiobook.
-_DEFAULT_LIMIT = 0.8
+# Of 16 readers, 99 % of the clips were within 0.55 of their own speaker, and no two speakers were within 0.75.
+_DEFAULT_LIMIT = 0.7
 _MIN_COSINE = 0.86  # For named models. From the model card of microsoft/wavlm-base-plus-sv.
 _SHRINKAGE = 1.5  # Added to the diagonal of a correlation matrix, so that a few clips are enough to estimate it.
 _MAX_FITTED_CLIPS = 4096

@@ -16,7 +16,7 @@ _CLIPS_PER_STEP = 500
 _MAX_GROUPS = 3000  # Beyond this the nearest are merged however far apart, which bounds time and memory.
 # A shout or a laugh is unlike the rest of its speaker, so a group this short must be further off to be someone else.
 _STRAY_SECONDS = 15.0
-_STRAY_LIMIT = 1.4 * SAME_VOICE
+_STRAY_LIMIT = 1.8 * SAME_VOICE
 _STRICTER_LIMITS = [share * SAME_VOICE for share in (1, 0.8, 0.6, 0.4, 0.2)]
 _UNKNOWN = -1
 

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from shardtts.audio.dsp.stft import Stft
+from shardtts.fields.builtin.voice import DefaultVoice, voice_field
+from shardtts.models.running import place, run_batch
+from shardtts.reasons import Kind
+from tests.corpora import RATE, voice
+
+
+@pytest.fixture(params=["default", "named"])
+def outputs_of(request, model, recogniser):
+    if request.param == "default":
+        field = DefaultVoice(model=str(recogniser("whisper")))
+    else:
+        field = voice_field(str(model("xvector")))
+    field.check(RATE, Stft())
+    loaded = place(lambda: field.load("cpu"), "cpu")
+    return lambda *clips: run_batch(loaded, [next(field.steps(np.float32(clip), RATE, print)) for clip in clips])
+
+
+def test_a_vector_is_the_same_in_a_batch_as_alone_and_at_any_loudness(outputs_of):
+    clips = [voice(seconds, seed) for seed, seconds in enumerate([1.0, 3.3, 2.1])]
+    for clip, (vector, _) in zip(clips, outputs_of(*clips), strict=True):
+        assert (vector.ndim, vector.dtype) == (1, np.float32)
+        for alone in (clip, clip / 2):
+            np.testing.assert_allclose(outputs_of(alone)[0].value, vector, atol=1e-3 * np.abs(vector).max())
+
+
+def test_silence_has_a_vector_and_a_tiny_clip_costs_only_itself(outputs_of):
+    silence, tiny = outputs_of(np.zeros(RATE), voice(0.05))
+    assert np.isfinite(silence.value).all()
+    assert tiny.reason.kind == Kind.TOO_SHORT
