@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from shardtts.building.commands.edit import edit
     from shardtts.building.commands.pack import pack_corpus
     from shardtts.building.commands.precompute import precompute_field
+    from shardtts.building.commands.score import score
     from shardtts.building.commands.update import update
     from shardtts.corpus.source import Corpus
     from shardtts.corpus.utterance import Utterance
@@ -60,6 +61,7 @@ __all__ = [
     "register_field",
     "remove",
     "restore",
+    "score",
     "segment",
     "tag",
     "update",
@@ -90,6 +92,7 @@ _HOMES = {
     "register_field": "fields.base",
     "remove": "maintenance.remove",
     "restore": "maintenance.history",
+    "score": "building.commands.score",
     "segment": "segmenting.segment",
     "tag": "maintenance.history",
     "update": "building.commands.update",

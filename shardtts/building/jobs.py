@@ -52,6 +52,12 @@ class Job:
         return [name for name in self.members if name in specs and specs[name].axis in (Axis.SCALAR, None)]
 
     @cached_property
+    def scores(self) -> dict[str, list[str]]:
+        """For each member that has scores, their keys among a part's and an index's `values`."""
+        specs = {name: self.graph.specs[name] for name in self.members if name in self.graph.specs}
+        return {name: [f"{name}.{score}" for score in spec.scores] for name, spec in specs.items() if spec.scores}
+
+    @cached_property
     def codes(self) -> list[str]:
         return [name for name in self.members if name in self.graph.specs and self.graph.specs[name].classes]
 
@@ -121,7 +127,7 @@ class Part:
     records: list[Record] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     moments: dict[str, dict[str, Array]] = field(default_factory=dict)  # By id, then by field.
-    values: dict[str, dict[str, float]] = field(default_factory=dict)  # By scalar field, then by id.
+    values: dict[str, dict[str, float]] = field(default_factory=dict)  # By scalar field or score, then by id.
     code_shapes: dict[str, dict[str, CodeShape]] = field(default_factory=dict)  # By id, then by field of codes.
     computed: Counter[str] = field(default_factory=Counter)  # By field; for audio, the files decoded.
 

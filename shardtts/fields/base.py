@@ -56,9 +56,11 @@ class Field:
     it is told from the lengths of the stored values.
     """
 
-    # Only built-in fields set these two.
+    # Only built-in fields set these.
     is_fitted: ClassVar[bool] = False  # To the packed data, before any value can be computed.
     statistics_over: ClassVar[Literal["all", "positive"] | None] = None
+    scores: ClassVar[tuple[str, ...]] = ()  # A name for each of its numbers, which makes that a scalar field.
+    gives_way: ClassVar[bool] = False  # To a user's field of its name, as an earlier release left the name free.
 
     def compute(self, *args: Any, **kwargs: Any) -> Any:
         """One utterance's array, time last. Raise `Rejected` to leave the utterance out."""
@@ -130,7 +132,7 @@ def check_field_name(name: str) -> None:
     require(
         bool(well_formed), "the field's name", name, "up to 31 of a-z, 0-9 and _, and not end in _lengths or _field"
     )
-    if name in _RESERVED_NAMES or (name in FIELDS and is_built_in(FIELDS[name])):
+    if name in _RESERVED_NAMES or (name in FIELDS and is_built_in(FIELDS[name]) and not FIELDS[name].gives_way):
         raise UsageError(f"the field name {name!r} is taken by shardtts; choose another")
 
 

@@ -76,7 +76,7 @@ class Index(Struct, omit_defaults=True):
     records: list[Record]  # In tar order.
     rejects: list[Reject]
     moments: dict[str, Moments]
-    values: dict[str, list[float]] = {}  # For each field that is one number in every record, in tar order.
+    values: dict[str, list[float]] = {}  # For each scalar field, and each `<field>.<score>`, in tar order.
     code_shapes: dict[str, list[CodeShape]] = {}  # For each field of codes, in tar order.
     ties_by_hash: bool = False  # For a shard: see `by_length`.
 

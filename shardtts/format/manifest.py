@@ -75,6 +75,7 @@ class FieldSpec(Struct, frozen=True, omit_defaults=True):
     axis: Axis | None = None  # None: the field declares none.
     fitted: bool = False  # To the data, before any of its values could be computed.
     statistics: Literal["all", "positive"] | None = None  # Which of its values the manifest has statistics of.
+    scores: tuple[FieldName, ...] = ()  # A name for each of its numbers. The table repeats those, as it does a scalar.
 
 
 class Vocabulary(Struct, frozen=True, omit_defaults=True):
@@ -263,6 +264,15 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def layers_in_order(self) -> list[str]:
         return [name for name in self.stored_fields_in_order if name in self.layers]
+
+    @property
+    def scores(self) -> dict[str, str]:
+        """What `score` has made, each with the field that it comes from. A user's field may have the same name."""
+        return {score: name for name in self.stored_fields_in_order for score in self.fields[name].scores}
+
+    @property
+    def fields_without_scores(self) -> list[str]:
+        return [name for name in self.fields if name not in self.scores.values()]
 
     def shard_starts(self) -> Array:
         """Each shard's first row, and then the number of rows."""

@@ -15,6 +15,7 @@ TAGS = f"{VERSIONS}/tags.json"
 PURGE = f"{VERSIONS}/purge.json"  # The ids of a purge that has begun and not ended.
 LOCK = ".shardtts-lock"
 EDITED = "edited"  # In place of a split, in the name of a tar that a patch points into.
+SCORE_PREFIX = "score."  # Before a score's name, where a user's field or label has that too.
 
 # A key, a dot, a field name and ".npy" fit the 100 bytes of a plain tar header.
 MAX_KEY_CHARS = 64

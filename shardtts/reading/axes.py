@@ -8,6 +8,7 @@ from shardtts.format.manifest import Axis
 from shardtts.format.members import Array, decode_array
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import Packed
+from shardtts.reading.scores import score_values
 from shardtts.recipes.axes import built_in_fields_of, declared_axis
 
 _ROWS_TO_JUDGE_BY = 10_000
@@ -16,6 +17,8 @@ _ROWS_PER_READ = 1024
 
 def axis_of(packed: Packed, name: str) -> Axis:
     """A user's field that declares none has the axis whose lengths it has in every utterance looked at."""
+    if name in packed.score_names:
+        return Axis.SCALAR
     spec = packed.manifest.fields.get(name)
     axis = spec.axis if spec and spec.axis else declared_axis(name, built_in_fields_of(packed.manifest))
     if axis or not packed.suffix_of(name):
@@ -39,6 +42,8 @@ def axis_by_lengths(lengths: Array, samples: Array, stft: Stft) -> Axis:
 
 def scalar_values(packed: Packed, name: str) -> Array:
     """A float for each row, NaN where the field's layer leaves the utterance out."""
+    if name in packed.score_names:
+        return score_values(packed, packed.score_names[name])
     if name not in packed.manifest.fields and name in packed.label_names:
         raise UsageError(f"{name} is a label of {packed.store.url()}, not a field; filter it with labels=")
     packed.request([name])

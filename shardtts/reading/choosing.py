@@ -12,6 +12,7 @@ from shardtts.corpus.tables.spreadsheets import number_in
 from shardtts.errors import UsageError, unknown_name
 from shardtts.format.edit_log import LABEL_PREFIX
 from shardtts.format.members import Array
+from shardtts.format.names import SCORE_PREFIX
 from shardtts.reading.column_names import label_columns, scalar_fields
 from shardtts.reading.comparisons import Comparison, parse_comparisons
 from shardtts.reading.conditions import Conditions
@@ -78,7 +79,7 @@ def _compared(packed: Packed, comparison: Comparison) -> Array:
         shards = [shard.split == value for shard in packed.manifest.shards]
         return _by_text(comparison, np.repeat(shards, np.diff(packed.shard_starts)))
     scalars = scalar_fields(packed)
-    if name in scalars:
+    if name in scalars or (name.startswith(SCORE_PREFIX) and name in packed.score_names):
         return _by_number(comparison, lambda low, high: _passing(packed, values={name: (low, high)}))
     columns = label_columns(packed, scalars)
     labels = {LABEL_PREFIX + label: label for label in columns.values()} | columns

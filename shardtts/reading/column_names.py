@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from shardtts.format.edit_log import LABEL_PREFIX
 from shardtts.format.manifest import Axis
+from shardtts.format.names import SCORE_PREFIX
 from shardtts.reading.axes import axis_of
 from shardtts.reading.packed import Packed
 
@@ -17,7 +18,13 @@ _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # Or so called by p
 def scalar_fields(packed: Packed) -> list[str]:
     """Those that have a column: a user's field that is called like a fixed column has none."""
     names = [name for name in packed.manifest.stored_fields if name not in (*FIXED_COLUMNS, REMOVE)]
-    return [name for name in names if axis_of(packed, name) == Axis.SCALAR]
+    return [*(name for name in names if axis_of(packed, name) == Axis.SCALAR), *score_columns(packed)]
+
+
+def score_columns(packed: Packed) -> dict[str, str]:
+    """The name of each score by that of its column. Scoring takes no column from a user's field or label."""
+    taken = {*packed.manifest.fields, *map(folded, packed.label_names)}
+    return {SCORE_PREFIX + score if score in taken else score: score for score in packed.manifest.scores}
 
 
 def label_columns(packed: Packed, scalars: Collection[str]) -> dict[str, str]:

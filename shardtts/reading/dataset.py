@@ -16,6 +16,7 @@ from shardtts.errors import UnknownIdError, UsageError, require
 from shardtts.fields.builtin.quantized import Mulaw
 from shardtts.format.codebook import read_codebook
 from shardtts.format.members import TEXT, Array, decode_array
+from shardtts.format.names import SCORE_PREFIX
 from shardtts.format.versions import VersionName
 from shardtts.reading.codec import decode_codes
 from shardtts.reading.decode import Item, decode_items, for_users
@@ -31,6 +32,13 @@ def field_list(fields: Sequence[str]) -> list[str]:
     return list(fields)
 
 
+def _all_fields(packed: Packed) -> list[str]:
+    """With the scores in place of the fields that store them."""
+    manifest = packed.manifest
+    scores = [SCORE_PREFIX + score if score in manifest.fields else score for score in manifest.scores]
+    return [*manifest.fields_without_scores, *scores]
+
+
 class DatasetReader:
     """All of `shardtts.Dataset` but its collates, which belong to loading."""
 
@@ -44,7 +52,7 @@ class DatasetReader:
         version: VersionName | None = None,
     ) -> None:
         self._packed = Packed(url, storage, version)
-        self.fields = list(self._packed.manifest.fields) if fields is None else field_list(fields)
+        self.fields = _all_fields(self._packed) if fields is None else field_list(fields)
         self._request = self._packed.request([TEXT, LABELS, *self.fields])
         self._included = self._packed.in_split(split)
         if fields is not None:

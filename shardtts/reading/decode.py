@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from shardtts.audio.pcm import to_float
 from shardtts.errors import Error, Rejected
 from shardtts.fields.base import AUDIO, Derivable
 from shardtts.format.members import META, TEXT, Array, decode_array, decode_meta
 from shardtts.reading.fetch import Members
 from shardtts.reading.packed import LABELS, Packed, Request
+from shardtts.reading.scores import score_values
 from shardtts.recipes.graph import stored_inputs
 
 Item = dict[str, Any]
@@ -18,6 +21,8 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
     speakers, languages, lengths = (
         packed.column(name, rows).tolist() for name in ("speaker", "language", "num_samples")
     )
+    scores = {name: score_values(packed, score, rows) for name, score in request.scores.items()}
+    source_of = packed.manifest.scores if scores else {}
     items = []
     for position, utterance_id in enumerate(packed.ids(rows)):
         item = {
@@ -29,6 +34,9 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
             "num_samples": lengths[position],
         }
         values = dict(_decode(packed, member, data) for member, data in fetched[position].items())
+        for name, column in scores.items():
+            if source_of[request.scores[name]] in values:
+                values[name] = column[position : position + 1].astype(np.float32)
         for name, field in request.derived.items():
             if all(needed in values for needed in stored_inputs(field)):
                 try:

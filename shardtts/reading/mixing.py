@@ -92,7 +92,8 @@ class Sources:
     def _join(self, packs: list[Packed], fields: list[str] | None, shared_speakers: bool) -> None:
         self.packs = packs
         first = self.packs[0]
-        self.fields = [TEXT, *first.manifest.fields] if fields is None else fields
+        # Scoring a dataset must not change its batches.
+        self.fields = [TEXT, *first.manifest.fields_without_scores] if fields is None else fields
         self.requests = [packed.request(self.fields) for packed in self.packs]
         for other in self.packs[1:]:
             _require_alike(first, other, self.fields)
@@ -166,6 +167,8 @@ def _meaning(packed: Packed, fields: list[str]) -> dict[str, Any]:
             # Templates may differ, as where only one dataset names its speakers.
             meaning["the pad id of tokens"] = packed.manifest.vocabularies[name].pad_id
             meaning["tokens.add_special_tokens"] = packed.settings(SubwordTokens, name).add_special_tokens
+        elif score := packed.score_names.get(name):
+            meaning[f"how {name} was scored"] = packed.manifest.fields[packed.manifest.scores[score]].fingerprint
         elif cls and is_built_in(cls) and not source_key(name, packed.manifest.recipe.get(name)):
             tables[name] = as_table(packed.settings(cls, name))
         elif name not in (AUDIO, TEXT, LABELS):

@@ -15,6 +15,7 @@ from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
 from shardtts.format.manifest import Manifest, Shard
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label
+from shardtts.format.names import SCORE_PREFIX
 from shardtts.format.patches import HIDDEN, LABEL_PREFIX, LANGUAGE, SPEAKER, PatchTable
 from shardtts.format.table import Table
 from shardtts.format.tokenizer import read_tokenizer, symbols_in
@@ -34,6 +35,7 @@ class Request:
     fields: tuple[str, ...]
     members: tuple[str, ...]
     derived: dict[str, Derivable]
+    scores: dict[str, str]  # By the name that was asked for.
 
 
 @dataclass
@@ -263,18 +265,29 @@ class Packed:
             mask &= self.has(member)
         return mask
 
+    @cached_property
+    def score_names(self) -> dict[str, str]:
+        """Each score by the names that it answers to as a field. A user's own field keeps its name."""
+        scores = self.manifest.scores
+        plain = {score: score for score in scores if score not in self.manifest.fields}
+        return plain | {SCORE_PREFIX + score: score for score in scores}
+
     def request(self, fields: list[str]) -> Request:
         members: list[str] = []
         derived: dict[str, Derivable] = {}
+        scores: dict[str, str] = {}
         for name in fields:
             if name == LABELS:
                 members.append(META)
             elif name != META and self.suffix_of(name):
                 members.append(name)
+            elif name in self.score_names:
+                scores[name] = self.score_names[name]
+                members.append(self.manifest.scores[scores[name]])
             else:
                 derived[name] = self._derivation(name)
                 members += stored_inputs(derived[name])
-        return Request(tuple(dict.fromkeys(fields)), tuple(dict.fromkeys(members)), derived)
+        return Request(tuple(dict.fromkeys(fields)), tuple(dict.fromkeys(members)), derived, scores)
 
     def _derivation(self, name: str) -> Derivable:
         cls = FIELDS.get(name)
@@ -282,7 +295,7 @@ class Packed:
         if name == AUDIO:
             raise UsageError(f"{self.store.url()} has no audio ({has}); pack again with it")
         if cls is None:
-            raise unknown_name("field", name, {TEXT, LABELS, *self.manifest.fields, *FIELDS})
+            raise unknown_name("field", name, {TEXT, LABELS, *self.manifest.fields, *self.manifest.scores, *FIELDS})
         if not issubclass(cls, Derivable):
             raise UsageError(f"{self.store.url()} has no {name} ({has}); add it with its tool, or pack again with it")
         derivable = self.settings(cls, name)

@@ -15,12 +15,12 @@ FieldOf = Callable[[str], Field | None]  # By name. None where the code is a use
 
 
 def declared(spec: FieldSpec, name: str, field_of: FieldOf) -> FieldSpec:
-    """`spec` with the field's axis and statistics, and with whether it is fitted to the data first."""
+    """`spec` with the field's axis, statistics and scores, and with whether it is fitted to the data first."""
     axis = declared_axis(name, field_of)
     field = None if name == AUDIO else field_of(name)
     if field is None or not is_built_in(type(field)):  # A user's class may have other uses for these names.
         return replace(spec, axis=axis)
-    return replace(spec, axis=axis, fitted=field.is_fitted, statistics=field.statistics_over)
+    return replace(spec, axis=axis, fitted=field.is_fitted, statistics=field.statistics_over, scores=field.scores)
 
 
 def declared_axis(name: str, field_of: FieldOf) -> Axis | None:

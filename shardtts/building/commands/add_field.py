@@ -44,14 +44,15 @@ def add_field(
     """
     options = RunOptions(**run_options)
     command = describe_command("extract_field", field, recipe=recipe, overrides=overrides)
-    return transact(open_store(dataset), functools.partial(_add, field, Given(recipe, overrides)), command, options)
+    steps = functools.partial(add_to_draft, field, Given(recipe, overrides))
+    return transact(open_store(dataset), steps, command, options)
 
 
-def _add(field: str, given: Given, build: Build) -> Counts:
+def add_to_draft(field: str, given: Given, build: Build) -> Counts:
     require_transcripts(build, _load(build, field, given), field)
     if companion := _companion_to_add(build, field, given):
         listed = build.store.url(names.in_layer(companion, names.REJECTED))
-        for kind, tally in _add(companion, given, build).rejected.items():
+        for kind, tally in add_to_draft(companion, given, build).rejected.items():
             build.outcome.append(f"{companion}: rejected {tally.count:,} x {kind} (see {listed})")
 
     graph = with_codebook(build, _graph_of(build, field, given))

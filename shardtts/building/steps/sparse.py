@@ -53,6 +53,7 @@ def leave_without(build: Build, name: str, rows: Array) -> None:
     """So that no reader gets a value that was made from what an edit has replaced."""
     entries = member_entries([ABSENT] * len(rows)) | code_columns([NO_CODES] * len(rows))
     entries |= {ROW: rows, "tar": as_strings([""] * len(rows)), "value": np.full(len(rows), np.nan)}
+    entries |= {f"{score}.value": entries["value"] for score in build.draft.fields[name].scores}
     _add_to_member_patch(build, name, entries, [])
 
 
@@ -83,10 +84,12 @@ def _publish(job: Job, written: Written, destination: Destination) -> Made:
             part.path.unlink()
 
     ids = [task.record.id for task in written.shard.tasks]
-    values = {key: value for part in written.parts for key, value in part.values.get(name, {}).items()}
     entries = member_entries([records[key].members[name] if key in records else ABSENT for key in ids])
     entries["tar"] = as_strings([tars[0].path if key in records else "" for key in ids])
-    entries["value"] = np.array([values.get(key, np.nan) for key in ids], np.float64)
+    for scalar in (name, *job.scores.get(name, ())):
+        values = {key: value for part in written.parts for key, value in part.values.get(scalar, {}).items()}
+        column = f"{scalar}.value".removeprefix(f"{name}.")
+        entries[column] = np.array([values.get(key, np.nan) for key in ids], np.float64)
     shapes = {key: found[name] for part in written.parts for key, found in part.code_shapes.items() if name in found}
     entries |= code_columns([shapes.get(key, NO_CODES) for key in ids])
     return Made(entries, tars, rejects)

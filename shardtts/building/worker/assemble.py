@@ -1,6 +1,7 @@
 """A shard's parts become its tar and its index."""
 
 import errno
+import itertools
 import os
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -62,9 +63,9 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
 
 
 def _scalars(job: Job, records: list[Record], parts: Sequence[Part]) -> dict[str, list[float]]:
-    """For each field that is one number in every record, those numbers in tar order."""
+    """For each score, and each field that is one number in every record, those numbers in tar order."""
     scalars = {}
-    for name in job.maybe_scalars:
+    for name in itertools.chain(job.maybe_scalars, *job.scores.values()):
         by_id = {utterance_id: value for part in parts for utterance_id, value in part.values.get(name, {}).items()}
         if len(by_id) == len(records):
             scalars[name] = [by_id[record.id] for record in records]

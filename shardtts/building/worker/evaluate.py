@@ -201,7 +201,8 @@ class Evaluation:
             raise TypeError(f"the field {name} must return an array of real numbers or booleans, not {result!r:.80}")
         if self._job.graph.specs[name].axis == Axis.SCALAR and value.size != 1:
             raise UsageError(f"the field {name} declares that it is a scalar, and returned the shape {value.shape}")
-        if value.dtype.kind == "f" and not np.isfinite(value).all():
+        may_be_unknown = bool(self._job.graph.specs[name].scores)
+        if value.dtype.kind == "f" and not may_be_unknown and not np.isfinite(value).all():
             raise Rejected.because(f"non-finite {name}", "some values are NaN or infinite")
         self._computed[name] += 1
         return value

@@ -45,6 +45,9 @@ def summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) 
         array = decode_array(job.suffix_of(name), contents[name])
         if array.size == 1:
             part.values.setdefault(name, {})[record.id] = float(array.item())
+    for name, keys in job.scores.items():
+        for key, value in zip(keys, decode_array("npy", contents[name]).tolist(), strict=True):
+            part.values.setdefault(key, {})[record.id] = value
     part.code_shapes[record.id] = {name: CodeShape.of(decode_array("npy", contents[name])) for name in job.codes}
 
 

@@ -1,0 +1,60 @@
+"""The command that scores a dataset's clips."""
+
+import time
+from typing import Any
+
+from shardtts.building.options import RunOptions
+from shardtts.cli.arguments import with_flags_of
+from shardtts.cli.results import report_work
+from shardtts.terminal import command_line, counted
+
+_PERCENTILES = (0, 5, 50, 95, 100)
+
+
+@with_flags_of(RunOptions, without=["progress"])
+def score(
+    dataset: str,
+    *,
+    overrides: dict[str, Any] | None = None,
+    **run_options: Any,
+) -> None:
+    """Score each clip's noise, echo, level, silences, cut words, pace and voice.
+
+    The scores are scalar fields, for report, review, table, filters and --where. It is safe to kill.
+
+    Args:
+        dataset: A folder or URL.
+        overrides: Recipe keys for the models, such as --heard.model openai/whisper-tiny.
+    """
+    from shardtts.building.commands.score import score as add_scores
+
+    started = time.monotonic()
+    result = add_scores(dataset, overrides=overrides, **run_options, progress=True)
+    report_work(result, started)
+    if result.version is not None:
+        print(f"scored {counted(result.utterances, 'utterance')}, version {result.version}")
+        _report_spread(dataset, result.version)
+        print(f"next, to see the suspects: {command_line('report', dataset)}")
+
+
+def _report_spread(dataset: str, version: int) -> None:
+    import numpy as np
+
+    from shardtts.reading.axes import scalar_values
+    from shardtts.reading.column_names import score_columns
+    from shardtts.reading.packed import Packed
+
+    packed = Packed(dataset, version=version)
+    names = [*score_columns(packed), *({"cer"} & packed.manifest.fields.keys())]
+    width = max(map(len, names))
+    print(" " * (width + 2) + "".join(f"{heading:>10}" for heading in ("least", "5 %", "median", "95 %", "most")))
+    for name in names:
+        values = scalar_values(packed, name)[packed.kept]
+        known = values[~np.isnan(values)]
+        spread = (
+            "".join(f"{value:>10.{0 if abs(value) >= 1000 else 2}f}" for value in np.percentile(known, _PERCENTILES))
+            if len(known)
+            else ""
+        )
+        gaps = f"  none for {counted(len(values) - len(known), 'utterance')}" if len(known) < len(values) else ""
+        print(f"  {name:<{width}}{spread}{gaps}")
