@@ -30,9 +30,10 @@ class Judge:
         heard, written = self._differing(heard, written)
         if not heard or not written:
             return None if heard or written else 1.0
-        said, wrote = list(map(self._heard.text.word, heard)), list(map(self._text.word, written))
+        said = list(map(self._heard.text.word, heard))
+        wrote = [self._in_full(word, said) for word in written]
         alike, of_worst_word = likeness(wrote, said, self._language)
-        if alike == 1 or (len(said) == len(wrote) == 1 and self._is_same_word(said[0], written.start)):
+        if alike == 1 or self._sound_alike_unstressed([*said, *wrote]):
             return 1.0
         is_doubtful = self._heard.confidences[heard.start : heard.stop].min() < _SURE
         if self._language == ENGLISH:
@@ -53,13 +54,20 @@ class Judge:
         said, wrote = self._heard.text.word(heard), self._text.word(written)
         return word_key(said, self._language) == word_key(wrote, self._language)
 
-    def _is_same_word(self, said: str, written: int) -> bool:
-        wrote = self._text.word(written)
-        if self._language == ENGLISH and any({said.lower(), wrote.lower()} <= same for same in _SAME_WHEN_UNSTRESSED):
-            return True
-        is_dotted = self._text.marks_after(written).startswith(".") and len(wrote) <= _LONGEST_ABBREVIATION
-        is_no_word = self._language != ENGLISH or wrote.istitle() or not is_in_dictionary(wrote)
-        return ((is_dotted and is_no_word) or bool(_WITHOUT_VOWEL.fullmatch(wrote))) and abbreviates(wrote, said)
+    def _in_full(self, written: int, said: list[str]) -> str:
+        """The written word, or the heard one that it abbreviates."""
+        word = self._text.word(written)
+        is_dotted = self._text.marks_after(written).startswith(".") and len(word) <= _LONGEST_ABBREVIATION
+        is_no_word = self._language != ENGLISH or word.istitle() or not is_in_dictionary(word)
+        if (is_dotted and is_no_word) or _WITHOUT_VOWEL.fullmatch(word):
+            return next((own for own in said if abbreviates(word, own)), word)
+        return word
+
+    def _sound_alike_unstressed(self, words: list[str]) -> bool:
+        spellings = {word.lower() for word in words}
+        return (
+            self._language == ENGLISH and len(words) == 2 and any(spellings <= same for same in _SAME_WHEN_UNSTRESSED)
+        )
 
 
 def _has_digits(word: str) -> bool:

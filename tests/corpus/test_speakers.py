@@ -27,15 +27,21 @@ NUMBERS = {
 
 
 @pytest.mark.parametrize("row", ["u{n}.wav|{text}|{number}", "u{n}|{number}|{text}", "u{n}|{text}|{text}|{number}"])
-@pytest.mark.parametrize("kind", NUMBERS)
-@pytest.mark.parametrize("count", [12, 300])
+@pytest.mark.parametrize(
+    ("kind", "count"), [(kind, count) for kind in NUMBERS for count in (30 if "row" in kind else 12, 300)]
+)
 def test_a_length_or_a_count_is_no_speaker(tmp_path, row, kind, count):
     lines = [row.format(n=n, text=text, number=NUMBERS[kind](n, text)) for n, text in enumerate(sentences(count))]
     with pytest.raises(shardtts.Error, match=r"metadata\.csv:1: column \d .* may not be the speaker; give --columns"):
         listed(write_files(tmp_path, {"metadata.csv": "\n".join(lines)}))
 
 
-@pytest.mark.parametrize("count", [6, 300])
+def test_a_few_speakers_with_a_clip_each_are_speakers_as_in_the_release(tmp_path):
+    lines = [f"u{n}|{text}|{n}" for n, text in enumerate(sentences(6))]
+    assert [row.speaker for row in listed(write_files(tmp_path, {"metadata.csv": "\n".join(lines)}))] == list("012345")
+
+
+@pytest.mark.parametrize("count", [30, 300])
 def test_shuffled_row_numbers_are_no_speakers(tmp_path, count):
     lines = [f"u{n}|{text}|{n}" for n, text in enumerate(sentences(count))]
     random.Random(0).shuffle(lines)

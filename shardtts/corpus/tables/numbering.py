@@ -52,10 +52,7 @@ def _grow_with(numbers: Sequence[int], lengths: Sequence[int]) -> bool:
 
 def _count_rows(numbers: Sequence[int], files: Sequence[str]) -> bool:
     count = len(numbers)
-    if count < _ROWS_THAT_SHOW_A_PATTERN or len(set(numbers)) < count:
+    if count < _ROWS_IN_WHICH_A_SPEAKER_RETURNS or len(set(numbers)) < count:
         return False
     # A list may have one clip of each speaker. Then each has a folder or a prefix of its own, as p225_001 has.
-    if len({re.sub(r"[^/\\_-]*\Z", "", file) for file in files}) == count:
-        return False
-    has_no_gap = max(numbers) - min(numbers) == count - 1
-    return has_no_gap or list(numbers) == sorted(numbers) or count >= _ROWS_IN_WHICH_A_SPEAKER_RETURNS
+    return len({re.sub(r"[^/\\_-]*\Z", "", file) for file in files}) < count
