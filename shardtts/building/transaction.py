@@ -26,6 +26,7 @@ from shardtts.building.output.destination import (
     open_scratch,
     require_no_foreign_files,
 )
+from shardtts.building.output.likeness import with_likeness
 from shardtts.building.output.upgrade import UPGRADE_NOTICE, upgraded
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
@@ -163,6 +164,7 @@ def _run_until_committed(
             assert counts is not None
             build.notify(*build.outcome)
             return counts, None
+        build.draft = with_likeness(destination, build.draft, build.base)
         committed = _commit_draft(build, seen, command, can_be_undone=can_be_undone)
         if committed is not None:
             return counts or Counts(committed.utterances, committed.rejected), committed.version.number

@@ -15,6 +15,9 @@ _PERCENTILES = (0, 5, 50, 95, 100)
 def score(
     dataset: str,
     *,
+    mos: bool = False,
+    cer: bool = False,
+    likeness: bool = True,
     overrides: dict[str, Any] | None = None,
     **run_options: Any,
 ) -> None:
@@ -24,12 +27,15 @@ def score(
 
     Args:
         dataset: A folder or URL.
+        mos: Also predict an opinion score, with DNSMOS. It is slow without a GPU.
+        cer: Also check the transcripts, by default with openai/whisper-small. It is slow without a GPU.
+        likeness: Compare each voice with the rest of its speaker's, if the extra `models` is installed.
         overrides: Recipe keys for the models, such as --heard.model openai/whisper-tiny.
     """
     from shardtts.building.commands.score import score as add_scores
 
     started = time.monotonic()
-    result = add_scores(dataset, overrides=overrides, **run_options, progress=True)
+    result = add_scores(dataset, mos=mos, cer=cer, likeness=likeness, overrides=overrides, **run_options, progress=True)
     report_work(result, started)
     if result.version is not None:
         print(f"scored {counted(result.utterances, 'utterance')}, version {result.version}")

@@ -60,6 +60,7 @@ class Field:
     is_fitted: ClassVar[bool] = False  # To the packed data, before any value can be computed.
     statistics_over: ClassVar[Literal["all", "positive"] | None] = None
     scores: ClassVar[tuple[str, ...]] = ()  # A name for each of its numbers, which makes that a scalar field.
+    likeness: ClassVar[str | None] = None  # For a voice's vector: the score that comparing it with others gives.
     gives_way: ClassVar[bool] = False  # To a user's field of its name, as an earlier release left the name free.
 
     def compute(self, *args: Any, **kwargs: Any) -> Any:

@@ -9,6 +9,7 @@ from shardtts.fields.batched import Latent
 from shardtts.fields.builtin.forced import TokenDurations
 from shardtts.fields.builtin.imported import ImportedCodes
 from shardtts.fields.builtin.own_model import FromFactory
+from shardtts.fields.builtin.scores import VOICE
 from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.builtin.units import Units
 from shardtts.fields.builtin.vector_file import VectorFile
@@ -19,6 +20,7 @@ _KINDS: dict[str, dict[str, type[Field]]] = {
     "dvector": {"file": VectorFile},
     "heard": {},
     "word_times": {},
+    VOICE: {},
     "durations": {"model": TokenDurations},
 }
 

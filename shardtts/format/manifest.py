@@ -76,6 +76,7 @@ class FieldSpec(Struct, frozen=True, omit_defaults=True):
     fitted: bool = False  # To the data, before any of its values could be computed.
     statistics: Literal["all", "positive"] | None = None  # Which of its values the manifest has statistics of.
     scores: tuple[FieldName, ...] = ()  # A name for each of its numbers. The table repeats those, as it does a scalar.
+    likeness: FieldName | None = None  # The score in `Manifest.likeness`, if that compares this field's vectors.
 
 
 class Vocabulary(Struct, frozen=True, omit_defaults=True):
@@ -230,6 +231,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     shards: list[Shard]
     layers: dict[FieldName, Layer]
     patches: dict[str, Patch] = {}
+    likeness: TableFile | None = None
     edits: Edits = Edits()
     provenance: Provenance = Provenance()
 
@@ -268,11 +270,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def scores(self) -> dict[str, str]:
         """What `score` has made, each with the field that it comes from. A user's field may have the same name."""
-        return {score: name for name in self.stored_fields_in_order for score in self.fields[name].scores}
+        specs = {name: self.fields[name] for name in self.stored_fields_in_order}
+        own = {score: name for name, spec in specs.items() for score in spec.scores}
+        return own | {spec.likeness: name for name, spec in specs.items() if spec.likeness}
 
     @property
     def fields_without_scores(self) -> list[str]:
-        return [name for name in self.fields if name not in self.scores.values()]
+        return [name for name, spec in self.fields.items() if not (spec.scores or spec.likeness)]
 
     def shard_starts(self) -> Array:
         """Each shard's first row, and then the number of rows."""
@@ -309,7 +313,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def file_sizes(self) -> dict[str, int]:
         """Every tar, table, codebook, tokenizer, list of rejects and log of edits that it names."""
         files: list[TarFile | TableFile | CodebookFile | TokenizerFile | RejectsFile | LogFile | None] = []
-        files += [*self.codebooks(), self.tokenizer, *self.edits.log]
+        files += [*self.codebooks(), self.tokenizer, self.likeness, *self.edits.log]
         for patch in self.patches.values():
             files += [patch.table, *patch.tars]
         for layer in [None, *self.layers]:

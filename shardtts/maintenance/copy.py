@@ -75,7 +75,7 @@ def _copy(packed: Packed, build: Build) -> None:
         _copy_table(Table(source, holder.table), destination, layer)
         if holder.rejects:
             destination.write(holder.rejects.path, stream_rejects(source, holder.rejects))
-    for table in packed.patches.values():
+    for table in filter(None, [*packed.patches.values(), packed.likeness]):
         _copy_table(table, destination, None)
     for log in manifest.edits.log:
         destination.write(log.path, stream_named_by_content(source, log.path, log.bytes))

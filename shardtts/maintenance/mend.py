@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.options import BuildResult, Notices, RunOptions
+from shardtts.building.output.likeness import with_likeness
 from shardtts.building.plan.from_dataset import Listed
 from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.intake import take_in
@@ -133,6 +134,9 @@ def _mend_other_files(mending: Mending) -> None:
             _mend_codebook(mending, name)
             _mend_tars(mending, name)
         remake_corrections(mending, name)
+    if draft.likeness and draft.likeness.path in mending.damaged:
+        build = mending.build
+        build.draft = with_likeness(build.destination, build.draft, None)
 
 
 def _mend_rejects(mending: Mending, layer: str | None) -> None:

@@ -35,6 +35,8 @@ def find_damage(packed: Packed, *, progress: bool = False) -> Iterator[Fault]:
     manifest, store = packed.manifest, packed.store
     layers = [None, *manifest.layers]
     yield from _damage_to_small_files(packed)
+    if packed.likeness and manifest.likeness:
+        yield from _faults_of(manifest.likeness.path, packed.likeness.check)
     if damaged_tables := list(damage_to_tables(packed)):
         yield from damaged_tables
         return  # The tables say what to expect of the tars.

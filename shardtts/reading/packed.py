@@ -77,6 +77,7 @@ class Packed:
         self.table = Table(store, manifest.table)
         self._layer_tables = {name: Table(store, layer.table) for name, layer in manifest.layers.items()}
         self.patches = {name: PatchTable(store, patch.table) for name, patch in manifest.patches.items()}
+        self.likeness = Table(store, manifest.likeness) if manifest.likeness else None
         self.shard_starts = manifest.shard_starts()
         self.speaker_names = {number: name for name, number in manifest.speakers.items()}
         self.language_names = {number: name for name, number in manifest.languages.items()}

@@ -9,4 +9,7 @@ def score_values(packed: Packed, name: str, rows: Array | None = None) -> Array:
 
     It is always the one that `score` made, never a user's field or label of the same name.
     """
-    return packed.column(f"{packed.manifest.scores[name]}.{name}.value", rows)
+    field = packed.manifest.scores[name]
+    if packed.likeness and name == packed.manifest.fields[field].likeness:
+        return packed.likeness["value"] if rows is None else packed.likeness["value"][rows]
+    return packed.column(f"{field}.{name}.value", rows)

@@ -20,7 +20,8 @@ def declared(spec: FieldSpec, name: str, field_of: FieldOf) -> FieldSpec:
     field = None if name == AUDIO else field_of(name)
     if field is None or not is_built_in(type(field)):  # A user's class may have other uses for these names.
         return replace(spec, axis=axis)
-    return replace(spec, axis=axis, fitted=field.is_fitted, statistics=field.statistics_over, scores=field.scores)
+    spec = replace(spec, scores=field.scores, likeness=field.likeness)
+    return replace(spec, axis=axis, fitted=field.is_fitted, statistics=field.statistics_over)
 
 
 def declared_axis(name: str, field_of: FieldOf) -> Axis | None:

@@ -20,12 +20,13 @@ def require_listed_transcripts(graph: FieldGraph, rows: RowSet) -> None:
         )
 
 
+def has_transcripts(packed: Packed) -> bool:
+    return bool(packed.column(f"{TEXT}.size")[packed.kept].any())
+
+
 def require_transcripts(build: Build, recipe: Recipe, field: str) -> None:
     computed = map(recipe.field, _fields_to_compute(build, recipe, field))
-    if not any(map(_needs_transcript, computed)):
-        return
-    packed = Packed.of(build.store, build.draft)
-    if packed.column(f"{TEXT}.size")[packed.kept].any():
+    if not any(map(_needs_transcript, computed)) or has_transcripts(build.packed):
         return
     dataset = build.store.url()
     steps = [

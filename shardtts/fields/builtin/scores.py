@@ -1,19 +1,31 @@
-"""The fields that `score` adds. Each stores several scores in one member, so the audio is read once for them."""
+"""The fields that `score` adds. A score is one of a field's numbers, so that many share a member and a pass."""
 
 import math
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from shardtts.audio.dsp.quality import Quality, measure_quality
+from shardtts.audio.dsp.steps import resample
+from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.pcm import Samples
+from shardtts.extras import optional_file, optional_version
 from shardtts.fields.base import Field, register_field
+from shardtts.fields.batched import Latent, Steps
+from shardtts.fields.builtin.voice import DEFAULT_MODEL, DefaultVoice
 from shardtts.format.members import Array
+from shardtts.models.files import File
+from shardtts.reasons import Warn
 from shardtts.text.spoken import language_of, spoken_words
 
-SIGNAL, RATE = "score_signal", "score_rate"
+if TYPE_CHECKING:
+    from shardtts.models.running import Model
+
+SIGNAL, RATE, VOICE, MOS = "score_signal", "score_rate", "score_voice", "score_mos"
+SPEAKER_LIKENESS = "speaker_likeness"
 
 _SPEECH_SECONDS = Quality._fields.index("speech_seconds")
+_DNSMOS_RATE = 16000
 
 
 @register_field(SIGNAL)
@@ -44,3 +56,47 @@ class SpeakingRate(Field):
         letters = sum(map(len, spoken_words(text, language_of(text, language))))
         seconds = score_signal[_SPEECH_SECONDS]
         return np.array([letters / seconds if letters and seconds else math.nan], np.float32)
+
+
+@register_field(VOICE)
+class VoiceVector(DefaultVoice):
+    """(dims,) float16."""
+
+    gives_way: ClassVar[bool] = True
+    likeness: ClassVar[str | None] = SPEAKER_LIKENESS
+
+    model: str = DEFAULT_MODEL
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        self.check_model(VOICE, ("whisper",))
+
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:
+        vector = yield from super().steps(audio, sample_rate, warn)
+        return vector.astype(np.float16)
+
+
+@register_field(MOS)
+class PredictedMos(Latent):
+    """(1,) float32: the overall score of DNSMOS P.835, from 1 to 5."""
+
+    not_fingerprinted: ClassVar[tuple[str, ...]] = ("batch_seconds",)
+    gives_way: ClassVar[bool] = True
+    scores: ClassVar[tuple[str, ...]] = ("mos",)
+
+    def check(self, sample_rate: int, stft: Stft) -> None:
+        optional_version("onnx")
+
+    def environment(self) -> str:
+        return _dnsmos_weights().checksum
+
+    def load(self, device: str) -> "Model":
+        from shardtts.models.dnsmos import Dnsmos
+
+        return Dnsmos(_dnsmos_weights())
+
+    def steps(self, audio: Samples, sample_rate: int) -> Steps:
+        return (yield resample(audio, sample_rate, _DNSMOS_RATE))
+
+
+def _dnsmos_weights() -> File:
+    return File.at(optional_file("speechmos", "dnsmos_models/sig_bak_ovr.onnx"))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from shardtts.building.executors.runner import Runner
 from shardtts.building.output.edit_log import Log, extended_log, rewritten_log
+from shardtts.building.output.likeness import with_likeness
 from shardtts.building.output.patches import count_splits, write_patch
 from shardtts.building.output.rejects import StagedRejects, stage_rejects
 from shardtts.building.steps.layers import describe_layer
@@ -63,7 +64,8 @@ class VersionCutter:
             layers[name] = replace(layer, rejects=rejects, rejected=rejected)
         rejects, rejected = self._rejects(None, manifest.rejects, ids)
         edits = replace(manifest.edits, log=self._cut_log(manifest.edits.log, ids))
-        return replace(result, layers=layers, rejects=rejects, rejected=rejected, edits=edits)
+        result = replace(result, layers=layers, rejects=rejects, rejected=rejected, edits=edits)
+        return with_likeness(self._destination, result, manifest)
 
     def _without_rows(self, manifest: Manifest, rows: Array) -> Manifest:
         tars = [[tar.path for tar in manifest.tars(layer)] for layer in [None, *manifest.layers]]
