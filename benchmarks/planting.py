@@ -152,8 +152,8 @@ def cut_end(audio: Samples, seconds: float, planting: Planting) -> Samples:
 def other_voice(audio: Samples, share: float, planting: Planting) -> Samples:
     """Someone else speaks the last `share` of the clip, as loudly, and ends as a clip of theirs does."""
     length = round(share * len(audio))
-    long_enough = [each for each in planting.strangers if len(each.audio) >= length] or planting.strangers
-    other = long_enough[planting.random.integers(len(long_enough))].audio
+    nearest = sorted(planting.strangers, key=lambda each: abs(len(each.audio) - len(audio)))[:10]
+    other = nearest[planting.random.integers(len(nearest))].audio  # So that the text's length does not give it away.
     if share < 1:
         other = other[-length:]
     return np.concatenate([audio[: len(audio) - length], other * (audio.std() / other.std())])

@@ -33,13 +33,16 @@ def flawed_corpus(folder, count, held_out=4):
     hiss = np.random.default_rng(0).normal(0, 0.001, int(2.4 * rate))
     expected = {
         "Clipping": [changed(lambda x: 8 * x), changed(lambda x: 3 * x), changed(clipped_long_ago)],
-        "Long silence": [changed(lambda x: x / 500), changed(lambda x: np.insert(x, len(x) // 2, hiss))],
+        "Too quiet or loud": [changed(lambda x: x / 50)],
+        "Long silence": [changed(lambda x: np.insert(x, len(x) // 2, hiss))],
         "Low bandwidth": [changed(lambda x: soxr.resample(soxr.resample(x, rate, 8000), 8000, rate))],
         "Too fast for its text": [changed(lambda x: x[: len(x) // 2])],
         "Too slow for its text": [retold(lambda text: " ".join(text.split()[:2]))],
-        "Audio in two splits": [val[0]["id"]],
+        "Audio in two splits": [val[0]["id"], val[1]["id"]],
         "Text in two splits": [val[1]["id"]],
     }
+    expected["Too quiet or loud"].append(expected["Clipping"][0])
+    expected["Cut at the end"] = expected["Too fast for its text"]
     original = next(unused)
     rows.append(original | {"id": f"{original['id']}-again"})
     expected["Duplicate audio"] = [rows[-1]["id"]]

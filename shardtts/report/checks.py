@@ -1,6 +1,6 @@
-"""Which clips are suspect, and why."""
+"""The checks of the report: those that scores decide, and those for repeated audio and text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,15 +10,12 @@ from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.imported import CODES
 from shardtts.format.members import TEXT, Array
 from shardtts.report.columns import Columns
+from shardtts.report.copies import is_repeated, joined
+from shardtts.report.rules import CHECKS, DELAY, HASTE, rules_at
 from shardtts.report.sampling import Sample
+from shardtts.report.suspects import Suspects, Verdict, is_trait, judge_scores, suspicions_of
 
-_MAX_CER = 0.25
-_MIN_BANDWIDTH_SHARE = 0.55  # Just above that of audio whose sample rate was doubled.
-_MAX_CLIPPED_SHARE = 0.003  # Clean speech has from 0.0005 to 0.002.
-_MAX_SILENCE_SECONDS = 2.0
-_TOO_FAST, _TOO_SLOW = 1.7, 2.0
-_SLACK_SECONDS = 1.0  # The silence around a single word does not make it slow.
-_TRAIT_SHARE, _TRAIT_COUNT = 0.5, 10
+_ONLY_ON_REQUEST = ("cer", "mos")  # Most datasets lack these, and the page need not say so.
 
 
 def _no_rows() -> Array:
@@ -36,18 +33,13 @@ class Finding:
     evidence: Callable[[int], str] = str  # For a position in `rows`.
     twins: Array | None = None  # For each of `rows`, the row that it repeats.
     is_sampled: bool = False
-    may_be_trait: bool = False
-
-    @property
-    def is_trait(self) -> bool:
-        """So common that it is how the corpus was made, and excluding it would take most of the clips."""
-        return self.may_be_trait and len(self.rows) > max(_TRAIT_COUNT, _TRAIT_SHARE * self.examined)
+    is_trait: bool = False  # Its rows are shown, and are not suspects.
 
 
 def run_checks(columns: Columns, sample: Sample) -> list[Finding]:
-    alone = [*([] if columns.cer is None else [_misheard(columns.cer)]), *_sound(columns, sample), *_pace(columns)]
+    alone = list(_by_scores(columns, sample))
     suspects = suspect_rows(alone)
-    return [*alone, *_repeated_audio(columns, suspects), _shared_text(columns, suspects)]
+    return [*alone, *_repeated_audio(columns, sample, suspects), _shared_text(columns, suspects)]
 
 
 def suspect_rows(findings: list[Finding]) -> Array:
@@ -56,93 +48,53 @@ def suspect_rows(findings: list[Finding]) -> Array:
     return np.asarray(rows[np.sort(np.unique(rows, return_index=True)[1])])
 
 
-def _worst_first(badness: Array, is_suspect: Array) -> Array:
-    found = np.flatnonzero(is_suspect)
-    return np.asarray(found[np.argsort(-badness[found], kind="stable")])
+def _by_scores(columns: Columns, sample: Sample) -> Iterator[Finding]:
+    manifest = columns.packed.manifest
+    judged = judge_scores(columns, columns.scores | sample.scores)
+    score_of = {rule.title: rule.score for rule in rules_at(manifest.sample_rate)}
+    for title in CHECKS:
+        verdicts = [verdict for verdict in judged if verdict.rule.title == title and verdict.examined]
+        if not verdicts:
+            if score_of[title] not in _ONLY_ON_REQUEST:
+                yield Finding(title, _why_not_checked(columns, sample, score_of[title]))
+            continue
+        is_sampled = score_of[title] in sample.scores and len(sample.rows) < manifest.utterances
+        singled_out = [verdict for verdict in verdicts if not verdict.is_trait]
+        traits = [verdict for verdict in verdicts if verdict.is_trait]
+        if not traits or any(len(verdict.rows) for verdict in singled_out):
+            yield _finding(singled_out, manifest.num_rows, is_sampled)
+        if traits:
+            yield _finding(traits, manifest.num_rows, is_sampled)
 
 
-def _count_known(values: Array) -> int:
-    return int(np.count_nonzero(~np.isnan(values)))
-
-
-def _misheard(cer: Array) -> Finding:
-    rows = _worst_first(cer, cer > _MAX_CER)
-    rule = f"The recogniser's character error rate is over {_MAX_CER:.0%}."
+def _finding(verdicts: list[Verdict], num_rows: int, is_sampled: bool) -> Finding:
+    """Of one check's verdicts."""
+    title = verdicts[0].rule.title
+    rows = Suspects(verdicts, num_rows).rows
     return Finding(
-        "Transcript differs",
-        rule,
-        _count_known(cer),
+        title,
+        CHECKS[title],
+        max(verdict.examined for verdict in verdicts),
         rows,
-        lambda at: f"{cer[rows[at]]:.0%} of characters differ",
+        lambda at: suspicions_of(verdicts, rows[at])[0].evidence,
+        is_sampled=is_sampled,
+        is_trait=verdicts[0].is_trait,
     )
 
 
-def _sound(columns: Columns, sample: Sample) -> list[Finding]:
-    clipped, silence, bandwidth = (
-        sample.measures[name] for name in ("clipped_share", "silence_seconds", "bandwidth_hz")
-    )
-    examined, highest_hz = _count_known(silence), columns.packed.manifest.sample_rate / 2
-    lowest_hz = _MIN_BANDWIDTH_SHARE * highest_hz
-
-    def finding(title: str, rule: str, badness: Array, is_suspect: Array, evidence: Callable[[int], str]) -> Finding:
-        if not examined:
-            return Finding(title, "No audio was read." if columns.packed.suffix_of(AUDIO) else "There is no audio.")
-        found = _worst_first(badness, is_suspect)
-        return Finding(
-            title,
-            rule,
-            examined,
-            sample.rows[found],
-            lambda at: evidence(found[at]),
-            is_sampled=len(sample.rows) < columns.packed.manifest.utterances,
-            may_be_trait=True,
-        )
-
-    return [
-        finding(
-            "Clipping",
-            f"Over {_MAX_CLIPPED_SHARE:.1%} of the samples are at the clip's ceiling.",
-            clipped,
-            clipped > _MAX_CLIPPED_SHARE,
-            lambda at: f"{clipped[at]:.1%} of samples at the ceiling",
-        ),
-        finding(
-            "Long silence",
-            f"A silence lasts over {_MAX_SILENCE_SECONDS:g} s, or the whole clip.",
-            silence,
-            (silence > _MAX_SILENCE_SECONDS) | (np.isnan(clipped) & ~np.isnan(silence)),
-            lambda at: f"{silence[at]:.1f} s of silence",
-        ),
-        finding(
-            "Low bandwidth",
-            f"It has no sound above {lowest_hz / 1000:.1f} kHz, of a possible {highest_hz / 1000:.1f} kHz.",
-            -bandwidth,
-            bandwidth < lowest_hz,
-            lambda at: f"nothing above {bandwidth[at] / 1000:.1f} kHz",
-        ),
-    ]
+def _why_not_checked(columns: Columns, sample: Sample, score: str) -> str:
+    if score in (HASTE, DELAY):
+        return "There are too few transcripts."
+    if not columns.packed.suffix_of(AUDIO):
+        return "There is no audio."
+    if score == "speaker_likeness":
+        return "No speaker has enough clips." if score in columns.scores else "It needs `shardtts score`."
+    if score in columns.scores or len(sample.rows):
+        return "The clips are too short."
+    return "No audio was read."
 
 
-def _pace(columns: Columns) -> list[Finding]:
-    titles = "Too fast for its text", "Too slow for its text"
-    seconds, speed = columns.seconds, columns.rate / columns.usual_rate
-    if not (examined := _count_known(speed)):
-        return [Finding(title, "There are too few transcripts.") for title in titles]
-    fast = _worst_first(speed, speed > _TOO_FAST)
-    slow = _worst_first(-speed, seconds > _TOO_SLOW * speed * seconds + _SLACK_SECONDS)
-
-    def evidence(rows: Array) -> Callable[[int], str]:
-        return lambda at: f"{seconds[rows[at]]:.1f} s for {seconds[rows[at]] * speed[rows[at]]:.1f} s of text"
-
-    fast_rule = f"It is spoken at over {_TOO_FAST:g} times its language's median rate."
-    slow_rule = f"It lasts over {_TOO_SLOW:g} times as long as its text should take, plus {_SLACK_SECONDS:g} s."
-    return [
-        Finding(titles[0], fast_rule, examined, fast, evidence(fast)),
-        Finding(titles[1], slow_rule, examined, slow, evidence(slow)),
-    ]
-
-
-def _repeated_audio(columns: Columns, suspects: Array) -> list[Finding]:
+def _repeated_audio(columns: Columns, sample: Sample, suspects: Array) -> list[Finding]:
     titles = "Duplicate audio", "Audio in two splits"
     telling = [AUDIO, "mel", "linear", "mulaw", "quantized"]
     if CodesImport.of_manifest(columns.packed.manifest):  # Those of a user's own model may be alike for other audio.
@@ -150,16 +102,19 @@ def _repeated_audio(columns: Columns, suspects: Array) -> list[Finding]:
     member = next(filter(columns.packed.suffix_of, telling), None)
     if member is None:
         return [Finding(title, "There is no audio or spectrogram.") for title in titles]
-    rows, twins = _repeats(columns, member, suspects, ties_by_id=True)
+    checksums = columns.packed.column(f"{member}.checksum")
+    rows, twins = _repeats(columns, member, joined(checksums, sample.copies), suspects)
     within = columns.splits_of(rows) == columns.splits_of(twins)
     examined = int(np.count_nonzero(columns.packed.has(member) & columns.kept))
 
     def finding(title: str, rule: str, chosen: Array) -> Finding:
-        return Finding(title, rule, examined, rows[chosen], lambda at: f"the same {member} as", twins[chosen])
+        is_exact = checksums[rows[chosen]] == checksums[twins[chosen]]
+        words = {True: f"the same {member} as", False: "apart from encoding or level, the same audio as"}
+        return Finding(title, rule, examined, rows[chosen], lambda at: words[bool(is_exact[at])], twins[chosen])
 
     return [
-        finding(titles[0], f"Another clip, which this check keeps, has exactly its {member}.", within),
-        finding(titles[1], f"It is held out, and another split has exactly its {member}.", ~within)
+        finding(titles[0], f"Another clip, which this check keeps, has its {member}.", within),
+        finding(titles[1], f"It is held out, and another split has its {member}.", ~within)
         if len(columns.split_names) > 1
         else Finding(titles[1], "There is only one split."),
     ]
@@ -173,36 +128,34 @@ def _shared_text(columns: Columns, suspects: Array) -> Finding:
         return Finding(title, "There are no transcripts.")
     # Tokens also match where the cleaners removed a difference, such as case.
     members = filter(packed.suffix_of, (TEXT, "tokens"))
-    rows, twins = np.hstack([_repeats(columns, member, suspects) for member in members])
+    rows, twins = np.hstack([_repeats(columns, name, packed.column(f"{name}.checksum"), suspects) for name in members])
     across = columns.splits_of(rows) != columns.splits_of(twins)
     rows, first = np.unique(rows[across], return_index=True)
+    held_out = sum(packed.manifest.splits[name].utterances for name in columns.split_names[1:])
     return Finding(
         title,
         "It is held out, and another split has its transcript or its tokens.",
-        sum(packed.manifest.splits[name].utterances for name in columns.split_names[1:]),
+        held_out,
         rows,
         lambda at: "the same text as",
         twins[across][first],
-        may_be_trait=True,
+        is_trait=is_trait(len(rows), held_out),
     )
 
 
-def _repeats(columns: Columns, member: str, suspects: Array, *, ties_by_id: bool = False) -> tuple[Array, Array]:
-    """The rows whose member an earlier row has too, and the first row that has it.
+def _repeats(columns: Columns, member: str, keys: Array, suspects: Array) -> tuple[Array, Array]:
+    """Of the rows that have the member and share a key, all but the one to keep; and for each, that one.
 
-    Training rows count as earliest. In a split `suspects` count as last, so that the copy to keep is a sound one.
-    With `ties_by_id` the lowest id then comes first, as a shard's own order would prefer "a-copy" to "a" by chance.
+    It is in the earliest split, where `train` is first. There it is one that is marked as good, or else one that is
+    none of `suspects`. Then the lowest id decides, as a shard's own order would prefer "a-copy" to "a" by chance.
     """
-    _, sizes, checksums = columns.packed.member_columns(member)
-    ordered = np.sort(checksums[columns.kept])  # Far quicker than sorting the rows, of which few repeat.
-    repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    if len(repeated) == 0:
+    rows = np.flatnonzero(columns.kept & (columns.packed.column(f"{member}.size") > 0))
+    rows = rows[is_repeated(keys[rows])]
+    if len(rows) == 0:
         return _no_rows(), _no_rows()
-    is_repeated = repeated.take(repeated.searchsorted(checksums), mode="clip") == checksums
-    rows = np.flatnonzero(is_repeated & (sizes > 0) & columns.kept)
-    if ties_by_id:
-        rows = rows[np.argsort(np.array(columns.packed.ids(rows), object))]
-    rows = rows[np.lexsort((np.isin(rows, suspects), columns.splits_of(rows)))]
-    _, first, group = np.unique(checksums[rows], return_index=True, return_inverse=True)
+    rows = rows[np.argsort(np.array(columns.packed.ids(rows), object))]
+    rows = rows[np.lexsort((np.isin(rows, suspects), ~columns.is_good[rows], columns.splits_of(rows)))]
+    _, first, group = np.unique(keys[rows], return_index=True, return_inverse=True)
     twins = rows[first[group]]
-    return rows[rows != twins], twins[rows != twins]
+    is_listed = (rows != twins) & ~columns.is_good[rows]
+    return rows[is_listed], twins[is_listed]

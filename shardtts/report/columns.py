@@ -8,10 +8,9 @@ from shardtts.building.plan.assign import TRAIN
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import TEXT, Array
 from shardtts.reading.packed import Packed
-from shardtts.report.groups import medians_by_group
+from shardtts.reading.scores import score_values
 
 GOOD = "good"
-_LEAST_FOR_MEDIAN = 5
 
 
 class Columns:
@@ -47,21 +46,12 @@ class Columns:
         return np.asarray(counts / self.seconds)
 
     @cached_property
-    def usual_rate(self) -> Array:
-        """The median `rate` of each row's language. NaN if it has too few transcripts to tell."""
-        languages, has_text = self.packed.column("language"), ~np.isnan(self.rate)
-        medians = medians_by_group(self.rate[has_text], languages[has_text], _LEAST_FOR_MEDIAN)
-        return np.asarray(np.append(medians, np.float32("nan")).take(languages, mode="clip"))
-
-    @cached_property
     def scores(self) -> dict[str, Array]:
         """Those that shardtts made, NaN where absent. A user's field or label is never taken for one."""
-        found = {"cer": self.packed.column("cer.value")} if "cer" in self.packed.manifest.fields else {}
+        found = {name: score_values(self.packed, name) for name in self.packed.manifest.scores}
+        if "cer" in self.packed.manifest.fields:  # That name is reserved.
+            found["cer"] = self.packed.column("cer.value")
         return {name: np.where(self.kept, values, np.nan).astype(np.float32) for name, values in found.items()}
-
-    @cached_property
-    def cer(self) -> Array | None:
-        return self.scores.get("cer")
 
     @cached_property
     def is_good(self) -> Array:

@@ -12,7 +12,7 @@ from shardtts.report.columns import Columns
 from shardtts.report.sampling import Sample
 
 _GROUPS_SHOWN, _SYMBOLS_SHOWN = 200, 300
-_MOST_TICKS, _BINS_PER_TICK = 7, 8
+_MOST_TICKS, _BINS_PER_TICK = 8, 6
 _OUTLYING_SHARE = 0.001
 
 
@@ -38,6 +38,17 @@ class Histogram(NamedTuple):
     lowest: float
     median: float
     highest: float
+
+
+class Threshold(NamedTuple):
+    value: float
+    seconds_at_least: float  # How much speech has this value or a higher one.
+    seconds_at_most: float
+
+
+class ScoreChart(NamedTuple):
+    histogram: Histogram
+    thresholds: list[Threshold]  # From a sample, they are scaled up to the whole dataset.
 
 
 class Padding(NamedTuple):
@@ -70,16 +81,29 @@ def breakdowns(columns: Columns) -> list[Breakdown]:
     return [Breakdown(title, found[:_GROUPS_SHOWN], found[_GROUPS_SHOWN:]) for title, found in ranked.items()]
 
 
-def histograms(columns: Columns, sample: Sample) -> list[Histogram]:
-    is_sampled = len(sample.rows) < columns.packed.manifest.utterances
+def histograms(columns: Columns) -> list[Histogram]:
     candidates = [
         _histogram("Duration", "seconds", columns.seconds),
         _histogram("Speaking rate", f"{columns.symbol_unit} a second", columns.rate),
-        _histogram("Loudness", "dBFS", sample.measures["loudness_db"], is_sampled),
-        _histogram("Bandwidth", "kHz", sample.measures["bandwidth_hz"] / 1000, is_sampled),
-        None if columns.cer is None else _histogram("Character error rate", "%", 100 * columns.cer),
     ]
     return [histogram for histogram in candidates if histogram]
+
+
+def score_charts(columns: Columns, sample: Sample) -> list[ScoreChart]:
+    charts, all_seconds = [], np.nansum(columns.seconds, dtype=np.float64)
+    for name, of_rows in (sample.scores | columns.scores).items():
+        is_sampled = name in sample.scores and len(sample.rows) < columns.packed.manifest.utterances
+        is_known = ~np.isnan(of_rows)
+        values, seconds = of_rows[is_known], columns.seconds[is_known].astype(np.float64)
+        if histogram := _histogram(name, "", values, is_sampled):
+            if is_sampled:
+                seconds *= all_seconds / seconds.sum()
+            thresholds = [
+                Threshold(tick, float(seconds @ (values >= tick)), float(seconds @ (values <= tick)))
+                for tick in histogram.ticks
+            ]
+            charts.append(ScoreChart(histogram, thresholds))
+    return charts
 
 
 def _histogram(title: str, unit: str, values: Array, is_sampled: bool = False) -> Histogram | None:
@@ -87,13 +111,13 @@ def _histogram(title: str, unit: str, values: Array, is_sampled: bool = False) -
         return None
     # One wild value must not squeeze all the others into a bin.
     low, median, high = np.quantile(values, [_OUTLYING_SHARE, 0.5, 1 - _OUTLYING_SHARE]).tolist()
-    least_step = max(high - low, abs(median) / 10, 0.1) / (_MOST_TICKS - 2)
+    least_step = (max(high - low, abs(median) / 10) or 0.1) / (_MOST_TICKS - 2)
     power = 10.0 ** math.floor(math.log10(least_step))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least_step)
     first, last = math.floor(low / step), math.floor(high / step) + 1
     span = first * step, last * step
     counts, edges = np.histogram(values.clip(*span), (last - first) * _BINS_PER_TICK, span)
-    ticks = [number * step for number in range(first, last + 1)]
+    ticks = [float(f"{number * step:.6g}") for number in range(first, last + 1)]
     lowest, highest = float(values.min()), float(values.max())
     return Histogram(title, unit, is_sampled, counts.tolist(), edges.tolist(), ticks, lowest, median, highest)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shardtts.audio.dsp.quality import Quality, measure_quality
+from shardtts.audio.dsp.signature import SIGNATURE_SIZE, signature_of
 from shardtts.audio.pcm import to_float
 from shardtts.fields.base import AUDIO
 from shardtts.format.members import Array
@@ -12,7 +14,8 @@ from shardtts.progress import Progress
 from shardtts.reading.decode import Item, decode_items
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import Packed
-from shardtts.report.signal import Measures, measure
+from shardtts.report.columns import Columns
+from shardtts.report.copies import alike_pairs, likely_copies
 
 _SYMBOL_FIELDS = ("tokens", "phones")
 _SECONDS_PER_READ = 600
@@ -21,26 +24,38 @@ _SECONDS_PER_READ = 600
 @dataclass(frozen=True)
 class Sample:
     rows: Array
-    measures: dict[str, Array]  # Each of `Measures` for each row, and NaN for a row without audio.
+    scores: dict[str, Array]  # Those of `Quality` that the dataset lacks, for every row: NaN outside the sample.
     symbol_counts: dict[str, Array]  # By field, then by id.
+    copies: Array  # (2, pairs) of rows that hold one recording.
 
 
-def take_sample(packed: Packed, size: int, *, progress: bool) -> Sample:
-    """The same rows in every run."""
+def take_sample(columns: Columns, size: int, *, progress: bool) -> Sample:
+    """The same rows in every run. Up to as many again are read only because they may be copies."""
+    packed = columns.packed
     total, rate = packed.manifest.utterances, packed.manifest.sample_rate
     drawn = np.sort(np.random.default_rng(0).choice(total, min(size, total), replace=False))
-    rows = np.flatnonzero(packed.kept)[drawn]
-    measures = np.full((len(rows), len(Measures._fields)), np.nan)
+    sampled = np.flatnonzero(packed.kept)[drawn]
+    rows = np.union1d(sampled, likely_copies(packed, size))
+    is_sampled = np.isin(rows, sampled)
+    lacking = [name for name in Quality._fields if name not in columns.scores and packed.suffix_of(AUDIO)]
+    scores = {name: np.full(packed.manifest.num_rows, np.nan, np.float32) for name in lacking}
+    signatures = np.zeros((len(rows), SIGNATURE_SIZE), np.float32)
     vocabularies = {name: symbols for name, symbols in packed.vocabularies.items() if name in _SYMBOL_FIELDS}
     counts = {name: np.zeros(len(symbols), np.int64) for name, symbols in vocabularies.items()}
     with Progress("report", len(rows), visible=progress) as bar:
         for position, item in enumerate(read_stored(packed, rows, [AUDIO, *counts])):
             if AUDIO in item:
-                measures[position] = measure(to_float(item[AUDIO]), rate)
-            for name in counts.keys() & item.keys():
-                np.add.at(counts[name], item[name], 1)
+                audio = to_float(item[AUDIO])
+                signatures[position] = signature_of(audio, rate)
+                if scores and is_sampled[position]:
+                    quality = measure_quality(audio, rate)
+                    for name, values in scores.items():
+                        values[rows[position]] = getattr(quality, name)
+            if is_sampled[position]:
+                for name in counts.keys() & item.keys():
+                    np.add.at(counts[name], item[name], 1)
             bar.advance(1, item["num_samples"] / rate)
-    return Sample(rows, dict(zip(Measures._fields, measures.T, strict=True)), counts)
+    return Sample(sampled, scores, counts, rows[alike_pairs(signatures)])
 
 
 def read_stored(packed: Packed, rows: Array, members: Sequence[str]) -> Iterator[Item]:

@@ -1,7 +1,7 @@
 """Which clips are suspect, how badly and why, from a dataset's tables alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from shardtts.report.rules import DELAY, HASTE, Rule, rules_at
 
 _LEAST_FOR_USUAL = 5
 _DEVIATIONS = 3 * 1.4826  # Three standard deviations, in median absolute ones.
+_MARGINS_BETWEEN_SPEAKERS = 2
 _ROWS_FOR_SPREAD = 20_000
 _TRAIT_SHARE, _TRAIT_COUNT = 0.5, 10
 _SLACK_SECONDS = 1.0  # The silence around a single word does not make it slow.
@@ -34,7 +35,7 @@ class Verdict:
     severity: Array  # 1 at the limit, and 1 more for each of the rule's margins beyond it.
     values: Array
     usual: Array  # NaN where the clip was not compared with others.
-    trait_share: float  # If most clips are beyond the rule's bound, their share. The bound is then not applied.
+    is_trait: bool = False  # Most clips are beyond the rule's bound, so that does not make these rows suspects.
 
 
 class Suspicion(NamedTuple):
@@ -63,57 +64,73 @@ class Suspects:
 
     def suspicions(self, row: int) -> list[Suspicion]:
         """The worst first, and one for each check."""
-        found = []
-        for verdict in self.verdicts:
-            place = verdict.rows.searchsorted(row)
-            if place < len(verdict.rows) and verdict.rows[place] == row:
-                evidence = verdict.rule.reason(verdict.values[place], verdict.usual[place])
-                found.append(Suspicion(verdict.rule.title, evidence, float(verdict.severity[place])))
-        by_title: dict[str, Suspicion] = {}
-        for suspicion in sorted(found, key=lambda each: -each.severity):
-            by_title.setdefault(suspicion.title, suspicion)
-        return list(by_title.values())
+        return suspicions_of(self.verdicts, row)
 
     def reasons(self, row: int) -> list[str]:
         """In plain words, the worst first. There are none for a row that is no suspect."""
         return list(map(str, self.suspicions(row)))
 
 
+def suspicions_of(verdicts: list[Verdict], row: int) -> list[Suspicion]:
+    found = []
+    for verdict in verdicts:
+        place = verdict.rows.searchsorted(row)
+        if place < len(verdict.rows) and verdict.rows[place] == row:
+            evidence = verdict.rule.reason(verdict.values[place], verdict.usual[place])
+            found.append(Suspicion(verdict.rule.title, evidence, float(verdict.severity[place])))
+    by_title: dict[str, Suspicion] = {}
+    for suspicion in sorted(found, key=lambda each: -each.severity):
+        by_title.setdefault(suspicion.title, suspicion)
+    return list(by_title.values())
+
+
 def find_suspects(packed: Packed) -> Suspects:
     """By whichever scores the dataset has. A clip that is removed, or whose label `good` is true, is no suspect."""
     columns = Columns(packed)
-    return judge_scores(columns, columns.scores)
+    verdicts = judge_scores(columns, columns.scores)
+    return Suspects([verdict for verdict in verdicts if not verdict.is_trait], packed.manifest.num_rows)
 
 
-def judge_scores(columns: Columns, scores: Mapping[str, Array]) -> Suspects:
+def judge_scores(columns: Columns, scores: Mapping[str, Array]) -> list[Verdict]:
     """Each score has a value for each row, with NaN where there is none."""
-    haste = columns.rate / columns.usual_rate
+    haste = _haste(scores.get("speaking_rate", columns.rate), columns.packed.column("language"))
     scores = {**scores, HASTE: haste, DELAY: (1 - _SLACK_SECONDS / columns.seconds) / haste}
     speakers, may_be_suspect = columns.packed.column("speaker"), ~columns.is_good
-    verdicts = [
-        apply_rule(rule, scores[rule.score], speakers, may_be_suspect)
-        for rule in rules_at(columns.packed.manifest.sample_rate)
-        if rule.score in scores
-    ]
-    return Suspects(verdicts, len(speakers))
+    verdicts = []
+    for rule in rules_at(columns.packed.manifest.sample_rate):
+        if rule.score in scores:
+            values = np.where(columns.seconds >= rule.least_seconds, scores[rule.score], np.float32("nan"))
+            verdicts += apply_rule(rule, values, speakers, may_be_suspect)
+    return verdicts
 
 
-def apply_rule(rule: Rule, values: Array, speakers: Array, may_be_suspect: Array) -> Verdict:
+def _haste(rates: Array, languages: Array) -> Array:
+    """Each rate against the median of its language. NaN if that has too few transcripts to tell."""
+    haste, rows = np.full(len(rates), np.nan, np.float32), np.flatnonzero(~np.isnan(rates))
+    haste[rows] = rates[rows] / medians_by_group(rates[rows], languages[rows], _LEAST_FOR_USUAL)[languages[rows]]
+    return haste
+
+
+def apply_rule(rule: Rule, values: Array, speakers: Array, may_be_suspect: Array) -> list[Verdict]:
+    """The suspects, and then the trait if there is one."""
     rows = np.flatnonzero(~np.isnan(values))
     badness = rule.worse * values[rows]  # So that higher is worse, whatever the rule.
     usual, limits = np.full(len(rows), np.nan, np.float32), np.full(len(rows), np.inf, np.float32)
     if rule.harmless is not None and len(rows) >= _LEAST_FOR_USUAL:
         usual, limits = _usual_and_limits(badness, speakers[rows], rule.worse * rule.harmless, rule.margin)
-    trait_share = 0.0
-    if rule.bound is not None:
-        beyond = int(np.count_nonzero(badness > rule.worse * rule.bound))
-        if is_trait(beyond, len(rows)):
-            trait_share = beyond / len(rows)
-        else:
-            limits = np.minimum(limits, rule.worse * rule.bound)
-    found = np.flatnonzero((badness > limits) & may_be_suspect[rows])
-    severity = 1 + (badness[found] - limits[found]) / rule.margin
-    return Verdict(rule, len(rows), rows[found], severity, values[rows[found]], rule.worse * usual[found], trait_share)
+
+    def beyond(limit: Array | float) -> Verdict:
+        excess = badness - limit
+        found = np.flatnonzero((excess > 0) & may_be_suspect[rows])
+        severity = 1 + excess[found] / rule.margin
+        return Verdict(rule, len(rows), rows[found], severity, values[rows[found]], rule.worse * usual[found])
+
+    if rule.bound is None:
+        return [beyond(limits)]
+    bound = rule.worse * rule.bound
+    if rule.may_be_trait and is_trait(int(np.count_nonzero(badness > bound)), len(rows)):
+        return [beyond(limits), replace(beyond(bound), is_trait=True)]
+    return [beyond(np.minimum(limits, bound))]
 
 
 def _usual_and_limits(badness: Array, speakers: Array, harmless: float, margin: float) -> tuple[Array, Array]:
@@ -130,7 +147,7 @@ def _usual_and_limits(badness: Array, speakers: Array, harmless: float, margin: 
     values, centres = np.maximum(badness, best), np.maximum(usual, best)
     within = _deviation(values[has_own] - centres[has_own])
     overall = _deviation(values - max(of_corpus, best))
-    return usual, centres + np.where(has_own, max(margin, within), max(margin, overall))
+    return usual, centres + np.where(has_own, max(margin, within), max(_MARGINS_BETWEEN_SPEAKERS * margin, overall))
 
 
 def _deviation(differences: Array) -> float:

@@ -47,7 +47,7 @@ def write_report(
         out.parent.mkdir(parents=True, exist_ok=True)
 
     columns, losses = Columns(packed), find_losses(packed)
-    sample = take_sample(packed, sample_size, progress=progress)
+    sample = take_sample(columns, sample_size, progress=progress)
     findings = run_checks(columns, sample)
     suspects = suspect_rows(findings)
     shown = np.unique(np.concatenate([finding.rows[:CLIPS_PER_CHECK] for finding in findings]))
@@ -57,7 +57,9 @@ def write_report(
         manifest=packed.manifest,
         sampled=len(sample.rows),
         breakdowns=figures.breakdowns(columns),
-        histograms=figures.histograms(columns, sample),
+        histograms=figures.histograms(columns),
+        score_charts=figures.score_charts(columns, sample),
+        is_scored=not sample.scores,
         coverages=[figures.coverage(packed, name, counts) for name, counts in sample.symbol_counts.items()],
         losses=losses,
         split=split,

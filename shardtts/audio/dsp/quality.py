@@ -16,7 +16,7 @@ _BAND_EDGES_HZ = (120, 300, 550, 850, 1250, 1800, 2600, 3700, 5300, 7600)
 _BAND_WEIGHTS_DB = (-11, -4.5, -2, 0, 1, 1, 1, 1, 0)  # The A curve, as the ear minds low noise less.
 
 _SILENT_BELOW_LOUDEST_DB, _SOUNDING_ABOVE_NOISE_DB, _SOUNDING_BELOW_LOUDEST_DB = 35, 8, 15
-_NOISE_FRAMES, _NOISE_QUANTILE = 5, 0.05
+_NOISE_FRAMES, _NOISE_QUANTILE = 4, 0.04
 _LEAST_PAUSE_SECONDS = 0.2
 _DECAY_FRAMES, _DECAY_QUANTILE, _LONGEST_REVERB_SECONDS = 8, 0.97, 3.0
 _EDGE_SECONDS, _EDGE_ABOVE_NOISE = 0.02, 4
@@ -32,7 +32,7 @@ class Quality(NamedTuple):
 
     snr_db: float  # The speech against the noise in its quietest moments, both A-weighted.
     hum_db: float  # Steady tones at multiples of 50 or 60 Hz, against the speech.
-    rumble_db: float  # What lies below 65 Hz, against the speech.
+    rumble_db: float  # What lies below 65 Hz for half of the time, against the speech.
     reverb_seconds: float  # How long a fall of 60 dB would take, at the pace of the clip's quickest decays.
     loudness_lufs: float
     clipped_share: float  # Of the samples, those at the clip's own ceiling.
@@ -126,7 +126,9 @@ def _ratio_db(power: float, reference: float) -> float:
 
 def _noise_by_band(bands: Array) -> Array:
     """Each band has its own quietest moments, so that a clip needs no pause."""
-    recorded = bands[bands.sum(axis=1) > _ROUNDING_POWER / 4]  # Zeros that pad a clip say nothing of its noise.
+    # Zeros that pad a clip say nothing of its noise, while those between its words do.
+    is_recorded = bands.sum(axis=1) > _ROUNDING_POWER / 4
+    recorded = bands[is_recorded.argmax() : len(bands) - is_recorded[::-1].argmax()]
     if len(recorded) < _NOISE_FRAMES:
         return np.asarray(bands.min(axis=0))
     smooth = sliding_window_view(recorded, _NOISE_FRAMES, axis=0).mean(axis=-1)
@@ -173,7 +175,7 @@ def _hum_and_rumble(audio: Samples, sample_rate: int) -> tuple[float, float]:
         return 0.0, 0.0
     bins = _power_spectra(low, width, width // 4)
     hz = np.arange(bins.shape[1]) * rate / width
-    rumble = float(bins[:, (hz >= _RUMBLE_HZ[0]) & (hz < _RUMBLE_HZ[1])].sum(axis=1).mean())
+    rumble = float(np.median(bins[:, (hz >= _RUMBLE_HZ[0]) & (hz < _RUMBLE_HZ[1])].sum(axis=1)))
     steady = np.quantile(bins, 0.2, axis=0)
     hums = []
     for mains_hz in _MAINS_HZ:
