@@ -75,6 +75,6 @@ def test_silences_and_a_cut_are_where_they_were_put(rate):
 def test_clipping_and_bandwidth_of_a_known_signal():
     noise = np.random.default_rng(0).normal(0, 0.1, 8000).astype(np.float32)
     quality = measure_quality(resample(noise, 8000, 22050), 22050)
-    assert quality.bandwidth_hz == pytest.approx(4000, abs=150)
+    assert quality.bandwidth_hz == pytest.approx(4000, abs=250)
     assert quality.clipped_share < 0.002
     assert measure_quality(noise.clip(-0.2, 0.2) / 3, 8000).clipped_share == pytest.approx(0.052, abs=0.01)

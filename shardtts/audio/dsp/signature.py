@@ -36,6 +36,7 @@ def signature_of(audio: Samples, sample_rate: int) -> Array:
 
 def _ripple(spectrum: Array) -> Array:
     """How each band's level differs from the next one's, scaled to a length of 1."""
-    levels = np.log(np.square(np.abs(spectrum)).reshape(_BANDS, -1).mean(axis=1) + 1e-30)
+    powers = np.square(np.abs(spectrum), dtype=np.float64).reshape(_BANDS, -1).mean(axis=1)
+    levels = np.log(powers + np.median(powers) / 2 + 1e-30)  # A codec's noise fills the valleys.
     steps = np.diff(levels, append=levels[-1])
     return np.asarray(steps / max(float(np.linalg.norm(steps)), 1e-9), np.float32)
