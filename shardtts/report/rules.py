@@ -58,11 +58,20 @@ def rules_at(sample_rate: int) -> list[Rule]:
     return [
         Rule("Transcript differs", "cer", HIGH, "{:.0%} of characters differ", 0.1, bound=0.25, may_be_trait=False),
         Rule("Another voice", "speaker_likeness", LOW, "its likeness to the speaker is {:.2f}", 0.1, harmless=0.8),
-        Rule("Noise", "snr_db", LOW, "speech is {:.0f} dB above the noise", 5, bound=20, harmless=29, least_seconds=1.5),
+        Rule(
+            "Noise", "snr_db", LOW, "speech is {:.0f} dB above the noise", 5, bound=20, harmless=29, least_seconds=1.5
+        ),
         Rule("Hum", "hum_db", HIGH, "mains hum is at {:.0f} dB", 5, bound=-12, harmless=-35),
         Rule("Rumble", "rumble_db", HIGH, "rumble is at {:.0f} dB", 6, bound=-5, harmless=-20),
         Rule(
-            "Reverberation", "reverb_seconds", HIGH, "sound dies away in {:.2f} s", 0.08, bound=0.35, harmless=0.27, least_seconds=1.5
+            "Reverberation",
+            "reverb_seconds",
+            HIGH,
+            "sound dies away in {:.2f} s",
+            0.08,
+            bound=0.35,
+            harmless=0.27,
+            least_seconds=1.5,
         ),
         Rule("Cut at the start", "start_cut_db", HIGH, "it starts at {:.0f} dB against its speech", 10, harmless=-9),
         Rule("Cut at the start", "start_silence_seconds", LOW, "sound starts after {:.2f} s", 0.15, harmless=0.005),
@@ -75,7 +84,15 @@ def rules_at(sample_rate: int) -> list[Rule]:
         Rule("Long silence", "start_silence_seconds", HIGH, "it starts with {:.1f} s of silence", 1, bound=2),
         Rule("Long silence", "longest_pause_seconds", HIGH, "it has a pause of {:.1f} s", 1, bound=2),
         Rule("Long silence", "end_silence_seconds", HIGH, "it ends with {:.1f} s of silence", 1, bound=2),
-        Rule("Low bandwidth", "bandwidth_hz", LOW, "it has nothing above {:,.0f} Hz", 2000, bound=doubled_hz, harmless=6000),
+        Rule(
+            "Low bandwidth",
+            "bandwidth_hz",
+            LOW,
+            "it has nothing above {:,.0f} Hz",
+            2000,
+            bound=doubled_hz,
+            harmless=6000,
+        ),
         Rule("Low predicted MOS", "mos", LOW, "its predicted MOS is {:.1f}", 0.6, bound=2, harmless=2.6),
         Rule("Too fast for its text", HASTE, HIGH, "it is spoken at {:.1f} times the usual rate", 0.3, bound=1.7),
         Rule("Too slow for its text", DELAY, HIGH, "it lasts over {:.1f} times as long as its text", 0.5, bound=2),

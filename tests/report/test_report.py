@@ -107,7 +107,9 @@ def texts(browser, selector):
 def test_each_planted_defect_is_found_and_nothing_else(flawed):
     _, dataset, expected = flawed
     actual = found(dataset)
-    assert {title: set(ids) for title, ids in actual.items() if ids} == {title: set(ids) for title, ids in expected.items()}
+    assert {title: set(ids) for title, ids in actual.items() if ids} == {
+        title: set(ids) for title, ids in expected.items()
+    }
     assert actual["Clipping"][0] == expected["Clipping"][0]
 
 
