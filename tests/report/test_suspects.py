@@ -114,7 +114,7 @@ def test_copies_are_found_after_encoding_and_beyond_the_sample(tmp_path):
         utterance(tmp_path, "u2-again", babbling(99), text="Text 2."),
     ]
     pack(corpus, dataset := tmp_path / "out", fields=["audio"])
-    assert found(dataset)["Duplicate audio"] == ["u0-mp3", "u1-quiet"]
+    assert sorted(found(dataset)["Duplicate audio"]) == ["u0-mp3", "u1-quiet"]
     assert "u1-quiet" in report(dataset, tmp_path, "--sample=2")[1]
 
 

@@ -31,7 +31,7 @@ def signature_of(audio: Samples, sample_rate: int) -> Array:
     if np.count_nonzero(envelope > _FAINTEST_SHARE * envelope.max()) < _LEAST_SOUND_SECONDS * _WIDTH_HZ:
         return np.zeros(SIGNATURE_SIZE, np.float32)
     rhythm = np.fft.rfft(envelope, 2 * len(envelope))[: 2 * _RHYTHM_HZ * seconds]
-    return np.concatenate([_ripple(band), _ripple(rhythm)]) / np.float32(math.sqrt(2))
+    return np.asarray(np.concatenate([_ripple(band), _ripple(rhythm)]) / math.sqrt(2))
 
 
 def _ripple(spectrum: Array) -> Array:
