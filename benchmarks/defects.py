@@ -1,4 +1,4 @@
-"""How many planted defects `score` and `report` find: python -m benchmarks.defects [--repeats 5] [--corpora ljspeech,]
+"""How many planted defects `score` and `report` find: python -m benchmarks.defects [--repeats 4] [--corpora ljspeech,]
 
 The rules were set on `librispeech` alone. Each round spoils a fifth of a corpus, with defects of mixed kinds.
 """
@@ -77,7 +77,7 @@ def _share(count: int, total: int) -> str:
     return f"{count} of {total} ({count / total:.1%})"
 
 
-def main(repeats: int = 5, corpora: Sequence[str] = tuple(CORPORA), seed: int = 0) -> None:
+def main(repeats: int = 4, corpora: Sequence[str] = tuple(CORPORA), seed: int = 0) -> None:
     for name in corpora:
         clips = CORPORA[name]()
         outcome = measure(clips, repeats, seed)

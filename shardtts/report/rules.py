@@ -57,7 +57,7 @@ def rules_at(sample_rate: int) -> list[Rule]:
     doubled_hz = 0.55 * sample_rate / 2  # Just above the bandwidth of audio whose sample rate was doubled.
     return [
         Rule("Transcript differs", "cer", HIGH, "{:.0%} of characters differ", 0.1, bound=0.25, may_be_trait=False),
-        Rule("Another voice", "speaker_likeness", LOW, "its likeness to the speaker is {:.2f}", 0.1, bound=0.5, harmless=0.7),
+        Rule("Another voice", "speaker_likeness", LOW, "its likeness to the speaker is {:.2f}", 0.15, bound=0.35, harmless=0.6),
         Rule(
             "Noise", "snr_db", LOW, "speech is {:.0f} dB above the noise", 5, bound=20, harmless=29, least_seconds=1.5
         ),

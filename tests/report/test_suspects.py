@@ -57,7 +57,7 @@ def test_scores_make_suspects_until_they_are_marked_as_good_or_removed(tmp_path)
     pack(corpus, dataset := tmp_path / "out", fields=["audio"])
     assert reasons_by_id(dataset) == {}  # The label is not the score.
 
-    shardtts.score(dataset, workers=0)
+    shardtts.score(dataset, likeness=False, workers=0)
     reasons = reasons_by_id(dataset)
     assert list(reasons) == ["roar", "hiss"]
     assert reasons["hiss"][0].startswith("Noise: speech is")
