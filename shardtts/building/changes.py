@@ -7,6 +7,7 @@ from shardtts.building.row_changes import Pairs, keeps_speaker_names
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format.manifest import Edits, Manifest
 from shardtts.format.patches import LABEL_PREFIX
+from shardtts.reading.column_names import score_columns
 from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import SHARED_TABLES
 from shardtts.storage import Store
@@ -26,6 +27,21 @@ def find_changes(store: Store, before: Manifest | None, after: Manifest) -> list
     if rejects[0] != rejects[1]:
         changes.append(Change(f"rejects went from {rejects[0]:,} to {rejects[1]:,}"))
     return changes or [_of_the_rest(before, after)]
+
+
+def displaced_scores(store: Store, before: Manifest | None, after: Manifest) -> list[str]:
+    """A notice for each score whose name a user's field or label has as of now, whichever of the two came first."""
+    if not after.scores:
+        return []
+    try:
+        earlier = score_columns(Packed.of(store, before)) if before and before.scores else {}
+    except (DamageError, MissingFileError):
+        earlier = {}
+    return [
+        f"{score} is your own {'field' if score in after.fields else 'label'}, so the score's column is {column}"
+        for column, score in score_columns(Packed.of(store, after)).items()
+        if column not in (score, *earlier)
+    ]
 
 
 def _of_utterances(store: Store, before: Manifest, after: Manifest) -> list[Change]:

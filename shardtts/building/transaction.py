@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from shardtts.building.changes import find_changes
+from shardtts.building.changes import displaced_scores, find_changes
 from shardtts.building.executors.job_array import ShareBuilt
 from shardtts.building.executors.runner import Runner
 from shardtts.building.jobs import Counts
@@ -192,6 +192,7 @@ def _commit_draft(build: Build, seen: Manifest | None, command: str, *, can_be_u
         lineage=build.draft.lineage,
     )
     manifest = replace(build.draft, version=version)
+    build.outcome += displaced_scores(store, base, manifest)
     if not commit(build.destination, seen, base, manifest):
         return None
     losses = [change.loss for change in changes if change.loss]

@@ -29,7 +29,7 @@ def score(
         dataset: A folder or URL.
         mos: Also predict an opinion score, with DNSMOS. It is slow without a GPU.
         cer: Also check the transcripts, by default with openai/whisper-small. It is slow without a GPU.
-        likeness: Compare each voice with the rest of its speaker's, if the extra `models` is installed.
+        likeness: Compare each voice with its speaker's, if the extra `models` is there. --likeness=false skips that.
         overrides: Recipe keys for the models, such as --heard.model openai/whisper-tiny.
     """
     from shardtts.building.commands.score import score as add_scores
@@ -57,10 +57,12 @@ def _report_spread(dataset: str, version: int) -> None:
     for name in names:
         values = scalar_values(packed, name)[packed.kept]
         known = values[~np.isnan(values)]
-        spread = (
-            "".join(f"{value:>10.{0 if abs(value) >= 1000 else 2}f}" for value in np.percentile(known, _PERCENTILES))
-            if len(known)
-            else ""
-        )
+        spread = "".join(map(_figure, np.percentile(known, _PERCENTILES))) if len(known) else ""
         gaps = f"  none for {counted(len(values) - len(known), 'utterance')}" if len(known) < len(values) else ""
         print(f"  {name:<{width}}{spread}{gaps}")
+
+
+def _figure(value: float) -> str:
+    if abs(value) >= 100:
+        return f"{value:>10.0f}"
+    return f"{value:>10.4f}" if 0 < abs(value) < 0.01 else f"{value:>10.2f}"

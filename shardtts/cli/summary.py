@@ -15,6 +15,7 @@ from shardtts.format.patches import LANGUAGE, SPEAKER
 from shardtts.format.versions import UNFINISHED_PURGE, has_unfinished_purge
 from shardtts.loading.dataset import Dataset
 from shardtts.progress import format_bytes, format_duration
+from shardtts.reading.column_names import score_columns
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import Recipe
@@ -37,6 +38,7 @@ def summarise(store: Store, manifest: Manifest, *, is_current: bool = True) -> s
         rows.append((name, f"{counted(split.utterances, 'utterance')}, {duration}, {counted(shards, 'shard')}"))
     rows += [
         ("fields", ", ".join(_field(manifest, name) for name in manifest.fields)),
+        *([("scores", ", ".join(score_columns(packed)))] if manifest.scores else []),
         ("speakers", _some(names_in_use(packed, SPEAKER, manifest.speakers))),
         ("languages", _some(names_in_use(packed, LANGUAGE, manifest.languages))),
         *zip(("edits", ""), describe_edits(packed), strict=False),

@@ -1,18 +1,19 @@
 """Some fields can be made in several ways. The key that a table uses to name its source chooses the way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from shardtts.errors import UsageError
-from shardtts.fields.base import FIELDS, Field, check_field_name
+from shardtts.errors import UsageError, unknown_name
+from shardtts.fields.base import FIELDS, Field, check_field_name, is_built_in
 from shardtts.fields.batched import Latent
 from shardtts.fields.builtin.forced import TokenDurations
 from shardtts.fields.builtin.imported import ImportedCodes
 from shardtts.fields.builtin.own_model import FromFactory
-from shardtts.fields.builtin.scores import VOICE
+from shardtts.fields.builtin.scores import MOS, VOICE
 from shardtts.fields.builtin.subwords import SubwordTokens
 from shardtts.fields.builtin.units import Units
 from shardtts.fields.builtin.vector_file import VectorFile
+from shardtts.format.names import SCORE_PREFIX
 
 _KINDS: dict[str, dict[str, type[Field]]] = {
     "ssl": {},
@@ -27,13 +28,17 @@ _KINDS: dict[str, dict[str, type[Field]]] = {
 
 def source_key(name: str, table: Any) -> str | None:
     """`factory`, `model` or the like; None for a table that names no source."""
-    if not isinstance(table, Mapping) or (name in FIELDS and name not in _KINDS):
+    if not isinstance(table, Mapping) or (name in FIELDS and name not in _KINDS and not _gives_way(name)):
         return None
     keys = dict.fromkeys(["factory", *(["model", *_KINDS[name]] if name in _KINDS else [])])
     given = [key for key in keys if table.get(key) not in (None, "")]
     if len(given) > 1:
         raise UsageError(f"the recipe sets both {name}.{given[0]} and {name}.{given[1]}; keep one")
     return given[0] if given else None
+
+
+def _gives_way(name: str) -> bool:
+    return is_built_in(FIELDS[name]) and FIELDS[name].gives_way
 
 
 def names_tokenizer(table: Any) -> bool:
@@ -57,6 +62,16 @@ def companion_of(name: str, table: Any) -> str | None:
     if name == "durations":
         return {None: "phones", "model": "tokens"}.get(source_key(name, table))
     return {"f0": "voiced", "cer": "heard"}.get(name)
+
+
+def unknown_field(what: str, name: str, known: Iterable[str]) -> UsageError:
+    """As `unknown_name`, but it knows where scores come from."""
+    score = name.removeprefix(SCORE_PREFIX)
+    for field, cls in FIELDS.items():
+        if is_built_in(cls) and score in (*cls.scores, cls.likeness):
+            command = "shardtts score DATASET" + (" --mos" if field == MOS else "")
+            return UsageError(f"unknown {what} {name!r}; `{command}` adds the score of that name")
+    return unknown_name(what, name, known)
 
 
 def is_latent(field: Field | None) -> bool:

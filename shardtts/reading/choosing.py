@@ -9,7 +9,8 @@ import numpy as np
 
 from shardtts.corpus.id_lists import read_ids
 from shardtts.corpus.tables.spreadsheets import number_in
-from shardtts.errors import UsageError, unknown_name
+from shardtts.errors import UsageError
+from shardtts.fields.kinds import unknown_field
 from shardtts.format.edit_log import LABEL_PREFIX
 from shardtts.format.members import Array
 from shardtts.format.names import SCORE_PREFIX
@@ -84,7 +85,7 @@ def _compared(packed: Packed, comparison: Comparison) -> Array:
     columns = label_columns(packed, scalars)
     labels = {LABEL_PREFIX + label: label for label in columns.values()} | columns
     if name not in labels:
-        raise unknown_name("name in --where", name, ["seconds", "split", "speaker", "language", *scalars, *columns])
+        raise unknown_field("name in --where", name, ["seconds", "split", "speaker", "language", *scalars, *columns])
     return _by_label(packed, comparison, labels[name])
 
 

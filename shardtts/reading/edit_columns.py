@@ -17,7 +17,7 @@ from shardtts.reading.axes import scalar_values
 from shardtts.reading.column_names import REMOVE, folded, is_unnamed, label_columns, scalar_fields
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.labels import is_text_label, labels_in_rows
-from shardtts.reading.packed import Packed
+from shardtts.reading.packed import LABELS, Packed
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,12 @@ class EditColumn:
     values_in: Callable[[Array], Sequence[Label | None]]  # Of some rows, as edited so far.
     read_cell: Callable[[Label, str | None], Label] | None  # None if it is read-only.
     stands_for: Callable[[Label, Label, str | None], bool] = edit_cells.stands_for
+
+
+def _edits_change(packed: Packed, scalar: str) -> bool:
+    score = packed.score_names.get(scalar)
+    spec = packed.manifest.fields[packed.manifest.scores[score] if score else scalar]
+    return bool(spec.likeness) or not {TEXT, SPEAKER, LANGUAGE, LABELS}.isdisjoint(spec.utterance_inputs)
 
 
 class EditColumns:
@@ -47,11 +53,14 @@ class EditColumns:
         for name in scalars:
             values_in = functools.partial(self._scalars, name)
             self._others[name] = EditColumn(name, values_in, None, edit_cells.stands_for_rounded)
+        # A table that was edited once has their old values, and must still serve for the next edit.
+        self._moving = {name for name in scalars if _edits_change(packed, name)}
         self._spellings = {folded(name): name for name in (*self._label_of_column, *reversed(self._others))}
 
     def of_header(self, header: Header, source: str) -> dict[EditColumn, int]:
         """The position of each column but the id. `source` is that of a row that has this header."""
         positions: dict[EditColumn, int] = {}
+        unused = []
         for position, name in enumerate(header.names):
             if position == header.id_position:
                 continue
@@ -60,7 +69,12 @@ class EditColumns:
                 continue
             if folded(name) == "id" or (column := self._named(name)) in positions:
                 raise CorpusError(f"{header.source or source}: two columns are called {name!r}; keep one")
-            positions[column] = position
+            if column.key in self._moving:
+                unused.append(name)
+            else:
+                positions[column] = position
+        if unused:
+            self._notify(f"not used, as edits make them again: the values of {', '.join(unused)}")
         self._point_out_likely_mistakes(header, positions)
         return positions
 

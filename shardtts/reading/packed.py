@@ -10,8 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from shardtts.audio.dsp.stft import Stft
-from shardtts.errors import UsageError, unknown_name
+from shardtts.errors import UsageError
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
+from shardtts.fields.kinds import unknown_field
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
 from shardtts.format.manifest import Manifest, Shard
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label
@@ -296,7 +297,7 @@ class Packed:
         if name == AUDIO:
             raise UsageError(f"{self.store.url()} has no audio ({has}); pack again with it")
         if cls is None:
-            raise unknown_name("field", name, {TEXT, LABELS, *self.manifest.fields, *self.manifest.scores, *FIELDS})
+            raise unknown_field("field", name, {TEXT, LABELS, *self.manifest.fields, *self.manifest.scores, *FIELDS})
         if not issubclass(cls, Derivable):
             raise UsageError(f"{self.store.url()} has no {name} ({has}); add it with its tool, or pack again with it")
         derivable = self.settings(cls, name)

@@ -14,7 +14,7 @@ from shardtts.audio.dsp.stft import Stft
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
-from shardtts.fields.kinds import companion_of, field_class, names_tokenizer, source_key
+from shardtts.fields.kinds import companion_of, field_class, names_tokenizer, source_key, unknown_field
 from shardtts.fields.settings import Limits, LoaderDefaults, as_table, dotted_keys, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
 from shardtts.recipes.corrections import KNOWN_CORRECTIONS, Correction, keeping_front_end, keeping_unnormalized
@@ -169,7 +169,7 @@ def _parse(tables: Tables) -> Recipe:
     require(len(names) > 0, "fields", names, "a list of at least one field")
     for name in names:
         if name != AUDIO and name not in classes:
-            raise unknown_name("field", name, [AUDIO, *classes])
+            raise unknown_field("field", name, [AUDIO, *classes])
     names += [companion for name in names if (companion := companion_of(name, tables.get(name)))]
     return Recipe(
         fields=tuple(sorted(set(names))),

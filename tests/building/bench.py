@@ -13,6 +13,7 @@ import pytest
 import soundfile
 
 import shardtts
+from shardtts.audio.dsp.quality import Quality
 from shardtts.building.output.destination import content_files
 from shardtts.building.plan.matching import Given
 from shardtts.format import names
@@ -188,8 +189,9 @@ class Bench:
             assert item["labels"].get("snr") == ROWS[item["id"]].get("snr")
             for name, setting in settings.items():
                 expected = _values(name, setting)[clip.text if name == "tokens" else clip.audio]
-                assert item[name].shape == expected.shape, (number, item["id"], name)
-                assert np.allclose(item[name], expected, atol=1e-3), (number, item["id"], name)
+                found = _value_of(item, name)
+                assert found.shape == expected.shape, (number, item["id"], name)
+                assert np.allclose(found, expected, atol=1e-3), (number, item["id"], name)
         rejects = list(rejects_of(self.store, manifest, None))
         assert (len(clips), len({entry.id for entry in rejects})) == (len(data), len(rejects)), "an id is there twice"
         return Content(
@@ -223,6 +225,11 @@ def _difference(found, allowed):
     return "one way:" + "".join(f"\n  {key}: found {ours[key]}, allowed {theirs[key]}" for key in differing)
 
 
+def _value_of(item, name):
+    """Scores are read by their own names, from the table."""
+    return np.concatenate([item[score] for score in Quality._fields]) if name == "score_signal" else item[name]
+
+
 def _as_int16(audio):
     return np.round(audio * 32768).astype(np.int16).tobytes()
 
@@ -241,5 +248,5 @@ def _values(name, setting):
     for corpus in [clips, texts] if name == "tokens" else [clips]:
         with tempfile.TemporaryDirectory() as folder:
             Pack(corpus, {name: setting}).run(folder)
-            values |= {item[key]: item[name] for item in DatasetReader(folder) for key in ("id", "text")}
+            values |= {item[key]: _value_of(item, name) for item in DatasetReader(folder) for key in ("id", "text")}
     return values

@@ -24,6 +24,7 @@ OTHER_AUDIO |= {"b00": "b06", "b01": "b06", "b02": "b06"}
 """The ids that commands draw, each with a recording that it may have for its own. Few, so that they often meet."""
 
 SETTINGS = {"mel": ("bands", [6, 4]), "mulaw": ("bits", [8, 6]), "energy": (None, [None]), "tokens": (None, [None])}
+SETTINGS |= {"score_signal": (None, [None])}
 """The fields beside the audio, each with a recipe key that is varied and its values."""
 
 

@@ -50,10 +50,14 @@ def _merge(fields: Sequence[str] | None, build: Build) -> None:
 
 def _drop(field: str, build: Build) -> None:
     draft = build.draft
+    if field in build.packed.score_names:  # Those of one field go together.
+        field = draft.scores[build.packed.score_names[field]]
     if field not in draft.fields:
         raise unknown_name("field", field, draft.fields)
     revised = without_field(draft, field)
     if not revised.fields:
         raise UsageError(f"{build.store.url()} would have no field left")
     rewrite_shards(build, revised)
-    build.outcome.append(f"dropped {', '.join(name for name in draft.fields if name not in revised.fields)}")
+    dropped = [name for name in draft.fields if name not in revised.fields]
+    dropped += [score for score in draft.scores if score not in revised.scores]
+    build.outcome.append(f"dropped {', '.join(dropped)}")

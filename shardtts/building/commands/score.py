@@ -17,7 +17,6 @@ from shardtts.fields.base import AUDIO, FIELDS, is_built_in
 from shardtts.fields.builtin.scores import MOS, RATE, SIGNAL, SPEAKER_LIKENESS, VOICE
 from shardtts.fields.kinds import source_key
 from shardtts.format import names
-from shardtts.reading.column_names import score_columns
 from shardtts.storage import Location, StorageOptions, open_store
 
 DEFAULT_RECOGNISER = "openai/whisper-small"
@@ -43,7 +42,8 @@ def score(
     `overrides` has recipe keys for the models, such as `{"heard.model": "openai/whisper-tiny"}`.
     """
     options = RunOptions(**run_options)
-    command = describe_command("score", mos=mos, cer=cer, likeness=None if likeness else "false", overrides=overrides)
+    skipped = [] if likeness else ["--likeness=false"]
+    command = describe_command("score", *skipped, mos=mos, cer=cer, overrides=overrides)
     steps = functools.partial(_score, overrides or {}, mos=mos, cer=cer, likeness=likeness)
     return transact(open_store(dataset, storage), steps, command, options)
 
@@ -78,7 +78,6 @@ def _score(overrides: Mapping[str, Any], build: Build, *, mos: bool, cer: bool, 
         build.outcome.append("left out speaking_rate, as no utterance has a transcript")
     for name in fields:
         _tell_of_rejects(build, name, add_to_draft(name, given, build))
-    _tell_of_taken_names(build)
     return Counts(build.draft.utterances, {})
 
 
@@ -122,10 +121,3 @@ def _tell_of_rejects(build: Build, name: str, counts: Counts) -> None:
     build.outcome += [
         f"{name}: rejected {tally.count:,} x {kind} (see {listed})" for kind, tally in counts.rejected.items()
     ]
-
-
-def _tell_of_taken_names(build: Build) -> None:
-    for column, name in score_columns(build.packed).items():
-        if column != name:
-            yours = "field" if name in build.draft.fields else "label"
-            build.outcome.append(f"your {yours} {name} stays as it is, and the score's column is {column}")
