@@ -9,6 +9,8 @@ from shardtts.models.files import File, hub_file
 
 RATE = 16000
 WINDOW_SAMPLES = 10 * RATE
+VOICES = 3
+ALONE = slice(1, 1 + VOICES)  # The columns of each voice by itself.
 
 _NAME = "onnx-community/pyannote-segmentation-3.0"  # The original asks for an account, and this copy in ONNX does not.
 _HOP_SAMPLES, _FRAME_SAMPLES = 270, 991

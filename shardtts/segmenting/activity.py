@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from shardtts.audio.pcm import Samples
 from shardtts.format.members import Array
-from shardtts.models.activity import RATE, WINDOW_SAMPLES
+from shardtts.models.activity import ALONE, RATE, VOICES, WINDOW_SAMPLES
 
 FRAMES_PER_SECOND = 100
 FRAME_SAMPLES = RATE // FRAMES_PER_SECOND
@@ -44,9 +44,9 @@ def measure_activity(audio: Samples, model: Callable[[Samples, int], Array]) -> 
         step, middle = slice(start, start + STEP_FRAMES), slice(CONTEXT_FRAMES, -CONTEXT_FRAMES)
         if levels[step].max() > _SILENT_DB:
             probabilities = model(audio[start * FRAME_SAMPLES :][:WINDOW_SAMPLES], FRAME_SAMPLES)
-            counts = np.add.reduceat(probabilities, [0, 1, 4], axis=1).argmax(axis=1)
+            counts = np.add.reduceat(probabilities, [0, ALONE.start, ALONE.stop], axis=1).argmax(axis=1)
             voices[step] = counts[middle]
-            turns[step] = _turns(np.where(counts == 1, probabilities[:, 1:4].argmax(axis=1), -1))[middle]
+            turns[step] = _turns(np.where(counts == 1, probabilities[:, ALONE].argmax(axis=1), -1))[middle]
     return Activity(levels, voices, turns)
 
 
@@ -63,7 +63,7 @@ def _turns(voice: Array) -> Array:
     """`voice` is -1 where there is not exactly one."""
     spoken = sorted(
         (start, number)
-        for number in range(3)
+        for number in range(VOICES)
         for start, end in runs(voice == number)
         if end - start >= _LEAST_TURN_FRAMES
     )
@@ -90,7 +90,8 @@ def quiet_frames(activity: Activity) -> Array:
             limit = min(max(noise + _ABOVE_NOISE_DB, speech - _FAR_BELOW_SPEECH_DB), speech - _NEAR_SPEECH_DB)
             quiet[block] = levels[block] <= limit
     for start, end in runs(activity.voices == 0):
-        first, last = start and start + _SOFT_EDGE_FRAMES, end if end == len(levels) else end - _SOFT_EDGE_FRAMES
+        first = start + _SOFT_EDGE_FRAMES if start > 0 else start
+        last = end - _SOFT_EDGE_FRAMES if end < len(levels) else end
         quiet[first : max(first, last)] = True
     return quiet
 

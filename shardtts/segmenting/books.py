@@ -20,6 +20,8 @@ _PAGE_OR_NOTE = re.compile(
     r"\[(?:Pg|Page|p\.) ?[\divxlc]+\]|\{\d{1,4}\}"
     r"|(?<=\S) ?\[\d{1,3}\]|(?<=[\w.,;:!?”])\[[A-Z*†]\](?!\w)"
 )
+# Signs of notes, and rows of stars. The raised digit of km² is said, and the star in d*mn stands for a letter.
+_UNSPOKEN_SIGN = regex.compile(r"(?<=\p{L}{3}|[.,;:!?”’)])[⁰¹²³⁴-⁹]+|(?<![\w*])[*†‡]+|[*†‡]+(?![\w*])")
 # Aozora Bunko's readings, and its notes on the typesetting. In Chinese, the same brackets hold a title.
 _AOZORA = regex.compile(r"(?<=\p{Han})《[\p{Hiragana}\p{Katakana}ー]+》|｜(?=[^｜《\n]{1,30}《)|［＃[^］\n]*］")
 
@@ -84,8 +86,9 @@ def _has_id(cells: list[str]) -> bool:
 
 def _without_marks(paragraph: str) -> str:
     """A page's number on a line of its own must not leave a blank line, which would end the paragraph."""
-    lines = (_AOZORA.sub("", _PAGE_OR_NOTE.sub("", line)) for line in paragraph.split("\n"))
-    return "\n".join(filter(str.strip, lines))
+    for marks in (_PAGE_OR_NOTE, _AOZORA, _UNSPOKEN_SIGN):
+        paragraph = marks.sub("", paragraph)
+    return "\n".join(filter(str.strip, paragraph.split("\n")))
 
 
 def declared_encoding(page: bytes) -> str | None:
@@ -106,7 +109,7 @@ def from_html(page: str, source: str) -> str:
         parser.close()
     except AssertionError as error:  # How the standard library refuses a declaration.
         raise CorpusError(f"{source}:{parser.getpos()[0]}: the HTML is damaged: {error}") from None
-    return "".join(parser.pieces)
+    return _UNSPOKEN_SIGN.sub("", "".join(parser.pieces))
 
 
 class _Element(NamedTuple):

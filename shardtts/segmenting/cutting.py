@@ -44,7 +44,7 @@ def cut_recording(
         text, matches = heard.text, own_matches(heard, spoken_frames(is_spoken, heard.starts, heard.ends), language)
     else:
         matches = match_words(heard, text, language, pauses)
-    phrases = find_phrases(matches, pauses, heard, text, activity, quiet)
+    phrases = find_phrases(matches, pauses, heard, text, activity, is_spoken)
     stretches, end = [], 0
     for stretch in _with_words(phrases, choose_clips(phrases, bounds), text, bounds):
         stretches += [*_without_words((end, stretch.start), is_spoken), stretch]

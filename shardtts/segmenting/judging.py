@@ -13,6 +13,7 @@ from shardtts.text.languages import ENGLISH
 
 _SURE = 0.9
 _LEAST_LIKENESS, _LEAST_OF_A_WORD = 0.55, 0.45
+_LEAST_OF_A_NUMBER = 0.7  # Of each of its words. Five and nine are half alike, and so are sixty and sixteen.
 _SPELLING_LIKENESS = 0.85  # Without a dictionary, this much is taken for another spelling of the same word.
 _LONGEST_ABBREVIATION = 5
 _WITHOUT_VOWEL = re.compile("[b-df-hj-np-tv-xz]+", re.IGNORECASE)
@@ -31,16 +32,20 @@ class Judge:
         if not heard or not written:
             return None if heard or written else 1.0
         said = list(map(self._heard.text.word, heard))
-        wrote = [self._in_full(word, said) for word in written]
+        wrote = [word for position in written for word in self._as_said(position, said)]
         alike, of_worst_word = likeness(wrote, said, self._language)
         if alike == 1 or self._sound_alike_unstressed([*said, *wrote]):
             return 1.0
+        if _digits(said) and _digits(wrote) and _digits(said) != _digits(wrote):
+            return None
+        has_number = bool(_digits([*said, *wrote]))
         is_doubtful = self._heard.confidences[heard.start : heard.stop].min() < _SURE
         if self._language == ENGLISH:
-            is_doubtful |= not all(is_in_dictionary(word) or _has_digits(word) for word in (*said, *wrote))
-        elif alike >= _SPELLING_LIKENESS:
-            is_doubtful |= not any(map(_has_digits, (*said, *wrote)))
-        return alike if is_doubtful and alike >= _LEAST_LIKENESS and of_worst_word >= _LEAST_OF_A_WORD else None
+            is_doubtful |= not all(is_in_dictionary(word) or _digits([word]) for word in (*said, *wrote))
+        else:
+            is_doubtful |= alike >= _SPELLING_LIKENESS and not has_number
+        is_near = alike >= _LEAST_LIKENESS and of_worst_word >= (_LEAST_OF_A_NUMBER if has_number else _LEAST_OF_A_WORD)
+        return alike if is_doubtful and is_near else None
 
     def _differing(self, heard: range, written: range) -> tuple[range, range]:
         """Without the equal words at both ends, which would make any difference look small."""
@@ -53,6 +58,18 @@ class Judge:
     def _are_equal(self, heard: int, written: int) -> bool:
         said, wrote = self._heard.text.word(heard), self._text.word(written)
         return word_key(said, self._language) == word_key(wrote, self._language)
+
+    def _as_said(self, written: int, said: list[str]) -> list[str]:
+        """The dash of 1914-1918 may be said as a word."""
+        is_end_of_range = (
+            written > 0
+            and self._text.marks_after(written - 1) in ("-", "–")
+            and self._text.word(written - 1).isdecimal()
+            and self._text.word(written)[0].isdecimal()
+        )
+        if is_end_of_range and "to" in map(str.lower, said):
+            return ["to", self._text.word(written)]
+        return [self._in_full(written, said)]
 
     def _in_full(self, written: int, said: list[str]) -> str:
         """The written word, or the heard one that it abbreviates."""
@@ -70,5 +87,5 @@ class Judge:
         )
 
 
-def _has_digits(word: str) -> bool:
-    return any(map(str.isdigit, word))
+def _digits(words: list[str]) -> str:
+    return "".join(filter(str.isdigit, "".join(words)))

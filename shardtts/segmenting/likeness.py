@@ -26,6 +26,7 @@ _FORMS = ("numbering", "numbering-verbose", "numbering-year", "ordinal", "ordina
 _ABBREVIATIONS = {
     "no": "number", "nos": "numbers", "etc": "et cetera", "&c": "et cetera", "lb": "pound", "lbs": "pounds",
     "oz": "ounces", "viz": "namely", "mrs": "missus", "ms": "miz", "vs": "versus",
+    "+": "plus", "=": "equals", "×": "times",
 }  # fmt: skip
 # Recognisers and speakers hardly tell these apart.
 _SAME_SOUNDS = str.maketrans({**dict.fromkeys("ˈˌːʲ- "), **dict.fromkeys("ɐʌᵻ", "ə"), "ɚ": "əɹ", "ɜ": "əɹ", "ɾ": "t"})
@@ -74,7 +75,9 @@ def _readings(words: Sequence[str], language: str) -> list[tuple[list[str], list
 
 @functools.lru_cache(maxsize=1 << 14)
 def _ways_to_say(word: str, language: str) -> tuple[str, ...]:
-    ways = [word, " ".join(spoken_words(word, language))]
+    ways = [word.replace("-", "−")]  # Only a minus is part of a word, and it must not pass for a hyphen.
+    if not word.startswith(("-", "−")):
+        ways.append(" ".join(spoken_words(word, language)))
     with suppress(Rejected):  # Too long to be a number that anyone says.
         ways.append(spell_numerals(word, language, lambda reason: None))
     if language == ENGLISH and word.casefold() in _ABBREVIATIONS:
@@ -90,7 +93,8 @@ def _whole_number(word: str) -> int | None:
     if _ROMAN.fullmatch(word):
         values = [_ROMAN_VALUES[letter] for letter in word]
         return sum(-value if value < after else value for value, after in itertools.pairwise([*values, 0]))
-    return int(word.replace(",", "")) if re.fullmatch(r"\d{1,3}(?:,\d{3}){1,3}|\d{1,12}", word) else None
+    digits = re.sub(r"[,\s](?=\d{3}\b)", "", word)
+    return int(digits) if re.fullmatch(r"\d{1,12}", digits) else None
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -14,6 +14,7 @@ from shardtts.segmenting.words import SENTENCE, Heard, Text
 _LONGEST_DIFFERENCE = 40  # Words. Between anchors that are further apart in the text, the reader has skipped.
 _LONGEST_MISHEARING = 10  # Words.
 _EASILY_MISSED_WORDS = 2
+_TOO_FEW_TO_ANCHOR = 2 * ANCHOR_WORDS - 1  # Words, of which one may be misheard.
 _RETAKE_FRAMES = 120 * FRAMES_PER_SECOND  # What is read again after longer than this was meant to be read twice.
 
 
@@ -30,7 +31,7 @@ def match_words(heard: Heard, text: Text, language: str, pauses: Container[int])
     """In order, with every heard word in one. `pauses` has the words that follow a pause."""
     matcher = _Matcher(heard, text, language, pauses)
     matches = [match for match in matcher.matches() if match.heard]
-    return _without_retakes(_doubting_near_gaps(matches, text), heard)
+    return _without_retakes(_doubting_near_edges(_doubting_near_gaps(matches, text), text), heard)
 
 
 class _Matcher:
@@ -40,6 +41,10 @@ class _Matcher:
         self._judge = Judge(heard, text, language)
 
     def matches(self) -> Iterator[Match]:
+        if len(self._written) <= _TOO_FEW_TO_ANCHOR:
+            whole = range(len(self._written))
+            yield from self._peeled(range(len(self._heard)), whole, whole, Drop.NOT_IN_TEXT)
+            return
         heard_end, written_end = 0, None
         for heard, written in self._anchored().items():
             yield from self._between(range(heard_end, heard), written_end, written)
@@ -130,6 +135,35 @@ def _doubting_near_gaps(matches: list[Match], text: Text) -> list[Match]:
             if text.ending(gap[-1]) != SENTENCE:
                 result[position + 1] = after._replace(drop=Drop.MISREAD)
     return result
+
+
+def _doubting_near_edges(matches: list[Match], text: Text) -> list[Match]:
+    """The same where the reader enters the text just after a sentence's start, or leaves it just before its end."""
+    result = list(matches)
+    for position, match in enumerate(matches):
+        if match.drop:
+            continue
+        before, after = matches[max(0, position - 1) : position], matches[position + 1 : position + 2]
+        first, last = match.written[0], match.written[-1]
+        enters = all(_are_apart(other, match) for other in before)
+        leaves = all(_are_apart(match, other) for other in after)
+        if (enters and _is_near_sentence_end(text, first - 1, -1)) or (leaves and _is_near_sentence_end(text, last, 1)):
+            result[position] = match._replace(drop=Drop.MISREAD)
+    return result
+
+
+def _are_apart(before: Match, after: Match) -> bool:
+    """A misreading stands for the words that it replaces, so it parts nothing."""
+    if before.written and after.written:
+        return before.written.stop != after.written.start
+    return Drop.NOT_IN_TEXT in (before.drop, after.drop)
+
+
+def _is_near_sentence_end(text: Text, word: int, direction: int) -> bool:
+    """Whether one ends within a few words, but not with this one."""
+    nearby = (word + direction * distance for distance in range(_EASILY_MISSED_WORDS + 1))
+    ends = [not 0 <= other < len(text) or text.ending(other) == SENTENCE for other in nearby]
+    return any(ends) and not ends[0]
 
 
 def _without_retakes(matches: list[Match], heard: Heard) -> list[Match]:

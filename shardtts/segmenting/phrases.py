@@ -18,7 +18,8 @@ _LEAST_OVERLAP_FRAMES = 10
 _TURN_ERROR_FRAMES = 30  # The model may hear the new voice this long after its first word has begun.
 _LONGEST_PAUSE_FRAMES = 250  # Inside a clip. Over a longer one, the model would not hear that the voice has changed.
 _UNHEARD_FRAMES = 45  # This much speech without a word means that the recogniser has left some out.
-_FRAMES_PER_LETTER = 25  # At most, in a word that is drawn out.
+_UNHEARD_LAST_FRAMES = 67  # After a phrase's last word, whose last letter is timed where it begins.
+_FRAMES_PER_WORD, _FRAMES_PER_LETTER = 90, 25  # Together, the most that a word is drawn out to.
 
 
 class Phrase(NamedTuple):
@@ -42,23 +43,26 @@ def spoken_frames(is_spoken: Array, starts: Array, ends: Array) -> Array:
 
 
 def find_phrases(
-    matches: Sequence[Match], pauses: Mapping[int, Pause], heard: Heard, text: Text, activity: Activity, quiet: Array
+    matches: Sequence[Match],
+    pauses: Mapping[int, Pause],
+    heard: Heard,
+    text: Text,
+    activity: Activity,
+    is_spoken: Array,
 ) -> list[Phrase]:
-    is_spoken = (activity.voices > 0) & ~quiet
-    unheard_before = spoken_frames(is_spoken, np.append(0, heard.ends), np.append(heard.starts, len(quiet)))
+    unheard_before = spoken_frames(is_spoken, np.append(0, heard.ends), np.append(heard.starts, len(is_spoken)))
     letters = np.diff(heard.text.spans)[:, 0]
-    is_stretched = (
-        spoken_frames(is_spoken, heard.starts, heard.ends) > 2 * _UNHEARD_FRAMES + _FRAMES_PER_LETTER * letters
-    )
+    longest = _FRAMES_PER_WORD + _FRAMES_PER_LETTER * letters
+    is_stretched = spoken_frames(is_spoken, heard.starts, heard.ends) > longest
     phrases: list[Phrase] = []
-    for own in _by_phrase(matches, pauses):
+    for own in _by_phrase(matches, pauses, text):
         first, end = own[0].heard.start, own[-1].heard.stop
         before, after = pauses[first], pauses[end]
         has_unheard = (
             is_stretched[first:end].any()
             or (unheard_before[first + 1 : end] >= _UNHEARD_FRAMES).any()
             or is_spoken[before.start_of_clip : heard.starts[first]].sum() >= _UNHEARD_FRAMES
-            or is_spoken[heard.ends[end - 1] : after.end_of_clip].sum() >= _UNHEARD_FRAMES + _UNHEARD_FRAMES // 2
+            or is_spoken[heard.ends[end - 1] : after.end_of_clip].sum() >= _UNHEARD_LAST_FRAMES
         )
         drop = _fault_of_voices(before, after, activity) or _fault_of_words(own)
         drop = drop or (Drop.UNCLEAR if has_unheard else None)
@@ -73,16 +77,19 @@ def find_phrases(
     return phrases
 
 
-def _by_phrase(matches: Sequence[Match], pauses: Mapping[int, Pause]) -> Iterator[list[Match]]:
-    """A pause inside one match parts nothing, as its place in the text is not known."""
+def _by_phrase(matches: Sequence[Match], pauses: Mapping[int, Pause], text: Text) -> Iterator[list[Match]]:
+    """A pause inside one match parts nothing, as its place in the text is not known. Nor does one at a hyphen."""
     own: list[Match] = []
     for match in matches:
         pieces = [match._replace(heard=range(word, word + 1)) for word in match.heard] if match.drop else [match]
         for piece in pieces:
             own.append(piece)
-            if piece.heard.stop in pauses:
+            is_at_hyphen = bool(piece.written) and text.marks_after(piece.written[-1]) == "-"
+            if piece.heard.stop in pauses and not is_at_hyphen:
                 yield own
                 own = []
+    if own:
+        yield own
 
 
 def _fault_of_words(matches: list[Match]) -> Drop | None:

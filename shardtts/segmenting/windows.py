@@ -8,6 +8,7 @@ from shardtts.segmenting.activity import FRAMES_PER_SECOND, Activity, Span, runs
 _MARGIN_FRAMES = 30
 _LONGEST_GAP_FRAMES = 3 * FRAMES_PER_SECOND  # Whisper invents words over a longer one.
 _PAUSE_FRAMES = 30  # Cuts go where this long a stretch is quietest.
+_VOICE_DB = 20.0  # So soft speech counts as louder than a noisy pause.
 
 
 def speech_windows(activity: Activity, max_seconds: float) -> list[Span]:
@@ -29,5 +30,5 @@ def speech_windows(activity: Activity, max_seconds: float) -> list[Span]:
 
 
 def _quietest(levels: Array, voices: Array) -> int:
-    loudness = levels + 20.0 * (voices > 0)
+    loudness = levels + _VOICE_DB * (voices > 0)
     return int(np.convolve(loudness, np.ones(_PAUSE_FRAMES), "valid").argmin()) + _PAUSE_FRAMES // 2

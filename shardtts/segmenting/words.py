@@ -10,16 +10,41 @@ import regex
 
 from shardtts.format.members import Array
 from shardtts.segmenting.activity import FRAMES_PER_SECOND, Span
+from shardtts.text.languages import ENGLISH
 from shardtts.text.mandarin import toneless_syllables
+from shardtts.text.quantities import SCALE
 
 # Scripts without spaces count a character as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
+_LETTER = rf"(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}\p{{N}}])"
 _WORD = regex.compile(
-    rf"(?=\p{{L}}){_UNSPACED}\p{{M}}*|&c?"
-    rf"|\p{{Sc}}?(?:(?!{_UNSPACED})[\p{{L}}\p{{M}}\p{{N}}]|(?<=\p{{L}})['’](?=\p{{L}})|(?<=\d)[.,:](?=\d))+%?"
+    rf"""
+      (?=\p{{L}}){_UNSPACED}\p{{M}}*
+    | &c?
+    | (?<=\d[ ]?)[+=×](?=[ ]?\d)                              # A sign that is said.
+    | \p{{Sc}}\d[\d.,]*(?<=\d){SCALE}                         # $5 million, which is said in another order.
+    | (?:(?<=[\s(])[-−](?=\d))? \p{{Sc}}?                     # -5 and $5
+      (?:\d{{1,3}}(?:[ \xa0\u202f]\d{{3}})+(?!\d) | {_LETTER})  # 10 000
+      (?:{_LETTER} | (?<=\p{{L}})['’\u200c\u200d](?=\p{{L}}) | (?<=\d)[.,:](?=\d))*
+      (?:(?<=\d)[ \xa0\u202f]?(?:[%\p{{Sc}}](?!\d)|°[CF]\b|°))?  # 5 %, 5€ and 20°C
+    """,
+    regex.VERBOSE,
 )
-# Between two words, these belong to the first: all up to a space, and the marks that French sets apart.
-_AFTER_A_WORD = regex.compile(r"(?:[^\s\p{Ps}\p{Pi}¿¡]|[“‘«](?=\s)| +[?!;:]| +[»”](?=\s))*")
+_AFTER_A_WORD = regex.compile(
+    r"""
+    (?:[ ](?:[—–]|--)(?=\s))?                       # A dash between spaces.
+    (?:
+        (?!(?<=[-—–])["']\Z)[^\s\p{Ps}\p{Pi}¿¡]     # All up to a space, unless it opens something.
+      | [“‘«](?=\s)                                 # These close a quote in German.
+      | [ ]+(?:[?!;:.,…]|[»”](?=\s))                # French sets its marks apart.
+    )*
+    """,
+    regex.VERBOSE,
+)
+# Russian stress, the vowels of Hebrew and Arabic, and joiners. A book may have them, and a recogniser does not.
+_READING_AIDS = regex.compile(
+    r"(?<=\p{Cyrillic})[\u0300\u0301\u0308]|(?<=[\p{Hebrew}\p{Arabic}])\p{Mn}+|['’\u0640\u200c\u200d]"
+)
 _SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}|…|\n\n")
 _CLAUSE_END = regex.compile(r"[\p{Terminal_Punctuation}—–()]|--")
 _ABBREVIATION = regex.compile(r"\p{Lu}|Mrs?|Ms|Dr|St|Prof|Capt|Gen|Col|Rev|No|Nr|Mme|Mlle|vs")
@@ -33,6 +58,8 @@ class Text:
     def __init__(self, content: str) -> None:
         self.content = content
         self.spans: Array = np.fromiter((word.span() for word in _WORD.finditer(content)), np.dtype((np.int64, 2)))
+        self._has_capitals = not content.islower()
+        self._keys: dict[str, list[str]] = {}
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -41,7 +68,9 @@ class Text:
         return self.content[slice(*self.spans[position])]
 
     def keys(self, language: str) -> list[str]:
-        return [word_key(self.word(position), language) for position in range(len(self))]
+        if language not in self._keys:
+            self._keys[language] = [word_key(self.word(position), language) for position in range(len(self))]
+        return self._keys[language]
 
     def marks_after(self, position: int) -> str:
         end = self.spans[position + 1, 0] if position + 1 < len(self) else None
@@ -50,12 +79,12 @@ class Text:
     def ending(self, position: int) -> int:
         """`SENTENCE`, `CLAUSE`, `LINE` or `NO_MARK`."""
         marks = self.marks_after(position)
-        if position + 1 == len(self) or "\n\n" in marks:
+        if position + 1 == len(self) or "\n\n" in marks or self._is_speakers_name(position):
             return SENTENCE
         if marks.rstrip() == "." and _ABBREVIATION.fullmatch(self.word(position)):
             return NO_MARK
         if _SENTENCE_END.search(marks):
-            return CLAUSE if self.word(position + 1)[0].islower() and not self.content.islower() else SENTENCE
+            return CLAUSE if self.word(position + 1)[0].islower() and self._has_capitals else SENTENCE
         if _CLAUSE_END.search(marks):
             return CLAUSE
         return LINE if "\n" in marks else NO_MARK
@@ -65,6 +94,11 @@ class Text:
         start = self._end_of(first - 1) if first else 0
         before = self.content[start : self.spans[first, 0]].rpartition("\n")[2]  # Not a row of stars above it.
         return " ".join((before + self.content[self.spans[first, 0] : self._end_of(end - 1)]).split())
+
+    def _is_speakers_name(self, position: int) -> bool:
+        """As in a play or an interview."""
+        starts_line = position == 0 or self.marks_after(position - 1).endswith("\n")
+        return starts_line and self.word(position)[0].isupper() and self.marks_after(position).rstrip() == ":"
 
     def _end_of(self, position: int) -> int:
         marks = _AFTER_A_WORD.match(self.marks_after(position))
@@ -77,8 +111,8 @@ def word_key(word: str, language: str) -> str:
     """Equal for spellings that cannot be heard apart, as far as that is quick to tell."""
     if language == "zh":  # Whisper writes simplified or traditional characters as it pleases.
         word = "".join(toneless_syllables(word))
-    key = regex.sub("['’]", "", unicodedata.normalize("NFKC", word).casefold())
-    return regex.sub(r"\p{Mn}", "", unicodedata.normalize("NFD", key)) if language == "en" else key
+    key = _READING_AIDS.sub("", unicodedata.normalize("NFKD", word).casefold())
+    return regex.sub(r"\p{Mn}", "", key) if language == ENGLISH else unicodedata.normalize("NFC", key)
 
 
 class Heard(NamedTuple):
@@ -103,4 +137,5 @@ def heard_in(windows: Sequence[Span], outputs: Iterable[Array]) -> Heard:
         texts.append(text.content)
         columns.append(words)
     starts, ends, confidences = np.concatenate(columns).T
-    return Heard(Text(" ".join(texts)), starts.astype(int), ends.astype(int), confidences)
+    # With one space, the numbers at the ends of two windows could be taken for one.
+    return Heard(Text("  ".join(texts)), starts.astype(int), ends.astype(int), confidences)

@@ -8,6 +8,8 @@ import pytest
 
 from shardtts.audio.dsp.timing import monotonic_path
 from shardtts.segmenting.activity import Activity
+from shardtts.segmenting.books import from_plain
+from shardtts.segmenting.characters import tidy
 from shardtts.segmenting.drops import Drop
 from shardtts.segmenting.pauses import ROUGH
 from shardtts.segmenting.windows import speech_windows
@@ -85,6 +87,11 @@ def test_a_misreading_costs_its_own_phrase(said):
         ("Henry VIII, on May 5", "henry the eighth on may fifth"),
         ("No. 7 & Gov. Lee, etc.", "number seven and governor lee et cetera"),
         ("the Manhattoes of Corlears", "the manhattos of courliers"),
+        ("-5 or 20°C", "minus five or twenty degrees celsius"),
+        ("10 000 men and 5 % more", "ten thousand men and five percent more"),
+        ("$5 million or 5€", "five million dollars or five euros"),
+        ("1914–1918", "nineteen fourteen to nineteen eighteen"),
+        ("2 + 2 = 4", "two plus two equals four"),
         ("to-morrow, any one", "tomorrow anyone"),
         ("a good friend", "a ~could friend"),
     ],
@@ -95,10 +102,63 @@ def test_another_spelling_or_a_mishearing_does_not_cost_the_clip(written, said):
     assert " ".join(clips_of(script, f"{SENTENCES[0]} {sentence} {SENTENCES[2]}")).count(sentence) == 1
 
 
-def test_a_wrong_number_or_a_wrong_word_beside_a_name_is_a_misreading():
-    for written, said in [("1465", "fourteen sixty nine"), ("Sweynheim Pannartz ended", "swainhime panarts began")]:
-        script = f"{SAID[0]} | he wrote about {said} in his diary"
-        assert drops_of(script, f"{SENTENCES[0]} He wrote about {written} in his diary.") == [Drop.MISREAD]
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("1465", "fourteen sixty nine"),
+        ("1465", "fourteen sixty ~nine"),
+        ("1465", "~1466"),
+        ("-5", "five"),
+        ("Sweynheim Pannartz ended", "swainhime panarts began"),
+    ],
+)
+def test_a_wrong_number_or_a_wrong_word_beside_a_name_is_a_misreading(written, said):
+    script = f"{SAID[0]} | he wrote about {said} in his diary"
+    assert drops_of(script, f"{SENTENCES[0]} He wrote about {written} in his diary.") == [Drop.MISREAD]
+
+
+@pytest.mark.parametrize("credits", ["", "read by a volunteer |"])
+def test_a_word_that_went_unheard_where_the_reading_starts_or_ends_costs_its_phrase(credits):
+    assert clips_of(f"{credits} waved said the old pilot | {SAID[2]} | {credits}", BOOK) == [SENTENCES[2]]
+    assert clips_of(f"{SAID[0]} | nobody waved said the old | {credits}", BOOK) == [SENTENCES[0]]
+
+
+def test_a_speakers_name_that_was_not_read_costs_nothing():
+    assert clips_of(reading(0, 2), f"ANNA: {SENTENCES[0]}\nBen: {SENTENCES[2]}") == [SENTENCES[0], SENTENCES[2]]
+
+
+def test_a_text_of_a_word_or_two_is_found():
+    assert clips_of("good morning", "Good morning!") == ["Good morning!"]
+    assert drops_of("good night", "Hello there!") == [Drop.NOT_IN_TEXT]
+
+
+def test_no_cut_is_made_at_a_hyphen():
+    assert clips_of("he was a well | to do man", "He was a well-to-do man.", bounds=(1, 2.5)) == []
+
+
+@pytest.mark.parametrize(
+    "clips",
+    [
+        ("He said to me—", '"Go home right now."'),
+        ("He said to me — ", "go home right now."),
+        ("He said to me . . . ", "go home right now."),
+    ],
+)
+def test_dashes_and_dots_end_a_clip_and_a_quote_opens_the_next(clips):
+    assert clips_of("he said to me | go home right now", "".join(clips), bounds=(1, 3)) == [clips[0].strip(), clips[1]]
+
+
+@pytest.mark.parametrize(
+    ("language", "written", "said"),
+    [("ru", "Он по́мнил всё.", "он помнил все"), ("ar", "ذَهَبَ الوَلَدُ", "ذهب الولد"), ("he", "הַיֶּלֶד הָלַךְ", "הילד הלך")],
+)
+def test_reading_aids_do_not_hide_a_passage(language, written, said):
+    assert Text(written).keys(language) == Text(said).keys(language)
+
+
+def test_the_signs_of_notes_are_in_no_clip():
+    book = from_plain("He went home¹ and slept.² * * * He woke* up.†\n\nIt was 5 km² of d*mn mud.")
+    assert tidy(book) == "He went home and slept. He woke up.\n\nIt was 5 km² of d*mn mud."
 
 
 def test_cuts_are_at_sentences_then_clauses_and_are_not_greedy():
