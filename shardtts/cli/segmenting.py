@@ -28,10 +28,10 @@ def segment(recordings: str, corpus: str, **options: Any) -> None:
 
     result = segment(recordings, corpus, **options, progress=True)
     total = result.seconds + sum(result.dropped.values())
-    without_pauses = total - result.dropped.get(Drop.PAUSE, 0.0)
-    share = f", {result.seconds / without_pauses:.0%} if the pauses between them do not count" if result.clips else ""
-    print(f"\n{counted(result.clips, 'clip')} with {format_duration(result.seconds)}", end=" ")
-    print(f"of {format_duration(total)}: {result.seconds / total:.0%}{share}")
+    print(f"\n{counted(result.clips, 'clip')} with {format_duration(result.seconds)} of {format_duration(total)}")
+    if result.clips:
+        without_pauses = total - result.dropped.get(Drop.PAUSE, 0.0)
+        print(f"that is {result.seconds / total:.0%}, or {result.seconds / without_pauses:.0%} without the pauses")
     _print_seconds("dropped", result.dropped)
     _print_seconds("speakers", dict(list(result.speakers.items())[:_SPEAKERS_SHOWN]))
     if len(result.speakers) > _SPEAKERS_SHOWN:

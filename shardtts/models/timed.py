@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 from shardtts.audio.dsp.timing import monotonic_path
 from shardtts.audio.pcm import Samples
-from shardtts.errors import UsageError
+from shardtts.errors import Rejected, UsageError
 from shardtts.format.members import Array
 from shardtts.models.ctc import Ctc
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import quietly
+from shardtts.models.running import utf8_tensor
 from shardtts.models.whisper import Whisper
+from shardtts.text.languages import ENGLISH
 
 Piece = tuple[bytes, float, float, float]  # Some UTF-8, its start and end in seconds, and its probability.
 
@@ -64,8 +66,12 @@ class TimedWhisper(Whisper):
 
     def forward(self, inputs: list[tuple[Samples, str, Array]]) -> list[Tensor]:  # type: ignore[override]
         (language,) = {language for _, language, _ in inputs}
+        try:
+            token = self.language_token(language)
+        except Rejected:  # One that was detected is known, so this one was named, for every recording.
+            raise UsageError(f"this Whisper does not know {language!r}; name another with --whisper_model") from None
         encoded = self.encode([clip for clip, _, _ in inputs])
-        rows = self.generate(encoded, self.language_token(language))
+        rows = self.generate(encoded, token)
         return [
             _by_byte(self._pieces(ids, states[None], np.flatnonzero(is_speech)))
             for ids, states, (_, _, is_speech) in zip(rows, encoded.last_hidden_state, inputs, strict=True)
@@ -123,6 +129,8 @@ class LanguageDetector(Whisper):
     """UTF-8: the code of the language that a clip of at most 30 s is in."""
 
     def forward(self, clips: list[Samples]) -> list[Tensor]:  # type: ignore[override]
+        if not self.model.generation_config.is_multilingual:
+            return [utf8_tensor(ENGLISH) for _ in clips]
         with quietly():
             ids = self.model.detect_language(encoder_outputs=self.encode(clips))
-        return [torch.tensor(list(token.strip("<|>").encode())) for token in self.tokenizer.convert_ids_to_tokens(ids)]
+        return [utf8_tensor(token.strip("<|>")) for token in self.tokenizer.convert_ids_to_tokens(ids)]

@@ -17,7 +17,7 @@ from shardtts.format.members import Array
 from shardtts.models.files import File
 from shardtts.segmenting.activity import FRAMES_PER_SECOND, STEP_FRAMES, Activity, Span, quiet_frames
 from shardtts.segmenting.memory import Memory
-from shardtts.segmenting.recognisers import CtcWords, SpokenLanguage, WhisperWords
+from shardtts.segmenting.recognisers import CtcWords, SpokenLanguage, WhisperRecogniser, WhisperWords
 from shardtts.segmenting.windows import speech_windows
 from shardtts.segmenting.words import Heard, heard_in
 from shardtts.segmenting.worker import Submit, Worker
@@ -30,6 +30,7 @@ _ACTIVITY_FRAMES = 12 * STEP_FRAMES
 _CTC_WINDOW_SECONDS = 12  # Attention costs the square of the length, and longer windows are heard no better.
 _WHISPER_WINDOW_SECONDS = 29.5
 _LANGUAGE_WINDOWS = 3
+_ACTIVITY_SHARE, _RECOGNITION_SHARE = 0.1, 0.85  # Roughly, of the work on a recording.
 
 
 class Crew(NamedTuple):
@@ -41,42 +42,52 @@ class Crew(NamedTuple):
     batch_seconds: float
 
 
-class Listener:
-    """Of one recording. `advance` is told of the frames that the slow step, recognition, has passed."""
+class Task(NamedTuple):
+    deciding: object  # All that decides its result, besides the recording.
+    function: Callable[..., Any]  # Of a worker, the recording's path, and the arguments.
+    arguments: tuple[Any, ...]
 
-    def __init__(self, path: Path, name: str, crew: Crew, advance: Callable[[int], None] = lambda frames: None) -> None:
+
+class Listener:
+    """Of one recording. `reach` is told how much of it is done, in frames."""
+
+    def __init__(self, path: Path, name: str, crew: Crew, reach: Callable[[float], None] = lambda frames: None) -> None:
         with explain_os_errors("read", path):
             status = path.stat()
         self.identity = fingerprint(LISTENING_VERSION, name, status.st_size, status.st_mtime_ns)
         self._path = path
         self._crew = crew
-        self._advance = advance
+        self._reach = reach
+        self._done_frames = 0.0
 
     def seconds(self) -> float:
-        return float(next(self.results([("seconds", Worker.seconds, ())])))
+        return float(next(self.results([Task("seconds", Worker.seconds, ())])))
 
     def activity(self, weights: File) -> Activity:
         frames = math.floor(self.seconds() * FRAMES_PER_SECOND)
         whole_steps = max(1, math.ceil(frames / STEP_FRAMES)) * STEP_FRAMES
-        spans = itertools.pairwise([*range(0, whole_steps, _ACTIVITY_FRAMES), whole_steps])
-        blocks = self.results(((weights.checksum, span), Worker.activity, (span, weights)) for span in spans)
+        spans = list(itertools.pairwise([*range(0, whole_steps, _ACTIVITY_FRAMES), whole_steps]))
+        tasks = (Task((weights.checksum, span), Worker.activity, (span, weights)) for span in spans)
+        blocks = self._advancing(spans, self.results(tasks), _ACTIVITY_SHARE)
         return Activity(*(np.concatenate(arrays)[:frames] for arrays in zip(*blocks, strict=True)))
 
-    def language(self, detector: SpokenLanguage, activity: Activity) -> str | None:
-        """By a vote of the longest windows, which leaves out credits in another. None if nobody speaks."""
+    def language(self, detector: SpokenLanguage, activity: Activity) -> str:
+        """By a vote of the longest windows, which leaves out credits in another. Somebody must speak."""
         windows = speech_windows(activity, _WHISPER_WINDOW_SECONDS)
         longest = sorted(windows, key=lambda window: window[0] - window[1])[:_LANGUAGE_WINDOWS]
         votes = Counter(map(heard_text, self.outputs(detector, longest)))
-        return votes.most_common(1)[0][0] if votes else None
+        return votes.most_common(1)[0][0]
 
-    def ctc_words(self, recogniser: CtcWords, activity: Activity) -> Heard:
+    def ctc_words(self, recogniser: CtcWords, activity: Activity, passes: int) -> Heard:
+        """`passes` is how many recognisers hear the recording in all."""
         windows = speech_windows(activity, _CTC_WINDOW_SECONDS)
-        return heard_in(windows, self._advancing(windows, self.outputs(recogniser, windows)))
+        outputs = self.outputs(recogniser, windows)
+        return heard_in(windows, self._advancing(windows, outputs, _RECOGNITION_SHARE / passes))
 
-    def whisper_words(self, recogniser: WhisperWords, activity: Activity, language: str) -> Heard:
+    def whisper_words(self, recogniser: WhisperWords, activity: Activity, language: str, passes: int) -> Heard:
         windows, is_spoken = speech_windows(activity, _WHISPER_WINDOW_SECONDS), ~quiet_frames(activity)
         outputs = self.outputs(recogniser, windows, lambda window: (language, is_spoken[slice(*window, 2)]), language)
-        return heard_in(windows, self._advancing(windows, outputs))
+        return heard_in(windows, self._advancing(windows, outputs, _RECOGNITION_SHARE / passes))
 
     def outputs(
         self,
@@ -87,43 +98,49 @@ class Listener:
     ) -> Iterator[Array]:
         """The field's value for each span. `variant` tells apart the results of different `extras`."""
         model = (type(field).__name__, field.version, field.environment(), variant)
+        padded_seconds = _WHISPER_WINDOW_SECONDS if isinstance(field, WhisperRecogniser) else 0
         tasks = (
-            ((model, batch), Worker.outputs, (field, batch, list(map(extras, batch)))) for batch in self._batches(spans)
+            Task((model, batch), Worker.outputs, (field, batch, list(map(extras, batch))))
+            for batch in batches_of(spans, self._crew.batch_seconds, padded_seconds)
         )
         return itertools.chain.from_iterable(self.results(tasks))
 
-    def results(self, tasks: Iterable[tuple[object, Callable[..., Any], tuple[Any, ...]]]) -> Iterator[Any]:
-        """In order. A task has what decides its result, a function of a worker and the path, and more arguments."""
-        started = (self._start(*task) for task in tasks)
+    def results(self, tasks: Iterable[Task]) -> Iterator[Any]:
+        """In order, with the next few under way."""
+        started = map(self._start, tasks)
         queue = deque(itertools.islice(started, self._crew.tasks_ahead))
         while queue:
-            key, pending = queue.popleft()
-            if isinstance(pending, Future):
-                self._crew.memory.put(key, pending := pending.result())
-            yield pending
+            key, result = queue.popleft()
+            if isinstance(result, Future):
+                result = result.result()
+                self._crew.memory.put(key, result)
+            yield result
             queue.extend(itertools.islice(started, 1))
 
-    def _start(self, deciding: object, function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[str, Any]:
+    def _start(self, task: Task) -> tuple[str, Any]:
         """The key, and the result or its future."""
-        key = fingerprint(self.identity, deciding)
+        key = fingerprint(self.identity, task.deciding)
         known = self._crew.memory.get(key)
-        return key, self._crew.submit(function, self._path, *arguments) if known is None else known
+        return key, self._crew.submit(task.function, self._path, *task.arguments) if known is None else known
 
-    def _batches(self, spans: Sequence[Span]) -> Iterator[list[Span]]:
-        batch: list[Span] = []
-        frames = 0
-        for start, end in spans:
-            if batch and frames + end - start > self._crew.batch_seconds * FRAMES_PER_SECOND:
-                yield batch
-                batch, frames = [], 0
-            batch.append((start, end))
-            frames += end - start
-        if batch:
+    def _advancing(self, spans: Sequence[Span], results: Iterable[Any], share: float) -> Iterator[Any]:
+        earlier = self._done_frames
+        for (_, end), result in zip(spans, results, strict=True):
+            self._done_frames = earlier + share * end
+            self._reach(self._done_frames)
+            yield result
+
+
+def batches_of(spans: Sequence[Span], batch_seconds: float, padded_seconds: float) -> Iterator[list[Span]]:
+    """A shorter span takes as much memory as one of `padded_seconds`."""
+    batch: list[Span] = []
+    total = 0.0
+    for start, end in spans:
+        seconds = max(padded_seconds, (end - start) / FRAMES_PER_SECOND)
+        if batch and total + seconds > batch_seconds:
             yield batch
-
-    def _advancing(self, windows: Sequence[Span], outputs: Iterable[Array]) -> Iterator[Array]:
-        passed = 0
-        for (_, end), output in zip(windows, outputs, strict=True):
-            self._advance(end - passed)
-            passed = end
-            yield output
+            batch, total = [], 0.0
+        batch.append((start, end))
+        total += seconds
+    if batch:
+        yield batch

@@ -7,14 +7,13 @@ from typing import TypeVar
 from shardtts.audio.dsp.stft import Stft
 from shardtts.errors import require
 from shardtts.fields.batched import Batched
-from shardtts.fields.builtin.pretrained import SPEECH_MODELS
 from shardtts.fields.builtin.voice import voice_field
 from shardtts.models.activity import RATE
 from shardtts.segmenting.options import DEFAULT_WHISPER, SegmentOptions
-from shardtts.segmenting.recognisers import ENGLISH_CTC, CtcWords, SpokenLanguage, WhisperWords
+from shardtts.segmenting.recognisers import ENGLISH_CTC, CtcWords, Recogniser, SpokenLanguage, WhisperWords
 from shardtts.text.languages import ENGLISH
 
-Recogniser = TypeVar("Recogniser", CtcWords, SpokenLanguage, WhisperWords)
+Found = TypeVar("Found", bound=Recogniser)
 
 _ONE_DOWNLOAD_AT_A_TIME = threading.Lock()
 
@@ -27,32 +26,32 @@ class Models:
         """A mistyped name should not cost the wait for its first use."""
         self.voice_field.check(RATE, Stft())
         if self.options.ctc_model is not None:
-            self.ctc.check(RATE, Stft())
+            _ = self.ctc
         if self.options.whisper_model != DEFAULT_WHISPER:
-            self.whisper.check(RATE, Stft())
+            _ = self.whisper
 
     def ctc_for(self, language: str) -> CtcWords | None:
         return self.ctc if self.options.ctc_model or language == ENGLISH else None
 
     @cached_property
     def ctc(self) -> CtcWords:
-        return _found(CtcWords(model=self.options.ctc_model or ENGLISH_CTC), "ctc_model", SPEECH_MODELS)
+        return _found(CtcWords(model=self.options.ctc_model or ENGLISH_CTC), "ctc_model")
 
     @cached_property
     def whisper(self) -> WhisperWords:
-        return _found(WhisperWords(model=self.options.whisper_model), "whisper_model", ("whisper",))
+        return _found(WhisperWords(model=self.options.whisper_model), "whisper_model")
 
     @cached_property
     def detector(self) -> SpokenLanguage:
-        return _found(SpokenLanguage(model=self.options.whisper_model), "whisper_model", ("whisper",))
+        return _found(SpokenLanguage(model=self.options.whisper_model), "whisper_model")
 
     @cached_property
     def voice_field(self) -> Batched:
         return voice_field(self.options.speaker_model)
 
 
-def _found(recogniser: Recogniser, flag: str, kinds: tuple[str, ...]) -> Recogniser:
+def _found(recogniser: Found, flag: str) -> Found:
     with _ONE_DOWNLOAD_AT_A_TIME:
-        kind = recogniser.files.model_type
+        kind, kinds = recogniser.files.model_type, recogniser.model_types
     require(kind in kinds, flag, recogniser.model, f"a model of the type {' or '.join(kinds)}, and not {kind!r}")
     return recogniser

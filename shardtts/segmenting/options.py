@@ -19,6 +19,7 @@ class SegmentOptions:
         max_seconds: The length of the longest clip.
         language: A code such as en. By default each recording's is detected.
         text: One book or subtitle file for all the recordings.
+        transcribe: Use no text, even where there is one.
         encoding: That of texts that are not in UTF-8 or UTF-16.
         voice: A file in which one person speaks. Only that person's clips are kept.
         num_speakers: How many people speak in all. By default that is found out.
@@ -34,6 +35,7 @@ class SegmentOptions:
     max_seconds: float = 15.0
     language: str | None = None
     text: str | os.PathLike[str] | None = None
+    transcribe: bool = False
     encoding: str | None = None
     voice: str | os.PathLike[str] | None = None
     num_speakers: int | None = None
@@ -49,6 +51,7 @@ class SegmentOptions:
         require(shortest >= _SHORTEST_CLIP_SECONDS, "min_seconds", shortest, f"{_SHORTEST_CLIP_SECONDS} or more")
         rule = f"above min_seconds, and at most {_LONGEST_CLIP_SECONDS}"
         require(shortest < longest <= _LONGEST_CLIP_SECONDS, "max_seconds", longest, rule)
+        require(self.text is None or not self.transcribe, "text", self.text, "left out with transcribe")
         require(count is None or count > 0, "num_speakers", count, "1 or more")
         require(count is None or self.voice is None, "num_speakers", count, "left out with a voice")
         require(self.voice is None or os.path.isfile(self.voice), "voice", self.voice, "an audio file")

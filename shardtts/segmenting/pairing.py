@@ -38,7 +38,13 @@ class Recording(NamedTuple):
 
 
 def find_recordings(
-    path: Path, text: Path | None, corpus: Path, notify: Callable[[str], None], language: str | None = None
+    path: Path,
+    text: Path | None,
+    corpus: Path,
+    notify: Callable[[str], None],
+    language: str | None = None,
+    *,
+    with_texts: bool = True,
 ) -> list[Recording]:
     """In natural order. `notify` hears of the files that look like audio or text and are not used.
 
@@ -59,11 +65,13 @@ def find_recordings(
         raise CorpusError(f"there is no audio or video file in {path}")
     audio.sort(key=lambda file: [natural_key(part) for part in file.with_suffix("").parts])
 
-    shelves = {folder.path: _Shelf(folder, path) for folder in folders}
-    recordings = [
-        Recording(file, _name_of(file.relative_to(root)), text or _text_of(file, shelves, language)) for file in audio
-    ]
+    recordings = [Recording(file, _name_of(file.relative_to(root)), None) for file in audio]
     _require_distinct_names(recordings)
+    if not with_texts:
+        return recordings
+
+    shelves = {folder.path: _Shelf(folder, path) for folder in folders}
+    recordings = [each._replace(text=text or _text_of(each.path, shelves, language)) for each in recordings]
     if path.is_dir():
         texts = [folder.path / name for folder in folders for name in folder.files if _looks_like_text(name)]
     else:  # The other texts in its folder are for other recordings.
@@ -185,7 +193,7 @@ def _text_of(audio: Path, shelves: dict[Path, _Shelf], language: str | None) -> 
         if len(books) > 1:
             raise CorpusError(
                 f"the text of {audio} could be any of {some(books)}; name it with --text, "
-                "give it the recording's name, or move the others away"
+                "give it the recording's name, or use none with --transcribe"
             )
         if books:
             return books[0]

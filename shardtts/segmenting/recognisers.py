@@ -1,10 +1,10 @@
 """The models that listen to a recording. They are unregistered fields, so they load and run as the model fields do."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from shardtts.audio.pcm import Samples
 from shardtts.fields.batched import Steps
-from shardtts.fields.builtin.heard import Heard
+from shardtts.fields.builtin.pretrained import SPEECH_MODELS, FromSpeechModel
 from shardtts.format.members import Array
 from shardtts.reasons import Warn
 
@@ -14,33 +14,44 @@ if TYPE_CHECKING:
 ENGLISH_CTC = "facebook/wav2vec2-base-960h"
 
 
-class CtcWords(Heard):
+class Recogniser(FromSpeechModel):
+    with_text: ClassVar[bool] = True
+    model_types: ClassVar[tuple[str, ...]]
+
+
+class CtcWords(Recogniser):
     """(4, bytes), as `models.timed` gives them."""
+
+    model_types = SPEECH_MODELS
 
     def load(self, device: str) -> "Model":
         from shardtts.models.timed import TimedCtc
 
         return TimedCtc(self.files, self.rate)
 
-    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:  # type: ignore[override]
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:
         return (yield self.waveform(audio, sample_rate, warn))
 
 
-class WhisperWords(Heard):
-    """The same. `is_spoken` has an entry for each 20 ms."""
+class WhisperRecogniser(Recogniser):
+    """It pads every stretch to 30 s."""
+
+    model_types = ("whisper",)
+
+
+class WhisperWords(WhisperRecogniser):
+    """(4, bytes), as `models.timed` gives them. `is_spoken` has an entry for each 20 ms."""
 
     def load(self, device: str) -> "Model":
         from shardtts.models.timed import TimedWhisper
 
         return TimedWhisper(self.files, self.batch_seconds)
 
-    def steps(  # type: ignore[override]
-        self, audio: Samples, sample_rate: int, warn: Warn, language: str, is_spoken: Array
-    ) -> Steps:
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn, language: str, is_spoken: Array) -> Steps:
         return (yield audio, language, is_spoken)
 
 
-class SpokenLanguage(Heard):
+class SpokenLanguage(WhisperRecogniser):
     """(bytes,): its code."""
 
     def load(self, device: str) -> "Model":
@@ -48,5 +59,5 @@ class SpokenLanguage(Heard):
 
         return LanguageDetector(self.files, self.batch_seconds)
 
-    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:  # type: ignore[override]
+    def steps(self, audio: Samples, sample_rate: int, warn: Warn) -> Steps:
         return (yield audio)

@@ -1,7 +1,9 @@
 """One recording, from its file and its text to its clips and their voices."""
 
 import dataclasses
+import functools
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,18 +14,19 @@ from shardtts.segmenting.activity import Activity
 from shardtts.segmenting.cuts import Bounds
 from shardtts.segmenting.cutting import CUTTING_VERSION, Stretch, cut_recording
 from shardtts.segmenting.drops import Drop
-from shardtts.segmenting.listening import Listener
+from shardtts.segmenting.listening import Listener, Task
 from shardtts.segmenting.models import Models
 from shardtts.segmenting.pairing import Recording
 from shardtts.segmenting.pauses import EXACT, ROUGH, Precision
-from shardtts.segmenting.texts import read_text
 from shardtts.segmenting.words import Heard, Text
 from shardtts.segmenting.worker import Worker
 from shardtts.text.languages import ENGLISH, UNDETERMINED, base_language
 
 _ENGLISH_WORDS = re.compile(r"\b(?:the|and|of|that|with|you|it|this|but|have)\b", re.IGNORECASE)
 _ENGLISH_SHARE = 0.07  # Of its words, English has about twice as many of those, and other languages hardly any.
-_LEAST_SHARE_IN_TEXT = 0.1  # Of the speech.
+_LEAST_SHARE_IN_TEXT = 0.1  # Of the speech that could be compared with it.
+
+_text_of = functools.lru_cache(maxsize=1)(Text)  # A worker cuts one chapter after another from the same book.
 
 
 class Segmented(NamedTuple):
@@ -51,7 +54,7 @@ class _Cutting:
     bounds: Bounds
 
     def __call__(self, worker: Worker, path: Path) -> list[Stretch]:
-        text = None if self.text is None else Text(self.text)
+        text = None if self.text is None else _text_of(self.text)
         return cut_recording(self.activity, self.heard, text, self.language, self.precision, self.bounds)
 
     def deciding(self) -> list[Any]:
@@ -60,21 +63,26 @@ class _Cutting:
         return [CUTTING_VERSION, [fingerprint(array.tobytes()) for array in arrays], texts, self.precision, self.bounds]
 
 
-def segment_recording(recording: Recording, listener: Listener, models: Models, activity_weights: File) -> Segmented:
-    """Raises `CorpusError` if its audio or its text cannot be used."""
+def segment_recording(
+    recording: Recording, text: str | None, listener: Listener, models: Models, activity_weights: File
+) -> Segmented:
+    """Raises `CorpusError` if its audio cannot be used."""
     options = models.options
-    text = None if recording.text is None else read_text(recording.text, options.encoding)
     activity = listener.activity(activity_weights)
+    if not activity.voices.any():
+        silence = Stretch(0, len(activity.voices), Drop.PAUSE)
+        return Segmented(recording, listener.seconds(), UNDETERMINED, [silence], [], has_exact_cuts=True)
     language = options.language or _language(text, listener, activity, models)
     base = base_language(language)
     if ctc := models.ctc_for(base):
-        heard, precision = listener.ctc_words(ctc, activity), EXACT
+        passes = 2 if text is None else 1
+        heard, precision = listener.ctc_words(ctc, activity, passes), EXACT
         if text is None:  # Whisper spells and punctuates better. The CTC model then checks it as it would a book.
-            text = listener.whisper_words(models.whisper, activity, base).text.content
+            text = listener.whisper_words(models.whisper, activity, base, passes).text.content
     else:
-        heard, precision = listener.whisper_words(models.whisper, activity, base), ROUGH
+        heard, precision = listener.whisper_words(models.whisper, activity, base, passes=1), ROUGH
     cutting = _Cutting(activity, heard, text, base, precision, Bounds(options.min_seconds, options.max_seconds))
-    rows = next(listener.results([(cutting.deciding(), cutting, ())]))
+    rows = next(listener.results([Task(cutting.deciding(), cutting, ())]))
     stretches = [Stretch(start, end, drop and Drop(drop), *others) for start, end, drop, *others in rows]
     stretches = _without_text(stretches) if recording.text is None else _unless_wrong_text(stretches)
     spans = [(stretch.start, stretch.end) for stretch in stretches if stretch.drop is None]
@@ -86,9 +94,7 @@ def _language(text: str | None, listener: Listener, activity: Activity, models: 
     """An English text spares loading Whisper."""
     if text and len(_ENGLISH_WORDS.findall(text)) >= _ENGLISH_SHARE * len(text.split()):
         return ENGLISH
-    if not activity.voices.any():
-        return UNDETERMINED
-    return listener.language(models.detector, activity) or UNDETERMINED
+    return listener.language(models.detector, activity)
 
 
 def _without_text(stretches: list[Stretch]) -> list[Stretch]:
@@ -99,9 +105,11 @@ def _without_text(stretches: list[Stretch]) -> list[Stretch]:
 
 def _unless_wrong_text(stretches: list[Stretch]) -> list[Stretch]:
     """Any two texts share a few phrases, and the clips of those would hide the mistake."""
-    spoken = [stretch for stretch in stretches if stretch.drop is not Drop.PAUSE]
-    elsewhere = (Drop.NOT_IN_TEXT, Drop.UNCLEAR, Drop.OVERLAP, Drop.TWO_VOICES)
-    frames_in_text = sum(stretch.end - stretch.start for stretch in spoken if stretch.drop not in elsewhere)
-    if frames_in_text >= _LEAST_SHARE_IN_TEXT * sum(stretch.end - stretch.start for stretch in spoken):
+    frames: Counter[Drop | None] = Counter()
+    for stretch in stretches:
+        frames[stretch.drop] += stretch.end - stretch.start
+    # A misread phrase counts neither way, as three words that match by chance make one.
+    in_text = sum(frames[drop] for drop in (None, Drop.RETAKE, Drop.TOO_SHORT, Drop.TOO_LONG))
+    if in_text >= _LEAST_SHARE_IN_TEXT * (in_text + frames[Drop.NOT_IN_TEXT]):
         return stretches
     return [each if each.drop is Drop.PAUSE else Stretch(each.start, each.end, Drop.WRONG_TEXT) for each in stretches]

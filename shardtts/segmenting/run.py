@@ -1,12 +1,13 @@
 """Takes the recordings through the workers, shows progress, and lets one that fails cost only itself."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from shardtts.building.options import Notices
-from shardtts.errors import CorpusError
+from shardtts.errors import CorpusError, StorageError
 from shardtts.models.files import File
 from shardtts.progress import Progress
 from shardtts.segmenting.activity import FRAMES_PER_SECOND
@@ -15,9 +16,12 @@ from shardtts.segmenting.listening import Crew, Listener
 from shardtts.segmenting.models import Models
 from shardtts.segmenting.pairing import Recording
 from shardtts.segmenting.recording import Segmented, segment_recording
+from shardtts.segmenting.texts import read_text
 from shardtts.text.languages import name_of
 
 Result = TypeVar("Result")
+
+_FAULTS_OF_A_FILE = (CorpusError, StorageError)
 
 
 class Run:
@@ -31,44 +35,47 @@ class Run:
         self._notify = notify
         self._threads = threads
         self._progress_turn = threading.Lock()
+        self._read_text = functools.lru_cache(maxsize=threads + 1)(read_text)  # Chapters share their book.
 
     def segment_all(self, recordings: Sequence[Recording], is_visible: bool) -> list[Segmented]:
-        seconds = self._each(recordings, lambda recording: self._listener(recording).seconds())
-        total = sum(map(int, seconds.values()))
-        with Progress("seconds heard", total, visible=is_visible) as progress:
+        """Less those that cannot be read."""
+        seconds = self._each(recordings, lambda each: Listener(each.path, each.name, self._crew).seconds())
+        with Progress("seconds heard", sum(map(int, seconds.values())), visible=is_visible) as progress:
             results = self._each(seconds, lambda recording: self._segment(recording, int(seconds[recording]), progress))
-        if not results:
-            raise CorpusError(next(iter(self.failed.values())))
         return list(results.values())
 
     def _segment(self, recording: Recording, seconds: int, progress: Progress) -> Segmented:
-        # With no text, two recognisers may pass over it.
-        passes = 1 if recording.text else 2
-        frames = shown = 0
+        shown = 0
 
-        def advance(more_frames: int) -> None:
-            nonlocal frames, shown
-            frames += more_frames
-            more = min(seconds, frames // (passes * FRAMES_PER_SECOND)) - shown
-            shown += more
-            if more:
+        def reach(frames: float) -> None:
+            nonlocal shown
+            more = min(seconds, int(frames / FRAMES_PER_SECOND)) - shown
+            if more > 0:
+                shown += more
                 with self._progress_turn:
                     progress.advance(more, more)
 
         try:
-            listener = Listener(recording.path, recording.name, self._crew, advance)
-            result = segment_recording(recording, listener, self._models, self._weights)
-        finally:
-            advance(passes * seconds * FRAMES_PER_SECOND)
+            text = None if recording.text is None else self._read_text(recording.text, self._models.options.encoding)
+            listener = Listener(recording.path, recording.name, self._crew, reach)
+            result = segment_recording(recording, text, listener, self._models, self._weights)
+        except _FAULTS_OF_A_FILE:
+            with self._progress_turn:
+                progress.skip(seconds - shown)
+            raise
+        reach(seconds * FRAMES_PER_SECOND)
         if any(stretch.drop is Drop.WRONG_TEXT for stretch in result.stretches):
-            cause = (
-                f"what is said in {recording.path} is not in {recording.text}, as heard in {name_of(result.language)}"
-            )
-            self._fail(recording, f"{cause}; give it its own text or none, or name its --language")
+            self._fail(recording, self._wrong_text(result))
         return result
 
-    def _listener(self, recording: Recording) -> Listener:
-        return Listener(recording.path, recording.name, self._crew)
+    def _wrong_text(self, result: Segmented) -> str:
+        heard = f"as heard in {name_of(result.language)}"
+        if ctc_model := self._models.options.ctc_model:
+            heard += f" by {ctc_model}"
+        return (
+            f"what is said in {result.recording.path} is not in {result.recording.text}, {heard}; "
+            "give it its own text, use none with --transcribe, or name its --language"
+        )
 
     def _each(self, recordings: Iterable[Recording], work: Callable[[Recording], Result]) -> dict[Recording, Result]:
         """Less those whose files cannot be used."""
@@ -76,7 +83,7 @@ class Run:
         def attempt(recording: Recording) -> tuple[Recording, Result | None]:
             try:
                 return recording, work(recording)
-            except CorpusError as error:
+            except _FAULTS_OF_A_FILE as error:
                 self._fail(recording, str(error))
                 return recording, None
 

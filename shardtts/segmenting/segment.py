@@ -9,6 +9,8 @@ from typing import Any
 
 from shardtts.building.executors.pool import count_workers
 from shardtts.building.options import Notices, RunOptions, takes_options
+from shardtts.corpus.names import language_code
+from shardtts.errors import CorpusError, require
 from shardtts.extras import optional_version
 from shardtts.models.activity import activity_weights
 from shardtts.models.devices import CPU, choose_devices
@@ -23,7 +25,7 @@ from shardtts.segmenting.recording import Segmented
 from shardtts.segmenting.rows import Row, clip_rows, dropped_rows
 from shardtts.segmenting.run import Run
 from shardtts.segmenting.worker import start_workers
-from shardtts.text.languages import UNDETERMINED, name_of
+from shardtts.text.languages import UNDETERMINED, base_language, name_of
 
 PathLike = str | os.PathLike[str]
 
@@ -54,7 +56,7 @@ def segment(recordings: PathLike, corpus: PathLike, **keywords: Any) -> SegmentR
     `recordings` is an audio or video file, or a folder of them. `corpus` is the folder that gets metadata.jsonl and
     dropped.jsonl. The other arguments are the flags of `shardtts segment`.
     """
-    options, folder = SegmentOptions(**keywords), Path(corpus)
+    options, folder = _with_language_code(SegmentOptions(**keywords)), Path(corpus)
     notify = Notices(RunOptions(workers=options.workers, device=options.device, progress=options.progress))
     optional_version("onnxruntime")  # For its plain error, before any work.
     check_listing(folder)
@@ -71,25 +73,40 @@ def segment(recordings: PathLike, corpus: PathLike, **keywords: Any) -> SegmentR
         if sample is not None:
             results = voices.only_voice(results, sample, models)
         speakers = voices.speakers_of(results, memory, models, options.num_speakers if sample is None else 1)
-        names = [result.recording.name for result in results]
-        clips = [clip_rows(result, own, folder) for result, own in zip(results, speakers, strict=True)]
-        dropped = [dropped_rows(result, folder) for result in results]
-        write_listing(folder, dict(zip(names, clips, strict=True)), dict(zip(names, dropped, strict=True)), notify)
+        # Rows from an earlier run would no longer be true of a recording that has failed.
+        clips: dict[str, list[Row]] = {recording.name: [] for recording in found}
+        dropped = dict(clips)
+        for result, own in zip(results, speakers, strict=True):
+            clips[result.recording.name] = clip_rows(result, own, folder)
+            dropped[result.recording.name] = dropped_rows(result, folder)
+        write_listing(folder, clips, dropped, notify)
+    if not results:
+        raise CorpusError(f"no recording could be used: {next(iter(run.failed.values()))}")
     notify(*_about_languages(results, models))
     return SegmentResult(
-        clips=sum(map(len, clips)),
-        seconds=sum(row["duration"] for rows in clips for row in rows),
-        speakers=_seconds_by("speaker", clips),
-        dropped=_seconds_by("reason", dropped),
+        clips=sum(map(len, clips.values())),
+        seconds=sum(row["duration"] for rows in clips.values() for row in rows),
+        speakers=_seconds_by("speaker", clips.values()),
+        dropped=_seconds_by("reason", dropped.values()),
         failed=run.failed,
         notices=notify.told,
     )
 
 
+def _with_language_code(options: SegmentOptions) -> SegmentOptions:
+    """The rows get `de` for German, however it was named."""
+    if options.language is None:
+        return options
+    code = language_code(options.language)
+    is_known = name_of(code) != code and base_language(code) != UNDETERMINED
+    require(is_known, "language", options.language, "the code of a language, such as en or pt-BR")
+    return dataclasses.replace(options, language=code)
+
+
 def _find(recordings: Path, corpus: Path, options: SegmentOptions, notify: Notices) -> list[Recording]:
     """A voice's sample may lie among the recordings, and is not one of them."""
     text = None if options.text is None else Path(options.text)
-    found = find_recordings(recordings, text, corpus, notify, options.language)
+    found = find_recordings(recordings, text, corpus, notify, options.language, with_texts=not options.transcribe)
     if options.voice is not None:
         sample = os.path.realpath(options.voice)
         found = [recording for recording in found if os.path.realpath(recording.path) != sample] or found
@@ -104,6 +121,10 @@ def _about_languages(results: Sequence[Segmented], models: Models) -> list[str]:
         for language in dict.fromkeys(result.language for result in spoken):
             paths = [result.recording.path for result in spoken if result.language == language]
             notices.append(f"{some(paths)}: taken for {name_of(language)}")
+    if models.options.ctc_model and len({result.language for result in spoken}) > 1:
+        notices.append(
+            f"{models.options.ctc_model} heard all of these, and gives few clips in a language that it lacks"
+        )
     if not all(result.has_exact_cuts for result in spoken):
         notices.append(
             "outside English, Whisper times the words, so cuts need longer pauses and are less exact; "

@@ -14,19 +14,22 @@ from shardtts.audio.io.stretches import open_recording
 from shardtts.audio.pcm import Samples
 from shardtts.building.executors.pool import available_cores, processes_on_devices
 from shardtts.errors import CorpusError, Rejected
-from shardtts.fields.batched import Batched
+from shardtts.fields.batched import Batched, Steps
 from shardtts.format.members import Array
 from shardtts.models.activity import RATE, ActivityModel
 from shardtts.models.devices import CPU
 from shardtts.models.files import File
+from shardtts.reasons import Kind
 from shardtts.segmenting.activity import CONTEXT_FRAMES, FRAME_SAMPLES, FRAMES_PER_SECOND, Span, measure_activity
+from shardtts.segmenting.recognisers import WhisperRecogniser
 
 if TYPE_CHECKING:
-    from shardtts.models.running import Model
+    from shardtts.models.running import Model, Output
 
 Submit = Callable[..., Future[Any]]  # Of a function whose first parameter is the `Worker`, and its other arguments.
 
 _MOST_OPEN_RECORDINGS = 8  # Opening one may take a pass over it.
+_SLACK_SECONDS = 0.1  # The headers of lossy files overstate the length a little, and `pack` allows as much.
 
 
 class Worker:
@@ -40,8 +43,8 @@ class Worker:
         self._open: dict[Path, tuple[Sound, ExitStack]] = {}
 
     def seconds(self, path: Path) -> float:
-        sound = self._sound(path)
-        return sound.frames / sound.rate
+        with self._sound(path) as sound:
+            return sound.frames / sound.rate
 
     def activity(self, path: Path, span: Span, weights: File) -> list[Array]:
         """The arrays of an `Activity`."""
@@ -53,49 +56,64 @@ class Worker:
         self, path: Path, field: Batched, spans: Sequence[Span], extras: Sequence[tuple[Any, ...]]
     ) -> list[Array]:
         """The field's value for each span. `extras` has the further arguments of each one's steps."""
+        from shardtts.models.pretrained import quietly
         from shardtts.models.running import place, run_batch
 
         if field not in self._models:
-            self._models[field] = place(lambda: field.load(self._device), self._device)
+            with quietly():  # The model is on the disk by now, so the hub has no progress to show.
+                self._models[field] = place(lambda: field.load(self._device), self._device)
         started = [
             field.steps(self._read(path, span), RATE, lambda reason: None, *extra)
             for span, extra in zip(spans, extras, strict=True)
         ]
         inputs = list(map(next, started))
         # Padding only costs time on the CPU, but Whisper pads anyway, and decodes a batch faster.
-        is_batched = self._device != CPU or getattr(field, "is_whisper", False)
+        is_batched = self._device != CPU or isinstance(field, WhisperRecogniser)
         batches = [inputs] if is_batched else [[each] for each in inputs]
         outputs = [output for batch in batches for output in run_batch(self._models[field], batch)]
         return [_finished(steps, output, path) for steps, output in zip(started, outputs, strict=True)]
 
     def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1][1].close()
+        for path in list(self._open):
+            self._close(path)
 
     def _read(self, path: Path, span: Span) -> Samples:
         """Mono, as `pack` will make it, at the models' rate. There is silence before and after the recording."""
-        sound = self._sound(path)
-        start, end = (round(frame * sound.rate / FRAMES_PER_SECOND) for frame in span)
-        first, last = max(0, start), min(end, sound.frames)
-        try:
+        if span[0] <= 0 and path in self._open:  # A decoder is at the start only when it is new.
+            self._close(path)
+        with self._sound(path) as sound:
+            start, end = (round(frame * sound.rate / FRAMES_PER_SECOND) for frame in span)
+            first, last = max(0, start), min(end, sound.frames)
             samples = sound.read(first, max(0, last - first), "float32").mean(axis=1)
-        except Rejected as rejected:
-            raise CorpusError(f"cannot use {path} ({rejected})") from None
-        if not np.isfinite(samples).all():
-            raise CorpusError(f"cannot use {path}: some samples are NaN or infinite")
-        audio = resample(np.pad(samples, (first - start, 0)), sound.rate, RATE)[: (span[1] - span[0]) * FRAME_SAMPLES]
-        return np.pad(audio, (0, (span[1] - span[0]) * FRAME_SAMPLES - len(audio)))
+            if last - first - len(samples) > _SLACK_SECONDS * sound.rate:
+                raise Rejected.because(Kind.TRUNCATED_AUDIO, "it ends before the length that its header states")
+            if not np.isfinite(samples).all():
+                raise Rejected.because(Kind.NON_FINITE_AUDIO, "some samples are NaN or infinite")
+        count = (span[1] - span[0]) * FRAME_SAMPLES
+        audio = resample(np.pad(samples, (first - start, 0)), sound.rate, RATE)[:count]
+        return np.pad(audio, (0, count - len(audio)))
 
-    def _sound(self, path: Path) -> Sound:
-        if path not in self._open:
-            if len(self._open) == _MOST_OPEN_RECORDINGS:
-                self._open.pop(next(iter(self._open)))[1].close()
-            stack = ExitStack()
-            self._open[path] = stack.enter_context(open_recording(str(path))), stack
-        return self._open[path][0]
+    @contextmanager
+    def _sound(self, path: Path) -> Iterator[Sound]:
+        """It stays open afterwards. An error closes it, and so becomes one that names the file."""
+        sound, stack = self._open.pop(path) if path in self._open else _opened(path)
+        with stack:
+            yield sound
+            self._open[path] = sound, stack.pop_all()
+        if len(self._open) > _MOST_OPEN_RECORDINGS:
+            self._close(next(iter(self._open)))
+
+    def _close(self, path: Path) -> None:
+        _, stack = self._open.pop(path)
+        stack.close()
 
 
-def _finished(steps: Any, output: Any, path: Path) -> Array:
+def _opened(path: Path) -> tuple[Sound, ExitStack]:
+    stack = ExitStack()
+    return stack.enter_context(open_recording(str(path))), stack
+
+
+def _finished(steps: Steps, output: "Output | Rejected", path: Path) -> Array:
     if isinstance(output, Rejected):
         raise CorpusError(f"cannot use {path} ({output})")
     try:

@@ -92,6 +92,13 @@ def test_work_that_was_cut_off_is_finished_with_the_same_result(folder):
     assert (folder / "out/metadata.jsonl").read_bytes() == expected
 
 
+def test_a_recording_that_can_no_longer_be_read_loses_its_rows(folder):
+    (folder / "in/one.wav").write_text("no audio")
+    with pytest.raises(shardtts.Error, match="no recording could be used"):
+        shardtts.segment(folder / "in", folder / "out", workers=0)
+    assert rows_of(folder / "out") == rows_of(folder / "out", "dropped.jsonl") == []
+
+
 def test_a_sample_keeps_only_its_own_voice(folder, test_data):
     options = {"max_seconds": 10, "workers": 0}
     own = shardtts.segment(
@@ -107,7 +114,9 @@ def test_without_a_text_whisper_writes_it_and_silence_and_noise_get_none(test_da
     words = recordings.write_reading(test_data, tmp_path / "in/talk.wav", clips=2, preamble_seconds=0.01)
     shutil.copy(test_data / "recordings/noise_and_rirs/noise2.wav", tmp_path / "in")
     soundfile.write(tmp_path / "in/silence.wav", np.zeros(80000), 16000)
-    shardtts.segment(tmp_path / "in", tmp_path / "out", whisper_model=hub_model(WHISPER, with_text=True), workers=0)
+    (tmp_path / "in/notes.txt").write_text("Buy a better microphone.")
+    options = {"whisper_model": hub_model(WHISPER, with_text=True), "transcribe": True, "language": "English"}
+    shardtts.segment(tmp_path / "in", tmp_path / "out", **options, workers=0)
     clips = rows_of(tmp_path / "out")
     assert {(clip["recording"], clip["language"]) for clip in clips} == {("talk", "en")}
     assert clips[0]["text"].startswith("Printing")
@@ -132,6 +141,8 @@ def test_german_is_found_in_its_text_by_whisper(test_data, hub_model, tmp_path):
         ({"min_seconds": 5, "max_seconds": 4}, "max_seconds is 4"),
         ({"voice": "absent.wav"}, "voice is 'absent.wav'"),
         ({"num_speakers": 0}, "num_speakers is 0"),
+        ({"language": "xx"}, "language is 'xx'"),
+        ({"text": "a.txt", "transcribe": True}, "text is 'a.txt'"),
         ({"device": "tpu"}, "device is 'tpu'"),
     ],
 )
