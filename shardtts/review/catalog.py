@@ -1,0 +1,95 @@
+"""One version of the dataset, as columns to filter and sort by. Nothing in it knows of pending changes."""
+
+import functools
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from shardtts.building.plan.matching import Given
+from shardtts.errors import UnknownIdError
+from shardtts.fields.base import AUDIO
+from shardtts.format.hashing import hex_checksum
+from shardtts.format.index import Record
+from shardtts.format.members import TEXT, Array
+from shardtts.format.patches import LABEL_PREFIX
+from shardtts.reading.axes import scalar_values
+from shardtts.reading.column_names import label_columns, scalar_fields
+from shardtts.reading.decode import Item, decode_items
+from shardtts.reading.fetch import fetch_members
+from shardtts.reading.packed import LABELS, Packed
+from shardtts.report.suspects import GOOD, Suspects, marked_good
+from shardtts.review.columns import Names, Numbers
+from shardtts.review.spelling import Speller, Spelling
+from shardtts.review.transcripts import Transcripts
+
+_SOUNDS_REMEMBERED = 8  # The page asks for a clip's audio, waveform and mel apart, and for the next clip's.
+_TEXTS_REMEMBERED = 1 << 16
+
+
+class Catalog:
+    def __init__(self, packed: Packed, given: Given, earlier: "Catalog | None" = None) -> None:
+        manifest = packed.manifest
+        self.packed = packed
+        # A number alone would not tell a dataset from one that has taken its place.
+        self.stamp = hex_checksum(msgspec.json.encode([manifest.version, manifest.table]))
+        self.kept = packed.kept
+        self.removed = packed.removed
+        self.good = marked_good(packed)
+        self.seconds = packed.table["num_samples"] / manifest.sample_rate
+        self.suspects = Suspects(packed)
+        self.numbers = {"seconds": Numbers("seconds", self.seconds, self.kept)}
+        self.names = {
+            "speaker": Names("speaker", packed.column("speaker"), packed.speaker_names),
+            "split": _splits(packed),
+            "language": Names("language", packed.column("language"), packed.language_names),
+        }
+        self._add_scalars_and_labels()
+        self.transcripts = Transcripts(packed, earlier and earlier.transcripts)
+        self._speller = Speller(packed, given)
+        self.sound = functools.lru_cache(_SOUNDS_REMEMBERED)(self._sound)
+        self.utterance = functools.lru_cache(_TEXTS_REMEMBERED)(self._utterance)
+        self.spelling = functools.lru_cache(_TEXTS_REMEMBERED)(self._spelling)
+
+    def _add_scalars_and_labels(self) -> None:
+        packed, scalars = self.packed, scalar_fields(self.packed)
+        for name in scalars:
+            self.numbers[name] = Numbers(name, scalar_values(packed, name), self.kept)
+        for title, name in label_columns(packed, scalars).items():
+            values, texts = packed.label(name)
+            if texts is not None:
+                self.names[LABEL_PREFIX + name] = Names(title, values, dict(enumerate(texts)))
+            elif name != GOOD:
+                self.numbers[LABEL_PREFIX + name] = Numbers(title, values, self.kept)
+
+    def row_of(self, clip_id: str) -> int:
+        rows = self.packed.rows_of([clip_id])
+        if len(rows) == 0:
+            raise UnknownIdError(f"the dataset has no clip {clip_id!r} any more")
+        return int(rows[0])
+
+    def _sound(self, row: int) -> Item:
+        """With the audio and the mel, as far as they are stored."""
+        return self._read(row, self._stored(AUDIO, "mel"))
+
+    def _utterance(self, row: int) -> Item:
+        """With the text, the labels, and what a recogniser heard."""
+        return self._read(row, [TEXT, LABELS, *self._stored("heard")])
+
+    def _spelling(self, row: int, text: str, speaker: str) -> Spelling:
+        item = self.utterance(row)
+        return self._speller.check(Record(item["id"], text, speaker, item["language"], item[LABELS], source=""))
+
+    def _stored(self, *fields: str) -> list[str]:
+        return [name for name in fields if self.packed.suffix_of(name)]
+
+    def _read(self, row: int, fields: Sequence[str]) -> Item:
+        rows, request = np.array([row]), self.packed.request(list(fields))
+        return decode_items(self.packed, rows, request, fetch_members(self.packed, rows, request.members).whole())[0]
+
+
+def _splits(packed: Packed) -> Names:
+    names = list(dict.fromkeys(shard.split for shard in packed.manifest.shards))
+    of_shards = [names.index(shard.split) for shard in packed.manifest.shards]
+    codes: Array = np.repeat(of_shards, np.diff(packed.shard_starts))
+    return Names("split", codes, dict(enumerate(names)))

@@ -1,0 +1,49 @@
+"""A clip to hear and to look at."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from shardtts.audio.pcm import to_float
+from shardtts.fields.base import AUDIO
+from shardtts.format.members import encode_audio
+from shardtts.reading.decode import Item
+from shardtts.reading.packed import Packed
+from shardtts.report.clips import log_mel
+
+_MOST_PIXELS_ACROSS = 1600
+_WAVE_POINTS = 800
+_COLOURS = np.array([(8, 6, 22), (70, 18, 110), (170, 48, 122), (248, 128, 92), (252, 246, 190)])  # Quiet to loud.
+
+
+def wav_of(packed: Packed, item: Item) -> bytes | None:
+    """The stored samples exactly: a lossy codec would hide faults, and add its own."""
+    if AUDIO not in item:
+        return None
+    return encode_audio("wav", np.ascontiguousarray(item[AUDIO]), packed.manifest.sample_rate)
+
+
+def waveform_of(item: Item) -> list[list[float]] | None:
+    """The highest and the lowest sample of each short stretch, from -1 to 1."""
+    if AUDIO not in item:
+        return None
+    audio = to_float(item[AUDIO]).astype(np.float64)
+    starts = np.linspace(0, len(audio), _WAVE_POINTS, endpoint=False).astype(int)
+    return [extreme.reduceat(audio, starts).round(4).tolist() for extreme in (np.maximum, np.minimum)]
+
+
+def mel_png_of(packed: Packed, item: Item) -> bytes | None:
+    is_log = packed.manifest.recipe.get("mel", {}).get("log") != "none"
+    audio = to_float(item[AUDIO]) if AUDIO in item else None
+    mel = log_mel(item, audio, packed.manifest.sample_rate, packed.stft, is_log)
+    if mel is None:
+        return None
+    levels = 255 * (mel[::-1] - mel.min()) / max(float(np.ptp(mel)), 1e-6)
+    image = Image.fromarray(levels.astype(np.uint8))
+    image = image.resize((min(image.width, _MOST_PIXELS_ACROSS), image.height))
+    stops = np.linspace(0, 255, len(_COLOURS))
+    palette = np.stack([np.interp(range(256), stops, channel) for channel in _COLOURS.T], axis=-1)
+    image.putpalette(palette.astype(np.uint8).tobytes())
+    image.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return file.getvalue()

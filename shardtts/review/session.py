@@ -1,0 +1,200 @@
+"""A dataset under review: its current version, the pending changes, and all that changes either."""
+
+import secrets
+import threading
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from shardtts.building.commands.edit import edit
+from shardtts.building.options import BuildResult
+from shardtts.building.plan.matching import Given
+from shardtts.corpus.edit_cells import speaker_in, text_in
+from shardtts.errors import Error, StorageError
+from shardtts.format.members import Array
+from shardtts.format.versions import read_version
+from shardtts.maintenance.history import restore
+from shardtts.reading.packed import Packed
+from shardtts.recipes.recipe import RecipeSource
+from shardtts.review.catalog import Catalog
+from shardtts.review.journal import Journal, Step
+from shardtts.review.pending import Pending
+from shardtts.review.selecting import Query, select
+from shardtts.storage import Location, Store, open_store
+from shardtts.storage.leases import leased
+
+_SELECTIONS_KEPT = 16
+
+
+class OutdatedError(Error):
+    """The page asks about something that has changed since it looked."""
+
+
+class ReadOnlyError(Error):
+    """The dataset cannot be written."""
+
+
+class Typed(Struct, frozen=True, forbid_unknown_fields=True):
+    """A text or a speaker from the page, with what the page showed when the typing began."""
+
+    id: str
+    key: Literal["text", "speaker"]
+    value: str | None  # None withdraws the correction.
+    stored: str | None = None
+    shown: str | None = None  # With any pending correction.
+    typing: str | None = None
+
+
+class Selection(NamedTuple):
+    """It stays as it was made, so that a clip does not leave the list while the user works on it."""
+
+    name: str
+    query: Query
+    rows: Array
+
+
+class Session:
+    """Its methods may be called from several threads."""
+
+    def __init__(self, dataset: Location, recipe: RecipeSource | None = None) -> None:
+        self.dataset = dataset
+        self._given = Given(recipe)
+        self._store = open_store(dataset)
+        self._catalog = Catalog(Packed.of(self._store, read_version(self._store)), self._given)
+        self.why_read_only = _why_read_only(self._store)
+        self.journal = Journal(self._store)
+        self.lock = threading.RLock()  # Also for spelling, as a phonemizer serves one thread at a time.
+        self._rows_of_steps: dict[int, Array] = {}
+        self._selections: dict[str, Selection] = {}
+        self._pending = Pending(self._catalog, {}, {})
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._catalog
+
+    def pending(self) -> Pending:
+        with self.lock:
+            catalog, steps, known = self._catalog, self.journal.steps(), self._rows_of_steps
+            if self._pending.catalog is not catalog or self._pending.steps.keys() != steps.keys():
+                self._rows_of_steps = {
+                    number: known[number] if number in known else catalog.packed.rows_of(set(step.ids))
+                    for number, step in steps.items()
+                }
+                self._pending = Pending(catalog, steps, self._rows_of_steps)
+            return self._pending
+
+    def refresh(self) -> Pending:
+        """Move on to the dataset's current version, whoever has made it."""
+        seen = self._catalog
+        manifest = read_version(self._store)  # Outside the lock, as a slow store must not hold up the typing.
+        with self.lock:
+            if self._catalog is seen and manifest != seen.packed.manifest:
+                self._catalog = Catalog(Packed.of(self._store, manifest), self._given, seen)
+                self._selections = {}
+                self._rows_of_steps = {}
+            return self.pending()
+
+    def select(self, query: Query) -> tuple[Pending, Selection]:
+        pending = self.pending()
+        selection = Selection(secrets.token_hex(8), query, select(pending, query))
+        with self.lock:
+            if pending.catalog is self._catalog:
+                self._keep(selection)
+        return pending, selection
+
+    def selection(self, name: str) -> tuple[Pending, Selection]:
+        with self.lock:
+            if name not in self._selections:
+                raise OutdatedError("the list is out of date")
+            selection = self._selections.pop(name)
+            self._keep(selection)
+            return self.pending(), selection
+
+    def correct(self, typed: Typed) -> None:
+        """It is kept whatever has happened to the clip meanwhile."""
+        with self.lock:
+            read = text_in if typed.key == "text" else speaker_in
+            value = None if typed.value is None else read(typed.value, None)
+            rival = self._rival_of(typed)
+            if value == typed.stored and rival is None:
+                value = None
+            rival = None if rival == value else rival
+            self._add(Step(typed.key, [typed.id], value, typed.stored, rival, typed.typing))
+
+    def flag(self, key: Literal["remove", "good"], clip_id: str, value: bool) -> None:
+        with self.lock:
+            catalog = self._catalog
+            stored = (catalog.removed if key == "remove" else catalog.good)[catalog.row_of(clip_id)]
+            self._add(Step(key, [clip_id], None if value == stored else value))
+
+    def remove_selection(self, name: str, value: bool) -> int:
+        """Or bring it back. Returns how many clips that changes."""
+        with self.lock:
+            pending, selection = self.selection(name)
+            rows = np.sort(selection.rows[pending.removed[selection.rows] != value])
+            if len(rows):
+                number = self._add(Step("remove", pending.catalog.packed.ids(rows), value))
+                self._rows_of_steps[number] = rows
+            return len(rows)
+
+    def undo(self) -> Step | None:
+        with self.lock:
+            return self.journal.undo()
+
+    def redo(self) -> Step | None:
+        with self.lock:
+            return self.journal.redo()
+
+    def save(self, revision: str) -> BuildResult:
+        """What the page showed at that revision, as one version. What cannot be saved stays pending."""
+        with self.lock:
+            self._require_writable()
+            pending = self.refresh()
+            if pending.revision != revision:
+                raise OutdatedError("the dataset or the pending changes have changed; look at them again")
+            result = edit(self.dataset, pending.as_edit(), recipe=self._given.source, workers=0)
+            self.journal.forget(pending.steps.keys() - {correction.number for correction in pending.held_back})
+            self.refresh()
+            return result
+
+    def restore(self, version: int) -> BuildResult:
+        """Pending changes stay pending."""
+        with self.lock:
+            self._require_writable()
+            result = restore(self.dataset, version)
+            self.refresh()
+            return result
+
+    def _rival_of(self, typed: Typed) -> str | None:
+        """A pending value that the page had not shown when the typing began."""
+        pending = self.pending()
+        correction = pending.corrections.get((typed.id, typed.key))
+        if correction is None or typed.value is None:
+            return None
+        step = pending.steps[correction.number]
+        if typed.typing is not None and step.typing == typed.typing:
+            return step.rival
+        return None if typed.shown is not None and correction.value == typed.shown.strip() else correction.value
+
+    def _add(self, step: Step) -> int:
+        self._require_writable()
+        return self.journal.add(step)
+
+    def _keep(self, selection: Selection) -> None:
+        self._selections[selection.name] = selection
+        if len(self._selections) > _SELECTIONS_KEPT:
+            del self._selections[next(iter(self._selections))]
+
+    def _require_writable(self) -> None:
+        if self.why_read_only:
+            raise ReadOnlyError(f"the dataset is read-only: {self.why_read_only}")
+
+
+def _why_read_only(store: Store) -> str | None:
+    """Found by trying the first thing that an edit does: permissions tell nothing of a bucket, or of a mount."""
+    try:
+        with leased(store, "build"):
+            return None
+    except StorageError as error:
+        return str(error).rpartition(": ")[2]  # The lease's name would only puzzle.

@@ -1,0 +1,56 @@
+"""Whether the dataset's recipe can spell a transcript, told while it is typed and not only when it is saved."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from shardtts.building.plan.matching import Given, layer_graph, match_layer
+from shardtts.errors import Rejected, UsageError
+from shardtts.fields.base import Field
+from shardtts.fields.symbolic import Symbolic
+from shardtts.format.index import Record
+from shardtts.reading.packed import Packed
+from shardtts.reasons import Reason
+from shardtts.recipes.recipe import Recipe
+
+_TOKENS = "tokens"
+
+
+class Spelling(NamedTuple):
+    refusal: str | None = None  # Why `edit` would not take it.
+    warnings: tuple[str, ...] = ()
+
+
+class Speller:
+    def __init__(self, packed: Packed, given: Given) -> None:
+        self._packed = packed
+        self._given = given
+
+    def check(self, clip: Record) -> Spelling:
+        if _TOKENS not in self._packed.manifest.stored_fields:
+            return Spelling()
+        reasons: list[Reason] = []
+        try:
+            field = self._field_for(clip)
+            inputs = {"text": clip.text, "speaker": clip.speaker, "language": clip.language, "labels": clip.labels}
+            available = inputs | {"warn": reasons.append}
+            if available.keys() >= set(field.inputs()):  # A user's own tokens may be made from the audio.
+                field.compute(**{name: available[name] for name in field.inputs()})
+        except Rejected as rejected:
+            return Spelling(refusal=str(rejected))
+        except UsageError as error:
+            return Spelling(warnings=(f"the spelling cannot be checked: {error}",))
+        return Spelling(warnings=tuple(dict.fromkeys(reason.message for reason in reasons)))
+
+    def _field_for(self, clip: Record) -> Field:
+        """Symbols that were learnt from the corpus grow, as they will in the edit."""
+        manifest = self._packed.manifest
+        recipe, field = self._as_stored
+        if isinstance(field, Symbolic) and _TOKENS in manifest.provenance.learnt:
+            return field.learn([clip], manifest.vocabularies[_TOKENS].symbols, recipe.field)
+        return field
+
+    @cached_property
+    def _as_stored(self) -> tuple[Recipe, Field]:
+        store, manifest = self._packed.store, self._packed.manifest
+        recipe = match_layer(store, manifest, _TOKENS, self._given).for_layer(store, manifest, _TOKENS)
+        return recipe, layer_graph(store, manifest, recipe, _TOKENS).code[_TOKENS]

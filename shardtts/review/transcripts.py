@@ -1,0 +1,106 @@
+"""Every transcript and id in memory, to search and to sort by.
+
+The table has no text, so this reads each shard's index, in the background: the page works meanwhile.
+"""
+
+import itertools
+import operator
+import threading
+import unicodedata
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+import numpy as np
+
+from shardtts.format.members import TEXT, Array
+from shardtts.reading.fetch import fetch_members
+from shardtts.reading.packed import Packed
+from shardtts.reading.records import index_of
+
+Result = TypeVar("Result")
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def searchable(text: str, clip_id: str) -> str:
+    return folded(f"{text}\n{clip_id}")
+
+
+def read_texts(packed: Packed, rows: Array) -> list[str]:
+    return [str(members[TEXT], "utf-8") for members in fetch_members(packed, rows, [TEXT]).whole()]
+
+
+class Transcripts:
+    def __init__(self, packed: Packed, earlier: "Transcripts | None") -> None:
+        """What is still true of an `earlier` version is not read or sorted again."""
+        self._packed = packed
+        self._known = earlier._known if earlier else {}  # The lines of each tar, without corrections.
+        self._source = (packed.manifest.table, packed.manifest.patches.get(TEXT))
+        self._lines: Future[list[str]]
+        self._ranks: dict[str, Future[Array]]
+        if earlier and earlier._source == self._source:
+            self._lines, self._ranks = earlier._lines, earlier._ranks
+            return
+        self._lines = _in_background(self._read_lines)
+        has_same_ids = earlier and earlier._source[0] == packed.manifest.table
+        self._ranks = {
+            "text": _in_background(lambda: _ranks(self._lines.result())),
+            "id": earlier._ranks["id"] if earlier and has_same_ids else _in_background(self._rank_ids),
+        }
+
+    @property
+    def is_ready(self) -> bool:
+        return all(future.done() for future in self._ranks.values())
+
+    def containing(self, phrase: str) -> Array:
+        """A mask of the rows whose text or id has it, in any case."""
+        lines = self._lines.result()
+        return np.fromiter(map(operator.contains, lines, itertools.repeat(folded(phrase))), bool, len(lines))
+
+    def sort_keys(self, name: str) -> Array:
+        """For `text` or `id`."""
+        return self._ranks[name].result()
+
+    def _read_lines(self) -> list[str]:
+        packed, known = self._packed, self._known
+        shards = enumerate(packed.manifest.shards)
+        self._known = {shard.path: known.get(shard.path) or self._read_shard(position) for position, shard in shards}
+        lines = [line for shard in packed.manifest.shards for line in self._known[shard.path]]
+        if TEXT in packed.patches:
+            rows = packed.patches[TEXT].rows.astype(np.int64)
+            for row, text, clip_id in zip(rows.tolist(), read_texts(packed, rows), packed.ids(rows), strict=True):
+                lines[row] = searchable(text, clip_id)
+        return lines
+
+    def _read_shard(self, position: int) -> list[str]:
+        packed = self._packed
+        records = index_of(packed.store, packed.manifest.shards[position].path).records
+        texts = {record.id: record.text for record in records}
+        return [searchable(texts[clip_id], clip_id) for clip_id in packed.ids(packed.rows_in_shard(position))]
+
+    def _rank_ids(self) -> Array:
+        return _ranks(self._packed.ids(np.arange(self._packed.manifest.num_rows)))
+
+
+def _ranks(texts: list[str]) -> Array:
+    """NumPy sorts without the interpreter's lock, where `sorted` would stall the page for seconds."""
+    ranks = np.empty(len(texts), np.int32)
+    ranks[np.array(texts, np.dtypes.StringDType()).argsort(kind="stable")] = np.arange(len(texts))
+    return ranks
+
+
+def _in_background(function: Callable[[], Result]) -> Future[Result]:
+    """In a thread that, unlike an executor's, does not hold up Ctrl-C."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:  # noqa: BLE001 - It is raised to whoever asks for the result.
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
