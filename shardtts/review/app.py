@@ -70,8 +70,7 @@ def _looking(session: Session) -> Blueprint:
 
     @routes.get("/clip")
     def clip() -> Response:
-        with session.lock:
-            return _json(views.clip(session.pending(), request.args["id"]))
+        return _json(views.clip(session, request.args["id"]))
 
     @routes.get("/changes")
     def changes() -> Response:

@@ -18,7 +18,8 @@ from shardtts.reading.column_names import label_columns, scalar_fields
 from shardtts.reading.decode import Item, decode_items
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import LABELS, Packed
-from shardtts.report.suspects import GOOD, Suspects, marked_good
+from shardtts.report.columns import GOOD, Columns
+from shardtts.report.suspects import find_suspects
 from shardtts.review.columns import Names, Numbers
 from shardtts.review.spelling import Speller, Spelling
 from shardtts.review.transcripts import Transcripts
@@ -35,9 +36,9 @@ class Catalog:
         self.stamp = hex_checksum(msgspec.json.encode([manifest.version, manifest.table]))
         self.kept = packed.kept
         self.removed = packed.removed
-        self.good = marked_good(packed)
+        self.good = Columns(packed).is_good
         self.seconds = packed.table["num_samples"] / manifest.sample_rate
-        self.suspects = Suspects(packed)
+        self.suspects = find_suspects(packed)
         self.numbers = {"seconds": Numbers("seconds", self.seconds, self.kept)}
         self.names = {
             "speaker": Names("speaker", packed.column("speaker"), packed.speaker_names),
@@ -78,7 +79,8 @@ class Catalog:
 
     def _spelling(self, row: int, text: str, speaker: str) -> Spelling:
         item = self.utterance(row)
-        return self._speller.check(Record(item["id"], text, speaker, item["language"], item[LABELS], source=""))
+        clip = Record(item["id"], text, speaker, item["language"], item[LABELS], "", num_samples=item["num_samples"])
+        return self._speller.check(clip)
 
     def _stored(self, *fields: str) -> list[str]:
         return [name for name in fields if self.packed.suffix_of(name)]

@@ -9,7 +9,7 @@ import numpy as np
 from shardtts.format.hashing import fingerprint
 from shardtts.format.members import Array, Label
 from shardtts.format.patches import LABEL_PREFIX
-from shardtts.report.suspects import GOOD
+from shardtts.report.columns import GOOD
 from shardtts.review.catalog import Catalog
 from shardtts.review.journal import Key, Step
 
@@ -118,7 +118,7 @@ class Pending:
         item = self.catalog.utterance(correction.row)
         text, speaker = (self.value(correction.id, key, item[key]) for key in ("text", "speaker"))
         refusal = self.catalog.spelling(correction.row, text, speaker).refusal if text else None
-        return refusal and f"The recipe cannot spell this: {refusal}"
+        return refusal and f"The recipe does not take this text: {refusal}"
 
 
 def _correction(catalog: Catalog, number: int, step: Step, rows: Array) -> Correction | None:

@@ -9,7 +9,7 @@ from shardtts.fields.base import Field
 from shardtts.fields.symbolic import Symbolic
 from shardtts.format.index import Record
 from shardtts.reading.packed import Packed
-from shardtts.reasons import Reason
+from shardtts.reasons import Kind, Reason
 from shardtts.recipes.recipe import Recipe
 
 _TOKENS = "tokens"
@@ -34,12 +34,19 @@ class Speller:
             inputs = {"text": clip.text, "speaker": clip.speaker, "language": clip.language, "labels": clip.labels}
             available = inputs | {"warn": reasons.append}
             if available.keys() >= set(field.inputs()):  # A user's own tokens may be made from the audio.
-                field.compute(**{name: available[name] for name in field.inputs()})
+                tokens = field.compute(**{name: available[name] for name in field.inputs()})
+                self._require_enough_frames(len(tokens), clip.num_samples)
         except Rejected as rejected:
             return Spelling(refusal=str(rejected))
         except UsageError as error:
             return Spelling(warnings=(f"the spelling cannot be checked: {error}",))
         return Spelling(warnings=tuple(dict.fromkeys(reason.message for reason in reasons)))
+
+    def _require_enough_frames(self, num_tokens: int, num_samples: int) -> None:
+        recipe, _ = self._as_stored
+        num_frames = recipe.stft.num_frames(num_samples)
+        if recipe.limits.frame_per_token and num_tokens > num_frames:
+            raise Rejected.because(Kind.MORE_TOKENS_THAN_FRAMES, f"{num_tokens} against {num_frames}")
 
     def _field_for(self, clip: Record) -> Field:
         """Symbols that were learnt from the corpus grow, as they will in the edit."""

@@ -99,12 +99,14 @@ def listed(pending: Pending, selection: Selection, start: int, count: int) -> li
     ]
 
 
-def clip(pending: Pending, clip_id: str) -> View:
+def clip(session: Session, clip_id: str) -> View:
+    pending = session.pending()
     catalog = pending.catalog
     row = catalog.row_of(clip_id)
     item = catalog.utterance(row)
     view = _row(pending, row, clip_id, item[TEXT])
-    spelling = catalog.spelling(row, view["text"], view["speaker"]) if view["text"] else None
+    with session.lock:
+        spelling = catalog.spelling(row, view["text"], view["speaker"]) if view["text"] else None
     corrections = (pending.corrections.get((clip_id, key)) for key in ("text", "speaker"))
     view |= {
         "language": item["language"],
