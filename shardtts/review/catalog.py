@@ -1,7 +1,7 @@
 """One version of the dataset, as columns to filter and sort by. Nothing in it knows of pending changes."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
@@ -25,7 +25,7 @@ from shardtts.review.spelling import Speller, Spelling
 from shardtts.review.transcripts import Transcripts
 
 _SOUNDS_REMEMBERED = 8  # The page asks for a clip's audio, waveform and mel apart, and for the next clip's.
-_TEXTS_REMEMBERED = 1 << 16
+_SPELLINGS_REMEMBERED = 1 << 16
 
 
 class Catalog:
@@ -49,8 +49,8 @@ class Catalog:
         self.transcripts = Transcripts(packed, earlier and earlier.transcripts)
         self._speller = Speller(packed, given)
         self.sound = functools.lru_cache(_SOUNDS_REMEMBERED)(self._sound)
-        self.utterance = functools.lru_cache(_TEXTS_REMEMBERED)(self._utterance)
-        self.spelling = functools.lru_cache(_TEXTS_REMEMBERED)(self._spelling)
+        self.spelling = functools.lru_cache(_SPELLINGS_REMEMBERED)(self._spelling)
+        self._utterances: dict[int, Item] = {}  # Only those that a person has opened.
 
     def _add_scalars_and_labels(self) -> None:
         packed, scalars = self.packed, scalar_fields(self.packed)
@@ -69,13 +69,20 @@ class Catalog:
             raise UnknownIdError(f"the dataset has no clip {clip_id!r} any more")
         return int(rows[0])
 
+    def utterance(self, row: int) -> Item:
+        """With the text, the labels, and what a recogniser heard."""
+        self.read_ahead([row])
+        return self._utterances[row]
+
+    def read_ahead(self, rows: Iterable[int]) -> None:
+        """For `utterance`. From a URL that is much quicker than one by one."""
+        if missing := sorted({row for row in rows if row not in self._utterances}):
+            items = self._read(missing, [TEXT, LABELS, *self._stored("heard")])
+            self._utterances.update(zip(missing, items, strict=True))
+
     def _sound(self, row: int) -> Item:
         """With the audio and the mel, as far as they are stored."""
-        return self._read(row, self._stored(AUDIO, "mel"))
-
-    def _utterance(self, row: int) -> Item:
-        """With the text, the labels, and what a recogniser heard."""
-        return self._read(row, [TEXT, LABELS, *self._stored("heard")])
+        return self._read([row], self._stored(AUDIO, "mel"))[0]
 
     def _spelling(self, row: int, text: str, speaker: str) -> Spelling:
         item = self.utterance(row)
@@ -85,9 +92,9 @@ class Catalog:
     def _stored(self, *fields: str) -> list[str]:
         return [name for name in fields if self.packed.suffix_of(name)]
 
-    def _read(self, row: int, fields: Sequence[str]) -> Item:
-        rows, request = np.array([row]), self.packed.request(list(fields))
-        return decode_items(self.packed, rows, request, fetch_members(self.packed, rows, request.members).whole())[0]
+    def _read(self, wanted: list[int], fields: list[str]) -> list[Item]:
+        rows, request = np.array(wanted), self.packed.request(fields)
+        return decode_items(self.packed, rows, request, fetch_members(self.packed, rows, request.members).whole())
 
 
 def _splits(packed: Packed) -> Names:

@@ -12,6 +12,7 @@ from shardtts.format.patches import LABEL_PREFIX
 from shardtts.report.columns import GOOD
 from shardtts.review.catalog import Catalog
 from shardtts.review.journal import Key, Step
+from shardtts.review.spelling import Spelling
 
 _ROWS_AT_A_TIME = 4096
 
@@ -46,10 +47,11 @@ class Pending:
                 mask[rows] = stored[rows] if step.value is None else step.value
             else:
                 latest[step.ids[0], step.key] = number
+        catalog.read_ahead(row for number in latest.values() for row in rows_of_steps[number].tolist())
         found = (_correction(catalog, number, steps[number], rows_of_steps[number]) for number in latest.values())
         self.corrections = {(each.id, each.key): each for each in found if each}
         self.kept = (catalog.kept | catalog.removed) & ~self.removed
-        self.refusals = {each.id: refusal for each in self.corrections.values() if (refusal := self._refusal(each))}
+        self.spellings = {each.id: self._spelling(each.row) for each in self.corrections.values() if each.row is not None}
 
     def value(self, clip_id: str, key: Key, stored: str) -> str:
         correction = self.corrections.get((clip_id, key))
@@ -61,7 +63,7 @@ class Pending:
 
     def obstacle(self, correction: Correction) -> str | None:
         """Why it cannot be saved as it is."""
-        return correction.conflict or self.refusals.get(correction.id)
+        return correction.conflict or self.spellings[correction.id].refusal
 
     @cached_property
     def held_back(self) -> list[Correction]:
@@ -110,15 +112,12 @@ class Pending:
                 if values:
                     yield {"id": clip_id, **values}
 
-    def _refusal(self, correction: Correction) -> str | None:
-        if correction.row is None:
-            return None
-        if not correction.value:
-            return f"The {correction.key} cannot be empty."
-        item = self.catalog.utterance(correction.row)
-        text, speaker = (self.value(correction.id, key, item[key]) for key in ("text", "speaker"))
-        refusal = self.catalog.spelling(correction.row, text, speaker).refusal if text else None
-        return refusal and f"The recipe does not take this text: {refusal}"
+    def _spelling(self, row: int) -> Spelling:
+        item = self.catalog.utterance(row)
+        text, speaker = (self.value(item["id"], key, item[key]) for key in ("text", "speaker"))
+        if not speaker or (item["text"] and not text):  # An edit takes an empty value for no change.
+            return Spelling(refusal=f"The {'text' if speaker else 'speaker'} cannot be empty.")
+        return self.catalog.spelling(row, text, speaker)
 
 
 def _correction(catalog: Catalog, number: int, step: Step, rows: Array) -> Correction | None:

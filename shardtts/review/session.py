@@ -155,6 +155,8 @@ class Session:
                 raise OutdatedError("the dataset or the pending changes have changed; look at them again")
             result = edit(self.dataset, pending.as_edit(), recipe=self._given.source, workers=0)
             self.journal.forget(pending.steps.keys() - {correction.number for correction in pending.held_back})
+            if result.version and result.version > pending.catalog.packed.manifest.version.number + 1:
+                result.notices.append("another command committed during the save, which was then made on top of it")
             self.refresh()
             return result
 

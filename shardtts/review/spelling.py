@@ -26,7 +26,7 @@ class Speller:
         self._given = given
 
     def check(self, clip: Record) -> Spelling:
-        if _TOKENS not in self._packed.manifest.stored_fields:
+        if not clip.text or _TOKENS not in self._packed.manifest.stored_fields:
             return Spelling()
         reasons: list[Reason] = []
         try:
@@ -37,7 +37,7 @@ class Speller:
                 tokens = field.compute(**{name: available[name] for name in field.inputs()})
                 self._require_enough_frames(len(tokens), clip.num_samples)
         except Rejected as rejected:
-            return Spelling(refusal=str(rejected))
+            return Spelling(refusal=f"The recipe does not take this text: {rejected}")
         except UsageError as error:
             return Spelling(warnings=(f"the spelling cannot be checked: {error}",))
         return Spelling(warnings=tuple(dict.fromkeys(reason.message for reason in reasons)))

@@ -12,6 +12,7 @@ from shardtts.review.differences import against_earlier, against_heard
 from shardtts.review.journal import Step
 from shardtts.review.pending import Correction, Pending
 from shardtts.review.session import Selection, Session
+from shardtts.review.spelling import Spelling
 from shardtts.review.transcripts import read_texts
 
 View = dict[str, Any]
@@ -30,6 +31,7 @@ def overview(session: Session) -> View:
         "stamp": catalog.stamp,
         "version": packed.manifest.version.number,
         "whyReadOnly": session.why_read_only,
+        "hasScores": bool(packed.manifest.scores),
         "hasAudio": AUDIO in packed.manifest.stored_fields,
         "hasMel": not {AUDIO, "mel"}.isdisjoint(packed.manifest.stored_fields),
         "numbers": [
@@ -106,14 +108,14 @@ def clip(session: Session, clip_id: str) -> View:
     item = catalog.utterance(row)
     view = _row(pending, row, clip_id, item[TEXT])
     with session.lock:
-        spelling = catalog.spelling(row, view["text"], view["speaker"]) if view["text"] else None
+        spelling = pending.spellings.get(clip_id) or catalog.spelling(row, view["text"], view["speaker"])
     corrections = (pending.corrections.get((clip_id, key)) for key in ("text", "speaker"))
     view |= {
         "language": item["language"],
         "numbers": {key: column.at(row) for key, column in catalog.numbers.items()},
         "names": {key: column.at(row) for key, column in catalog.names.items()},
-        "refusal": pending.refusals.get(clip_id),
-        "warnings": spelling.warnings if spelling else (),
+        "refusal": spelling.refusal,
+        "warnings": spelling.warnings,
         "conflicts": [_correction(pending, each) for each in corrections if each and each.conflict],
         "textMarks": None,
         "heardMarks": None,
@@ -167,6 +169,7 @@ def _correction(pending: Pending, correction: Correction) -> View:
         "theirs": correction.theirs,
         "marks": against_earlier(correction.stored or "", correction.value),
         "obstacle": pending.obstacle(correction),
+        "warnings": pending.spellings.get(correction.id, Spelling()).warnings,
     }
 
 

@@ -97,6 +97,7 @@ def test_a_new_symbol_is_a_warning_only_if_the_edit_will_drop_it(tmp_path, keys,
     client = Client(tmp_path / "out")
     client.correct("a", "text", "Wet § day.")
     assert ("§" in str(client.clip("a")["warnings"])) is is_dropped
+    assert ("§" in str(client.get("changes")["corrections"][0]["warnings"])) is is_dropped
     assert ("§" in str(client.save()["notices"])) is is_dropped
     assert stored(tmp_path / "out", "text") == {"a": "Wet § day."}
 

@@ -117,6 +117,7 @@ def test_a_correction_is_marked_down_to_its_punctuation():
     assert against_earlier("so be it.", "So be it?")[1] == [("So", True), (" be it", False), ("?", True)]
 
 
+@pytest.mark.slow
 def test_what_was_heard_is_shown_and_its_error_rate_has_a_histogram(dataset, recogniser):
     add("cer", dataset, **{"heard.model": recogniser("ctc")})
     client = Client(dataset)

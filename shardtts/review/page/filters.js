@@ -38,6 +38,7 @@ function build() {
       counts.length > MOST_IN_A_MENU && element("datalist", { id: `names-${key}` }, options(counts)),
     );
   fill(byId("names"), offered.map(labelled));
+  byId("no-scores").hidden = state.overview.hasScores || !state.overview.hasAudio;
   histograms = numbers.map((column) => new Histogram(column));
   fill(byId("histograms"), histograms.map((each) => each.element));
 }

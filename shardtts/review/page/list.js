@@ -27,7 +27,10 @@ export function startList() {
     const row = event.target.closest(".row");
     if (row && event.button === 0) openAt(Number(row.dataset.position), { isHeard: true });
   });
-  new ResizeObserver(loadInView).observe(list);
+  new ResizeObserver(() => {
+    if (state.position !== null) scrollTo(state.position);
+    loadInView();
+  }).observe(list);
   watch(["status"], () => {
     rows.expire();
     loadInView();
@@ -97,6 +100,7 @@ function scrollTo(position) {
 }
 
 async function loadInView() {
+  if (state.selection?.stamp !== state.status.stamp) return; // The list of the new version is on its way.
   await rows.load(firstInView() - ROWS_AHEAD, firstInView() + rowsInView() + ROWS_AHEAD);
   draw();
 }

@@ -54,7 +54,7 @@ async function save(revision) {
   }
 }
 
-function correctionEntry({ id, key, marks: [was, now], stored, obstacle }) {
+function correctionEntry({ id, key, marks: [was, now], stored, obstacle, warnings }) {
   const discard = () => {
     send("correct", { id, key, value: null });
     showChanges();
@@ -65,6 +65,7 @@ function correctionEntry({ id, key, marks: [was, now], stored, obstacle }) {
     element("p.id", {}, element("bdi", {}, id), ` · ${key}`),
     element("p.old", { dir: "auto" }, marked(was)),
     element("p.new", { dir: "auto" }, marked(now)),
+    ...warnings.map((warning) => element("p.problem.note", {}, `Spelling: ${warning}`)),
     obstacle &&
       element(
         "div.problem.note",
