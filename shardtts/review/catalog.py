@@ -46,7 +46,7 @@ class Catalog:
             "language": Names("language", packed.column("language"), packed.language_names),
         }
         self._add_scalars_and_labels()
-        self.transcripts = Transcripts(packed, earlier and earlier.transcripts)
+        self.transcripts: Transcripts = Transcripts(packed, earlier.transcripts if earlier else None)
         self._speller = Speller(packed, given)
         self.sound = functools.lru_cache(_SOUNDS_REMEMBERED)(self._sound)
         self.spelling = functools.lru_cache(_SPELLINGS_REMEMBERED)(self._spelling)

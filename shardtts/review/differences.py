@@ -19,7 +19,9 @@ _WORDS_AND_THE_REST = regex.compile(rf"{_WORD}|\X")
 def against_heard(text: str, heard: str, language: str) -> tuple[Pieces, Pieces]:
     """Only what would sound different is marked: not case or punctuation, nor 12 against twelve."""
     language = language_of(text, language)
-    return _compare(text, heard, _WORDS, lambda one, other: character_error_rate(one, other, language) > 0, str.casefold)
+    return _compare(
+        text, heard, _WORDS, lambda one, other: character_error_rate(one, other, language) > 0, str.casefold
+    )
 
 
 def against_earlier(was: str, text: str) -> tuple[Pieces, Pieces]:

@@ -51,7 +51,9 @@ class Pending:
         found = (_correction(catalog, number, steps[number], rows_of_steps[number]) for number in latest.values())
         self.corrections = {(each.id, each.key): each for each in found if each}
         self.kept = (catalog.kept | catalog.removed) & ~self.removed
-        self.spellings = {each.id: self._spelling(each.row) for each in self.corrections.values() if each.row is not None}
+        self.spellings = {
+            each.id: self._spelling(each.row) for each in self.corrections.values() if each.row is not None
+        }
 
     def value(self, clip_id: str, key: Key, stored: str) -> str:
         correction = self.corrections.get((clip_id, key))

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from shardtts.format.manifest import Patch, TableFile
 from shardtts.format.members import TEXT, Array
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import Packed
@@ -37,8 +38,9 @@ class Transcripts:
     def __init__(self, packed: Packed, earlier: "Transcripts | None") -> None:
         """What is still true of an `earlier` version is not read or sorted again."""
         self._packed = packed
-        self._known = earlier._known if earlier else {}  # The lines of each tar, without corrections.
-        self._source = (packed.manifest.table, packed.manifest.patches.get(TEXT))
+        # The lines of each tar, without corrections.
+        self._known: dict[str, list[str]] = earlier._known if earlier else {}
+        self._source: tuple[TableFile, Patch | None] = (packed.manifest.table, packed.manifest.patches.get(TEXT))
         self._lines: Future[list[str]]
         self._ranks: dict[str, Future[Array]]
         if earlier and earlier._source == self._source:

@@ -35,7 +35,13 @@ def overview(session: Session) -> View:
         "hasAudio": AUDIO in packed.manifest.stored_fields,
         "hasMel": not {AUDIO, "mel"}.isdisjoint(packed.manifest.stored_fields),
         "numbers": [
-            {"key": key, "name": column.name, "edges": column.edges, "areWhole": column.are_whole, "counts": column.histogram(kept_rows)}
+            {
+                "key": key,
+                "name": column.name,
+                "edges": column.edges,
+                "areWhole": column.are_whole,
+                "counts": column.histogram(kept_rows),
+            }
             for key, column in catalog.numbers.items()
         ],
         "names": [
@@ -97,7 +103,9 @@ def listed(pending: Pending, selection: Selection, start: int, count: int) -> li
     sorted_by = catalog.numbers.get(selection.query.sort or "")
     return [
         _row(pending, row, clip_id, text) | {"sortValue": sorted_by and sorted_by.at(row)}
-        for row, clip_id, text in zip(rows.tolist(), catalog.packed.ids(rows), read_texts(catalog.packed, rows), strict=True)
+        for row, clip_id, text in zip(
+            rows.tolist(), catalog.packed.ids(rows), read_texts(catalog.packed, rows), strict=True
+        )
     ]
 
 
@@ -140,7 +148,9 @@ def changes(pending: Pending) -> View:
 
 
 def undone(step: Step | None) -> View | None:
-    return step and {"key": step.key, "value": step.value, "clips": len(step.ids), "id": step.ids[0]}
+    if step is None:
+        return None
+    return {"key": step.key, "value": step.value, "clips": len(step.ids), "id": step.ids[0]}
 
 
 def _row(pending: Pending, row: int, clip_id: str, text: str) -> View:

@@ -78,7 +78,9 @@ def test_a_selection_is_removed_in_one_step_and_stays_in_the_list(client, datase
     client.post(f"selections/{name}/remove", True, 409)  # Its rows were those of the version before.
 
 
-@pytest.mark.parametrize(("text", "refusal"), [("Wet § day.", "§"), ("  ", "cannot be empty"), ("Long. " * 9, "than frames")])
+@pytest.mark.parametrize(
+    ("text", "refusal"), [("Wet § day.", "§"), ("  ", "cannot be empty"), ("Long. " * 9, "than frames")]
+)
 def test_what_the_recipe_refuses_is_shown_at_its_clip_and_stays_pending(client, dataset, text, refusal):
     client.correct("a", "text", "Mended.")
     client.correct("b", "text", text)

@@ -74,7 +74,17 @@ def test_a_range_tells_the_time_kept_inside_and_outside_it(client):
 
 @pytest.mark.parametrize(
     "values",
-    [[np.nan], [0, 0], [0.5, 0.5], [0, 1], [-3.2, np.inf, 7], [1e-9, 3e-9], [1e18, 1e18 + 256], [-1e300, 1e300], range(999)],
+    [
+        [np.nan],
+        [0, 0],
+        [0.5, 0.5],
+        [0, 1],
+        [-3.2, np.inf, 7],
+        [1e-9, 3e-9],
+        [1e18, 1e18 + 256],
+        [-1e300, 1e300],
+        range(999),
+    ],
 )
 def test_every_finite_value_is_in_a_bar(values):
     values = np.array(values, float)

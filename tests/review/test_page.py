@@ -107,7 +107,9 @@ def test_an_evening_with_the_keyboard_alone(page, dataset):
     page.expect("#clip-position", "5 of 7")
     page.save()
     data = shardtts.Dataset(dataset)
-    assert stored(dataset, "text") == {i: clip[0] for i, clip in CLIPS.items() if i != "b"} | {"a": "A red fox. Six, ok?"}
+    assert stored(dataset, "text") == {i: clip[0] for i, clip in CLIPS.items() if i != "b"} | {
+        "a": "A red fox. Six, ok?"
+    }
     assert (data.version, data["a"]["speaker"], data["hasty"]["labels"]["good"]) == (2, "dee", True)
 
     page.expect("#kept", "Version 2 · 6 clips")
@@ -158,7 +160,10 @@ def test_text_stays_text_in_any_script_and_a_narrow_window_fits(page, tmp_path, 
         page.press("x")
         page.expect("#toast", "read-only")
         page.browser.set_window_size(400, 800)
-        assert page.value("['text', 'row-0 .words'].map(id => document.querySelector('#' + id).matches(':dir(rtl)'))") == [True] * 2
+        assert (
+            page.value("['text', 'row-0 .words'].map(id => document.querySelector('#' + id).matches(':dir(rtl)'))")
+            == [True] * 2
+        )
         page.press("/", "猫が", ENTER)
         page.expect("#clip-id", f"{ODD_ID}1")
         page.expect("#values", "<u>mood</u>")
