@@ -88,7 +88,7 @@ def _why_not_checked(columns: Columns, sample: Sample, score: str) -> str:
     if not columns.packed.suffix_of(AUDIO):
         return "There is no audio."
     if score == "speaker_likeness":
-        return "No speaker has enough clips." if score in columns.scores else "It needs `shardtts score`."
+        return "No speaker has enough clips." if score in columns.scores else "The voices were not scored."
     if score in columns.scores or len(sample.rows):
         return "The clips are too short."
     return "No audio was read."

@@ -57,11 +57,19 @@ def rules_at(sample_rate: int) -> list[Rule]:
     doubled_hz = 0.55 * sample_rate / 2  # Just above the bandwidth of audio whose sample rate was doubled.
     return [
         Rule("Transcript differs", "cer", HIGH, "{:.0%} of characters differ", 0.1, bound=0.25, may_be_trait=False),
-        Rule("Another voice", "speaker_likeness", LOW, "its likeness to the speaker is {:.2f}", 0.15, bound=0.35, harmless=0.6),
+        Rule(
+            "Another voice",
+            "speaker_likeness",
+            LOW,
+            "its likeness to the speaker is {:.2f}",
+            0.15,
+            bound=0.35,
+            harmless=0.6,
+        ),
         Rule(
             "Noise", "snr_db", LOW, "speech is {:.0f} dB above the noise", 5, bound=20, harmless=29, least_seconds=1.5
         ),
-        Rule("Hum", "hum_db", HIGH, "mains hum is at {:.0f} dB", 5, bound=-12, harmless=-35),
+        Rule("Hum", "hum_db", HIGH, "mains hum is at {:.0f} dB", 5, bound=-12, harmless=-35, least_seconds=1.5),
         Rule("Rumble", "rumble_db", HIGH, "rumble is at {:.0f} dB", 6, bound=-5, harmless=-20),
         Rule(
             "Reverberation",

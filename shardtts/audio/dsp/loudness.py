@@ -9,7 +9,6 @@ from shardtts.audio.pcm import Samples
 from shardtts.compiling import compiled
 from shardtts.format.members import Array
 
-SILENT_LUFS = -100.0
 _OFFSET_DB, _ABSOLUTE_GATE_LUFS, _RELATIVE_GATE_DB = -0.691, -70, -10
 _STEP_SECONDS, _STEPS_PER_BLOCK = 0.1, 4
 # The analogue filters behind the standard's coefficients, which it gives for 48 kHz only.
@@ -22,12 +21,12 @@ def loudness_lufs(audio: Samples, sample_rate: int) -> float:
     step = max(1, min(round(_STEP_SECONDS * sample_rate), len(audio) // _STEPS_PER_BLOCK))
     steps = _weighted_powers(audio, _k_weighting(sample_rate), step)
     if len(steps) < _STEPS_PER_BLOCK:
-        return SILENT_LUFS
+        return -math.inf
     blocks = np.convolve(steps, np.full(_STEPS_PER_BLOCK, 1 / _STEPS_PER_BLOCK), "valid")
     audible = blocks[blocks > 10 ** ((_ABSOLUTE_GATE_LUFS - _OFFSET_DB) / 10)]
     if len(audible):
         blocks = audible[audible > audible.mean() * 10 ** (_RELATIVE_GATE_DB / 10)]
-    return max(SILENT_LUFS, _OFFSET_DB + 10 * math.log10(blocks.mean() + 1e-20))
+    return _OFFSET_DB + 10 * math.log10(blocks.mean() + 1e-20)
 
 
 @functools.cache

@@ -1,15 +1,16 @@
 """What can be wrong with a clip's sound, as numbers. docs/scores.md says what each means and misses."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from shardtts.audio.dsp.loudness import SILENT_LUFS, loudness_lufs
 from shardtts.audio.pcm import FULL_SCALE, Samples
 from shardtts.format.members import Array
 
 FAINTEST_DB = -80.0  # Against the speech. Every ratio ends here.
+SILENT_LUFS = -100.0
 _ROUNDING_POWER = 1 / 12 / FULL_SCALE**2  # The noise of 16-bit samples.
 _FRAME_SECONDS, _HOP_SECONDS = 0.025, 0.01
 _BAND_EDGES_HZ = (120, 300, 550, 850, 1250, 1800, 2600, 3700, 5300, 7600)
@@ -47,10 +48,12 @@ class Quality(NamedTuple):
 
 def measure_quality(audio: Samples, sample_rate: int) -> Quality:
     """Of mono samples, where 1.0 is full scale."""
+    from shardtts.audio.dsp.loudness import loudness_lufs  # Readers need only the names, and not numba.
+
     seconds = len(audio) / sample_rate
     if len(audio) == 0 or audio.var() < _ROUNDING_POWER:
         return _without_sound(seconds)
-    audio = audio - audio.mean()  # An offset is not sound.
+    audio = np.subtract(audio, audio.mean(), dtype=np.float32)  # An offset is not sound.
     frames = _Frames(audio, sample_rate)
     noise = _noise_by_band(frames.bands)
     sounding = np.flatnonzero(_is_sounding(frames.power, float(noise.sum())))
@@ -64,7 +67,7 @@ def measure_quality(audio: Samples, sample_rate: int) -> Quality:
         hum_db=_ratio_db(hum, speech.sum()),
         rumble_db=_ratio_db(rumble, speech.sum()),
         reverb_seconds=_reverb_seconds(frames),
-        loudness_lufs=loudness_lufs(audio, sample_rate),
+        loudness_lufs=max(SILENT_LUFS, loudness_lufs(audio, sample_rate)),
         clipped_share=_clipped_share(audio),
         bandwidth_hz=_bandwidth_hz(frames.spectrum, sample_rate),
         start_silence_seconds=float(sounding[0] * frames.hop_seconds),
@@ -110,6 +113,12 @@ def _power_spectra(audio: Samples, width: int, hop: int) -> Array:
     """(frames, bins)"""
     window = np.hanning(width + 2)[1:-1]
     window = (window * np.sqrt(2 / width / np.square(window).sum())).astype(np.float32)
+    if width.bit_count() == 1:
+        from shardtts.audio.dsp.kernel import filtered_magnitudes
+
+        each_bin = np.arange(width // 2 + 1)[:, None] + np.array([0, 1])
+        magnitudes = filtered_magnitudes(audio, window, hop, 0, each_bin, np.ones(len(each_bin), np.float32))
+        return np.square(magnitudes, out=magnitudes).T
     spectra = np.fft.rfft(sliding_window_view(audio, width)[::hop] * window)
     return np.asarray(np.square(spectra.real) + np.square(spectra.imag))
 
@@ -117,7 +126,8 @@ def _power_spectra(audio: Samples, width: int, hop: int) -> Array:
 def _in_bands(bins: Array, bin_hz: float, sample_rate: int) -> Array:
     """(frames, bands), of the bands that lie wholly below half the sample rate."""
     edges = [round(hz / bin_hz) for hz in _BAND_EDGES_HZ if hz < sample_rate / 2]
-    return np.asarray(np.add.reduceat(bins, edges, axis=1)[:, :-1] + _ROUNDING_POWER / 100)
+    bands = [bins[:, low:high].sum(axis=1) for low, high in itertools.pairwise(edges)]
+    return np.stack(bands, axis=1) + _ROUNDING_POWER / 100
 
 
 def _ratio_db(power: float, reference: float) -> float:
