@@ -13,7 +13,7 @@ import sys
 import pytest
 
 import shardtts
-from shardtts.building.executors import local
+from shardtts.building.executors import pool
 from shardtts.cli.arguments import bind
 from shardtts.cli.main import COMMANDS
 from shardtts.recipes.recipe import load_recipe
@@ -73,7 +73,7 @@ def commands_in(block):
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
 def test_a_pages_blocks_run(page, furnished, recogniser, tmp_path, monkeypatch, register_field):
     monkeypatch.chdir(shutil.copytree(furnished, tmp_path / "here"))
-    monkeypatch.setattr(local, "available_cores", lambda: 0)  # Starting workers would take most of the time.
+    monkeypatch.setattr(pool, "available_cores", lambda: 0)  # Starting workers would take most of the time.
     monkeypatch.setattr(sys, "path", [*sys.path])
     if page.stem == "loading":  # It filters on this. In a report, a random model's rates would make every clip suspect.
         add("cer", "out", **{"heard.model": recogniser("ctc")})

@@ -23,6 +23,7 @@ _TEXT_FILES = (
     *("added_tokens.json", "merges.txt", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"),
     *("vocab.json", "generation_config.json", _PROCESSOR),
 )
+_SECONDS_BEFORE_A_BAR = 3
 HUB_NAME = re.compile(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(.+))?")
 
 
@@ -147,10 +148,17 @@ def _download(
     name: str, revision: str | None, others: tuple[str, ...], weight_patterns: tuple[str, ...] = _WEIGHT_PATTERNS
 ) -> Path:
     hub = optional_import("huggingface_hub")
+
+    class LateBar(hub.utils.tqdm):  # type: ignore[misc]
+        """A model that is cached shows none."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"delay": _SECONDS_BEFORE_A_BAR})
+
     try:
         for pattern in weight_patterns:
             wanted = [_CONFIG, _PREPROCESSOR, pattern, *others]
-            folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=wanted))
+            folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=LateBar))
             if any(folder.glob(pattern)):
                 break
     except Exception as error:  # noqa: BLE001 - its HTTP library, and so its errors, differ between versions

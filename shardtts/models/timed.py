@@ -17,7 +17,7 @@ from shardtts.models.ctc import Ctc
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import quietly
 from shardtts.models.running import utf8_tensor
-from shardtts.models.whisper import Whisper
+from shardtts.models.whisper import WhisperModel
 from shardtts.text.languages import ENGLISH
 
 Piece = tuple[bytes, float, float, float]  # Some UTF-8, its start and end in seconds, and its probability.
@@ -57,14 +57,14 @@ class TimedCtc(Ctc):
             start += count
 
 
-class TimedWhisper(Whisper):
+class TimedWhisper(WhisperModel):
     """(4, bytes), from a clip of at most 30 s, its language, and whether each 20 ms of it has speech.
 
     The times are where the heads that follow the audio attend to. Only frames with speech count, so no word is
     put into a pause.
     """
 
-    def forward(self, inputs: list[tuple[Samples, str, Array]]) -> list[Tensor]:  # type: ignore[override]
+    def forward(self, inputs: list[tuple[Samples, str, Array]]) -> list[Tensor]:
         (language,) = {language for _, language, _ in inputs}
         try:
             token = self.language_token(language)
@@ -125,10 +125,10 @@ def _evidence(scores: Tensor) -> Array:
     return smoothed.cpu().numpy()
 
 
-class LanguageDetector(Whisper):
+class LanguageDetector(WhisperModel):
     """UTF-8: the code of the language that a clip of at most 30 s is in."""
 
-    def forward(self, clips: list[Samples]) -> list[Tensor]:  # type: ignore[override]
+    def forward(self, clips: list[Samples]) -> list[Tensor]:
         if not self.model.generation_config.is_multilingual:
             return [utf8_tensor(ENGLISH) for _ in clips]
         with quietly():

@@ -20,8 +20,8 @@ from shardtts.text.languages import UNDETERMINED
 _OWN_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he"}
 
 
-class Whisper(Model):
-    """UTF-8, from a clip and its base language. Decoding is greedy, and each window starts afresh."""
+class WhisperModel(Model):
+    """What its uses share. Decoding is greedy."""
 
     hides_overflow = True
 
@@ -36,19 +36,6 @@ class Whisper(Model):
             raise UsageError(f"{files.source} needs the generation_config.json of the Whisper that it was made from")
         generation.forced_decoder_ids = generation.language = None  # The utterance says which language.
 
-    def forward(self, inputs: list[tuple[Samples, str]]) -> list[Tensor]:
-        by_language: dict[str | None, list[tuple[int, Samples]]] = defaultdict(list)
-        for position, (clip, language) in enumerate(inputs):
-            cuts = quiet_cuts(clip, self.extractor.n_samples, 2 * self.extractor.hop_length)
-            by_language[self.language_token(language)] += [(position, clip[start:end]) for start, end in pairwise(cuts)]
-        texts: list[list[str]] = [[] for _ in inputs]
-        for token, windows in by_language.items():
-            for start in range(0, len(windows), self.windows_per_pass):
-                positions, audio = zip(*windows[start : start + self.windows_per_pass], strict=True)
-                for position, text in zip(positions, self._transcribe(audio, token), strict=True):
-                    texts[position].append(text)
-        return [utf8_tensor(" ".join(own)) for own in texts]
-
     def language_token(self, language: str) -> str | None:
         """None leaves it to the model."""
         from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
@@ -62,10 +49,6 @@ class Whisper(Model):
                 Kind.UNKNOWN_LANGUAGE, f"this Whisper has no {language!r}; heard.languages can skip it"
             )
         return token
-
-    def _transcribe(self, windows: Sequence[Samples], language: str | None) -> list[str]:
-        ids = self.generate(self.encode(windows), language)
-        return list(self.tokenizer.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
     def encode(self, windows: Sequence[Samples]) -> Any:
         """Apart from decoding, or detecting the language would do it a second time."""
@@ -86,3 +69,24 @@ class Whisper(Model):
                 num_beams=1,
             )
         return ids
+
+
+class Whisper(WhisperModel):
+    """UTF-8, from a clip and its base language. Each window starts afresh."""
+
+    def forward(self, inputs: list[tuple[Samples, str]]) -> list[Tensor]:
+        by_language: dict[str | None, list[tuple[int, Samples]]] = defaultdict(list)
+        for position, (clip, language) in enumerate(inputs):
+            cuts = quiet_cuts(clip, self.extractor.n_samples, 2 * self.extractor.hop_length)
+            by_language[self.language_token(language)] += [(position, clip[start:end]) for start, end in pairwise(cuts)]
+        texts: list[list[str]] = [[] for _ in inputs]
+        for token, windows in by_language.items():
+            for start in range(0, len(windows), self.windows_per_pass):
+                positions, audio = zip(*windows[start : start + self.windows_per_pass], strict=True)
+                for position, text in zip(positions, self._transcribe(audio, token), strict=True):
+                    texts[position].append(text)
+        return [utf8_tensor(" ".join(own)) for own in texts]
+
+    def _transcribe(self, windows: Sequence[Samples], language: str | None) -> list[str]:
+        ids = self.generate(self.encode(windows), language)
+        return list(self.tokenizer.batch_decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))

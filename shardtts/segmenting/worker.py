@@ -56,12 +56,10 @@ class Worker:
         self, path: Path, field: Batched, spans: Sequence[Span], extras: Sequence[tuple[Any, ...]]
     ) -> list[Array]:
         """The field's value for each span. `extras` has the further arguments of each one's steps."""
-        from shardtts.models.pretrained import quietly
         from shardtts.models.running import place, run_batch
 
         if field not in self._models:
-            with quietly():  # The model is on the disk by now, so the hub has no progress to show.
-                self._models[field] = place(lambda: field.load(self._device), self._device)
+            self._models[field] = place(lambda: field.load(self._device), self._device)
         started = [
             field.steps(self._read(path, span), RATE, lambda reason: None, *extra)
             for span, extra in zip(spans, extras, strict=True)
@@ -79,8 +77,6 @@ class Worker:
 
     def _read(self, path: Path, span: Span) -> Samples:
         """Mono, as `pack` will make it, at the models' rate. There is silence before and after the recording."""
-        if span[0] <= 0 and path in self._open:  # A decoder is at the start only when it is new.
-            self._close(path)
         with self._sound(path) as sound:
             start, end = (round(frame * sound.rate / FRAMES_PER_SECOND) for frame in span)
             first, last = max(0, start), min(end, sound.frames)

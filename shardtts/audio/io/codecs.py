@@ -98,14 +98,18 @@ def _try_libsndfile(content: BinaryIO) -> soundfile.SoundFile | None:
 
 
 def _from_libsndfile(sound: soundfile.SoundFile, file: BinaryIO, content: BinaryIO) -> Sound:
+    is_unread = True
+
     def read(start: int, count: int, dtype: str) -> NDArray[Any]:
+        nonlocal is_unread
         frames: NDArray[Any]
-        if start and sound.format == "MP3":
+        must_seek, is_unread = start > 0 or not is_unread, False  # Some formats cannot seek, even to where they are.
+        if must_seek and sound.format == "MP3":
             near, skipped = mp3_near(file, content, max(0, start - round(_RUN_UP_SECONDS * sound.samplerate)))
             with soundfile.SoundFile(near) as rest:
                 frames = rest.read(start - skipped + count, dtype=dtype, always_2d=True)
             return frames[start - skipped :]
-        if start:
+        if must_seek:
             sound.seek(start)
         frames = sound.read(count, dtype=dtype, always_2d=True)
         return frames
