@@ -148,8 +148,9 @@ def _download(
     name: str, revision: str | None, others: tuple[str, ...], weight_patterns: tuple[str, ...] = _WEIGHT_PATTERNS
 ) -> Path:
     hub = optional_import("huggingface_hub")
+    from huggingface_hub.utils.tqdm import tqdm as bar
 
-    class LateBar(hub.utils.tqdm):  # type: ignore[misc]
+    class LateBar(bar):  # type: ignore[misc]
         """A model that is cached shows none."""
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
