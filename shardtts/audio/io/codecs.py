@@ -103,7 +103,11 @@ def _from_libsndfile(sound: soundfile.SoundFile, file: BinaryIO, content: Binary
     def read(start: int, count: int, dtype: str) -> NDArray[Any]:
         nonlocal is_unread
         frames: NDArray[Any]
-        must_seek, is_unread = start > 0 or not is_unread, False  # Some formats cannot seek, even to where they are.
+        is_first, is_unread = is_unread, False
+        if not is_first and sound.subtype == "VORBIS" and (fresh := _try_libsndfile(content)) is not None:
+            with fresh:  # A decoder that has been read from may seek to the wrong sample.
+                return _from_libsndfile(fresh, file, content).read(start, count, dtype)
+        must_seek = start > 0 or not is_first  # Some formats cannot seek, even to where they are.
         if must_seek and sound.format == "MP3":
             near, skipped = mp3_near(file, content, max(0, start - round(_RUN_UP_SECONDS * sound.samplerate)))
             with soundfile.SoundFile(near) as rest:
