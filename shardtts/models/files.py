@@ -150,11 +150,11 @@ def _download(
     hub = optional_import("huggingface_hub")
     from huggingface_hub.utils.tqdm import tqdm as bar
 
-    class LateBar(bar):  # type: ignore[misc]
+    class LateBar(bar):
         """A model that is cached shows none."""
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"delay": _SECONDS_BEFORE_A_BAR})
+            super().__init__(*arguments, **options | {"delay": _SECONDS_BEFORE_A_BAR})  # type: ignore[no-untyped-call]
 
     try:
         for pattern in weight_patterns:
