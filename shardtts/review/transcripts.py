@@ -54,8 +54,8 @@ class Transcripts:
         }
 
     @property
-    def is_ready(self) -> bool:
-        return all(future.done() for future in self._ranks.values())
+    def can_be_searched(self) -> bool:
+        return self._lines.done()
 
     def containing(self, phrase: str) -> Array:
         """A mask of the rows whose text or id has it, in any case."""

@@ -57,7 +57,7 @@ def status(pending: Pending) -> View:
     return {
         "stamp": catalog.stamp,
         "revision": pending.revision,
-        "canSearch": catalog.transcripts.is_ready,
+        "canSearch": catalog.transcripts.can_be_searched,
         "kept": _amount(catalog, pending.kept),
         "counts": {
             "suspects": int(np.count_nonzero(pending.kept & (pending.severity > 0))),

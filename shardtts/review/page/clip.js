@@ -1,7 +1,7 @@
 // The open clip: why it is suspect, how its text differs from what was heard, what is in the way, and its values.
 
 import { get, onlyLatest } from "./api.js";
-import { badges, byId, element, fill, marked } from "./dom.js";
+import { badges, byId, element, fill, marked, spellingWarnings } from "./dom.js";
 import * as format from "./format.js";
 import { unlessOvertaken } from "./outbox.js";
 import { remembered, set, state, watch } from "./state.js";
@@ -89,6 +89,6 @@ function problems({ conflicts, refusal, warnings }) {
       ),
     ),
     refusal && element("p.problem.bad", {}, refusal),
-    ...warnings.map((warning) => element("p.problem.note", {}, `Spelling: ${warning}`)),
+    spellingWarnings(warnings),
   ];
 }

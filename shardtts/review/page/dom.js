@@ -35,6 +35,11 @@ export function badges(clip) {
   ];
 }
 
+export function spellingWarnings(warnings) {
+  const lines = warnings.map((warning) => element("p", {}, `Spelling: ${warning}`));
+  return lines.length > 0 && element("div.problem.note.warnings", {}, lines);
+}
+
 let toastTimer;
 
 export function toast(text) {

@@ -1,7 +1,7 @@
 // The dialog that shows the pending changes, and saves them as one version.
 
 import { get, post } from "./api.js";
-import { byId, element, fill, marked, say } from "./dom.js";
+import { byId, element, fill, marked, say, spellingWarnings } from "./dom.js";
 import * as format from "./format.js";
 import { flush, send } from "./outbox.js";
 import { select } from "./selection.js";
@@ -65,7 +65,7 @@ function correctionEntry({ id, key, marks: [was, now], stored, obstacle, warning
     element("p.id", {}, element("bdi", {}, id), ` · ${key}`),
     element("p.old", { dir: "auto" }, marked(was)),
     element("p.new", { dir: "auto" }, marked(now)),
-    ...warnings.map((warning) => element("p.problem.note", {}, `Spelling: ${warning}`)),
+    spellingWarnings(warnings),
     obstacle &&
       element(
         "div.problem.note",
