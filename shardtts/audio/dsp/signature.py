@@ -22,7 +22,7 @@ def signature_of(audio: Samples, sample_rate: int) -> Array:
     One half is the fine ripple of the spectrum, which clips of one room can share. The other is that of the rhythm's
     spectrum, which two takes of one word can share. Only copies share both.
     """
-    if sample_rate < 2 * (_LOWEST_HZ + _WIDTH_HZ):
+    if sample_rate < 2 * (_LOWEST_HZ + _WIDTH_HZ) or len(audio) < _LEAST_SOUND_SECONDS * sample_rate:
         return np.zeros(SIGNATURE_SIZE, np.float32)
     audio = audio[: _MOST_SECONDS * sample_rate]
     seconds = 1 << math.ceil(math.log2(max(_LEAST_SECONDS, len(audio) / sample_rate)))
