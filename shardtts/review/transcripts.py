@@ -9,7 +9,7 @@ import threading
 import unicodedata
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,34 @@ def read_texts(packed: Packed, rows: Array) -> list[str]:
     return [str(members[TEXT], "utf-8") for members in fetch_members(packed, rows, [TEXT]).whole()]
 
 
+class _Background(Generic[Result]):
+    """Work in a thread that, unlike an executor's, does not hold up Ctrl-C."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self._work = work
+        self._future = self._start()
+
+    def done(self) -> bool:
+        return self._future.done()
+
+    def result(self) -> Result:
+        if self._future.done() and self._future.exception():  # The store may be back by now.
+            self._future = self._start()
+        return self._future.result()
+
+    def _start(self) -> Future[Result]:
+        future: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(self._work())
+            except Exception as error:  # noqa: BLE001 - It is raised to whoever asks for the result.
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
+
+
 class Transcripts:
     def __init__(self, packed: Packed, earlier: "Transcripts | None") -> None:
         """What is still true of an `earlier` version is not read or sorted again."""
@@ -41,16 +69,16 @@ class Transcripts:
         # The lines of each tar, without corrections.
         self._known: dict[str, list[str]] = earlier._known if earlier else {}
         self._source: tuple[TableFile, Patch | None] = (packed.manifest.table, packed.manifest.patches.get(TEXT))
-        self._lines: Future[list[str]]
-        self._ranks: dict[str, Future[Array]]
+        self._lines: _Background[list[str]]
+        self._ranks: dict[str, _Background[Array]]
         if earlier and earlier._source == self._source:
             self._lines, self._ranks = earlier._lines, earlier._ranks
             return
-        self._lines = _in_background(self._read_lines)
+        self._lines = _Background(self._read_lines)
         has_same_ids = earlier and earlier._source[0] == packed.manifest.table
         self._ranks = {
-            "text": _in_background(lambda: _ranks(self._lines.result())),
-            "id": earlier._ranks["id"] if earlier and has_same_ids else _in_background(self._rank_ids),
+            "text": _Background(lambda: _ranks(self._lines.result())),
+            "id": earlier._ranks["id"] if earlier and has_same_ids else _Background(self._rank_ids),
         }
 
     @property
@@ -92,17 +120,3 @@ def _ranks(texts: list[str]) -> Array:
     ranks = np.empty(len(texts), np.int32)
     ranks[np.array(texts, np.dtypes.StringDType()).argsort(kind="stable")] = np.arange(len(texts))
     return ranks
-
-
-def _in_background(function: Callable[[], Result]) -> Future[Result]:
-    """In a thread that, unlike an executor's, does not hold up Ctrl-C."""
-    future: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except Exception as error:  # noqa: BLE001 - It is raised to whoever asks for the result.
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future

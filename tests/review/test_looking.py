@@ -60,6 +60,16 @@ def test_a_search_finds_saved_and_pending_corrections(client, dataset):
     assert (client.ids(names={"speaker": "bo"}), client.ids(names={"speaker": "dee"})) == (["d"], ["b"])
 
 
+def test_a_search_works_again_once_its_index_is_back(dataset, tmp_path):
+    index = next(dataset.glob("train-*.idx"))
+    away = index.rename(tmp_path / "away")
+    client = Client(dataset)
+    assert len(client.ids()) == len(CLIPS)
+    assert index.name in client.post("selections", {"search": "fox"}, 422)["error"]
+    away.rename(index)
+    assert client.ids(search="fox") == ["a"]
+
+
 def test_a_range_tells_the_time_kept_inside_and_outside_it(client):
     assert {column["key"]: sum(column["counts"]) for column in client.get("overview")["numbers"]} == {
         "seconds": 7,
