@@ -66,7 +66,9 @@ function drawDetails() {
   // The language chooses between the Chinese, Japanese and Korean forms of a character.
   for (const id of ["text", "text-marks", "heard"]) byId(id).lang = details.language;
   const numbers = overview.numbers.map(({ key, name }) => [name, details.numbers[key] ?? null]);
-  const names = overview.names.filter(({ key }) => key !== "speaker").map(({ key, name }) => [name, details.names[key]]);
+  const names = overview.names
+    .filter(({ key }) => key !== "speaker")
+    .map(({ key, name }) => [name, details.names[key]]);
   fill(byId("values"), [...numbers, ...names].filter(([, value]) => value != null).map(valueEntry));
 }
 

@@ -59,7 +59,9 @@ const COMMANDS = {
 export function startCommands() {
   addEventListener("keydown", onKey);
   addEventListener("click", onClick);
-  for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", () => byId("list").focus());
+  for (const dialog of document.querySelectorAll("dialog")) {
+    dialog.addEventListener("close", () => byId("list").focus());
+  }
   const explained = Object.values(COMMANDS).filter(({ help }) => help);
   const entry = ({ keys, help }) => [
     element("dt", {}, keys.map((key) => element("kbd", {}, key))),

@@ -47,7 +47,8 @@ function type(key) {
 }
 
 function onKey(event, key) {
-  if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return; // An input method has its own use for them.
+  // An input method has its own use for these keys.
+  if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
   event.preventDefault();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) return play(0);
   if (event.key === "Escape" && visit) {
