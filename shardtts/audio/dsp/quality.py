@@ -118,7 +118,7 @@ def _power_spectra(audio: Samples, width: int, hop: int) -> Array:
 
         each_bin = np.arange(width // 2 + 1)[:, None] + np.array([0, 1])
         magnitudes = filtered_magnitudes(audio, window, hop, 0, each_bin, np.ones(len(each_bin), np.float32))
-        return np.square(magnitudes, out=magnitudes).T
+        return np.asarray(np.square(magnitudes, out=magnitudes).T)
     spectra = np.fft.rfft(sliding_window_view(audio, width)[::hop] * window)
     return np.asarray(np.square(spectra.real) + np.square(spectra.imag))
 
