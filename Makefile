@@ -45,7 +45,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)-dev
-	for name in pack load batches sequences scale editing exports listings latents report segment score; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in pack load batches sequences scale editing exports listings latents report segment score defects review; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 cuda:
 	@$(PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU" or 0)'

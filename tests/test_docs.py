@@ -111,7 +111,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_modules_that_the_architecture_names_exist():
     named = re.findall(r"`(?!tests/)([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text())
-    folders = [ROOT, ROOT / "shardtts", ROOT / "shardtts/building"]
+    folders = [ROOT, ROOT / "shardtts", ROOT / "shardtts/building", ROOT / "shardtts/segmenting"]
     assert named
     assert [path for path in named if not any((folder / path).exists() for folder in folders)] == []
 

@@ -49,6 +49,11 @@ class Models:
     def voice_field(self) -> Batched:
         return voice_field(self.options.speaker_model)
 
+    @cached_property
+    def turn_field(self) -> Batched:
+        """Always the default, which is quick and whose limits suit phrases of a second."""
+        return voice_field(None)
+
 
 def _found(recogniser: Found, flag: str) -> Found:
     with _ONE_DOWNLOAD_AT_A_TIME:

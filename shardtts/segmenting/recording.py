@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 from shardtts.format.hashing import fingerprint
 from shardtts.format.members import Array
 from shardtts.models.files import File
-from shardtts.segmenting.activity import Activity
+from shardtts.segmenting.activity import Activity, quiet_frames
 from shardtts.segmenting.cuts import Bounds
 from shardtts.segmenting.cutting import CUTTING_VERSION, Stretch, cut_recording
 from shardtts.segmenting.drops import Drop
 from shardtts.segmenting.listening import Listener, Task
 from shardtts.segmenting.models import Models
 from shardtts.segmenting.pairing import Recording
-from shardtts.segmenting.pauses import EXACT, ROUGH, Precision
+from shardtts.segmenting.pauses import EXACT, ROUGH, Precision, find_pauses
+from shardtts.segmenting.turns import frames_of_turns, phrase_spans
 from shardtts.segmenting.words import Heard, Text
 from shardtts.segmenting.worker import Worker
 from shardtts.text.languages import ENGLISH, UNDETERMINED, base_language
@@ -81,6 +82,7 @@ def segment_recording(
             text = listener.whisper_words(models.whisper, activity, base, passes).text.content
     else:
         heard, precision = listener.whisper_words(models.whisper, activity, base, passes=1), ROUGH
+    _add_missed_turns(activity, heard, precision, listener, models)
     cutting = _Cutting(activity, heard, text, base, precision, Bounds(options.min_seconds, options.max_seconds))
     rows = next(listener.results([Task(cutting.deciding(), cutting, ())]))
     stretches = [Stretch(start, end, drop and Drop(drop), *others) for start, end, drop, *others in rows]
@@ -88,6 +90,14 @@ def segment_recording(
     spans = [(stretch.start, stretch.end) for stretch in stretches if stretch.drop is None]
     vectors = list(listener.outputs(models.voice_field, spans))
     return Segmented(recording, listener.seconds(), language, stretches, vectors, precision == EXACT)
+
+
+def _add_missed_turns(
+    activity: Activity, heard: Heard, precision: Precision, listener: Listener, models: Models
+) -> None:
+    if len(heard.text):
+        spans = phrase_spans(find_pauses(heard, quiet_frames(activity), precision).values())
+        activity.turns[list(frames_of_turns(spans, listener.outputs(models.turn_field, spans)))] = True
 
 
 def _language(text: str | None, listener: Listener, activity: Activity, models: Models) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from shardtts.building.executors.pool import count_workers
 from shardtts.building.options import Notices, RunOptions, takes_options
+from shardtts.corpus.layouts.listings import SEGMENT_LISTING
 from shardtts.corpus.names import language_code
 from shardtts.errors import CorpusError, require
 from shardtts.extras import optional_version
@@ -72,6 +73,8 @@ def segment(recordings: PathLike, corpus: PathLike, **keywords: Any) -> SegmentR
         results = run.segment_all(found, options.progress)
         if sample is not None:
             results = voices.only_voice(results, sample, models)
+        if not (folder / SEGMENT_LISTING).exists():
+            voices.forget_speakers(memory)  # Deleting the listing is the way to start afresh.
         speakers = voices.speakers_of(results, memory, models, options.num_speakers if sample is None else 1)
         # Rows from an earlier run would no longer be true of a recording that has failed.
         clips: dict[str, list[Row]] = {recording.name: [] for recording in found}

@@ -66,6 +66,10 @@ def speakers_of(results: Sequence[Segmented], memory: Memory, models: Models, co
     return [list(itertools.islice(remaining, len(result.vectors))) for result in results]
 
 
+def forget_speakers(memory: Memory) -> None:
+    memory.put(_SPEAKERS_KEY, {})
+
+
 def _of_all_clips(results: Sequence[Segmented]) -> tuple[list[Array], list[float], list[int]]:
     """Their vectors, seconds and recordings."""
     return (
