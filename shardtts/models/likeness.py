@@ -18,6 +18,7 @@ NUM_PIECES = 4  # A default vector is the vectors of a clip's quarters, one afte
 _DEFAULT_LIMIT = 0.7
 _MIN_COSINE = 0.86  # For named models. From the model card of microsoft/wavlm-base-plus-sv.
 _SHRINKAGE = 1.5  # Added to the diagonal of a correlation matrix, so that a few clips are enough to estimate it.
+_NARROWING_ROUNDS = 3  # The first still has the other voices among what it compares with.
 _MAX_FITTED_CLIPS = 4096
 _BLOCK_ROWS = 4096
 
@@ -76,18 +77,26 @@ def voices_of(vectors: ArrayLike, seconds: ArrayLike, *, is_default_model: bool)
     return Voices(points, _squared_lengths(points), seconds)
 
 
-def distance_to_own_speaker(clips: Voices, speakers: ArrayLike) -> Floats:
-    """Each clip's mean distance to the other clips of its speaker. NaN where there are none."""
-    _, groups, counts = np.unique(np.asarray(speakers), return_inverse=True, return_counts=True)
-    pooled = clips.pooled(groups)
-    distances = np.empty(len(clips), np.float32)
-    for rows in _blocks(len(clips)):
-        own, speaker = clips[rows], pooled[groups[rows]]
-        to_all = own.squares + speaker.squares - 2 * np.vecdot(own.points, speaker.points)
-        to_itself = 2 * (own.squares - _squared_lengths(own.points))
-        other_seconds = np.where(counts[groups[rows]] > 1, speaker.seconds - own.seconds, np.nan)
-        distances[rows] = (to_all * speaker.seconds - to_itself * own.seconds) / other_seconds
-    return distances
+def distance_to_main_voice(clips: Voices) -> Floats:
+    """For two or more clips under one name: each clip's mean distance to the others that have the majority's voice.
+
+    So a minority of other voices does not make the true clips look unlike their speaker.
+    """
+    is_main = np.ones(len(clips), bool)
+    for _ in range(_NARROWING_ROUNDS):
+        nearest_first = _distance_to_others(clips, is_main).argsort(kind="stable")
+        is_main = np.isin(np.arange(len(clips)), nearest_first[: len(clips) // 2 + 1])
+    is_main |= _distance_to_others(clips, is_main) <= SAME_VOICE
+    return _distance_to_others(clips, is_main)
+
+
+def _distance_to_others(clips: Voices, is_chosen: NDArray[np.bool]) -> Floats:
+    """Each clip's mean distance to the chosen clips, apart from itself."""
+    chosen = clips[is_chosen].pooled(np.zeros(is_chosen.sum(), np.intp))
+    to_all = clips.distances(chosen)[:, 0]
+    to_itself = 2 * (clips.squares - _squared_lengths(clips.points))
+    own_seconds = clips.seconds * is_chosen
+    return np.asarray((to_all * chosen.seconds - to_itself * own_seconds) / (chosen.seconds - own_seconds))
 
 
 def _default_voices(pieces: Floats, seconds: Floats) -> Voices:

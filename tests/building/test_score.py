@@ -10,7 +10,7 @@ import pytest
 import shardtts
 from shardtts.audio.dsp.quality import Quality, measure_quality
 from shardtts.building.output import likeness
-from shardtts.models.likeness import distance_to_own_speaker, voices_of
+from shardtts.models.likeness import distance_to_main_voice, voices_of
 from shardtts.reading.packed import Packed
 from shardtts.reading.scores import score_values
 from tests.building.test_clusters import local_cluster
@@ -80,7 +80,7 @@ def assert_right(dataset, version=None):
             [each["num_samples"] / RATE for each in same],
             is_default_model=True,
         )
-        distance = distance_to_own_speaker(clips, [0] * len(same))[0]
+        distance = distance_to_main_voice(clips)[0] if len(same) > 1 else np.nan
         assert item["speaker_likeness"] == pytest.approx(1 / (1 + np.maximum(distance, 0)), rel=1e-3, nan_ok=True)
 
 

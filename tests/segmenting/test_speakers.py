@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from shardtts.fields.builtin.voice import voice_field
-from shardtts.models.likeness import NUM_PIECES, SAME_VOICE, distance_to_own_speaker, voices_of
+from shardtts.models.likeness import NUM_PIECES, SAME_VOICE, distance_to_main_voice, voices_of
 from shardtts.models.running import place, run_batch
 from shardtts.segmenting.speakers import is_same_voice, name_speakers
 
@@ -87,14 +87,15 @@ def test_a_sample_picks_its_own_voice_or_none(people, sample, is_default_model):
 
 
 @either_model
-def test_a_clip_is_compared_with_the_rest_of_its_speaker(is_default_model):
-    clips = voices_of(*made_up([0] * 5 + [1, 2], is_default_model), is_default_model=is_default_model)
-    distances = distance_to_own_speaker(clips, ["ana"] * 6 + ["bo"])
-    expected = np.average(clips[5:6].distances(clips[:5])[0], weights=clips.seconds[:5])
-    assert distances[5] == pytest.approx(expected, rel=1e-4)
-    assert distances[5] > SAME_VOICE
-    assert distances[:6].argmax() == 5
-    assert np.isnan(distances[6])
+@pytest.mark.parametrize("others", [[], [1], [1, 2, 3], [1] * 4])
+def test_a_clip_is_compared_with_the_majority_of_its_speaker(others, is_default_model):
+    clips = voices_of(*made_up([0] * 6 + others, is_default_model), is_default_model=is_default_model)
+    distances = distance_to_main_voice(clips)
+    for row, pairs in enumerate(clips.distances(clips)):
+        true_ones = [other for other in range(6) if other != row]
+        expected = np.average(pairs[true_ones], weights=clips.seconds[true_ones])
+        assert distances[row] == pytest.approx(expected, abs=1e-3, rel=1e-4)
+    assert (distances > SAME_VOICE).tolist() == [False] * 6 + [True] * len(others)
 
 
 def test_ten_real_speakers_are_told_apart_and_a_narrator_stays_one(hub_model, test_data):
