@@ -12,8 +12,9 @@ from shardtts.maintenance.history import versions
 from shardtts.reading.decode import Item
 from shardtts.review import media, views
 from shardtts.review.guard import guard
+from shardtts.review.saving import OutdatedError
 from shardtts.review.selecting import Query
-from shardtts.review.session import OutdatedError, ReadOnlyError, Session, Typed
+from shardtts.review.session import ReadOnlyError, Session, Typed
 
 Body = TypeVar("Body")
 

@@ -17,6 +17,7 @@ from shardtts.reading.axes import scalar_values
 from shardtts.reading.column_names import label_columns, scalar_fields
 from shardtts.reading.decode import Item, decode_items
 from shardtts.reading.fetch import fetch_members
+from shardtts.reading.labels import LabelColumn
 from shardtts.reading.packed import LABELS, Packed
 from shardtts.report.columns import GOOD, Columns
 from shardtts.report.suspects import find_suspects
@@ -37,6 +38,7 @@ class Catalog:
         self.kept = packed.kept
         self.removed = packed.removed
         self.good = Columns(packed).is_good
+        self.has_other_label_good = not _has_only_marks(packed.label(GOOD))
         self.seconds = packed.table["num_samples"] / manifest.sample_rate
         self.suspects = find_suspects(packed)
         self.numbers = {"seconds": Numbers("seconds", self.seconds, self.kept)}
@@ -60,7 +62,7 @@ class Catalog:
             values, texts = packed.label(name)
             if texts is not None:
                 self.names[LABEL_PREFIX + name] = Names(title, values, dict(enumerate(texts)))
-            elif name != GOOD:
+            elif name != GOOD or self.has_other_label_good:
                 self.numbers[LABEL_PREFIX + name] = Numbers(title, values, self.kept)
 
     def row_of(self, clip_id: str) -> int:
@@ -95,6 +97,12 @@ class Catalog:
     def _read(self, wanted: list[int], fields: list[str]) -> list[Item]:
         rows, request = np.array(wanted), self.packed.request(fields)
         return decode_items(self.packed, rows, request, fetch_members(self.packed, rows, request.members).whole())
+
+
+def _has_only_marks(label: LabelColumn) -> bool:
+    codes, texts = label.as_texts()
+    assert texts is not None
+    return all(texts[code].lower() in ("0", "1", "false", "true") for code in np.unique(codes[codes >= 0]))
 
 
 def _splits(packed: Packed) -> Names:

@@ -41,6 +41,7 @@ class Pending:
         self.removed, self.good = catalog.removed.copy(), catalog.good.copy()
         flags = {"remove": (self.removed, catalog.removed), "good": (self.good, catalog.good)}
         latest: dict[tuple[str, Key], int] = {}
+        self._rows_of_steps = rows_of_steps
         for number, step in steps.items():
             if step.key in flags:
                 (mask, stored), rows = flags[step.key], rows_of_steps[number]
@@ -85,6 +86,17 @@ class Pending:
             "good": np.flatnonzero(self.good & ~catalog.good),
             "not_good": np.flatnonzero(catalog.good & ~self.good),
         }
+
+    @cached_property
+    def unplaced(self) -> list[str]:
+        """The ids that were marked or removed here, and that the dataset has lost since."""
+        verdicts: dict[tuple[str, Key], bool] = {}
+        for number, step in self.steps.items():
+            rows = self._rows_of_steps[number]
+            if step.key in ("remove", "good") and len(rows) < len(step.ids):
+                for clip_id in set(step.ids).difference(self.catalog.packed.ids(rows)):
+                    verdicts[clip_id, step.key] = step.value is not None
+        return sorted({clip_id for (clip_id, _), stands in verdicts.items() if stands})
 
     @cached_property
     def changed(self) -> Array:

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from shardtts.building.commands.edit import edit
 from shardtts.building.options import BuildResult
 from shardtts.building.plan.matching import Given
 from shardtts.corpus.edit_cells import speaker_in, text_in
-from shardtts.errors import Error, StorageError
+from shardtts.errors import Error, StorageError, UsageError
+from shardtts.fields.base import AUDIO
 from shardtts.format.members import Array
 from shardtts.format.versions import read_version
 from shardtts.maintenance.history import restore
@@ -20,15 +20,12 @@ from shardtts.recipes.recipe import RecipeSource
 from shardtts.review.catalog import Catalog
 from shardtts.review.journal import Journal, Step
 from shardtts.review.pending import Pending
+from shardtts.review.saving import OutdatedError, save_pending
 from shardtts.review.selecting import Query, select
 from shardtts.storage import Location, Store, open_store
 from shardtts.storage.leases import leased
 
 _SELECTIONS_KEPT = 16
-
-
-class OutdatedError(Error):
-    """The page asks about something that has changed since it looked."""
 
 
 class ReadOnlyError(Error):
@@ -61,7 +58,10 @@ class Session:
         self.dataset = dataset
         self._given = Given(recipe)
         self._store = open_store(dataset)
-        self._catalog = Catalog(Packed.of(self._store, read_version(self._store)), self._given)
+        manifest = read_version(self._store)
+        if recipe is not None:  # A mistake in it would otherwise show only at the save.
+            self._given.load(self._store, manifest, manifest.recipe, [AUDIO])
+        self._catalog = Catalog(Packed.of(self._store, manifest), self._given)
         self.why_read_only = _why_read_only(self._store)
         self.journal = Journal(self._store)
         self.lock = threading.RLock()  # Also for spelling, as a phonemizer serves one thread at a time.
@@ -125,6 +125,8 @@ class Session:
     def flag(self, key: Literal["remove", "good"], clip_id: str, value: bool) -> None:
         with self.lock:
             catalog = self._catalog
+            if key == "good" and catalog.has_other_label_good:
+                raise UsageError("the dataset has a label of your own called good, which the mark would overwrite")
             stored = (catalog.removed if key == "remove" else catalog.good)[catalog.row_of(clip_id)]
             self._add(Step(key, [clip_id], None if value == stored else value))
 
@@ -153,10 +155,8 @@ class Session:
             pending = self.refresh()
             if pending.revision != revision:
                 raise OutdatedError("the dataset or the pending changes have changed; look at them again")
-            result = edit(self.dataset, pending.as_edit(), recipe=self._given.source, workers=0)
+            result = save_pending(pending, self._given)
             self.journal.forget(pending.steps.keys() - {correction.number for correction in pending.held_back})
-            if result.version and result.version > pending.catalog.packed.manifest.version.number + 1:
-                result.notices.append("another command committed during the save, which was then made on top of it")
             self.refresh()
             return result
 

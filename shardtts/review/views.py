@@ -144,6 +144,7 @@ def changes(pending: Pending) -> View:
         "corrections": [_correction(pending, each) for each in pending.ready],
         "obstacles": [_correction(pending, each) for each in pending.held_back],
         "flagged": flagged,
+        "unplaced": {"clips": len(pending.unplaced), "first": pending.unplaced[:_FLAGGED_SHOWN]},
     }
 
 

@@ -21,8 +21,8 @@ CLIPS = {
 class Client:
     """Like a tab on a server of its own. A second one on the same dataset is like a server that was started again."""
 
-    def __init__(self, dataset):
-        self.http = create_app(Session(dataset), TOKEN).test_client()
+    def __init__(self, dataset, recipe=None):
+        self.http = create_app(Session(dataset, recipe), TOKEN).test_client()
 
     def get(self, path, status=200, **query):
         response = self.http.get(f"/{TOKEN}/api/{path}", query_string=query)

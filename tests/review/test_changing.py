@@ -1,12 +1,17 @@
 """Pending changes, and saving them."""
 
 import shutil
+import sys
+from unittest import mock
 
 import pytest
 
 import shardtts
+from shardtts.building import transaction
+from shardtts.fields.base import FIELDS
 from tests.corpora import pack, snapshot, write_wav
 from tests.edited import edit
+from tests.in_process import run
 from tests.review.served import CLIPS, ODD_ID, Client, stored
 
 TEXTS = {clip_id: text for clip_id, (text, _, _) in CLIPS.items()}
@@ -128,10 +133,12 @@ def test_a_change_to_the_dataset_meanwhile_is_a_conflict_only_where_both_changed
 def test_changes_follow_their_ids_into_a_dataset_that_was_packed_again(client, dataset, tmp_path):
     client.correct("a", "text", "Mine.")
     client.correct("d", "text", "Also mine.")
+    client.flag("a", "good")
     client.flag("c", "remove")
     pack(dataset, tmp_path / "fewer", None, filters=shardtts.Filter(exclude_ids=["a"]))
     shutil.rmtree(dataset)
     shutil.copytree(tmp_path / "fewer", dataset)
+    assert client.get("changes")["unplaced"] == {"clips": 1, "first": ["a"]}
     client.save()
     assert stored(dataset, "text") == {i: text for i, text in TEXTS.items() if i not in "ac"} | {"d": "Also mine."}
     (lost,) = client.get("changes")["obstacles"]
@@ -168,3 +175,62 @@ def test_a_version_is_restored_and_pending_changes_stay(client, dataset):
     assert [version["number"] for version in client.get("versions")] == [3, 2, 1]
     assert stored(dataset, "text") == TEXTS
     assert (client.clip("a")["text"], client.clip("b")["text"]) == ("A red fox.", "Pending.")
+
+
+def test_a_command_that_commits_during_a_save_is_not_overwritten(client, dataset, monkeypatch):
+    client.correct("a", "text", "Mine.")
+    client.flag("b", "remove")
+    commit = transaction.commit
+
+    def commit_second(*arguments):
+        monkeypatch.setattr(transaction, "commit", commit)
+        edit(dataset, [{"id": "a", "text": "Theirs."}])
+        return commit(*arguments)
+
+    monkeypatch.setattr(transaction, "commit", commit_second)
+    assert "another command" in client.save(409)["error"]
+    assert stored(dataset, "text") == TEXTS | {"a": "Theirs."}
+    changes = client.get("changes")
+    assert [(each["value"], each["theirs"]) for each in changes["obstacles"]] == [("Mine.", "Theirs.")]
+    assert changes["ready"] == 1
+
+
+@pytest.mark.parametrize("value", [0.25, "the best take"])
+def test_a_mark_never_overwrites_a_users_own_label_called_good(dataset, value):
+    edit(dataset, [{"id": "a", "good": value}])
+    client = Client(dataset)
+    assert "label of your own" in client.post("flag", {"id": "a", "key": "good", "value": True}, 400)["error"]
+    clip = client.clip("a")
+    assert (clip["numbers"] | clip["names"])["label.good"] == value
+
+
+def test_changes_are_saved_to_a_bucket(dataset, s3_url):
+    run(f"copy {dataset} {s3_url}")
+    client = Client(s3_url)
+    client.correct("a", "text", "Mended.")
+    client.flag("b", "remove")
+    Client(s3_url).save()
+    assert stored(s3_url, "text") == {i: text for i, text in TEXTS.items() if i != "b"} | {"a": "Mended."}
+    assert client.get("status")["ready"] == 0
+
+
+def test_a_users_field_follows_the_text_if_the_recipe_names_its_code(dataset, tmp_path):
+    (tmp_path / "reviewed_fields.py").write_text(
+        "import shardtts\n"
+        "@shardtts.register_field('letters')\n"
+        "class Letters(shardtts.Field):\n"
+        "    def compute(self, text):\n"
+        "        return [len(text)]\n"
+    )
+    recipe = tmp_path / "own.toml"
+    recipe.write_text('imports = ["reviewed_fields"]')
+    with pytest.raises(shardtts.Error, match=r"missing\.toml"):
+        Client(dataset, tmp_path / "missing.toml")
+    with mock.patch.dict(FIELDS):
+        shardtts.add_field("letters", dataset, recipe=recipe, workers=0)
+    del sys.modules["reviewed_fields"]
+    with mock.patch.dict(FIELDS):
+        client = Client(dataset, recipe)
+        client.correct("a", "text", "Mended.")
+        client.save()
+    assert shardtts.Dataset(dataset)["a"]["letters"] == len("Mended.")

@@ -15,12 +15,16 @@ const button = byId("confirm-save");
 export async function showChanges(error = null) {
   await flush();
   const changes = await get("changes");
-  const { obstacles, corrections, flagged, ready } = changes;
+  const { obstacles, corrections, flagged, unplaced, ready } = changes;
   const section = (title, entries) => (entries.length ? [element("h3", {}, title), ...entries] : []);
   fill(
     byId("changes-list"),
-    !ready && !obstacles.length && element("p.empty", {}, "Nothing has changed."),
+    !ready && !obstacles.length && !unplaced.clips && element("p.empty", {}, "Nothing has changed."),
     section("These need you, and stay pending", obstacles.map(correctionEntry)),
+    section(
+      `No longer in the dataset, so saving forgets their marks and removals: ${format.count(unplaced.clips)}`,
+      unplaced.first.map((id) => element("div.entry.brief", {}, element("bdi.id", {}, id))),
+    ),
     section(`Corrected: ${format.count(corrections.length)}`, corrections.map(correctionEntry)),
     ...Object.entries(flagged).map(([kind, group]) =>
       section(`${FLAGGED_TITLES[kind]}: ${format.amount(group)}`, flaggedEntries(group)),
