@@ -18,6 +18,7 @@ NUM_PIECES = 4  # A default vector is the vectors of a clip's quarters, one afte
 _DEFAULT_LIMIT = 0.7
 _MIN_COSINE = 0.86  # For named models. From the model card of microsoft/wavlm-base-plus-sv.
 _SHRINKAGE = 1.5  # Added to the diagonal of a correlation matrix, so that a few clips are enough to estimate it.
+_MOST_CHANCE = 2.5  # Times the median. Within one voice, the halves of a clip seldom differ more.
 _NARROWING_ROUNDS = 3  # The first still has the other voices among what it compares with.
 _MAX_FITTED_CLIPS = 4096
 _BLOCK_ROWS = 4096
@@ -88,6 +89,13 @@ def distance_to_main_voice(clips: Voices) -> Floats:
         is_main = np.isin(np.arange(len(clips)), nearest_first[: len(clips) // 2 + 1])
     is_main |= _distance_to_others(clips, is_main) <= SAME_VOICE
     return _distance_to_others(clips, is_main)
+
+
+def distance_between_halves(clips: Voices) -> Floats:
+    """How far apart the voices of each clip's halves are, beyond what other words explain. It is 0 for one voice."""
+    chance = _squared_lengths(clips.points) - clips.squares  # A quarter of the halves' squared distance.
+    usual = np.median(chance * clips.seconds) / clips.seconds
+    return np.asarray(4 * (chance - _MOST_CHANCE * usual).clip(min=0))
 
 
 def _distance_to_others(clips: Voices, is_chosen: NDArray[np.bool]) -> Floats:

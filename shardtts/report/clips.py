@@ -83,11 +83,18 @@ def _mp3(audio: Samples, sample_rate: int) -> bytes:
     return file.getvalue()
 
 
+def mel_picture(mel: Array, size: tuple[int, int]) -> Image.Image:
+    """With a palette, and the low bands at the bottom."""
+    levels = 255 * (mel[::-1] - mel.min()) / max(float(np.ptp(mel)), 1e-6)
+    image = Image.fromarray(levels.astype(np.uint8)).resize(size)
+    stops = np.linspace(0, 255, len(_COLOURS))
+    palette = np.stack([np.interp(range(256), stops, channel) for channel in _COLOURS.T], axis=-1)
+    image.putpalette(palette.astype(np.uint8).tobytes())
+    return image
+
+
 def _jpeg(mel: Array) -> bytes:
-    levels = (mel[::-1] - mel.min()) / max(float(np.ptp(mel)), 1e-6)
-    stops = np.linspace(0, 1, len(_COLOURS))
-    pixels = np.stack([np.interp(levels, stops, channel) for channel in _COLOURS.T], axis=-1).astype(np.uint8)
-    Image.fromarray(pixels).resize(_MEL_PIXELS).save(file := io.BytesIO(), "JPEG", quality=80)
+    mel_picture(mel, _MEL_PIXELS).convert("RGB").save(file := io.BytesIO(), "JPEG", quality=80)
     return file.getvalue()
 
 

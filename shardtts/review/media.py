@@ -3,18 +3,16 @@
 import io
 
 import numpy as np
-from PIL import Image
 
 from shardtts.audio.pcm import to_float
 from shardtts.fields.base import AUDIO
 from shardtts.format.members import encode_audio
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import Packed
-from shardtts.report.clips import log_mel
+from shardtts.report.clips import log_mel, mel_picture
 
 _MOST_PIXELS_ACROSS = 1600
 _WAVE_POINTS = 800
-_COLOURS = np.array([(8, 6, 22), (70, 18, 110), (170, 48, 122), (248, 128, 92), (252, 246, 190)])  # Quiet to loud.
 
 
 def wav_of(packed: Packed, item: Item) -> bytes | None:
@@ -39,11 +37,6 @@ def mel_png_of(packed: Packed, item: Item) -> bytes | None:
     mel = log_mel(item, audio, packed.manifest.sample_rate, packed.stft, is_log)
     if mel is None:
         return None
-    levels = 255 * (mel[::-1] - mel.min()) / max(float(np.ptp(mel)), 1e-6)
-    image = Image.fromarray(levels.astype(np.uint8))
-    image = image.resize((min(image.width, _MOST_PIXELS_ACROSS), image.height))
-    stops = np.linspace(0, 255, len(_COLOURS))
-    palette = np.stack([np.interp(range(256), stops, channel) for channel in _COLOURS.T], axis=-1)
-    image.putpalette(palette.astype(np.uint8).tobytes())
+    image = mel_picture(mel, (min(mel.shape[1], _MOST_PIXELS_ACROSS), len(mel)))
     image.save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()

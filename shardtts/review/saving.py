@@ -1,6 +1,6 @@
 """Pending changes as one edit of the very version that they were checked against."""
 
-from shardtts.building.commands.edit import _Edit, _edit
+from shardtts.building.commands.edit import WantedEdit, edit_steps
 from shardtts.building.commands.provenance import describe_command
 from shardtts.building.options import BuildResult, RunOptions
 from shardtts.building.plan.matching import Given
@@ -22,6 +22,6 @@ def save_pending(pending: Pending, given: Given) -> BuildResult:
         def steps(build: Build) -> None:
             if build.draft.version.number != checked.manifest.version.number:
                 raise OutdatedError("another command has just changed the dataset; look at the changes again")
-            _edit(_Edit(rows, clear=(), new_speaker_names={}, given=given, dry_run=False), build)
+            edit_steps(WantedEdit(rows, clear=(), new_speaker_names={}, given=given, dry_run=False), build)
 
         return transact(checked.store, steps, describe_command("review", recipe=given.source), RunOptions(workers=0))

@@ -1,4 +1,4 @@
-"""Changes of voice that the activity model missed. It hears about four in five, and the phrases' vectors show the rest."""
+"""Changes of voice that the activity model missed, about one in five. The phrases' vectors show them."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,6 +30,6 @@ def frames_of_turns(spans: Sequence[Span], vectors: Iterator[Array]) -> Iterator
         seconds = np.diff(own)[:, 0] / FRAMES_PER_SECOND
         voices = voices_of(held, seconds, is_default_model=True)
         limits = np.where(np.minimum(seconds[:-1], seconds[1:]) < 1, _LIMIT_UNDER_A_SECOND, _LIMIT)
-        for position in np.flatnonzero(np.diag(voices.distances(voices), 1) > limits):
+        for position in np.flatnonzero(np.diag(voices.distances(voices), 1) > limits).tolist():
             yield own[position][1] - 1
             yield own[position + 1][0]

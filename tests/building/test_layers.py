@@ -39,7 +39,7 @@ def built(tmp_path):
 
 def test_every_field_has_a_script_and_every_script_is_a_subcommand():
     scripts = {path.stem for path in (ROOT / "tools").glob("*.py")}
-    assert scripts == {name for name in COMMANDS if name.startswith("extract_")}
+    assert scripts == {name for name in COMMANDS if name.startswith("extract_") or name in ("score", "segment")}
     assert scripts >= {f"extract_{field}" for field in ALL_FIELDS}
 
 

@@ -6,7 +6,6 @@ import pandas
 import pyarrow.parquet
 import pytest
 
-import shardtts
 from shardtts.corpus.id_lists import read_ids
 from shardtts.exporting.table import export_table
 from shardtts.reading.conditions import Conditions
@@ -120,9 +119,8 @@ def test_a_scalar_is_a_read_only_column_of_the_versions_that_have_it(clips, tmp_
     rates = {row["id"]: row["cer"] for row in read_csv(tmp_path / "a.csv")}
     assert (rates["u0"], rates["u2"]) == ("0.0", "")
     assert 0 < float(rates["u4"]) < 1
-    assert differences(Packed(clips), tmp_path / "a.csv") == ([], [])
-    with pytest.raises(shardtts.Error, match=r"row 1: cer is 0\.5, and 'u0' has 0\.0; it is read-only"):
-        differences(Packed(clips), [{"id": "u0", "cer": 0.5}])
+    for rows in (tmp_path / "a.csv", [{"id": "u0", "cer": 0.5}]):
+        assert differences(Packed(clips), rows) == ([], ["not used, as edits make them again: the values of cer"])
     run(f"table {clips} {tmp_path}/a.csv --where cer>0")
     assert [row["id"] for row in read_csv(tmp_path / "a.csv")] == ["u4", "u7"]
 

@@ -127,7 +127,7 @@ def _in_bands(bins: Array, bin_hz: float, sample_rate: int) -> Array:
     """(frames, bands), of the bands that lie wholly below half the sample rate."""
     edges = [round(hz / bin_hz) for hz in _BAND_EDGES_HZ if hz < sample_rate / 2]
     bands = [bins[:, low:high].sum(axis=1) for low, high in itertools.pairwise(edges)]
-    return np.stack(bands, axis=1) + _ROUNDING_POWER / 100
+    return np.asarray(np.stack(bands, axis=1) + _ROUNDING_POWER / 100)
 
 
 def _ratio_db(power: float, reference: float) -> float:

@@ -27,7 +27,7 @@ from shardtts.terminal import command_line, counted
 _DIFFERENCES_SHOWN = 20
 
 
-class _Edit(NamedTuple):
+class WantedEdit(NamedTuple):
     rows: EditRows
     clear: Sequence[str]
     new_speaker_names: Mapping[str, str]
@@ -69,7 +69,7 @@ def edit(
         overrides=overrides,
     )
     with open_edit_rows(changes, encoding) as rows:
-        steps = functools.partial(_edit, _Edit(rows, clear, new_names, Given(recipe, overrides), dry_run))
+        steps = functools.partial(edit_steps, WantedEdit(rows, clear, new_names, Given(recipe, overrides), dry_run))
         return rehearse(store, steps, options) if dry_run else transact(store, steps, command, options)
 
 
@@ -82,7 +82,7 @@ def _checked_names(new_names: Mapping[str, str]) -> dict[str, str]:
     return {old: new.strip() for old, new in new_names.items()}
 
 
-def _edit(wanted: _Edit, build: Build) -> None:
+def edit_steps(wanted: WantedEdit, build: Build) -> None:
     build.tells_all_changes = True
     before, revisions = build.packed, Revisions()
 
@@ -103,7 +103,7 @@ def _edit(wanted: _Edit, build: Build) -> None:
         raise UsageError(f"that would remove every utterance of {build.store.url()}; delete the dataset instead")
 
 
-def _differences(build: Build, packed: Packed, wanted: _Edit) -> Iterator[Difference]:
+def _differences(build: Build, packed: Packed, wanted: WantedEdit) -> Iterator[Difference]:
     removed = functools.cache(lambda: removed_ids(build.store, packed.manifest.edits.log))
     return find_differences(packed, wanted.rows, wanted.clear, lambda name: name in removed(), build.notify)
 

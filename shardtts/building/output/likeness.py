@@ -18,7 +18,7 @@ from shardtts.format.manifest import Manifest, TableFile
 from shardtts.format.members import Array, decode_array
 from shardtts.format.patches import HIDDEN, SPEAKER
 from shardtts.format.table import Column, Table
-from shardtts.models.likeness import SAME_VOICE, distance_to_main_voice, voices_of
+from shardtts.models.likeness import SAME_VOICE, distance_between_halves, distance_to_main_voice, voices_of
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import Packed
 from shardtts.storage import Store
@@ -97,5 +97,5 @@ def _compare(packed: Packed, field: str, groups: list[Array], values: Array) -> 
             vectors = np.array([decode_array("npy", next(fetched)[field]) for _ in rows], np.float32)
             seconds = packed.table["num_samples"][rows] / packed.manifest.sample_rate
             voices = voices_of(vectors, seconds, is_default_model=True)
-            distances = distance_to_main_voice(voices)
+            distances = np.maximum(distance_to_main_voice(voices), distance_between_halves(voices))
             values[rows] = (SAME_VOICE / (SAME_VOICE + distances.clip(min=0))).astype(np.float32)
