@@ -125,11 +125,14 @@ class FrontEnd:
         return words
 
     def refusal(self, text: str, language: str) -> str | None:
-        """Why the phonemizer cannot read this transcript's language, if it cannot."""
-        if self.phonemized is True:
-            return None
+        """Why the phonemizer refuses this transcript's language, if it does."""
         language = self._language(language)
-        return why_unread(self.phonemizer_for(language), language, text)
+        # Release 0.1 read Cantonese as Mandarin, and its programs must still pack. It gets a warning instead.
+        is_tolerated = self.phonemizer == "pinyin" and base_language(language) == "yue"
+        return None if is_tolerated else self._why_unread(text, language)
+
+    def _why_unread(self, text: str, language: str) -> str | None:
+        return None if self.phonemized is True else why_unread(self.phonemizer_for(language), language, text)
 
     def _split_at_tags(self, text: str, warn: Warn) -> list[str]:
         """Text and the tags that are kept, in turn."""
@@ -210,10 +213,10 @@ class FrontEnd:
 
     def _prepare(self, text: str, language: str, warn: Warn) -> str:
         """The text that the phonemizer gets."""
-        if refusal := self.refusal(text, language):
-            if self.normalize != "none":
-                raise Rejected.because(Kind.UNREAD_LANGUAGE, refusal)
-            warn(Reason(Kind.UNREAD_LANGUAGE, refusal))  # A trainer, or a model trained on the dataset, reads it so.
+        if why := self._why_unread(text, language):
+            if self.normalize != "none" and self.refusal(text, language):
+                raise Rejected.because(Kind.UNREAD_LANGUAGE, why)
+            warn(Reason(Kind.UNREAD_LANGUAGE, why))  # A trainer, or a model trained on the dataset, reads it so.
         cleaners = self.cleaners
         if base_language(language) != ENGLISH and (self.speaks_ipa or self.phonemizer in _OF_ONE_LANGUAGE):
             cleaners = tuple(name for name in cleaners if name not in ENGLISH_ONLY)

@@ -131,7 +131,8 @@ def test_german_is_found_in_its_text_by_whisper(test_data, hub_model, tmp_path):
     options = {"text": test_data / "recordings/prose_de/de.txt", "whisper_model": hub_model(WHISPER, with_text=True)}
     result = shardtts.segment(tmp_path / "de.wav", tmp_path / "out", **options, workers=0)
     first = rows_of(tmp_path / "out")[0]
-    assert (first["language"], first["text"].startswith("wie, wo, wann, auch welcher Gestalt")) == ("de", True)
+    assert first["language"] == "de"
+    assert "auch welcher Gestalt er nämlich in diese Welt gekommen, wie er sich darinnen verhalten," in first["text"]
     assert any("--ctc_model" in notice for notice in result.notices)
 
 

@@ -65,9 +65,14 @@ def test_a_front_end_reads_what_the_manual_says(language, phonemizer, claim):
 @pytest.mark.parametrize(("phonemizer", "own"), LANGUAGE_OF_PHONEMIZER.items())
 def test_a_front_end_of_one_language_refuses_the_others(phonemizer, own):
     assert read(SAMPLES[own].statement, own, "magvits", phonemizer=phonemizer).symbols
-    for language in SAMPLES.keys() - {own}:
+    for language in SAMPLES.keys() - {own, "yue" if phonemizer == "pinyin" else own}:
         with pytest.raises(shardtts.Rejected, match=f"the phonemizer {phonemizer} cannot read"):
             read(SAMPLES[language].statement, language, "magvits", phonemizer=phonemizer)
+
+
+def test_pinyin_reads_cantonese_as_the_release_did_and_warns():
+    cantonese = read("早上好", "yue", "magvits")
+    assert (cantonese.symbols, cantonese.kinds) == (read("早上好", "zh", "magvits").symbols, {Kind.UNREAD_LANGUAGE})
 
 
 def test_f5_reads_kanji_as_its_trainer_does_and_warns():
