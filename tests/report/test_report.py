@@ -1,5 +1,3 @@
-import os
-import shutil
 from pathlib import Path
 
 import msgspec
@@ -18,6 +16,7 @@ from shardtts.report.columns import Columns
 from shardtts.report.figures import histograms, padding_at
 from shardtts.report.sampling import take_sample
 from shardtts.report.utterance import draw
+from tests.browser import chromium
 from tests.corpora import RATE, add, all_ids, make_corpus, manifest, pack, rejects, voice, write_wav
 from tests.fields.test_prosody import write_textgrid
 from tests.flawed import flawed_corpus
@@ -72,18 +71,8 @@ def flawed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (program and driver):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium and chromedriver are not on the PATH")
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    # Chromium's sandbox does not start as root. With no name resolved, its own services stay offline too.
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"performance": "ALL", "browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+    # With no name resolved, Chromium's own services stay offline too.
+    with chromium("--host-resolver-rules=MAP * ~NOTFOUND", logs=["performance", "browser"]) as chrome:
         yield chrome
 
 

@@ -1,8 +1,6 @@
 """The real page in Chromium."""
 
 import contextlib
-import os
-import shutil
 import threading
 
 import pytest
@@ -10,6 +8,7 @@ import pytest
 import shardtts
 from shardtts.review.server import Server
 from shardtts.review.session import Session
+from tests.browser import chromium
 from tests.corpora import pack_lengths
 from tests.edited import edit
 from tests.review.served import CLIPS, ODD_ID, stored
@@ -23,17 +22,9 @@ ENTER, ESCAPE, END, CONTROL = (getattr(webdriver.Keys, name) for name in ("ENTER
 
 @pytest.fixture(scope="module")
 def browser():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (program and driver):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium and chromedriver are not on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    # Chromium's sandbox does not start as root. With no name resolved, nothing but the page's server can be reached.
+    # With no name resolved, nothing but the page's server can be reached.
     offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1400,900", offline):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+    with chromium("--window-size=1400,900", offline, logs=["browser"]) as chrome:
         yield chrome
 
 
