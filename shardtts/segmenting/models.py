@@ -30,6 +30,10 @@ class Models:
         if self.options.whisper_model != DEFAULT_WHISPER:
             _ = self.whisper
 
+    @property
+    def has_default_voices(self) -> bool:
+        return self.options.speaker_model is None
+
     def ctc_for(self, language: str) -> CtcWords | None:
         return self.ctc if self.options.ctc_model or language == ENGLISH else None
 

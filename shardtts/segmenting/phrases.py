@@ -67,9 +67,8 @@ def find_phrases(
         drop = _fault_of_voices(before, after, activity) or _fault_of_words(own)
         drop = drop or (Drop.UNCLEAR if has_unheard else None)
         written = range(own[0].written.start, own[-1].written.stop) if drop is None else range(0)
-        continues = (
-            bool(phrases) and phrases[-1].written.stop == written.start and _is_plain(before, activity, is_spoken)
-        )
+        is_next_in_text = bool(phrases) and phrases[-1].written.stop == written.start
+        continues = is_next_in_text and _is_plain(before, activity, is_spoken)
         agreement = np.average([match.agreement for match in own], weights=[len(match.heard) for match in own])
         opening = text.ending(written.start - 1) if written.start else SENTENCE
         ending = text.ending(written[-1]) if written else SENTENCE

@@ -37,9 +37,7 @@ def sample_vectors(sample: Path, crew: Crew, models: Models, activity_weights: F
 
 
 def only_voice(results: Sequence[Segmented], sample: Sequence[Array], models: Models) -> list[Segmented]:
-    verdicts = iter(
-        is_same_voice(*_of_all_clips(results), sample, is_default_model=models.options.speaker_model is None)
-    )
+    verdicts = iter(is_same_voice(*_of_all_clips(results), sample, is_default_model=models.has_default_voices))
     kept = []
     for result in results:
         is_kept = {clip.start: bool(next(verdicts)) for clip in result.clips}
@@ -47,9 +45,8 @@ def only_voice(results: Sequence[Segmented], sample: Sequence[Array], models: Mo
             each if each.drop or is_kept[each.start] else each._replace(drop=Drop.OTHER_VOICE)
             for each in result.stretches
         ]
-        kept.append(
-            result._replace(stretches=stretches, vectors=list(itertools.compress(result.vectors, is_kept.values())))
-        )
+        vectors = list(itertools.compress(result.vectors, is_kept.values()))
+        kept.append(result._replace(stretches=stretches, vectors=vectors))
     return kept
 
 
@@ -57,9 +54,9 @@ def speakers_of(results: Sequence[Segmented], memory: Memory, models: Models, co
     """For each recording, those of its clips. A speaker keeps the name that an earlier run gave."""
     ids = [clip_id(result.recording.name, clip) for result in results for clip in result.clips]
     earlier = memory.get(_SPEAKERS_KEY) or {}
-    is_default_model = models.options.speaker_model is None
+    earlier_names = list(map(earlier.get, ids))
     names = name_speakers(
-        *_of_all_clips(results), list(map(earlier.get, ids)), is_default_model=is_default_model, num_speakers=count
+        *_of_all_clips(results), earlier_names, is_default_model=models.has_default_voices, num_speakers=count
     )
     memory.put(_SPEAKERS_KEY, earlier | dict(zip(ids, names, strict=True)))
     remaining = iter(names)

@@ -10,6 +10,7 @@ import numpy as np
 
 from shardtts.audio.dsp.steps import resample
 from shardtts.audio.io.codecs import Sound
+from shardtts.audio.io.decode import SLACK_SECONDS
 from shardtts.audio.io.stretches import open_recording
 from shardtts.audio.pcm import Samples
 from shardtts.building.executors.pool import available_cores, processes_on_devices
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 Submit = Callable[..., Future[Any]]  # Of a function whose first parameter is the `Worker`, and its other arguments.
 
 _MOST_OPEN_RECORDINGS = 8  # Opening one may take a pass over it.
-_SLACK_SECONDS = 0.1  # The headers of lossy files overstate the length a little, and `pack` allows as much.
 
 
 class Worker:
@@ -81,7 +81,7 @@ class Worker:
             start, end = (round(frame * sound.rate / FRAMES_PER_SECOND) for frame in span)
             first, last = max(0, start), min(end, sound.frames)
             samples = sound.read(first, max(0, last - first), "float32").mean(axis=1)
-            if last - first - len(samples) > _SLACK_SECONDS * sound.rate:
+            if last - first - len(samples) > SLACK_SECONDS * sound.rate:
                 raise Rejected.because(Kind.TRUNCATED_AUDIO, "it ends before the length that its header states")
             if not np.isfinite(samples).all():
                 raise Rejected.because(Kind.NON_FINITE_AUDIO, "some samples are NaN or infinite")

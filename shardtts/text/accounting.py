@@ -112,13 +112,14 @@ def _is_plain(step: Step, character: str) -> bool:
 @functools.lru_cache(maxsize=1 << 16)
 def _losses(step: Step, word: str, character: str) -> tuple[Reason, ...]:
     whole, without = step.read(word), step.read(word.replace(character, ""))
-    if whole in (without, step.read(word.replace(character, " "))):
+    spaced = step.read(word.replace(character, " "))
+    if whole in (without, spaced):
         is_silent_digit = character.isdecimal() and step.read(character) != step.read("")  # Such as the first of 007.
         return () if is_silent_digit else (dropped(character, step.name),)
     if step.voice is None:
         return _lost_accents(step, word, character)
     if not _LETTER.match(character):
-        is_named = _count_letters(whole) > _count_letters(step.read(word.replace(character, " ")))
+        is_named = _count_letters(whole) > _count_letters(spaced)
         return (spelt_out(character, step.name),) if is_named and not _is_said(character, word) else ()
     if is_of_another_script(character, step.voice):
         return (changed_language(step.name) if _LATIN.match(character) else _of_another_script(character, step.name),)

@@ -26,7 +26,8 @@ UNAVAILABLE = "unavailable"  # As a phonemizer: the trainer has a front end that
 
 _BY_WORD = ("cmudict", "pinyin")
 _OF_ONE_LANGUAGE = {"japanese": japanese_symbols, "korean": korean_symbols}
-_PHONEMIZER_OF_LANGUAGE = {"ja": "japanese", "ko": "korean"}  # For "multilingual". All others get eSpeak.
+# For "multilingual". All others get eSpeak.
+_PHONEMIZER_OF_LANGUAGE = {LANGUAGE_OF_PHONEMIZER[name]: name for name in _OF_ONE_LANGUAGE}
 _PHONEMIZERS = ("none", "split", "espeak", "multilingual", "piper", "f5", *_BY_WORD, *_OF_ONE_LANGUAGE)
 _WITH_SPACES = ("none", "espeak", "piper", "f5", "korean")  # A space is one of their symbols.
 _BRACES = re.compile(r"\{(.+?)\}")
@@ -82,11 +83,8 @@ class FrontEnd:
         require(are_tags, "tokens.tag_symbols", self.tag_symbols, "a list of tags of two characters or more")
         if self.phonemizer not in _PHONEMIZERS and not is_import_path(self.phonemizer):
             raise unknown_name("phonemizer", self.phonemizer, _PHONEMIZERS)
-        if (
-            self.phonemizer in ("espeak", "multilingual")
-            and self.language != "en-us"
-            and not espeak.find_voice(plain_code(self.language))
-        ):
+        uses_espeak = self.phonemizer in ("espeak", "multilingual")
+        if uses_espeak and self.language != "en-us" and not espeak.find_voice(plain_code(self.language)):
             raise unknown_name("eSpeak language", self.language, espeak.espeak_languages())
         if self.phonemizer == "piper":
             require(not self.braces, "tokens.braces", self.braces, "false with the phonemizer piper")
@@ -127,9 +125,11 @@ class FrontEnd:
     def refusal(self, text: str, language: str) -> str | None:
         """Why the phonemizer refuses this transcript's language, if it does."""
         language = self._language(language)
-        # Release 0.1 read Cantonese as Mandarin, and its programs must still pack. It gets a warning instead.
-        is_tolerated = self.phonemizer == "pinyin" and base_language(language) == "yue"
-        return None if is_tolerated else self._why_unread(text, language)
+        return None if self._tolerates(language) else self._why_unread(text, language)
+
+    def _tolerates(self, language: str) -> bool:
+        """Release 0.1 read Cantonese as Mandarin, and its programs must still pack. It gets a warning instead."""
+        return self.phonemizer == "pinyin" and base_language(language) == "yue"
 
     def _why_unread(self, text: str, language: str) -> str | None:
         return None if self.phonemized is True else why_unread(self.phonemizer_for(language), language, text)
@@ -214,7 +214,7 @@ class FrontEnd:
     def _prepare(self, text: str, language: str, warn: Warn) -> str:
         """The text that the phonemizer gets."""
         if why := self._why_unread(text, language):
-            if self.normalize != "none" and self.refusal(text, language):
+            if self.normalize != "none" and not self._tolerates(language):
                 raise Rejected.because(Kind.UNREAD_LANGUAGE, why)
             warn(Reason(Kind.UNREAD_LANGUAGE, why))  # A trainer, or a model trained on the dataset, reads it so.
         cleaners = self.cleaners

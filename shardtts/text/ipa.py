@@ -52,14 +52,14 @@ def warn_of_merged_tones(text: str, voice: str, by: str, warn: Warn) -> None:
 
 def _account(text: str, voice: Voice, warn: Warn) -> None:
     account_for(Step("eSpeak", _phonemize, (voice,), voice.name), text, warn)
-    # The English voices change language only for another script, which the account has told.
-    if base_language(voice.name) != ENGLISH and espeak.changes_language(
-        text, voice.name, punctuation=voice.punctuation
-    ):
+    if base_language(voice.name) == ENGLISH:
+        return  # Its voices change language only for another script, which the account has told.
+    if espeak.changes_language(text, voice.name, punctuation=voice.punctuation):
         warn(changed_language("eSpeak"))
 
 
 def _phonemize(text: str, voice: Voice) -> str:
+    """Equal voices must make equal steps, for the account's caches, and their bound methods would differ."""
     return voice.phonemize(text)
 
 

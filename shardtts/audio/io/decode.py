@@ -21,7 +21,7 @@ from shardtts.storage.origins import Origin, PackedAudio, shown
 DECODER_VERSION = 1
 
 # Listings round their times, and the headers of lossy files overstate the length a little.
-_SLACK_SECONDS = 0.1
+SLACK_SECONDS = 0.1
 # Decoders and resamplers overshoot a little. Far beyond that, a file holds integers stored as floats.
 _MAX_PEAK = 4.0
 # The sum of unrelated channels, or of one and silence, has all their energy. Only opposed channels lose any.
@@ -69,7 +69,7 @@ def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) 
         frames = sound.read(start, count, "int16" if exact else "float32")
     if len(frames) == 0:
         raise Rejected.because(Kind.NO_SAMPLES, shown(clip.origin))
-    if count - len(frames) > _SLACK_SECONDS * sound.rate:
+    if count - len(frames) > SLACK_SECONDS * sound.rate:
         raise Rejected.because(Kind.TRUNCATED_AUDIO, f"{len(frames):,} of {count:,} samples could be decoded")
     if clip.channel is not None:
         if clip.channel >= sound.channels:
@@ -123,7 +123,7 @@ def _mean_of_channels(frames: Samples, warn: Warn) -> Samples:
 
 def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
     seconds = sound.frames / sound.rate
-    if clip.start_seconds > seconds or clip.start_seconds + (clip.seconds or 0) > seconds + _SLACK_SECONDS:
+    if clip.start_seconds > seconds or clip.start_seconds + (clip.seconds or 0) > seconds + SLACK_SECONDS:
         raise Rejected.because(Kind.SEGMENT_OUTSIDE_ITS_FILE, f"{shown(clip.origin)} lasts {seconds:.3f} s")
     start = round(clip.start_seconds * sound.rate)
     available = sound.frames - start
