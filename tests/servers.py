@@ -37,6 +37,7 @@ class FaultyServer(ThreadingHTTPServer):
         self.latency_seconds = latency_seconds
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.fault = lambda request: None
+        self.has_tags = True
         self.requests = []
         self.stopping = threading.Event()
 
@@ -88,6 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"Content-Range": f"bytes {start}-{end - 1}/{size}"} if asked else {}
         if path.suffix == ".json":
             headers["ETag"] = f'"{hashlib.md5(path.read_bytes()).hexdigest()}"'
+        elif self.server.has_tags:
+            headers["ETag"] = f'"{path.stat().st_mtime_ns:x}-{size:x}"'
         self._start(206 if asked else 200, end - start, headers)
         if self.command == "GET":
             with open(path, "rb") as file:

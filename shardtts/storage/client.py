@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Protocol
 
+from shardtts.storage.store import Stamp
+
 
 class Refused(Exception):
     """The server's answer will not change, so asking again is useless."""
@@ -17,6 +19,8 @@ class Client(Protocol):
 
     def version(self, name: str) -> str | None:
         """A tag that changes with the file's content, if the server has one."""
+
+    def stamp(self, name: str) -> Stamp: ...
 
     def entries(self, folder: str) -> dict[str, int | None]:
         """By base name."""

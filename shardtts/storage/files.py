@@ -7,12 +7,9 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
 from shardtts.storage import Range, Store, open_store
-from shardtts.storage.local import explain_os_errors
+from shardtts.storage.store import Stamp
 
 ReadAt = Callable[[int, int], bytes]  # From an offset and a size. Cut short where the file ends.
-
-_LARGEST_FILE_BYTES = 1 << 44
-_PROBES_AT_A_TIME = 16
 
 _shared_remote_store = functools.lru_cache(maxsize=64)(open_store)  # Or each clip would open its own connection.
 
@@ -43,19 +40,8 @@ class StoredFile(NamedTuple):
     def read_at(self, offset: int, size: int) -> bytes:
         return self.store.read_ranges([Range(self.name, offset, size)])[0]
 
-    def size(self) -> int:
-        """For a URL, by where ranges turn empty: that is all that every server, and a signed URL, will answer."""
-        if not self.store.is_remote:
-            with explain_os_errors("read", self):
-                return os.path.getsize(str(self))
-        least, most = 0, _LARGEST_FILE_BYTES
-        while least < most:
-            offsets = range(least, most, -((least - most) // _PROBES_AT_A_TIME))
-            for offset, byte in zip(
-                offsets, self.store.read_ranges([Range(self.name, o, 1) for o in offsets]), strict=True
-            ):
-                least, most = (offset + 1, most) if byte else (least, min(most, offset))
-        return least
+    def stamp(self) -> Stamp:
+        return self.store.stamp(self.name)
 
     def open(self, size: int, buffer_bytes: int = io.DEFAULT_BUFFER_SIZE) -> BinaryIO:
         return as_file(self.read_at, size, buffer_bytes)

@@ -9,7 +9,7 @@ from typing import Any
 import fsspec
 
 from shardtts.storage.client import Refused
-from shardtts.storage.store import StorageOptions
+from shardtts.storage.store import Stamp, StorageOptions
 
 _EXTRAS = {"s3": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure", "hf": "hf"}
 _MAX_CONNECTIONS = 256
@@ -64,10 +64,14 @@ class FsspecClient:
         return bytes(data)
 
     def version(self, name: str) -> str | None:
+        return self.stamp(name).tag or None
+
+    def stamp(self, name: str) -> Stamp:
         with _final_answers():
             self._files.invalidate_cache()
             details = self._files.info(self._path(name), **self._deadline(0))
-        return next((str(details[key]) for key in ("ETag", "etag", "blob_id") if details.get(key)), None)
+        tags = (str(details[key]) for key in ("ETag", "etag", "blob_id") if details.get(key))
+        return Stamp(details["size"], next(tags, ""))
 
     def entries(self, folder: str) -> dict[str, int | None]:
         with _final_answers():

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import requests
 
 from shardtts.storage.client import Refused
-from shardtts.storage.store import StorageOptions
+from shardtts.storage.store import Stamp, StorageOptions
 
 _MAX_CONNECTIONS = 256
 _TRY_AGAIN_STATUSES = (408, 429)
@@ -60,6 +60,21 @@ class HttpClient:
         except (Refused, PermissionError):  # Some servers, and signed URLs, allow only GET.
             return None
         return tag if tag.startswith('"') else None  # A weak tag does not vouch for the bytes.
+
+    def stamp(self, name: str) -> Stamp:
+        """By its first byte, since some servers, and signed URLs, allow only GET."""
+        with self._request("GET", name, {"Range": "bytes=0-0"}) as response:
+            headers = response.headers
+            if response.status_code == 416 or headers.get("Content-Length") == "0":
+                return Stamp(0, "")
+            size = headers.get("Content-Range", "").rpartition("/")[2]
+            if response.status_code != 206 or not size.isdecimal():
+                raise Refused("the server ignores Range requests; use one that honours them, such as nginx")
+            response.raw.read()  # So that the connection is used again.
+        if (tag := headers.get("ETag", "")).startswith('"'):
+            return Stamp(int(size), tag)
+        modified = headers.get("Last-Modified", "")  # Within its second, the file could change again unseen.
+        return Stamp(int(size), "" if modified == headers.get("Date") else modified)
 
     def entries(self, folder: str) -> NoReturn:
         self._refuse_to_write()

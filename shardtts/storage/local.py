@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 
 from shardtts.errors import MissingFileError, StorageError
-from shardtts.storage.store import Range
+from shardtts.storage.store import Range, Stamp
 
 # A map keeps a descriptor open, so all the columns of a table share one. By device, inode and size.
 _maps: weakref.WeakValueDictionary[tuple[int, int, int], mmap.mmap] = weakref.WeakValueDictionary()
@@ -77,6 +77,11 @@ class LocalStore:
             with explain_os_errors("read", self.url(name)), open(self.root / name, "rb", buffering=0) as file:
                 blocks.extend(os.pread(file.fileno(), part.size, part.offset) for part in parts)
         return blocks
+
+    def stamp(self, name: str) -> Stamp:
+        with explain_os_errors("read", self.url(name)):
+            stat = os.stat(self.root / name)
+        return Stamp(stat.st_size, f"{stat.st_mtime_ns} {stat.st_ctime_ns}")
 
     def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         with explain_os_errors("read", self.url(part.name)):

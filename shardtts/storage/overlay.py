@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from shardtts.storage.local import LocalStore
-from shardtts.storage.store import Range, Store
+from shardtts.storage.store import Range, Stamp, Store
 
 
 class OverlayStore:
@@ -27,6 +27,9 @@ class OverlayStore:
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
         runs = groupby(ranges, lambda part: self._holder_of(part.name))
         return [block for holder, parts in runs for block in holder.read_ranges(list(parts), on_retry)]
+
+    def stamp(self, name: str) -> Stamp:
+        return self._holder_of(name).stamp(name)
 
     def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         return self._holder_of(part.name).view(part, file_bytes, is_whole)

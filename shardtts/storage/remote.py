@@ -15,7 +15,7 @@ import xxhash
 from shardtts.errors import MissingFileError, StorageError
 from shardtts.storage.client import Client, Refused
 from shardtts.storage.node_share import shared_download, shared_range
-from shardtts.storage.store import Range, StorageOptions, stream
+from shardtts.storage.store import Range, Stamp, StorageOptions, stream
 
 Reply = TypeVar("Reply")
 
@@ -73,6 +73,9 @@ class RemoteStore:
             return list(map(read, ranges))
         with ThreadPoolExecutor(_CONCURRENT_READS, thread_name_prefix="shardtts") as threads:
             return list(threads.map(read, ranges))
+
+    def stamp(self, name: str) -> Stamp:
+        return self._attempt("read", name, lambda client: client.stamp(name))
 
     def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         for _ in range(_VIEW_ATTEMPTS):

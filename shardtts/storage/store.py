@@ -42,6 +42,11 @@ class Range(NamedTuple):
     size: int
 
 
+class Stamp(NamedTuple):
+    size: int
+    tag: str  # It changes when the file does. Empty if the server gives nothing that would.
+
+
 class Store(Protocol):
     """Files under one root, named by relative paths with `/`. Failures are `StorageError`s.
 
@@ -61,6 +66,9 @@ class Store(Protocol):
 
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
         """The bytes of each range, cut short where its file ends."""
+
+    def stamp(self, name: str) -> Stamp:
+        """What tells whether a file has changed, from one request."""
 
     def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         """A range of a file that is named by its content, in memory that the processes of a machine share.

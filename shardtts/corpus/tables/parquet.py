@@ -31,7 +31,7 @@ def is_parquet(head: bytes) -> bool:
 
 def read(location: str, reading: Reading) -> Iterator[Row]:
     stored = StoredFile.at(location)
-    parquet, size = optional_import("pyarrow.parquet"), stored.size()
+    parquet, size = optional_import("pyarrow.parquet"), stored.stamp().size
     try:
         table = parquet.ParquetFile(stored.open(size), buffer_size=_BUFFER_BYTES, pre_buffer=False)
         codes = parquet_codes.find_column(table, stored, reading)
