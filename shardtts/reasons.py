@@ -104,6 +104,7 @@ class Kind(StrEnum):
     GUESSED_PRONUNCIATION = "guessed pronunciation"
     LOST_CASE = "lost case"
     NO_END_MARK = "no end mark"
+    NOT_KEPT_AS_IT_IS = "not kept as it is"
     NO_PREPROCESSOR_CONFIG = "no preprocessor config"
     OTHER_VOICE = "other voice"
     POOR_ALIGNMENT = "poor alignment"

@@ -17,5 +17,6 @@ def to_float(pcm: Pcm, out: Samples | None = None) -> Samples:
 
 def to_pcm(samples: Samples) -> Pcm:
     """Rounded, and clipped where it would wrap around."""
-    scaled = np.rint(samples * np.float32(FULL_SCALE))
+    scaled = samples * np.float32(FULL_SCALE)
+    np.rint(scaled, out=scaled)
     return np.asarray(scaled.clip(-FULL_SCALE, FULL_SCALE - 1, out=scaled), np.int16)

@@ -77,7 +77,9 @@ def with_field(manifest: Manifest, entry: FieldEntry) -> Manifest:
 
 
 def with_layer(manifest: Manifest, entry: FieldEntry, layer: Layer) -> Manifest:
-    return replace(with_field(manifest, entry), layers=_sorted(manifest.layers | {entry.name: layer}))
+    statistics = {name: each for name, each in manifest.statistics.items() if name != entry.name}  # If it was derived.
+    layers = _sorted(manifest.layers | {entry.name: layer})
+    return replace(with_field(manifest, entry), statistics=statistics, layers=layers)
 
 
 def without_field(manifest: Manifest, name: str) -> Manifest:
@@ -92,6 +94,7 @@ def without_field(manifest: Manifest, name: str) -> Manifest:
         fields=rest(manifest.fields),
         recipe=manifest.recipe | {"fields": list(rest(manifest.fields))},
         vocabularies=rest(manifest.vocabularies),
+        statistics=rest(manifest.statistics),
         layers=rest(manifest.layers),
         patches=rest(manifest.patches),
         provenance=replace(manifest.provenance, learnt=tuple(rest(dict.fromkeys(manifest.provenance.learnt)))),
@@ -119,6 +122,11 @@ def shard_members(manifest: Manifest) -> tuple[str, ...]:
     return (*COMMON_SUFFIXES, *sorted(manifest.shard_fields, key=lambda name: (name == AUDIO, name)))
 
 
+def measured_fields(manifest: Manifest) -> dict[str, Derivable]:
+    """For a `Job` that writes its shards."""
+    return {key: _derivable(manifest, name) for key, name in manifest.measured.items()}
+
+
 def extend_numbering(known: Mapping[str, int], names: Iterable[str]) -> dict[str, int]:
     """New names follow the known ones, in sorted order."""
 
@@ -139,9 +147,15 @@ def _with_requirements(manifest: Manifest) -> Manifest:
 
 
 def _derived_from(manifest: Manifest, name: str) -> list[str]:
-    if manifest.fields[name].suffix or not issubclass(cls := FIELDS[name], Derivable):
+    if manifest.fields[name].suffix or not issubclass(FIELDS[name], Derivable):
         return []
-    return stored_inputs(parse_settings(cls, manifest.recipe.get(name, {}), name))
+    return stored_inputs(_derivable(manifest, name))
+
+
+def _derivable(manifest: Manifest, name: str) -> Derivable:
+    field = parse_settings(FIELDS[name], manifest.recipe.get(name, {}), name)
+    assert isinstance(field, Derivable)
+    return field
 
 
 def _sorted(entries: dict[str, Any]) -> dict[str, Any]:

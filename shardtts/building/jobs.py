@@ -29,6 +29,8 @@ class Job:
     graph: FieldGraph
     members: tuple[str, ...]  # In tar order.
     layer: str | None = None
+    # Fields that readers derive from the audio and that have statistics, by their key among an index's `moments`.
+    measured: Mapping[str, Derivable] = field(default_factory=dict)
 
     @cached_property
     def batching(self) -> dict[str, ModelBatching]:

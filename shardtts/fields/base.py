@@ -5,10 +5,11 @@ import functools
 import inspect
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 from shardtts.audio.dsp.stft import Stft
+from shardtts.audio.pcm import to_float
 from shardtts.errors import UsageError, require
 from shardtts.format.manifest import Axis, Vocabulary
 from shardtts.format.names import FIELD_PATTERN
@@ -97,7 +98,16 @@ class Derivable(Field):
 
     not_fingerprinted: ClassVar[tuple[str, ...]] = ("store",)
 
+    must_be_listed: ClassVar[bool] = False  # Among a dataset's fields. Otherwise any that has its inputs gives it.
+
     store: bool = True
+
+    def derive(self, stored: Mapping[str, Any], num_samples: int, sample_rate: int, stft: Stft) -> Any:
+        """From an utterance's stored arrays, among which the audio is 16-bit."""
+        inputs = {**stored, "sample_rate": sample_rate, "stft": stft, "num_frames": stft.num_frames(num_samples)}
+        if AUDIO in self.inputs():
+            inputs[AUDIO] = to_float(stored[AUDIO])
+        return self.compute(**{name: inputs[name] for name in self.inputs()})
 
     def screen(self, input_of: Callable[[str], Any]) -> None:
         """Raise `Rejected` when packing if a reader could not derive the field. `input_of` gives an input by name."""

@@ -14,7 +14,7 @@ from shardtts.format import legacy
 from shardtts.format.code_shape import CodeShape
 from shardtts.format.hashing import checksum, fingerprint, hash_text
 from shardtts.format.manifest import FieldSpec, TarFile, TarPath
-from shardtts.format.members import Label
+from shardtts.format.members import Array, Label
 from shardtts.format.moments import Moments
 from shardtts.reasons import Reason
 from shardtts.storage import Range, Store
@@ -43,6 +43,7 @@ class Member(Struct, array_like=True, gc=False):
 
 ABSENT = Member(0, 0, 0)
 MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}  # In a table.
+DECODED = "audio.decoded"  # Beside clips' own files, a table's column of each record's `audio`.
 
 
 class Record(Struct, array_like=True, gc=False):
@@ -151,6 +152,10 @@ def read_hash_ranges(store: Store, sizes: Mapping[str, int]) -> dict[str, tuple[
             _, lowest, highest = _HASH_RANGE.unpack(data)
             found[end.name] = lowest, highest
     return found
+
+
+def audio_fingerprint(pcm: Array, sample_rate: int) -> str:
+    return fingerprint(sample_rate, checksum(pcm.data))
 
 
 def member_fingerprint(field: FieldSpec, record: Record) -> str:

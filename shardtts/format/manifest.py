@@ -278,6 +278,15 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def fields_without_scores(self) -> list[str]:
         return [name for name, spec in self.fields.items() if not (spec.scores or spec.likeness)]
 
+    @property
+    def measured(self) -> dict[str, str]:
+        """The derived fields that have statistics, by their key among the `moments` of the shards' indexes.
+
+        Such a field leaves no trace in a tar, so an index may have been written with other settings for it.
+        """
+        derived = {name: spec for name, spec in self.fields.items() if spec.statistics and not spec.suffix}
+        return {f"{name}.{spec.fingerprint}": name for name, spec in derived.items()}
+
     def shard_starts(self) -> Array:
         """Each shard's first row, and then the number of rows."""
         return np.cumsum([0, *(shard.utterances for shard in self.shards)])

@@ -6,7 +6,7 @@ import json
 import re
 import struct
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 import msgpack
 import numpy as np
@@ -21,6 +21,12 @@ Label = str | int | float | bool
 # Every utterance of a shard starts with these two members; the values are their suffixes.
 META, TEXT = "meta", "text"
 COMMON_SUFFIXES = {META: "meta.mp", TEXT: "txt"}
+
+# In place of the audio's suffix: a member is its clip's own file, and has the suffix of that file's format.
+SOURCE: Final = "source"
+# In the comment of a FLAC member: it is not the clip's own file, and readers take its samples as they are.
+_FINISHED = "finished by shardtts"
+_FINISHED_WITHIN_BYTES = 256
 
 _WAV_HEADER = struct.Struct("<4sI4s4sIHHIIHH4sI")
 WAV_HEADER_BYTES = _WAV_HEADER.size
@@ -54,14 +60,34 @@ def wav_header(num_samples: int, sample_rate: int) -> bytes:
 
 
 def encode_audio(suffix: str, pcm: NDArray[np.int16], sample_rate: int) -> bytes:
-    """Mono 16-bit samples as a WAV file with the plain 44-byte header, or as FLAC."""
+    """Mono 16-bit samples as a WAV file with the plain 44-byte header, or as FLAC. For `SOURCE`, that is marked."""
     if suffix == "wav":
         return wav_header(len(pcm), sample_rate) + pcm.data
     import soundfile
 
     buffer = io.BytesIO()
-    soundfile.write(buffer, pcm, sample_rate, format="FLAC", subtype="PCM_16")
+    with soundfile.SoundFile(buffer, "w", sample_rate, channels=1, subtype="PCM_16", format="FLAC") as file:
+        if suffix == SOURCE:
+            file.comment = _FINISHED
+        file.write(pcm)
     return buffer.getvalue()
+
+
+def is_finished(data: Bytes) -> bool:
+    """Whether `encode_audio` wrote this file for `SOURCE`."""
+    head = bytes(data[:_FINISHED_WITHIN_BYTES])
+    return head.startswith(b"fLaC") and _FINISHED.encode() in head
+
+
+def suffix_in_tar(suffix: str | None, data: Bytes) -> str:
+    """The end of the name of a member with these bytes, whose field has this suffix."""
+    assert suffix is not None
+    if suffix != SOURCE:
+        return suffix
+    head = bytes(data[:64])
+    if head.startswith(b"OggS"):
+        return "opus" if b"OpusHead" in head else "ogg"
+    return "flac" if head.startswith(b"fLaC") else "mp3"
 
 
 def encode_array(array: Array) -> bytes:

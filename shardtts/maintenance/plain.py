@@ -10,6 +10,7 @@ from shardtts.building.steps.fold import require_whole_shards
 from shardtts.errors import StorageError
 from shardtts.format import names, tar
 from shardtts.format.hashing import Bytes, new_hasher
+from shardtts.format.members import suffix_in_tar
 from shardtts.format.versions import VersionName
 from shardtts.maintenance.tar_checks import tar_damage
 from shardtts.maintenance.transfer import Transfer, copy_tar, describe_transfers, run_transfers
@@ -61,7 +62,9 @@ def _edited_tar(packed: Packed, position: int) -> Iterator[Bytes]:
     for utterance_id, found in fetch_in_tar_order(packed, rows[packed.are_kept(rows)], members):
         for member in members:
             data = found[member]
-            yield tar.header(f"{names.key_for(utterance_id)}.{packed.suffix_of(member)}", len(data))
+            yield tar.header(
+                f"{names.key_for(utterance_id)}.{suffix_in_tar(packed.suffix_of(member), data)}", len(data)
+            )
             yield data
             yield tar.padding(len(data))
     yield tar.END_OF_ARCHIVE

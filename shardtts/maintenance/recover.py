@@ -3,21 +3,19 @@
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 
-import numpy as np
-
+from shardtts.audio.io.decode import decode_member
 from shardtts.building.jobs import Slot
 from shardtts.building.plan.from_corpus import record_of
 from shardtts.building.plan.from_dataset import Listed
 from shardtts.building.plan.imported_codes import CodesImport
-from shardtts.building.worker.evaluate import audio_fingerprint
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.imported import CODES
 from shardtts.format.edit_log import LoggedEdit, read_log
 from shardtts.format.hashing import checksum
-from shardtts.format.index import Member, Record
+from shardtts.format.index import Member, Record, audio_fingerprint
 from shardtts.format.manifest import Manifest
-from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label, decode_array, decode_meta, encode_meta
+from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label, decode_meta, encode_meta
 from shardtts.format.patches import LABEL_PREFIX, LANGUAGE, SPEAKER
 from shardtts.reading.fetch import Members, fetch_members
 from shardtts.reading.packed import Packed
@@ -65,7 +63,7 @@ def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
                 record = record_of(utterance, source="")
                 from_corpus.append(record)
             if AUDIO in whole:
-                samples = np.ascontiguousarray(decode_array(str(packed.suffix_of(AUDIO)), whole[AUDIO]))
+                samples = decode_member(packed.suffix_of(AUDIO), whole[AUDIO], packed.audio)
                 record.audio = audio_fingerprint(samples, packed.manifest.sample_rate)
             record.num_samples, record.members = num_samples, members[utterance_id]
             if CODES in identifying:

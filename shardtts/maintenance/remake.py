@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from shardtts.audio.io.decode import Clip
-from shardtts.building.draft import shard_members
+from shardtts.building.draft import measured_fields, shard_members
 from shardtts.building.jobs import Job, ShardWork, Slot, Task, Written
 from shardtts.building.output.destination import Destination
 from shardtts.building.output.rejects import listed_rejects
@@ -64,7 +64,10 @@ def remake_tars(mending: Mending, layer: str | None) -> dict[int, str]:
     if not slots:
         return {}
     graph = graph_for(mending, layer, computes=not damaged.isdisjoint(tars))
-    job = Job(build.store, graph, shard_members(build.draft) if layer is None else (layer,), layer)
+    if layer is None:
+        job = Job(build.store, graph, shard_members(build.draft), measured=measured_fields(build.draft))
+    else:
+        job = Job(build.store, graph, (layer,), layer)
     guard = _Guard(build.packed, mending.packed)
 
     def shards() -> Iterator[ShardWork]:

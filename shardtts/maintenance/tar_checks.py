@@ -9,7 +9,7 @@ from shardtts.format import names, tar
 from shardtts.format.hashing import checksum
 from shardtts.format.index import Index
 from shardtts.format.manifest import TarFile
-from shardtts.format.members import Array
+from shardtts.format.members import Array, suffix_in_tar
 from shardtts.reading.packed import Packed
 
 # Takes a tar's content in pieces of any size, and says what is wrong with it.
@@ -20,7 +20,7 @@ class _Expected(NamedTuple):
     offset: int
     size: int
     checksum: int
-    name: str
+    suffix: str | None
     member: str
     id: str
 
@@ -42,15 +42,15 @@ def corrections_damage(packed: Packed, file: TarFile, index: Index, content: Ite
     expected = []
     for record in index.records:
         for member, place in record.members.items():
-            name = f"{names.key_for(record.id)}.{packed.suffix_of(member)}"
-            expected.append(_Expected(place.offset, place.size, place.checksum, name, member, record.id))
+            suffix = packed.suffix_of(member)
+            expected.append(_Expected(place.offset, place.size, place.checksum, suffix, member, record.id))
     return _differences(packed.store.url(file.path), file, expected, content)
 
 
 def _differences(url: str, file: TarFile, members: list[_Expected], content: Iterator[bytes]) -> Iterator[str]:
     unread, position = memoryview(b""), 0
     for done, member in enumerate(members):
-        head, tail = tar.header(member.name, member.size), tar.padding(member.size)
+        tail = tar.padding(member.size)
         start = member.offset - position
         end = start + member.size + len(tail)
         while len(unread) < end and (piece := next(content, b"")):
@@ -59,7 +59,9 @@ def _differences(url: str, file: TarFile, members: list[_Expected], content: Ite
             lost = len({rest.id for rest in members[done:]})
             yield f"{url} is cut short: {lost} utterances are lost, from {member.id!r} on"
             return
-        if checksum(unread[start : start + member.size]) != member.checksum:
+        data = unread[start : start + member.size]
+        head = tar.header(f"{names.key_for(member.id)}.{suffix_in_tar(member.suffix, data)}", member.size)
+        if checksum(data) != member.checksum:
             yield f"{url}: the {member.member} of {member.id!r} fails its checksum"
         elif unread[:start] != head or unread[start + member.size : end] != tail:
             yield f"{url}: the tar header or padding of the {member.member} of {member.id!r} is wrong"
@@ -76,6 +78,5 @@ def _expected_members(packed: Packed, layer: str | None, rows: Array) -> list[_E
         suffix = packed.suffix_of(member)
         columns = [column.tolist() for column in packed.member_columns(member, rows)]
         for utterance_id, offset, size, member_sum in zip(ids, *columns, strict=True):
-            name = f"{names.key_for(utterance_id)}.{suffix}"
-            expected.append(_Expected(offset, size, member_sum, name, member, utterance_id))
+            expected.append(_Expected(offset, size, member_sum, suffix, member, utterance_id))
     return sorted(expected)

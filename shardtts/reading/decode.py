@@ -6,9 +6,11 @@ import numpy as np
 
 from shardtts.audio.pcm import to_float
 from shardtts.errors import Error, Rejected
-from shardtts.fields.base import AUDIO, Derivable
-from shardtts.format.members import META, TEXT, Array, decode_array, decode_meta
+from shardtts.fields.base import AUDIO
+from shardtts.format.index import DECODED
+from shardtts.format.members import META, SOURCE, TEXT, Array, decode_array, decode_meta
 from shardtts.reading.fetch import Members
+from shardtts.reading.own_files import decode_own_file, warn_unless_as_packed
 from shardtts.reading.packed import LABELS, Packed, Request
 from shardtts.reading.scores import score_values
 from shardtts.recipes.graph import stored_inputs
@@ -23,7 +25,9 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
     )
     scores = {name: score_values(packed, score, rows) for name, score in request.scores.items()}
     source_of = packed.manifest.scores if scores else {}
-    items = []
+    has_own_files = AUDIO in request.members and packed.suffix_of(AUDIO) == SOURCE
+    packed_samples = packed.column(DECODED, rows).tolist() if has_own_files else []
+    url, items = packed.store.url(), []
     for position, utterance_id in enumerate(packed.ids(rows)):
         item = {
             "id": utterance_id,
@@ -34,16 +38,19 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
             "num_samples": lengths[position],
         }
         values = dict(_decode(packed, member, data) for member, data in fetched[position].items())
+        if packed_samples:
+            values[AUDIO] = decode_own_file(values[AUDIO], packed.audio, lengths[position], utterance_id, url)
+            warn_unless_as_packed(values[AUDIO], packed.audio.sample_rate, packed_samples[position], url)
         for name, column in scores.items():
             if source_of[request.scores[name]] in values:
                 values[name] = column[position : position + 1].astype(np.float32)
         for name, field in request.derived.items():
             if all(needed in values for needed in stored_inputs(field)):
                 try:
-                    values[name] = _derive(packed, field, values, lengths[position])
+                    values[name] = field.derive(values, lengths[position], packed.manifest.sample_rate, packed.stft)
                 except Rejected as rejected:
                     raise Error(
-                        f"cannot derive the {name} of {utterance_id!r} in {packed.store.url()} ({rejected}). "
+                        f"cannot derive the {name} of {utterance_id!r} in {url} ({rejected}). "
                         "A filter's exclude_ids leaves it out"
                     ) from None
         items.append(item | {name: values[name] for name in request.fields if name in values})
@@ -67,12 +74,5 @@ def _decode(packed: Packed, member: str, data: memoryview) -> tuple[str, Any]:
         return TEXT, str(data, "utf-8")
     if member == META:
         return LABELS, decode_meta(data)[LABELS]
-    return member, decode_array(str(packed.suffix_of(member)), data)
-
-
-def _derive(packed: Packed, field: Derivable, values: Item, num_samples: int) -> Any:
-    names = field.inputs()
-    inputs = {**values, "stft": packed.stft, "num_frames": packed.stft.num_frames(num_samples)}
-    if AUDIO in names:
-        inputs[AUDIO] = to_float(values[AUDIO])
-    return field.compute(**{name: inputs[name] for name in names})
+    suffix = str(packed.suffix_of(member))
+    return member, data if suffix == SOURCE else decode_array(suffix, data)

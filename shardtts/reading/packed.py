@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from shardtts.audio.dsp.stft import Stft
+from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.kinds import unknown_field
@@ -86,6 +87,10 @@ class Packed:
     def unedited(self) -> "Packed":
         """The dataset as its shards and layers hold it."""
         return Packed.of(self.store, replace(self.manifest, patches={}))
+
+    @cached_property
+    def audio(self) -> AudioSettings:
+        return self.settings(AudioSettings, AUDIO)
 
     @cached_property
     def stft(self) -> Stft:
@@ -298,7 +303,7 @@ class Packed:
             raise UsageError(f"{self.store.url()} has no audio ({has}); pack again with it")
         if cls is None:
             raise unknown_field("field", name, {TEXT, LABELS, *self.manifest.fields, *self.manifest.scores, *FIELDS})
-        if not issubclass(cls, Derivable):
+        if not issubclass(cls, Derivable) or (cls.must_be_listed and name not in self.manifest.fields):
             raise UsageError(f"{self.store.url()} has no {name} ({has}); add it with its tool, or pack again with it")
         derivable = self.settings(cls, name)
         for needed in stored_inputs(derivable):

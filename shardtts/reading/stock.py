@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import webdataset
 
-from shardtts.format.members import Array
+from shardtts.format.members import Array, suffix_in_tar
 from shardtts.format.names import key_for
 from shardtts.reading.fetch import fetch_in_tar_order
 from shardtts.reading.packed import Packed
@@ -29,5 +29,5 @@ def _samples(
         rows = packed.rows_in_shard(shards[url])
         # The tar's order mixes lengths.
         for utterance_id, found in fetch_in_tar_order(packed, rows[included[rows]], members):
-            contents = {str(packed.suffix_of(member)): bytes(data) for member, data in found.items()}
+            contents = {suffix_in_tar(packed.suffix_of(member), data): bytes(data) for member, data in found.items()}
             yield {"__key__": key_for(utterance_id), "__url__": url, **contents}

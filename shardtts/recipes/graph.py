@@ -19,7 +19,7 @@ from shardtts.fields.code import describe_class
 from shardtts.fields.settings import as_table, changed_settings
 from shardtts.format.hashing import fingerprint
 from shardtts.format.manifest import Axis, CodebookFile, FieldSpec
-from shardtts.format.members import decode_array
+from shardtts.format.members import SOURCE, decode_array
 from shardtts.recipes.axes import declared
 from shardtts.recipes.recipe import Recipe
 
@@ -37,7 +37,8 @@ def resolve_fields(recipe: Recipe, names: Iterable[str], stored: Mapping[str, Fi
     audio = FieldSpec(
         suffix=recipe.audio.format,
         fingerprint=fingerprint(AUDIO, recipe.audio.format, shared["sample_rate"]),
-        utterance_inputs=(AUDIO,),
+        # Files with other bytes may decode to the same samples, and a kept one fits only its own settings.
+        utterance_inputs=(AUDIO, "source") if recipe.audio.format == SOURCE else (AUDIO,),
         recipe_inputs={"sample_rate": shared["sample_rate"]},
         axis=Axis.SAMPLES,
     )

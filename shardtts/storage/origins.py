@@ -34,6 +34,7 @@ class PackedAudio:
     num_samples: int
     steps: str  # A fingerprint of the steps that it has been through.
     offer: bytes = b""  # For the planner: what else the dataset holds of the utterance.
+    decoding: str = ""  # If its dataset keeps clips' own files: the settings by which readers decode it.
 
     def __str__(self) -> str:
         return f"the audio at byte {self.offset} of {shown(self.dataset)}/{self.tar}"
@@ -98,8 +99,8 @@ def origin_as_data(origin: Origin) -> Any:
             return origin
         case TarMember(tar, name, offset, size, checksum):
             return ["tar", tar, name, offset, size, checksum]
-        case PackedAudio(dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer):
-            return ["packed", dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer]
+        case PackedAudio(dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer, decoding):
+            return ["packed", dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer, decoding]
         case ParquetCell(column, row):
             return ["parquet", row, column.file, column.file_bytes, column.name, column.row_group, column.footer]
     return ["command", origin.text, origin.folder, origin.is_allowed]
@@ -124,7 +125,7 @@ def identity_of(origin: Origin) -> list[object]:
         case TarMember():
             return [identity_of(shown(origin.tar)), origin.offset, origin.size, origin.checksum]
         case PackedAudio():  # By content, so that it stays the same when its dataset is moved or rewritten.
-            return [origin.size, origin.checksum, origin.steps]
+            return [origin.size, origin.checksum, origin.decoding or origin.steps]
         case ParquetCell(column, row):
             return [identity_of(shown(column.file)), column.footer, column.name, column.row_group, row]
         case Command(text, folder, is_allowed):

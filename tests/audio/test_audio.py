@@ -18,7 +18,7 @@ from tests.in_process import run
 
 
 def read(path, rate=RATE, **segment):
-    return decode(Clip(str(path), **segment), AudioSettings(rate), 600, lambda message: None)
+    return decode(Clip(str(path), **segment), AudioSettings(rate), 600, lambda message: None).pcm
 
 
 def tone(rate, amplitude=0.5):
@@ -57,7 +57,7 @@ def test_a_streamed_wav_is_read_to_its_end(tmp_path, size):
 def test_a_file_cut_in_half_is_rejected(tmp_path, container):
     path = tmp_path / "a.wav"
     soundfile.write(path, voice(2), RATE, format=container)
-    assert len(decode(Clip(str(path)), AudioSettings(), 600, pytest.fail)) == 2 * RATE
+    assert len(decode(Clip(str(path)), AudioSettings(), 600, pytest.fail).pcm) == 2 * RATE
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(shardtts.Rejected, match=r"^(truncated|undecodable) audio"):
         read(path)

@@ -72,7 +72,7 @@ def read(tmp_path):
         path = tmp_path / f"{hash(content)}.wav"
         if not path.exists():
             path.write_bytes(content)
-        return decode(Clip(str(path), **segment), AudioSettings(rate), max_seconds, warn) / 32768
+        return decode(Clip(str(path), **segment), AudioSettings(rate), max_seconds, warn).pcm / 32768
 
     return read
 

@@ -17,7 +17,7 @@ _LOUDNESS_BLOCK_SECONDS = 0.4
 
 
 def resample(samples: Samples, source_rate: int, sample_rate: int) -> Samples:
-    import soxr  # Readers know the steps' settings, and never run them.
+    import soxr  # Readers know the steps' settings, and seldom run them.
 
     return samples if source_rate == sample_rate else np.asarray(soxr.resample(samples, source_rate, sample_rate))
 

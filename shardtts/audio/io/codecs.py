@@ -21,6 +21,7 @@ from shardtts.storage.local import explain_os_errors
 
 # A lossy frame rests on those before it, so decoding starts this much ahead of a segment.
 _RUN_UP_SECONDS = 0.5
+_MAX_COPIED_BYTES = 2 << 20  # Clips, and not recordings of which a segment is wanted.
 _UNKNOWN_FRAMES = 2**63 - 1  # What libsndfile says of a FLAC file that was streamed.
 
 
@@ -85,16 +86,31 @@ def _open_with_decoder(file: BinaryIO, name: str, warn: Warn, max_seconds: float
 
 def _try_libsndfile(content: BinaryIO) -> soundfile.SoundFile | None:
     """None unless it knows the format and the length."""
-    content.seek(0)
     try:
-        # Given no name, libsndfile goes by content. It gets a descriptor of its own, as it closes it on failure.
-        sound = soundfile.SoundFile(os.dup(content.fileno()) if isinstance(content, io.FileIO) else content)
+        sound = soundfile.SoundFile(_for_libsndfile(content))  # Given no name, it goes by content.
     except soundfile.LibsndfileError:
         return None
     if sound.frames == _UNKNOWN_FRAMES:
         sound.close()
         return None
     return sound
+
+
+def _for_libsndfile(content: BinaryIO) -> BinaryIO | int:
+    """A descriptor of its own if possible, which it closes.
+
+    From an object it reads an MP3 through two Python calls a frame, for each of which it waits for the other threads.
+    """
+    size = content.seek(0, os.SEEK_END)
+    content.seek(0)
+    if isinstance(content, io.FileIO):
+        return os.dup(content.fileno())
+    if size > _MAX_COPIED_BYTES or not hasattr(os, "memfd_create"):
+        return content
+    with open(os.memfd_create("clip"), "wb") as copy:
+        copy.write(content.read())
+        copy.seek(0)
+        return os.dup(copy.fileno())
 
 
 def _from_libsndfile(sound: soundfile.SoundFile, file: BinaryIO, content: BinaryIO) -> Sound:

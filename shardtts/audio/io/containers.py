@@ -73,6 +73,14 @@ def whole_audio(file: BinaryIO, warn: Warn) -> BinaryIO:
     return file
 
 
+def is_mp3_ogg_or_flac(file: BinaryIO) -> bool:
+    """Of Ogg, only Vorbis and Opus count."""
+    head = _read_at(file, 0, 64)
+    if head.startswith(b"OggS"):
+        return _is_ogg_of_one_stream(head)
+    return head.startswith(b"fLaC") or mp3.find_start(functools.partial(_read_at, file)) is not None
+
+
 def nameless(file: BinaryIO) -> BinaryIO:
     """A view that gives a decoder no suffix to go by."""
     return _with_head(file, b"", 0)

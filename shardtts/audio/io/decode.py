@@ -1,20 +1,26 @@
 """An audio file becomes mono 16-bit samples at a chosen rate, or is rejected with its reason."""
 
 import dataclasses
+import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
 
-from shardtts.audio.dsp.steps import resample
 from shardtts.audio.io.codecs import Sound, open_sound
+from shardtts.audio.io.containers import is_mp3_ogg_or_flac
+from shardtts.audio.io.convert import convert
 from shardtts.audio.io.fetch import notes_folder, open_origin
-from shardtts.audio.pcm import Pcm, Samples, to_pcm
+from shardtts.audio.pcm import Pcm, to_float
 from shardtts.audio.settings import AudioSettings
 from shardtts.errors import Rejected
+from shardtts.format.hashing import Bytes
+from shardtts.format.members import SOURCE, decode_array, is_finished
 from shardtts.reasons import Kind, Reason, Warn
+from shardtts.storage.local import explain_os_errors
 from shardtts.storage.origins import Origin, PackedAudio, shown
 
 # Raise this when the samples that come out of a given file change.
@@ -22,10 +28,6 @@ DECODER_VERSION = 1
 
 # Listings round their times, and the headers of lossy files overstate the length a little.
 SLACK_SECONDS = 0.1
-# Decoders and resamplers overshoot a little. Far beyond that, a file holds integers stored as floats.
-_MAX_PEAK = 4.0
-# The sum of unrelated channels, or of one and silence, has all their energy. Only opposed channels lose any.
-_LEAST_ENERGY_KEPT = 0.5
 _FIRST_SAMPLES = 4096  # Enough, nearly always, to show that a clip is not silent.
 
 
@@ -40,33 +42,82 @@ class Clip(msgspec.Struct, frozen=True):  # Much quicker to make and to send to 
     codes: bytes = b""  # Those that came with the corpus, as their member.
 
 
+class Decoded(NamedTuple):
+    pcm: Pcm
+    own_file: bytes | None  # If the settings say to keep it, and `decode_member` makes the same samples of it.
+
+
+def _ignore(warning: Reason) -> None:
+    """For a file whose warnings are told at another time."""
+
+
 def declared_seconds(clip: Clip) -> float:
     """The length by the header, which decoding may not confirm."""
     if clip.origin is None:
         return clip.seconds or 0.0
     if isinstance(clip.origin, PackedAudio):
         return clip.origin.num_samples / clip.origin.sample_rate
-    with _open(clip, AudioSettings.max_decoded_bytes, 0, lambda message: None, keep=True) as sound:
+    with _open(clip, AudioSettings.max_decoded_bytes, 0, _ignore, keep=True) as (_, sound):
         return _frame_span(sound, clip)[1] / sound.rate
 
 
-def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) -> Pcm:
+def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) -> Decoded:
     """Mono 16-bit input at the settings' rate comes back bit for bit, unless they have steps that it has not had."""
-    if isinstance(clip.origin, PackedAudio) and settings.are_met_by(clip.origin.sample_rate, clip.origin.steps):
-        settings = dataclasses.replace(settings, steps=())
+    may_keep = settings.format == SOURCE
+    if isinstance(clip.origin, PackedAudio):
+        if clip.origin.decoding:
+            return _decode_kept(clip.origin, settings, warn)
+        may_keep = False  # It has been through its dataset's steps, which a reader would repeat.
+        if settings.are_met_by(clip.origin.sample_rate, clip.origin.steps):
+            settings = dataclasses.replace(settings, steps=())
     is_part = (clip.start_seconds, clip.seconds, clip.channel) != (0, None, None)
-    with _open(clip, settings.max_decoded_bytes, max_seconds, warn, keep=is_part) as sound:
-        start, count = _frame_span(sound, clip)
-        if count > max_seconds * sound.rate:  # Before decoding, to spare the memory.
-            raise Rejected.because(
-                Kind.TOO_LONG, f"{count / sound.rate:.1f} s, and limits.max_seconds is {max_seconds:g}"
-            )
-        if (size := 4 * count * sound.channels) > settings.max_decoded_bytes:
-            raise Rejected.because(
-                Kind.TOO_LARGE, f"{size:,} bytes, and audio.max_decoded_bytes is {settings.max_decoded_bytes:,}"
-            )
-        exact = sound.is_pcm_16 and (sound.channels, sound.rate) == (1, settings.sample_rate) and not settings.steps
-        frames = sound.read(start, count, "int16" if exact else "float32")
+    with _open(clip, settings.max_decoded_bytes, max_seconds, warn, keep=is_part) as (file, sound):
+        pcm = _read(sound, clip, settings, max_seconds, warn)
+        is_whole = _frame_span(sound, clip) == (0, sound.frames) and (clip.channel is None or sound.channels == 1)
+        return Decoded(pcm, _bytes_to_keep(file, clip) if may_keep and is_whole else None)
+
+
+def decode_member(suffix: str | None, data: Bytes, settings: AudioSettings, warn: Warn = _ignore) -> Pcm:
+    """The samples of an audio member, in a dataset with these settings. Raises `Rejected` if a decoder fails."""
+    if suffix != SOURCE:
+        return decode_array(str(suffix), data)
+    if is_finished(data):
+        return decode_array("flac", data)
+    name = "the member"
+    with open_sound(io.BytesIO(data), name, warn) as sound:
+        return _read(sound, Clip(name), settings, math.inf, warn)
+
+
+def _decode_kept(audio: PackedAudio, settings: AudioSettings, warn: Warn) -> Decoded:
+    """From what its own dataset's readers get, so that it makes no difference in which format that was packed."""
+    with open_origin(audio, None, settings.max_decoded_bytes, keep=False) as file:
+        data = file.read()
+    pcm = decode_member(SOURCE, data, AudioSettings.of_decoding(audio.decoding), warn)
+    if not settings.are_met_by(audio.sample_rate, audio.steps):
+        return Decoded(convert(to_float(pcm)[:, None], audio.sample_rate, settings, warn), None)
+    may_keep = settings.format == SOURCE and settings.decoding == audio.decoding and not is_finished(data)
+    return Decoded(pcm, data if may_keep else None)
+
+
+def _bytes_to_keep(file: BinaryIO, clip: Clip) -> bytes | None:
+    with explain_os_errors("read", shown(clip.origin)):
+        if not is_mp3_ogg_or_flac(file):
+            return None
+        file.seek(0)
+        data = file.read()
+    return None if is_finished(data) else data  # A reader would skip this dataset's steps for it.
+
+
+def _read(sound: Sound, clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) -> Pcm:
+    start, count = _frame_span(sound, clip)
+    if count > max_seconds * sound.rate:  # Before decoding, to spare the memory.
+        raise Rejected.because(Kind.TOO_LONG, f"{count / sound.rate:.1f} s, and limits.max_seconds is {max_seconds:g}")
+    if (size := 4 * count * sound.channels) > settings.max_decoded_bytes:
+        raise Rejected.because(
+            Kind.TOO_LARGE, f"{size:,} bytes, and audio.max_decoded_bytes is {settings.max_decoded_bytes:,}"
+        )
+    exact = sound.is_pcm_16 and (sound.channels, sound.rate) == (1, settings.sample_rate) and not settings.steps
+    frames = sound.read(start, count, "int16" if exact else "float32")
     if len(frames) == 0:
         raise Rejected.because(Kind.NO_SAMPLES, shown(clip.origin))
     if count - len(frames) > SLACK_SECONDS * sound.rate:
@@ -77,48 +128,10 @@ def decode(clip: Clip, settings: AudioSettings, max_seconds: float, warn: Warn) 
                 Kind.NO_SUCH_CHANNEL, f"the file has {sound.channels}, and the listing wants {clip.channel}"
             )
         frames = np.ascontiguousarray(frames[:, clip.channel, None])
-    pcm: Pcm = frames[:, 0] if exact else _convert(frames, sound.rate, settings, warn)
+    pcm: Pcm = frames[:, 0] if exact else convert(frames, sound.rate, settings, warn)
     if len(pcm) and not (pcm[:_FIRST_SAMPLES].any() or pcm.any()):
         raise Rejected.because(Kind.SILENT_AUDIO, "every sample is zero")
-    return pcm
-
-
-def _convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: Warn) -> Pcm:
-    peak = float(np.abs(frames).max())
-    if not np.isfinite(peak):
-        raise Rejected.because(Kind.NON_FINITE_AUDIO, "some samples are NaN or infinite")
-    if peak > _MAX_PEAK:
-        raise Rejected.because(Kind.AUDIO_OUT_OF_RANGE, f"the peak is {peak:g}, where full scale is 1")
-    channels = frames.shape[1]
-    if channels == 1:
-        samples = frames[:, 0]
-    elif settings.channel == "mean":
-        samples = _mean_of_channels(frames, warn)
-    elif settings.channel < channels:
-        samples = frames[:, settings.channel].copy()
-    else:
-        raise Rejected.because(
-            Kind.NO_SUCH_CHANNEL, f"the file has {channels}, counted from 0, and audio.channel is {settings.channel}"
-        )
-    samples = resample(samples, source_rate, settings.sample_rate)
-    for step in settings.chain:
-        samples = step(samples, settings.sample_rate) if samples.any() else samples
-    if np.abs(samples).max(initial=0) > 1:
-        warn(Reason(Kind.CLIPPED_SAMPLES, "samples beyond full scale were clipped"))
-    return to_pcm(samples)
-
-
-def _mean_of_channels(frames: Samples, warn: Warn) -> Samples:
-    channels = frames.T.copy()
-    total: Samples = channels.sum(axis=0)
-    if np.square(total).sum() < _LEAST_ENERGY_KEPT * np.square(channels, out=channels).sum():
-        advice = "set audio.channel to 0 to keep the first alone"
-        if not total.any():
-            raise Rejected.because(Kind.SILENT_AUDIO, f"the channels cancel when they are averaged; {advice}")
-        warn(
-            Reason(Kind.CANCELLING_CHANNELS, f"channels are out of phase, and cancel when they are averaged; {advice}")
-        )
-    return total / np.float32(len(channels))
+    return np.ascontiguousarray(pcm)
 
 
 def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
@@ -131,7 +144,9 @@ def _frame_span(sound: Sound, clip: Clip) -> tuple[int, int]:
 
 
 @contextmanager
-def _open(clip: Clip, max_bytes: int, max_seconds: float, warn: Warn, *, keep: bool) -> Iterator[Sound]:
+def _open(
+    clip: Clip, max_bytes: int, max_seconds: float, warn: Warn, *, keep: bool
+) -> Iterator[tuple[BinaryIO, Sound]]:
     if clip.origin is None:
         raise Rejected.because(Kind.MISSING_AUDIO, "only its codes were read")
     notes = None
@@ -142,4 +157,4 @@ def _open(clip: Clip, max_bytes: int, max_seconds: float, warn: Warn, *, keep: b
         open_origin(clip.origin, clip.spool, max_bytes, keep=keep) as file,
         open_sound(file, shown(clip.origin), warn, max_seconds=max_seconds, notes=notes) as sound,
     ):
-        yield sound
+        yield file, sound

@@ -6,8 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shardtts.audio.io.decode import declared_seconds
 from shardtts.building.commands.pack_anew import pack_anew
+from shardtts.building.commands.storing_costs import describe_storing_costs
 from shardtts.building.options import DEFAULT_SHARD_HOURS, RunOptions
 from shardtts.building.output.rejects import RejectCounter
 from shardtts.building.plan.assign import Sharding, sample_of
@@ -22,10 +25,12 @@ from shardtts.building.plan.transcripts import require_listed_transcripts
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.errors import Rejected
+from shardtts.fields.base import AUDIO
 from shardtts.format.rejects import LeftOut
 from shardtts.format.versions import read_version
 from shardtts.progress import format_bytes, format_duration
 from shardtts.reading.conditions import Conditions
+from shardtts.reading.packed import Packed
 from shardtts.reasons import Kind
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import Recipe, RecipeSource
@@ -76,10 +81,15 @@ def forecast(
             store, sharding = open_store(out), Sharding(0, "id", DEFAULT_SHARD_HOURS)
             in_process = RunOptions(workers=0, max_rejected=1, device=options.device)
             result = pack_anew(trial, store, chosen._replace(recipe=graph.recipe), sharding, None, "pack", in_process)
-            trial_bytes = sum(shard.bytes for shard in read_version(store).shards)
+            packed = Packed.of(store, read_version(store))
+            kept = set(packed.ids(np.arange(packed.manifest.num_rows)))
         lines += [f"  {count:,} x {kind} in a trial of a few clips" for kind, count in result.rejected.items()]
-        trial_seconds = sum(seconds_of_good[utterance.id] for utterance in trial)
-        size = f"about {format_bytes(round(seconds * trial_bytes / trial_seconds))}"
+        trial_bytes = sum(shard.bytes for shard in packed.manifest.shards)
+        scale = seconds / sum(seconds_of_good[utterance.id] for utterance in trial)
+        size = f"about {format_bytes(round(scale * trial_bytes))}"
+        if kept and AUDIO in graph.recipe.fields:
+            clips = [clip_of(utterance) for utterance in trial if utterance.id in kept]
+            lines += describe_storing_costs(clips, graph.recipe, trial_bytes, scale)
     lines.append(f"pack would write {size}; this was a dry run")
     return Forecast("\n".join(map(printable, lines)), 1 - good_clips / max(wanted, 1), good_clips > 0)
 

@@ -12,12 +12,13 @@ import numpy as np
 from shardtts.building.output.columns import GrowingColumns, joined
 from shardtts.building.output.labels import LabelColumns
 from shardtts.building.output.rejects import commonest_first
+from shardtts.fields.base import AUDIO
 from shardtts.format.code_shape import CODE_COLUMNS, NO_CODES, code_columns
 from shardtts.format.hashing import hash_text
-from shardtts.format.index import ABSENT, MEMBER_COLUMNS, Index, Record, by_length
+from shardtts.format.index import ABSENT, DECODED, MEMBER_COLUMNS, Index, Record, by_length
 from shardtts.format.manifest import Layer, Manifest, Shard, Tally, TarFile
-from shardtts.format.members import COMMON_SUFFIXES
-from shardtts.format.moments import Statistics, combine, moments_behind, statistics_of
+from shardtts.format.members import COMMON_SUFFIXES, SOURCE
+from shardtts.format.moments import Moments, Statistics, combine, moments_behind, statistics_of
 from shardtts.format.table import Column, Table
 from shardtts.reasons import Reason
 from shardtts.storage import Store
@@ -43,7 +44,7 @@ class MemberContents:
     def add(self, index: Index, rows: Sequence[Record | None]) -> None:
         """`rows` are the tar's records in table order, with None where a layer leaves an utterance out."""
         self._rows += len(rows)
-        self._moments = combine([self._moments, index.moments])
+        self._moments = combine([self._moments, self._moments_in(index)])
         self.tars.append(index.as_file())
         for name in self._members:
             members = [record.members[name] if record else ABSENT for record in rows]
@@ -79,6 +80,9 @@ class MemberContents:
             columns[name] = joined(self._earlier.streamed(name), added) if self._earlier else added
         return columns
 
+    def _moments_in(self, index: Index) -> dict[str, Moments]:
+        return index.moments
+
     def _count_warnings(self, warnings: Sequence[Reason], example: str) -> None:
         for warning in warnings:
             self._warnings.setdefault(warning.message, Tally(0, example, warning.kind, warning.values)).count += 1
@@ -96,6 +100,10 @@ class ShardContents(MemberContents):
         renamed = {old: draft.speakers.get(new, 0) for old, new in draft.edits.renamed_speakers.items()}
         self._numberings = {"speaker": renamed | draft.speakers, "language": draft.languages}
         self._earlier_id_bytes = self._earlier.length("id.utf8") if self._earlier else 0
+        self._keeps_own_files = AUDIO in draft.fields and draft.fields[AUDIO].suffix == SOURCE
+        self._measured = draft.measured
+        # The derived fields of which some shard gives no sums.
+        self.unmeasured = set(self._measured.values()) - draft.statistics.keys() if follows else set()
         self._id_hashes = array("Q")  # To be sorted at the end, so they stay in memory.
 
     def add_shard(self, index: Index, split: str) -> None:
@@ -108,6 +116,8 @@ class ShardContents(MemberContents):
         self._id_hashes.extend(map(hash_text, ids))
         self._added.extend_strings("id", ids, self._earlier_id_bytes)
         self._added.extend("num_samples", np.array([record.num_samples for record in rows], np.uint32))
+        if self._keeps_own_files:
+            self._added.extend(DECODED, np.array([int(record.audio or "0", 16) for record in rows], np.uint64))
         for column, numbering in self._numberings.items():
             self._added.extend(column, np.array([numbering[getattr(record, column)] for record in rows], np.int32))
         self.labels.add(rows)
@@ -118,6 +128,15 @@ class ShardContents(MemberContents):
         columns = super().columns() | self._id_lookup()
         self.labels.write_to(self._added)  # With the earlier rows, as codes move when texts are added.
         return columns | {name: column for name, column in self._added.columns().items() if name.startswith("label.")}
+
+    def statistics(self) -> dict[str, Statistics]:
+        return {name: each for name, each in super().statistics().items() if name not in self.unmeasured}
+
+    def _moments_in(self, index: Index) -> dict[str, Moments]:
+        of_members = {name: moments for name, moments in index.moments.items() if name in self._members}
+        of_derived = {name: index.moments[key] for key, name in self._measured.items() if key in index.moments}
+        self.unmeasured |= set(self._measured.values()) - of_derived.keys()
+        return of_members | of_derived
 
     def _id_lookup(self) -> dict[str, Column]:
         hashes = np.frombuffer(self._id_hashes, np.uint64)

@@ -69,7 +69,7 @@ class DatasetCorpus(Corpus):
 
     @functools.cached_property
     def audio(self) -> AudioSettings:
-        return self.packed.settings(AudioSettings, AUDIO)
+        return self.packed.audio
 
     @property
     def audio_history(self) -> AudioHistory:

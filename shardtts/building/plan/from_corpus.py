@@ -42,7 +42,7 @@ def _plan_shard(job: Job, slot: Slot, utterances: list[Utterance], earlier: Earl
         for u, source in zip(utterances, sources, strict=True)
     )
     plan = fingerprint(
-        [_PLAN_VERSION, job.layer, job.members, slot.split, slot.number],
+        [_PLAN_VERSION, job.layer, [*job.members, *job.measured], slot.split, slot.number],
         sorted((name, spec.fingerprint) for name, spec in job.graph.specs.items()),
         [as_table(recipe.limits), as_table(recipe.stft), recipe.audio.max_decoded_bytes],  # They decide the rejects.
         described,

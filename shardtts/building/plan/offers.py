@@ -36,5 +36,6 @@ def offered_with(utterance: Utterance | None) -> Offer:
 def decoded_already(utterance: Utterance, offer: Offer, settings: AudioSettings) -> Record | None:
     """The offer's record, if decoding would give the stored samples back."""
     audio = utterance.audio
-    is_as_wanted = isinstance(audio, PackedAudio) and settings.are_met_by(audio.sample_rate, audio.steps)
-    return offer.record if is_as_wanted else None
+    if not isinstance(audio, PackedAudio) or audio.decoding:  # Today's decoder may give other samples.
+        return None
+    return offer.record if settings.are_met_by(audio.sample_rate, audio.steps) else None

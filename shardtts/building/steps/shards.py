@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from shardtts.building.draft import extend_numbering, shard_members
+from shardtts.building.draft import extend_numbering, measured_fields, shard_members
 from shardtts.building.jobs import Job, ShardWork, Slot, Task
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.contents import ShardContents
@@ -48,7 +48,7 @@ def build_shards(build: Build, graph: FieldGraph, rows: Rows, slots: Sequence[Sl
     first_free = first_free_numbers(build.draft)
     slots = [slot._replace(number=first_free.get(slot.split, 0) + slot.number) for slot in slots]
     slots = _ordered_as_before(slots, build.base)
-    job = Job(build.store, graph, shard_members(build.draft))
+    job = Job(build.store, graph, shard_members(build.draft), measured=measured_fields(build.draft))
     return build.runner.build_tars(job, slots, functools.partial(plan_from_corpus, build, job, rows, first_free))
 
 
@@ -105,18 +105,19 @@ def copy_shards(build: Build, packed: Packed, slots: Sequence[Slot], revised: Ma
         with open_earlier_work(build, slots, lambda name: False) as earlier:
             for slot in slots:
                 tasks = stored_tasks(packed, graph, slot, kept_records(packed, slot.position))
-                plan = _plan_of_copy(slot, tasks)
+                plan = _plan_of_copy(slot, tasks, revised.measured)
                 yield earlier.finished(None, slot, plan) or ShardWork(slot, plan, tasks)
 
-    return build.runner.build_tars(Job(build.store, graph, shard_members(revised)), slots, plan_copies)
+    job = Job(build.store, graph, shard_members(revised), measured=measured_fields(revised))
+    return build.runner.build_tars(job, slots, plan_copies)
 
 
-def _plan_of_copy(slot: Slot, tasks: Iterable[Task]) -> str:
+def _plan_of_copy(slot: Slot, tasks: Iterable[Task], measured: Iterable[str]) -> str:
     described = []
     for record, _, stored, _ in tasks:
         labels, members = sorted(record.labels.items()), sorted((key, at.member.checksum) for key, at in stored.items())
         described.append([record.id, record.source, record.text, record.speaker, record.language, labels, members])
-    return fingerprint(slot.tar, described)
+    return fingerprint(slot.tar, described, *measured)
 
 
 def _read_indexes(build: Build, index_names: Iterable[str]) -> Iterator[Index]:
@@ -141,6 +142,10 @@ def _record_rejects(build: Build, rows: Rows) -> None:
 
 
 def _record_shards(build: Build, contents: ShardContents) -> None:
+    for name in sorted(contents.unmeasured):
+        build.notify(
+            f"the statistics of {name} are left out, as a run with other settings for it replaced them; `pack` again"
+        )
     build.draft = replace(
         build.draft,
         table=_unchanged_table(build, contents) or publish_table(build.destination, contents.columns(), None),

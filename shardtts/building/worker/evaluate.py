@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from shardtts.audio.io.decode import declared_seconds, decode
+from shardtts.audio.io.decode import Decoded, declared_seconds, decode, decode_member
 from shardtts.audio.pcm import Pcm, to_float
 from shardtts.building.jobs import Job, Task
 from shardtts.errors import DamageError, Error, MissingFileError, Rejected, UsageError
@@ -16,9 +16,10 @@ from shardtts.fields.batched import Batched, Latent, Steps
 from shardtts.fields.builtin.imported import CODES, ImportedCodes
 from shardtts.format import members
 from shardtts.format.hashing import checksum, fingerprint
-from shardtts.format.index import Member, Record, member_fingerprint
+from shardtts.format.index import Member, Record, audio_fingerprint, member_fingerprint
 from shardtts.format.manifest import Axis
-from shardtts.format.members import Array
+from shardtts.format.members import SOURCE, Array
+from shardtts.reading.own_files import decode_own_file
 from shardtts.reasons import Kind, Reason, as_warning
 from shardtts.storage import Store
 
@@ -26,11 +27,13 @@ if TYPE_CHECKING:
     from shardtts.models.running import Output
 
 
-Evaluated = tuple[Record, dict[str, bytes]]  # The record, with offsets still to be set, and its members' bytes.
+_NOT_KEPT = Reason(Kind.NOT_KEPT_AS_IT_IS, "stored as FLAC, as it is not the whole of an MP3, Opus, Ogg or FLAC file")
 
 
-def audio_fingerprint(pcm: Pcm, sample_rate: int) -> str:
-    return fingerprint(sample_rate, checksum(pcm.data))
+class Evaluated(NamedTuple):
+    record: Record  # With offsets still to be set.
+    contents: dict[str, bytes]  # Of its members.
+    pcm: Pcm | None  # If the job measures fields.
 
 
 class Waiting(Exception):
@@ -49,7 +52,8 @@ class Evaluation:
         self._record = task.record
         self._computed = computed
         self._known_audio = task.record.audio
-        self._decoded: Pcm | None = None
+        self._decoded: Decoded | None = None  # From the corpus.
+        self._stored_pcm: Pcm | None = None
         self._members: dict[str, tuple[bytes, Member]] = {}
         self._inputs: dict[str, Any] = {}
         self._paused: dict[str, tuple[Steps, list[Reason]]] = {}  # With the warnings so far.
@@ -94,7 +98,8 @@ class Evaluation:
             bug.add_note(f"while working on the utterance {self._record.id!r}")
             raise
         self._record.members = {name: member for name, (_, member) in made.items()}
-        return self._record, {name: data for name, (data, _) in made.items()}
+        contents = {name: data for name, (data, _) in made.items()}
+        return Evaluated(self._record, contents, self._pcm() if self._job.measured else None)
 
     def _make_members(self) -> dict[str, tuple[bytes, Member]]:
         if self._task.rejected:
@@ -103,6 +108,8 @@ class Evaluation:
             self._check_duration()
         if self._recipe.limits.frame_per_token and "tokens" in self._job.graph.code:
             self._check_alignment()
+        if self._job.measured:
+            self._pcm()  # Now, as it may show that the file decodes differently.
         for field in self._job.derived:
             field.screen(self._input)
         return {name: self._member(name) for name in self._job.members}
@@ -159,8 +166,8 @@ class Evaluation:
             raise Rejected.because(Kind.MISSING_INPUT, f"the utterance has no {name}")
         warnings: list[Reason] = []
         if name == AUDIO:
-            value: Array = self._decode()
-            data = members.encode_audio(self._job.suffix_of(AUDIO), value, self._recipe.audio.sample_rate)
+            value: Array = self._decode().pcm
+            data = self._encode_audio(warnings)
         elif self._is_imported(name):
             assert self._task.clip is not None
             data = bytes(self._task.clip.codes)
@@ -170,6 +177,14 @@ class Evaluation:
             value = self._compute(name, warnings)
             data = members.encode_array(value)
         return data, Member(0, len(data), checksum(data), value.shape[-1], wanted, tuple(dict.fromkeys(warnings)))
+
+    def _encode_audio(self, warnings: list[Reason]) -> bytes:
+        (pcm, own_file), suffix = self._decode(), self._job.suffix_of(AUDIO)
+        if own_file is not None:
+            return own_file
+        if suffix == SOURCE:
+            warnings.append(_NOT_KEPT)
+        return members.encode_audio(suffix, pcm, self._recipe.audio.sample_rate)
 
     def _can_make(self, name: str) -> bool:
         clip = self._task.clip
@@ -239,7 +254,7 @@ class Evaluation:
         """Always by way of the stored form, so that it makes no difference whether the input was reused."""
         if name not in self._inputs:
             if name == AUDIO:
-                value: Any = to_float(self._array(AUDIO) if self._decoded is None else self._decoded)
+                value: Any = to_float(self._pcm())
                 value.flags.writeable = False  # The next field gets the same array.
             elif name.endswith(SETTINGS_SUFFIX):
                 value = self._recipe.field(name.removesuffix(SETTINGS_SUFFIX))
@@ -259,16 +274,34 @@ class Evaluation:
     def _array(self, name: str) -> Array:
         return members.decode_array(self._job.suffix_of(name), self._member(name)[0])
 
-    def _decode(self) -> Pcm:
+    def _pcm(self) -> Pcm:
+        """The samples that a reader gets."""
+        if self._decoded is not None:
+            return self._decoded.pcm
+        if self._stored_pcm is None:
+            self._stored_pcm = self._decode_stored()
+        return self._stored_pcm
+
+    def _decode_stored(self) -> Pcm:
+        data, record, settings = self._member(AUDIO)[0], self._record, self._recipe.audio
+        if self._decoded is not None:  # None was stored.
+            return self._decoded.pcm
+        if self._job.suffix_of(AUDIO) != SOURCE:
+            return self._array(AUDIO)
+        if self._task.clip is None:
+            return decode_own_file(data, settings, record.num_samples, record.id, self._job.store.url())
+        pcm = decode_member(SOURCE, data, settings)
+        is_as_packed = audio_fingerprint(pcm, settings.sample_rate) == record.audio
+        return pcm if is_as_packed else self._decode().pcm
+
+    def _decode(self) -> Decoded:
         if self._decoded is None:
             assert self._task.clip is not None
             warnings: list[Reason] = []
             rate, max_seconds = self._recipe.audio.sample_rate, self._recipe.limits.max_seconds
-            self._decoded = np.ascontiguousarray(
-                decode(self._task.clip, self._recipe.audio, max_seconds, warnings.append)
-            )
+            self._decoded = decode(self._task.clip, self._recipe.audio, max_seconds, warnings.append)
             self._computed[AUDIO] += 1
-            self._record.audio = audio_fingerprint(self._decoded, rate)
-            self._record.num_samples = len(self._decoded)
+            self._record.audio = audio_fingerprint(self._decoded.pcm, rate)
+            self._record.num_samples = len(self._decoded.pcm)
             self._record.audio_warnings = tuple(warnings)
         return self._decoded

@@ -6,11 +6,13 @@ from typing import BinaryIO
 
 from shardtts.building.jobs import Job, Part, Task
 from shardtts.building.worker.batches import Evaluator, TaskBatch
+from shardtts.building.worker.evaluate import Evaluated
 from shardtts.errors import Rejected
+from shardtts.fields.base import AUDIO
 from shardtts.format import names, tar
 from shardtts.format.code_shape import CodeShape
 from shardtts.format.index import Record, Reject, member_fingerprint
-from shardtts.format.members import decode_array
+from shardtts.format.members import decode_array, suffix_in_tar
 from shardtts.format.moments import moments_of
 from shardtts.reasons import Reason
 from shardtts.storage.local import explain_os_errors
@@ -25,17 +27,22 @@ def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Pa
             if isinstance(outcome, Rejected):
                 part.rejects.append(_reject(job, task, outcome.reason))
                 continue
-            record, contents = outcome
             with explain_os_errors("write", path):
-                _append(file, job, record, contents)
-            part.records.append(record)
-            summarise(job, record, contents, part)
+                _append(file, job, outcome.record, outcome.contents)
+            part.records.append(outcome.record)
+            summarise(job, outcome, part)
     return part
 
 
-def summarise(job: Job, record: Record, contents: dict[str, bytes], part: Part) -> None:
+def summarise(job: Job, evaluated: Evaluated, part: Part) -> None:
     """Note what the manifest and the table repeat of an utterance: sums for statistics, scalars and shapes of codes."""
+    (record, contents, pcm), recipe = evaluated, job.graph.recipe
     moments = part.moments[record.id] = {}
+    for key, field in job.measured.items():
+        assert pcm is not None
+        sums = moments_of(field.derive({AUDIO: pcm}, len(pcm), recipe.audio.sample_rate, recipe.stft))
+        if sums is not None:
+            moments[key] = sums
     for name in job.with_statistics:
         array = decode_array(job.suffix_of(name), contents[name])
         sums = moments_of(array[array > 0] if job.graph.specs[name].statistics == "positive" else array)
@@ -62,7 +69,8 @@ def _append(file: BinaryIO, job: Job, record: Record, contents: dict[str, bytes]
     key, position = names.key_for(record.id), file.tell()
     pieces = []
     for name, data in contents.items():
-        pieces += [tar.header(f"{key}.{job.suffix_of(name)}", len(data)), data, tar.padding(len(data))]
+        suffix = suffix_in_tar(job.suffix_of(name), data)
+        pieces += [tar.header(f"{key}.{suffix}", len(data)), data, tar.padding(len(data))]
         record.members[name].offset = position + tar.BLOCK_BYTES
         position += tar.BLOCK_BYTES + len(data) + len(pieces[-1])
     written = os.writev(file.fileno(), pieces)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Spectrogram(Compression, Batched):
+class _Spectrogram(Compression, Batched, Derivable):
     axis = Axis.FRAMES
 
     not_fingerprinted: ClassVar[tuple[str, ...]] = ("store", "on_device")
@@ -39,6 +39,8 @@ class Mel(_Spectrogram):
     """(bands, frames): mel-weighted magnitudes, compressed."""
 
     statistics_over = "all"
+    must_be_listed = True  # Its default settings need not be the trainer's.
+    added_later: ClassVar[tuple[str, ...]] = ("store",)
 
     bands: int = 80
     fmin: float = 0.0
@@ -52,6 +54,9 @@ class Mel(_Spectrogram):
         require(fmax <= sample_rate / 2, "mel.fmax", fmax, f"at most half the sample rate, {sample_rate / 2:g}")
         require(0 <= self.fmin < fmax, "mel.fmin", self.fmin, f"from 0 to below fmax, {fmax:g}")
 
+    def batching(self) -> ModelBatching | None:
+        return super().batching() if self.store else None  # Readers derive it on the CPU.
+
     def compute(self, audio: Samples, sample_rate: int, stft: Stft) -> Array:
         return self.compress(mel_spectrogram(audio, stft, self._filterbank(sample_rate, stft)))
 
@@ -64,7 +69,7 @@ class Mel(_Spectrogram):
 
 
 @register_field("linear")
-class Linear(_Spectrogram, Derivable):
+class Linear(_Spectrogram):
     """(bins, frames): magnitudes, compressed if the recipe says so."""
 
     log: Log = "none"

@@ -1,11 +1,15 @@
 """A tar without some of its utterances. The others' bytes are copied, and all that its index knows of them is kept."""
 
+from shardtts.audio.io.decode import decode_member
+from shardtts.building.draft import measured_fields
 from shardtts.building.jobs import Job, Part, ShardWork, Slot, Task, Written
 from shardtts.building.output.destination import Destination
 from shardtts.building.plan.matching import packed_recipe
 from shardtts.building.worker.assemble import assemble
+from shardtts.building.worker.evaluate import Evaluated
 from shardtts.building.worker.part import summarise
 from shardtts.errors import DamageError
+from shardtts.fields.base import AUDIO
 from shardtts.format import names
 from shardtts.format.hashing import checksum
 from shardtts.format.index import Index, Record
@@ -39,7 +43,8 @@ class TarCutter:
     def _write_rest(self, index: Index, manifest: Manifest) -> str:
         store, members = self._destination.store, tuple(index.records[0].members)
         specs = {name: manifest.fields[name] for name in members if name in manifest.fields}
-        job = Job(store, FieldGraph(packed_recipe(manifest), specs, code={}), members, names.layer_of(index.tar))
+        graph, layer = FieldGraph(packed_recipe(manifest), specs, code={}), names.layer_of(index.tar)
+        job = Job(store, graph, members, layer, measured={} if layer else measured_fields(manifest))
         part = Part(
             self._destination.new_scratch_file(),
             records=[record for record in index.records if not self._doomed.covers(record)],
@@ -49,7 +54,9 @@ class TarCutter:
             file.writelines(stream(store, Range(index.tar, 0, index.tar_bytes)))
         content = map_file(part.path)
         for record in part.records:
-            summarise(job, record, _members_of(record, content, store.url(index.tar)), part)
+            contents = _members_of(record, content, store.url(index.tar))
+            pcm = decode_member(job.suffix_of(AUDIO), contents[AUDIO], graph.recipe.audio) if job.measured else None
+            summarise(job, Evaluated(record, contents, pcm), part)
 
         tasks = [Task(record, None, {}) for record in part.records]
         slot = Slot(
