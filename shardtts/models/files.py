@@ -16,8 +16,8 @@ from shardtts.format.hashing import fingerprint, hex_checksum
 from shardtts.storage.local import explain_os_errors, map_file
 
 _CONFIG, _PREPROCESSOR = "config.json", "preprocessor_config.json"
-_WEIGHT_PATTERNS = ("model*.safetensors*", "pytorch_model*.bin*")  # In transformers' order of preference.
-_SINGLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_SINGLE_WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # In transformers' order of preference.
+_INDEX_SUFFIX = ".index.json"  # Of the file that takes the place of one of those, and lists its pieces.
 _PROCESSOR = "processor_config.json"  # Where a processor that is saved whole keeps its preprocessor.
 _TEXT_FILES = (
     *("added_tokens.json", "merges.txt", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json"),
@@ -114,7 +114,21 @@ class Pretrained:
 
 
 def _weights_in(folder: Path) -> list[Path]:
-    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHT_PATTERNS)), [])
+    """The files that transformers loads. Those that the config or an index names may be missing."""
+    if not (folder / _CONFIG).is_file():
+        return []
+    usual = (name for single in _SINGLE_WEIGHTS for name in (single, single + _INDEX_SUFFIX))
+    present = next((name for name in usual if (folder / name).is_file()), None)
+    name = _read_json(folder / _CONFIG).get("transformers_weights") or present
+    if name is None:
+        return []
+    path = folder / str(name)
+    if not path.name.endswith(_INDEX_SUFFIX) or not path.is_file():
+        return [path]
+    pieces = _read_json(path).get("weight_map")
+    if not isinstance(pieces, dict):
+        raise UsageError(f"cannot read {path}: it has no weight_map")
+    return sorted({path, *(folder / str(piece) for piece in pieces.values())})
 
 
 def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
@@ -124,10 +138,10 @@ def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
     if not folder.is_dir():
         if not (match := HUB_NAME.fullmatch(name)):
             raise UsageError(f"no model at {name}: it is neither a folder nor a hub name")
-        folder = _download(match[1], match[2], _TEXT_FILES if with_text else ())
+        folder = _download_model(match[1], match[2], _TEXT_FILES if with_text else ())
         source = f"{match[1]}@{folder.name}"
     weights = _weights_in(folder)
-    if not weights or not (folder / _CONFIG).is_file():
+    if not weights:
         raise UsageError(f"no model in {name}: it needs a {_CONFIG} and weights, as `save_pretrained` writes them")
     config = _read_json(folder / _CONFIG)
     preprocessor = _read_json(folder / _PREPROCESSOR) if (folder / _PREPROCESSOR).is_file() else None
@@ -141,12 +155,22 @@ def _find(name: str, with_text: bool) -> tuple[Pretrained, Path]:
 
 def hub_file(name: str, revision: str, path: str) -> File:
     """One file of a model that transformers does not load."""
-    return File.at(_download(name, revision, (), weight_patterns=(path,)) / path)
+    return File.at(_download(name, revision, [path]) / path)
 
 
-def _download(
-    name: str, revision: str | None, others: tuple[str, ...], weight_patterns: tuple[str, ...] = _WEIGHT_PATTERNS
-) -> Path:
+def _download_model(name: str, revision: str | None, others: tuple[str, ...]) -> Path:
+    """A repository may hold the same weights in several formats and precisions. Only those in use are fetched."""
+    for single in _SINGLE_WEIGHTS:
+        folder = _download(name, revision, [_CONFIG, _PREPROCESSOR, *others, single, single + _INDEX_SUFFIX])
+        if _weights_in(folder):
+            break
+    for _ in range(2):  # The config may name an index, which names the pieces.
+        if missing := [path.relative_to(folder).as_posix() for path in _weights_in(folder) if not path.is_file()]:
+            folder = _download(name, revision, missing)
+    return folder
+
+
+def _download(name: str, revision: str | None, files: list[str]) -> Path:
     hub = optional_import("huggingface_hub")
     from huggingface_hub.utils.tqdm import tqdm as bar
 
@@ -157,15 +181,10 @@ def _download(
             super().__init__(*arguments, **options | {"delay": _SECONDS_BEFORE_A_BAR})  # type: ignore[no-untyped-call]
 
     try:
-        for pattern in weight_patterns:
-            wanted = [_CONFIG, _PREPROCESSOR, pattern, *others]
-            folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=LateBar))
-            if any(folder.glob(pattern)):
-                break
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=files, tqdm_class=LateBar))
     except Exception as error:  # noqa: BLE001 - its HTTP library, and so its errors, differ between versions
         cause = " ".join(str(error).split())[:300]
         raise Error(f"there is no folder {name}, and no model of that name could be downloaded: {cause}") from None
-    return folder
 
 
 def _read_json(path: Path) -> dict[str, Any]:
