@@ -153,11 +153,11 @@ def clips(_clips_once, tmp_path):
     return shutil.copytree(_clips_once, tmp_path / "clips")
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.cuda)])
+@pytest.fixture(params=["cpu", "cpu:0", pytest.param("cuda:0", marks=pytest.mark.cuda)])
 def device(request):
     import torch
 
-    if request.param != "cpu" and not torch.cuda.is_available():
+    if request.param.startswith("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     return request.param
 

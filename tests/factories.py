@@ -2,6 +2,8 @@
 
 import os
 import signal
+import threading
+import uuid
 from pathlib import Path
 
 import torch
@@ -20,7 +22,7 @@ def scaled_tokens(checkpoint):
 
 def batch_facts(device):
     def run(batch):
-        assert batch["audio"].device == device
+        assert batch["audio"].device == torch.empty(0, device=device).device
         assert not torch.is_grad_enabled()
         size, longest = batch["audio"].shape
         return [torch.tensor([size, longest, length]) for length in batch["audio_lengths"]]
@@ -112,5 +114,16 @@ def snac_levels(folder, whole_batch=False):
             return codec.encode(batch["audio"][:, None])
         clips = zip(batch["audio"], batch["audio_lengths"], strict=True)
         return [codec.encode(audio[None, None, :length]) for audio, length in clips]
+
+    return run
+
+
+def whereabouts():
+    """Its process, its thread, which copy of the model it is, and whether cuDNN's attention is on."""
+    copy = uuid.uuid4().int % 2**62
+
+    def run(batch):
+        facts = [os.getpid(), threading.get_native_id(), copy, torch.backends.cuda.cudnn_sdp_enabled()]
+        return [torch.tensor(facts)] * len(batch["id"])
 
     return run

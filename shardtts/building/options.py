@@ -20,7 +20,8 @@ class RunOptions:
     """How a build runs. None of these changes a value.
 
     Args:
-        workers: Processes to use, by default one per core, or two per GPU for a model. 0 works in this process.
+        workers: Processes to use, by default one per core. They share one copy of a model on each GPU. 0 works in
+            this process.
         cluster: A Dask scheduler's address, to run on its workers instead.
         part: I/N, from 0/N: build only this share of the shards. A last run without it publishes them all.
         device: Where models run: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.

@@ -3,8 +3,8 @@
 import dataclasses
 import math
 import re
-from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Generator, Iterable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from shardtts.errors import require
 from shardtts.fields.base import Field, parameters_of
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Steps = Generator[Any, Array, Array]
 Precision = Literal["float32", "float16", "bfloat16"]
+Clip = TypeVar("Clip")
 
 DEFAULT_BATCH_SECONDS = 120.0
 
@@ -24,13 +25,29 @@ class ModelBatching(NamedTuple):
     precision: Precision = "float32"
 
 
+def batches_by_length(clips: Iterable[tuple[Clip, float]], cap_seconds: float) -> list[list[Clip]]:
+    """Of clips with their seconds, the longest first. A batch's size times its longest clip is within the cap.
+
+    A clip that is longer than the cap is a batch by itself. Clips of equal length keep their order.
+    """
+    batches: list[list[Clip]] = []
+    longest = 0.0
+    for clip, seconds in sorted(clips, key=lambda pair: -pair[1]):
+        if batches and (len(batches[-1]) + 1) * longest <= cap_seconds:
+            batches[-1].append(clip)
+        else:
+            batches.append([clip])
+            longest = seconds
+    return batches
+
+
 class Batched(Field):
     def batching(self) -> ModelBatching | None:
         """None if the settings leave it to `compute` after all."""
         raise NotImplementedError
 
     def load(self, device: str) -> "Model":
-        """Called once in each worker."""
+        """Called once for each GPU, or once in each worker on the CPU."""
         raise NotImplementedError
 
     def steps(self, *args: Any, **kwargs: Any) -> Steps:

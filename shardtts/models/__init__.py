@@ -1,5 +1,5 @@
 """Neural models that take a list of clips and give each the result that it would get alone.
 
-`files`, `arrays`, `kmeans`, `levels`, `devices` and `codecs.families` serve the coordinator too, and import torch only
-when they must.
+`files`, `arrays`, `kmeans`, `levels`, `frames`, `devices`, `hosting`, `sharing` and `codecs.families` serve the
+coordinator or the workers that feed a GPU, and import torch only when they must.
 """

@@ -6,6 +6,7 @@ from shardtts.audio.pcm import Samples
 from shardtts.extras import optional_import
 from shardtts.format.members import Array
 from shardtts.models.files import File, hub_file
+from shardtts.models.frames import require_frames
 
 RATE = 16000
 WINDOW_SAMPLES = 10 * RATE
@@ -35,6 +36,7 @@ class ActivityModel:
         The voices are numbered anew in each window.
         """
         (log_probabilities,) = self._session.run(None, {"input_values": window[None, None]})
+        require_frames(_NAME, log_probabilities.shape[1], (len(window) - _FRAME_SAMPLES) // _HOP_SAMPLES + 1)
         centres = (np.arange(len(window) // frame_samples) + 0.5) * frame_samples
         nearest = np.rint((centres - _FRAME_SAMPLES / 2) / _HOP_SAMPLES).astype(int)
         return np.asarray(np.exp(log_probabilities[0].take(nearest, axis=0, mode="clip")))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,9 +11,15 @@ from torch import Tensor, nn
 
 from shardtts.errors import Error, Rejected
 from shardtts.format.members import Array
+from shardtts.models.devices import CPU
+from shardtts.models.hosting import Output as Output
 from shardtts.reasons import Kind, Reason
 
 FULL_PRECISION = "float32"
+
+Clip = TypeVar("Clip")
+
+_SIZE_BITS = 4  # So there are eight sizes from each power of 2 to the next, and padding adds at most an eighth.
 
 
 class Model(nn.Module):
@@ -25,10 +31,27 @@ class Model(nn.Module):
     device: torch.device
     hides_overflow = False  # The nearest code to NaN is a code like any other.
 
-    def padded(self, arrays: Sequence[Array], value: int = 0, multiple: int = 1) -> Tensor:
-        """One tensor on the device, padded at the end of every axis."""
+    @property
+    def rounds_shapes(self) -> bool:
+        """cuDNN and cuFFT make a plan for each new shape, and keep it. On the CPU, padding would only cost time."""
+        return self.device != torch.device(CPU)
+
+    def rounded(self, size: int, multiple: int = 1) -> int:
+        """The size to pad to. It is a multiple of `multiple`, and on a GPU it is one of a few."""
+        count = -(-size // multiple)
+        if self.rounds_shapes:
+            count += -count % (1 << max(0, count.bit_length() - _SIZE_BITS))
+        return count * multiple
+
+    def filled(self, clips: list[Clip]) -> list[Clip]:
+        """With the last repeated up to a rounded number. The caller drops the results of those."""
+        return clips + clips[-1:] * (self.rounded(len(clips)) - len(clips))
+
+    def padded(self, arrays: Sequence[Array], value: int = 0, length: int | None = None) -> Tensor:
+        """One tensor on the device, padded at the end of every axis: the last to `length`, or else to the longest."""
         shape = np.max([array.shape for array in arrays], axis=0)
-        shape[-1] += -shape[-1] % multiple
+        if length is not None:
+            shape[-1] = length
         dtype = {"f": torch.float32, "b": torch.bool}.get(arrays[0].dtype.kind, torch.int64)
         batch = torch.full((len(arrays), *shape), value, dtype=dtype, pin_memory=self.device.type == "cuda")
         for target, array in zip(batch.numpy(), arrays, strict=True):
@@ -41,23 +64,20 @@ class Model(nn.Module):
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
 
 
-def require_frames(model_name: str, returned: int, expected: int) -> None:
-    """Call this before cutting padding off an output: a slice of the wrong length would not fail by itself."""
-    if returned != expected:
-        raise Error(
-            f"the model {model_name} returned {returned} frames where its strides give {expected}, "
-            "so shardtts cannot tell where a clip ends; check its configuration, or use another model"
-        )
+@contextmanager
+def unrounded_shapes() -> Iterator[None]:
+    """For layers that must see a clip at its own length. They use torch's own kernels, which need no plan."""
+    was_enabled = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = was_enabled
 
 
 def utf8_tensor(text: str) -> Tensor:
     """Text as a model's output, with single spaces."""
     return torch.tensor(list(" ".join(text.split()).encode()), dtype=torch.uint8)
-
-
-class Output(NamedTuple):
-    value: Array
-    warnings: tuple[Reason, ...] = ()
 
 
 def place(load: Callable[[], Model], device: str) -> Model:
@@ -69,7 +89,7 @@ def place(load: Callable[[], Model], device: str) -> Model:
     except RuntimeError as error:
         if not _is_out_of_memory(error):
             raise
-        raise Error(f"the model does not fit on {device}; use fewer --workers, or another --device") from None
+        raise Error(f"the model does not fit on {device}; free its memory, or use another --device") from None
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:
@@ -86,9 +106,7 @@ def run_batch(model: Model, inputs: Sequence[Any], precision: str = FULL_PRECISI
     except RuntimeError as error:
         if not _is_out_of_memory(error):
             raise
-        failure = Rejected.because(
-            Kind.OUT_OF_MEMORY, f"even alone on {model.device}; run this again with fewer --workers"
-        )
+        failure = Rejected.because(Kind.OUT_OF_MEMORY, f"even alone on {model.device}; run this again with more free")
     else:
         outputs: list[Output | Rejected] = [Output(value) for value in values]
         if precision != FULL_PRECISION and (again := _not_finite(values, overflowed)):
@@ -98,7 +116,7 @@ def run_batch(model: Model, inputs: Sequence[Any], precision: str = FULL_PRECISI
         return outputs
     # Only out here is the traceback gone, which held the failed pass's tensors.
     if model.device.type == "cuda":
-        torch.cuda.empty_cache()  # The device's other worker may be short of it too.
+        torch.cuda.empty_cache()  # cuDNN and cuBLAS cannot use what torch has cached.
     if len(inputs) == 1:
         return [failure]
     half = len(inputs) // 2
@@ -115,7 +133,7 @@ def _forward(model: Model, inputs: Sequence[Any], precision: str) -> tuple[list[
     sums: list[Tensor] = []
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode())
-        stack.enter_context(_repeatable(model.device))
+        stack.enter_context(backend_settings(model.device))
         if precision != FULL_PRECISION:
             stack.enter_context(torch.autocast(model.device.type, getattr(torch, precision)))
             if model.hides_overflow:
@@ -139,15 +157,24 @@ def _watch_layers(model: Model, sums: list[Tensor], stack: ExitStack) -> None:
 
 
 @contextmanager
-def _repeatable(device: torch.device) -> Iterator[None]:
+def backend_settings(device: torch.device) -> Iterator[None]:
     """One thread, as in a worker. No TF32, whose ten bits would make a clip's result depend on its batch's shape."""
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
+        if device != torch.device(CPU):
             _turn_off_tf32(stack)
+            _turn_off_cudnn_attention(stack)
         yield
+
+
+def _turn_off_cudnn_attention(stack: ExitStack) -> None:
+    """It takes tenths of a second to plan for each new shape, and a decoder has a new one for each token."""
+    backend: Any = torch.backends.cuda
+    stack.callback(backend.enable_cudnn_sdp, backend.cudnn_sdp_enabled())
+    backend.enable_cudnn_sdp(False)
 
 
 def _turn_off_tf32(stack: ExitStack) -> None:

@@ -17,12 +17,11 @@ from shardtts.models.ctc import Ctc
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import quietly
 from shardtts.models.running import utf8_tensor
-from shardtts.models.whisper import WhisperModel
+from shardtts.models.whisper import FRAME_SECONDS, WhisperModel
 from shardtts.text.languages import ENGLISH
 
 Piece = tuple[bytes, float, float, float]  # Some UTF-8, its start and end in seconds, and its probability.
 
-_WHISPER_FRAME_SECONDS = 0.02
 _SMOOTHING_FRAMES = 7
 
 
@@ -90,7 +89,7 @@ class TimedWhisper(WhisperModel):
         characters = bytes_to_unicode()  # type: ignore[no-untyped-call]
         byte_of = {character: byte for byte, character in characters.items()}
         texts = [bytes(map(byte_of.__getitem__, token)) for token in self.tokenizer.convert_ids_to_tokens(ids[places])]
-        seconds = _WHISPER_FRAME_SECONDS
+        seconds = FRAME_SECONDS
         return list(zip(texts, (starts * seconds).tolist(), (ends * seconds).tolist(), probabilities, strict=True))
 
     def _reread(self, ids: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:

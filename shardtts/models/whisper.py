@@ -12,10 +12,13 @@ from shardtts.audio.dsp.pieces import quiet_cuts
 from shardtts.audio.pcm import Samples
 from shardtts.errors import Rejected, UsageError
 from shardtts.models.files import Pretrained
+from shardtts.models.frames import require_frames
 from shardtts.models.pretrained import load_companion, load_pretrained, quietly
 from shardtts.models.running import Model, utf8_tensor
 from shardtts.reasons import Kind
 from shardtts.text.languages import UNDETERMINED
+
+FRAME_SECONDS = 0.02  # Of the encoder's output.
 
 _OWN_CODES = {"nb": "no", "jv": "jw", "fil": "tl", "iw": "he"}
 
@@ -28,6 +31,7 @@ class WhisperModel(Model):
     def __init__(self, files: Pretrained, batch_seconds: float) -> None:
         super().__init__()
         self.model = load_pretrained(files, "AutoModelForSpeechSeq2Seq")
+        self.source = files.source
         self.tokenizer = load_companion(files, "AutoTokenizer")
         self.extractor = load_companion(files, "AutoFeatureExtractor")
         self.windows_per_pass = max(1, int(batch_seconds // self.extractor.chunk_length))
@@ -54,7 +58,10 @@ class WhisperModel(Model):
         """Apart from decoding, or detecting the language would do it a second time."""
         with torch.autocast("cpu", enabled=False):  # The spectrogram is not the model's to round.
             features = [self.extractor(each, sampling_rate=self.extractor.sampling_rate) for each in windows]
-        return self.model.get_encoder()(self.padded([each.input_features[0] for each in features]))
+        encoded = self.model.get_encoder()(self.padded([each.input_features[0] for each in features]))
+        expected = round(self.extractor.chunk_length / FRAME_SECONDS)
+        require_frames(self.source, encoded.last_hidden_state.shape[1], expected)
+        return encoded
 
     def generate(self, encoded: Any, language: str | None) -> Tensor:
         """(windows, tokens), with the special tokens at both ends."""

@@ -27,7 +27,8 @@ class SegmentOptions:
         ctc_model: A CTC model for the language, such as a wav2vec2, whose cuts are more exact. English has a default.
         speaker_model: A model that the field dvector takes, to tell voices apart.
         device: Where models run: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.
-        workers: Processes to use, by default one per core, or two per GPU. 0 works in this process.
+        workers: Processes to use, by default one per core. They share one copy of a model on each GPU. 0 works in
+            this process.
         progress: Show progress, and print notices as they come.
     """
 

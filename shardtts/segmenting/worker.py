@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,17 +15,16 @@ from shardtts.audio.io.stretches import open_recording
 from shardtts.audio.pcm import Samples
 from shardtts.building.executors.pool import available_cores, processes_on_devices
 from shardtts.errors import CorpusError, Rejected
-from shardtts.fields.batched import Batched, Steps
+from shardtts.fields.batched import DEFAULT_BATCH_SECONDS, Batched, Steps, batches_by_length
 from shardtts.format.members import Array
 from shardtts.models.activity import RATE, ActivityModel
 from shardtts.models.devices import CPU
 from shardtts.models.files import File
+from shardtts.models.hosting import Output
+from shardtts.models.sharing import Address, open_host
 from shardtts.reasons import Kind
 from shardtts.segmenting.activity import CONTEXT_FRAMES, FRAME_SAMPLES, FRAMES_PER_SECOND, Span, measure_activity
 from shardtts.segmenting.recognisers import WhisperRecogniser
-
-if TYPE_CHECKING:
-    from shardtts.models.running import Model, Output
 
 Submit = Callable[..., Future[Any]]  # Of a function whose first parameter is the `Worker`, and its other arguments.
 
@@ -33,13 +32,13 @@ _MOST_OPEN_RECORDINGS = 8  # Opening one may take a pass over it.
 
 
 class Worker:
-    """Lives as long as its process, and so do its models."""
+    """Lives as long as its process, and so do its models, unless another process has them at `address`."""
 
-    def __init__(self, threads: int, device: str) -> None:
+    def __init__(self, threads: int, device: str, address: Address | None = None) -> None:
         self._threads = threads
         self._device = device
         self._activity: ActivityModel | None = None
-        self._models: dict[Batched, Model] = {}
+        self._host = open_host(device, address)
         self._open: dict[Path, tuple[Sound, ExitStack]] = {}
 
     def seconds(self, path: Path) -> float:
@@ -56,20 +55,23 @@ class Worker:
         self, path: Path, field: Batched, spans: Sequence[Span], extras: Sequence[tuple[Any, ...]]
     ) -> list[Array]:
         """The field's value for each span. `extras` has the further arguments of each one's steps."""
-        from shardtts.models.running import place, run_batch
-
-        if field not in self._models:
-            self._models[field] = place(lambda: field.load(self._device), self._device)
         started = [
             field.steps(self._read(path, span), RATE, lambda reason: None, *extra)
             for span, extra in zip(spans, extras, strict=True)
         ]
         inputs = list(map(next, started))
-        # Padding only costs time on the CPU, but Whisper pads anyway, and decodes a batch faster.
-        is_batched = self._device != CPU or isinstance(field, WhisperRecogniser)
-        batches = [inputs] if is_batched else [[each] for each in inputs]
-        outputs = [output for batch in batches for output in run_batch(self._models[field], batch)]
-        return [_finished(steps, output, path) for steps, output in zip(started, outputs, strict=True)]
+        outputs: dict[int, Output | Rejected] = {}
+        for batch in self._batches(field, spans):
+            found = self._host.run(field, field.load, [inputs[position] for position in batch], "float32")
+            outputs.update(zip(batch, found, strict=True))
+        return [_finished(steps, outputs[position], path) for position, steps in enumerate(started)]
+
+    def _batches(self, field: Batched, spans: Sequence[Span]) -> list[list[int]]:
+        """The positions of the spans that the model hears together."""
+        if isinstance(field, WhisperRecogniser):  # It pads them all to 30 s, and decodes a batch faster.
+            return [list(range(len(spans)))]
+        cap_seconds = 0 if self._device == CPU else DEFAULT_BATCH_SECONDS  # On the CPU, padding only costs time.
+        return batches_by_length(enumerate((end - start) / FRAMES_PER_SECOND for start, end in spans), cap_seconds)
 
     def close(self) -> None:
         for path in list(self._open):
@@ -109,7 +111,7 @@ def _opened(path: Path) -> tuple[Sound, ExitStack]:
     return stack.enter_context(open_recording(str(path))), stack
 
 
-def _finished(steps: Steps, output: "Output | Rejected", path: Path) -> Array:
+def _finished(steps: Steps, output: Output | Rejected, path: Path) -> Array:
     if isinstance(output, Rejected):
         raise CorpusError(f"cannot use {path} ({output})")
     try:
@@ -143,9 +145,9 @@ def start_workers(count: int, devices: Sequence[str]) -> Iterator[Submit]:
         worker.close()
 
 
-def _set_up(threads: int, device: str) -> None:
+def _set_up(threads: int, device: str, address: Address | None) -> None:
     global _worker
-    _worker = Worker(threads, device)
+    _worker = Worker(threads, device, address)
 
 
 def _call(function: Callable[..., Any], *arguments: object) -> Any:

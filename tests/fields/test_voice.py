@@ -9,13 +9,13 @@ from tests.corpora import RATE, voice
 
 
 @pytest.fixture(params=["default", "named"])
-def outputs_of(request, model, recogniser):
+def outputs_of(request, model, recogniser, device):
     if request.param == "default":
         field = DefaultVoice(model=str(recogniser("whisper")))
     else:
         field = voice_field(str(model("xvector")))
     field.check(RATE, Stft())
-    loaded = place(lambda: field.load("cpu"), "cpu")
+    loaded = place(lambda: field.load(device), device)
     return lambda *clips: run_batch(loaded, [next(field.steps(np.float32(clip), RATE, print)) for clip in clips])
 
 
@@ -25,6 +25,14 @@ def test_a_vector_is_the_same_in_a_batch_as_alone_and_at_any_loudness(outputs_of
         assert (vector.ndim, vector.dtype) == (1, np.float32)
         for alone in (clip, clip / 2):
             np.testing.assert_allclose(outputs_of(alone)[0].value, vector, atol=1e-3 * np.abs(vector).max())
+
+
+def test_a_device_gives_the_vectors_of_the_cpu(recogniser, device):
+    field = DefaultVoice(model=str(recogniser("whisper")))
+    clips = [np.float32(voice(seconds, rate=16000)) for seconds in (1.0, 1.01, 2.345)]
+    found, expected = (run_batch(place(lambda: field.load("cpu"), each), clips) for each in (device, "cpu"))
+    for (vector, _), (on_cpu, _) in zip(found, expected, strict=True):
+        np.testing.assert_allclose(vector, on_cpu, atol=1e-5 * np.abs(on_cpu).max())
 
 
 def test_silence_has_a_vector_and_a_tiny_clip_costs_only_itself(outputs_of):

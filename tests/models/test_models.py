@@ -11,7 +11,7 @@ import transformers
 
 import shardtts
 from shardtts.fields.builtin.pretrained import Codec
-from shardtts.models import speech
+from shardtts.models import speech, timed, voice
 from shardtts.models.codecs import residual
 from shardtts.models.files import Pretrained
 from shardtts.models.running import place, run_batch
@@ -28,17 +28,21 @@ from tests.small_models import (
 )
 
 
-@pytest.mark.parametrize("layer", [None, 0, 2, 3])
 @pytest.mark.parametrize("kind", SPEECH_KINDS)
-def test_ssl_equals_the_clip_alone(clips, model, kind, layer, device):
-    add("ssl", clips, device=device, model=model(kind), layer=layer)
+def test_ssl_equals_the_clip_alone(clips, model, kind, device):
+    add("ssl", clips, device=device, model=model(kind))
+    expected = {name: output.last_hidden_state[0].T for name, output in outputs_alone(model(kind), clips).items()}
+    assert largest_difference(values_of(clips, "ssl"), expected) < 1e-3
+
+
+@pytest.mark.parametrize("layer", [0, 2, 3])
+@pytest.mark.parametrize("kind", SPEECH_KINDS)
+def test_a_layer_equals_that_of_the_clip_alone(clips, model, kind, layer):
+    add("ssl", clips, model=model(kind), layer=layer)
     outputs = outputs_alone(model(kind), clips)
     if layer == 3 and "stable" in kind and outputs["u0"].hidden_states[3].equal(outputs["u0"].last_hidden_state):
         pytest.skip("this transformers normalises the last of the hidden states")
-    expected = {
-        name: (output.last_hidden_state if layer is None else output.hidden_states[layer])[0].T
-        for name, output in outputs.items()
-    }
+    expected = {name: output.hidden_states[layer][0].T for name, output in outputs.items()}
     assert largest_difference(values_of(clips, "ssl"), expected) < 1e-3
 
 
@@ -78,11 +82,11 @@ def test_codes_equal_the_clip_alone_to_the_last_frame(clips, model, kind, device
 
 
 @pytest.mark.parametrize("kind", ["encodec", "mimi", "dac", "dac-wrong-hop"])
-def test_clips_of_a_few_frames_equal_themselves_alone(model, kind, tmp_path):
+def test_clips_of_a_few_frames_equal_themselves_alone(model, kind, tmp_path, device):
     lengths = [0.026, 0.05, 0.09, 0.11, 0.13, 0.17, 0.2, 0.5]
     corpus = [shardtts.Utterance(id=str(s), audio=write_wav(tmp_path / f"{s}.wav", s)) for s in lengths]
     keys = {"codes.model": model(kind), "limits.min_seconds": 0, "codes.batch_seconds": 0.6}
-    pack(corpus, tmp_path / "out", fields=["audio", "codes"], overrides=keys)
+    pack(corpus, tmp_path / "out", fields=["audio", "codes"], overrides=keys, device=device)
     assert share_equal(values_of(tmp_path / "out", "codes"), codes_alone(model(kind), tmp_path / "out")) == 1
 
 
@@ -169,6 +173,24 @@ def test_an_unexpected_number_of_frames_is_an_error(model, kind, load, layer, ti
     clip = np.zeros((4, 10), np.int16) if load is residual.Decoder else np.ones(16000, np.float32)
     with pytest.raises(shardtts.Error, match=r"returned \d+ frames where its strides give \d+"):
         run_batch(loaded, [clip] * batch_size)
+
+
+@pytest.mark.parametrize(
+    ("load", "layer", "time_axis"),
+    [
+        (voice.VoiceStatistics, "second", 1),
+        (lambda files: timed.LanguageDetector(files, 30), "model.model.encoder.layer_norm", 1),
+        (lambda files: speech.Features(files, None), "front.convolutions.conv_layers.6", 2),
+    ],
+)
+def test_a_lost_frame_is_an_error_in_whisper_and_in_batched_convolutions(model, recogniser, load, layer, time_axis):
+    folder = model("hubert") if layer.startswith("front") else recogniser("whisper")
+    loaded = place(lambda: load(Pretrained.find(str(folder), with_text=True)), "cpu:0")
+    loaded.get_submodule(layer).register_forward_hook(
+        lambda module, inputs, output: output.narrow(time_axis, 1, output.shape[time_axis] - 1)
+    )
+    with pytest.raises(shardtts.Error, match=r"returned \d+ frames where its strides give \d+"):
+        run_batch(loaded, [np.ones(16000, np.float32)])
 
 
 def test_the_real_mimi_gives_its_own_codes_and_speech_back(test_data, hub_model, tmp_path, device):

@@ -7,8 +7,9 @@ import pytest
 import soundfile
 
 from shardtts.errors import CorpusError
+from shardtts.fields.builtin.pretrained import Ssl
 from shardtts.segmenting.listening import batches_of
-from shardtts.segmenting.worker import Worker
+from shardtts.segmenting.worker import Worker, start_workers
 
 
 @pytest.fixture
@@ -39,6 +40,16 @@ def test_a_file_that_was_cut_short_is_named(worker, tmp_path, suffix):
     os.truncate(path, path.stat().st_size // 2)
     with pytest.raises(CorpusError, match=f"cannot use .*a.{suffix}"):
         worker._read(path, (0, 400))
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_gpu_gives_each_stretch_in_its_turn_what_the_cpu_does(worker, model, tmp_path, workers):
+    field, spans = Ssl(model=str(model("hubert"))), [(0, 50), (100, 400), (20, 130)]
+    arguments = (write_noise(tmp_path / "a.wav"), field, spans, [()] * len(spans))
+    with start_workers(workers, ["cpu:0"]) as submit:
+        found = submit(Worker.outputs, *arguments).result()
+    for value, expected in zip(found, worker.outputs(*arguments), strict=True):
+        np.testing.assert_allclose(value, expected, atol=1e-3)
 
 
 def test_short_windows_fill_a_batch_as_their_padding_does():

@@ -14,7 +14,7 @@ from shardtts.building.worker.batches import cut_batches
 from shardtts.models.devices import CPU, choose_devices
 
 _MIN_PART_UTTERANCES, _MAX_PART_UTTERANCES = 4, 64
-_MAX_PART_BATCHES = 16  # For models. A worker's pipeline runs dry at the end of each part.
+_MAX_PART_BATCHES = 4  # For models. Every worker is in a part at once, so longer ones keep more shards unfinished.
 _PARTS_PER_WORKER = 4  # Queued ahead, and the least that a small job is cut into.
 _WORKERS_PER_FINISHER = 8
 

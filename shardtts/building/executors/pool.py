@@ -1,9 +1,9 @@
-"""The workers of a build on one machine, with a pool of processes for each device."""
+"""The workers of a build on one machine: a pool of them for each device, and for a GPU a process with its models."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,15 @@ from shardtts.building.worker.batches import Evaluator, TaskBatch
 from shardtts.building.worker.part import write_part
 from shardtts.errors import Error
 from shardtts.models.devices import CPU
+from shardtts.models.sharing import Address, serve
 
 Submit = Callable[[list[TaskBatch], Path], Future[Part]]
+SetUp = Callable[[Any, str, Address | None], None]  # Of a job, a device, and the address of that device's models.
 
 # loky would take a model's growth for a leak, and replace the worker.
 _KEEP_MODELS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
-_WORKERS_PER_GPU = 2  # One feeds it while the other copies results back or starts a part.
+_LEAST_WORKERS_PER_GPU = 2  # One's batch is in the model while the other's is on its way.
 
 _evaluator: Evaluator
 
@@ -34,7 +36,7 @@ def available_cores() -> int:
 def count_workers(wanted: int | None, devices: Sequence[str]) -> int:
     if wanted is not None:
         return wanted
-    return available_cores() if CPU in devices else _WORKERS_PER_GPU * len(devices)
+    return max(available_cores(), _LEAST_WORKERS_PER_GPU * len(set(devices) - {CPU}))
 
 
 @contextmanager
@@ -52,15 +54,13 @@ def _in_processes(job: Job, workers: int, devices: Sequence[str]) -> Iterator[Su
 
 @contextmanager
 def processes_on_devices(
-    workers: int, devices: Sequence[str], set_up: Callable[[Any, str], None], job: object, *, has_models: bool
+    workers: int, devices: Sequence[str], set_up: SetUp, job: object, *, has_models: bool
 ) -> Iterator[Callable[..., Future[Any]]]:
-    """A function that starts a call on the least busy device. Each process first calls `set_up(job, device)`."""
+    """A function that starts a call in a worker of the least busy device. Each worker first calls `set_up`."""
     import loky
 
+    devices, environment = devices[:workers], _KEEP_MODELS if has_models else {}
     unfinished: dict[Any, set[Future[Any]]] = {}
-    for number, device in enumerate(devices[:workers]):
-        share = len(range(number, workers, len(devices)))
-        unfinished[start_processes(share, set_up, (job, device), _KEEP_MODELS if has_models else {})] = set()
 
     def submit(function: Callable[..., Any], *arguments: object) -> Future[Any]:
         pool = min(unfinished, key=lambda pool: len(unfinished[pool]))
@@ -69,18 +69,38 @@ def processes_on_devices(
         future.add_done_callback(unfinished[pool].discard)
         return future
 
-    finished = False
     try:
-        yield submit
-        finished = True
+        with ExitStack() as pools:
+            addresses = _start_model_processes(set(devices) - {CPU}, pools)
+            for number, device in enumerate(devices):
+                share = len(range(number, workers, len(devices)))
+                pool = start_processes(share, set_up, (job, device, addresses.get(device)), environment)
+                unfinished[pools.enter_context(_ending(pool))] = set()
+            yield submit
     except loky.process_executor.TerminatedWorkerError:
         raise Error(
             "a worker process died: it was killed, ran out of memory or crashed. Finished work is kept; "
             "run the command again, with fewer --workers if memory is short"
         ) from None
+
+
+def _start_model_processes(gpus: set[str], pools: ExitStack) -> dict[str, Address]:
+    starting = {}
+    for gpu in gpus:
+        pool = pools.enter_context(_ending(start_processes(1, lambda: None, (), _KEEP_MODELS)))
+        starting[gpu] = pool.submit(serve, gpu)
+    return {gpu: address.result() for gpu, address in starting.items()}
+
+
+@contextmanager
+def _ending(pool: Any) -> Iterator[Any]:
+    """After a failure, its processes are killed rather than waited for."""
+    finished = False
+    try:
+        yield pool
+        finished = True
     finally:
-        for pool in unfinished:
-            pool.shutdown(kill_workers=not finished)
+        pool.shutdown(kill_workers=not finished)
 
 
 @contextmanager
@@ -98,9 +118,10 @@ def _in_this_process(job: Job, device: str) -> Iterator[Submit]:
         yield submit
 
 
-def _start_worker(job: Job, device: str) -> None:
+def _start_worker(job: Job, device: str, address: Address | None) -> None:
+    """The job is sent once, so that what a field keeps on itself lasts from part to part."""
     global _evaluator
-    _evaluator = Evaluator(job, device)  # Sent once, so that what a field keeps on itself lasts from part to part.
+    _evaluator = Evaluator(job, device, address)
 
 
 def _write_part(batches: list[TaskBatch], path: Path) -> Part:

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shardtts.audio.io.decode import declared_seconds
 from shardtts.building.jobs import Job, Task
 from shardtts.building.worker.evaluate import Evaluated, Evaluation, Waiting
 from shardtts.errors import Rejected
-from shardtts.fields.batched import Batched
-
-if TYPE_CHECKING:
-    from shardtts.models.running import Model, Output
+from shardtts.fields.batched import Batched, batches_by_length
+from shardtts.models.hosting import Output
+from shardtts.models.sharing import Address, open_host
 
 TaskBatch = list[Task]
 Outcome = Evaluated | Rejected
@@ -32,14 +31,8 @@ def cut_batches(job: Job, tasks: list[Task]) -> list[TaskBatch]:
         size = _REMOTE_BATCH_UTTERANCES if any(map(job.reads_from_afar, tasks)) else 1
         return [tasks[start : start + size] for start in range(0, len(tasks), size)]
     cap = min(batching.seconds for batching in job.batching.values())
-    seconds = {task.record.id: _expected_seconds(job, task) for task in tasks}
-    batches: list[TaskBatch] = []
-    for task in sorted(tasks, key=lambda task: (-seconds[task.record.id], task.record.id)):
-        if batches and (len(batches[-1]) + 1) * seconds[batches[-1][0].record.id] <= cap:
-            batches[-1].append(task)
-        else:
-            batches.append([task])
-    return batches
+    by_id = sorted(tasks, key=lambda task: task.record.id)
+    return batches_by_length(((task, _expected_seconds(job, task)) for task in by_id), cap)
 
 
 def _expected_seconds(job: Job, task: Task) -> float:
@@ -52,14 +45,12 @@ def _expected_seconds(job: Job, task: Task) -> float:
 
 
 class Evaluator:
-    """Lives as long as its worker, and so do its models."""
+    """Lives as long as its worker, and so do its models, unless another process has them at `address`."""
 
-    def __init__(self, job: Job, device: str) -> None:
+    def __init__(self, job: Job, device: str, address: Address | None = None) -> None:
         self.job = job
-        self._device = device
-        self._models: dict[str, Model] = {}
+        self._host = open_host(device, address)
         self._cpu_turn = threading.Lock()  # Fields and decoders need not be thread-safe.
-        self._device_turn = threading.Lock()
 
     def outcomes(self, batches: Sequence[TaskBatch], computed: Counter[str]) -> Iterator[tuple[Task, Outcome]]:
         """In order. With models, the next batches are under way while the caller writes this one."""
@@ -95,12 +86,7 @@ class Evaluator:
             pending = [evaluation for evaluation in pending if evaluation not in outcomes]
         return [(task, outcomes[evaluation]) for task, evaluation in zip(batch, evaluations, strict=True)]
 
-    def _run_model(self, name: str, inputs: list[Any]) -> "list[Output | Rejected]":
-        with self._device_turn:
-            from shardtts.models.running import place, run_batch
-
-            if name not in self._models:
-                field = self.job.graph.code[name]
-                assert isinstance(field, Batched)
-                self._models[name] = place(lambda: field.load(self._device), self._device)
-            return run_batch(self._models[name], inputs, self.job.batching[name].precision)
+    def _run_model(self, name: str, inputs: list[Any]) -> list[Output | Rejected]:
+        field = self.job.graph.code[name]
+        assert isinstance(field, Batched)
+        return self._host.run(name, field.load, inputs, self.job.batching[name].precision)

@@ -11,8 +11,9 @@ from shardtts.errors import require
 from shardtts.format.members import Array
 from shardtts.models.codecs.layers import ClipEnds, hop_samples, keep_in_float32
 from shardtts.models.files import Pretrained
+from shardtts.models.frames import require_frames
 from shardtts.models.pretrained import load_pretrained
-from shardtts.models.running import Model, require_frames
+from shardtts.models.running import Model, unrounded_shapes
 
 
 class Encoder(Model):
@@ -38,11 +39,16 @@ class Encoder(Model):
         self.min_batched_samples = 0 if self.is_dac else self._watch_causal_edges()
 
     def forward(self, clips: list[Samples]) -> list[Tensor]:
-        lengths = list(map(len, clips))
-        if len(clips) > 1 and min(lengths) < self.min_batched_samples:
-            return [codes for clip in clips for codes in self.forward([clip])]
-        is_padded = self.is_dac or len(clips) > 1  # DAC would drop a last frame that is not whole.
-        audio = self.padded(clips, multiple=self.hop if is_padded else 1)
+        if min(map(len, clips)) < self.min_batched_samples:
+            with unrounded_shapes():
+                return [self._run([clip], len(clip))[0] for clip in clips]
+        longest = max(map(len, clips))
+        # DAC would drop a last frame that is not whole.
+        is_padded = self.is_dac or len(clips) > 1 or self.rounds_shapes
+        return self._run(self.filled(clips), self.rounded(longest, self.hop) if is_padded else longest)[: len(clips)]
+
+    def _run(self, clips: list[Samples], padded_length: int) -> list[Tensor]:
+        lengths, audio = list(map(len, clips)), self.padded(clips, length=padded_length)
         self.ends.lengths = [count + -count % self.hop for count in lengths] if self.is_dac else lengths
         self.ends.padded_length = audio.shape[-1]
         codes = self._encode(audio[:, None].expand(-1, getattr(self.model.config, "audio_channels", 1), -1))
@@ -63,7 +69,7 @@ class Encoder(Model):
         """Returns the length from which a clip may share a batch."""
 
         def fill_last_strides(layer: Any, inputs: tuple[Tensor]) -> None:
-            if len(self.ends.lengths) > 1:
+            if self.ends.padded_length % self.hop == 0:  # Any other batch is a clip that the codec pads itself.
                 stride = layer.conv.stride[0]
                 for row, count in self.ends.rows_of(inputs[0]):
                     if extra := -count % stride:

@@ -17,8 +17,9 @@ from shardtts.errors import Rejected, require
 from shardtts.format.members import Array
 from shardtts.models.codecs.layers import hop_samples, keep_in_float32
 from shardtts.models.files import Pretrained
+from shardtts.models.frames import require_frames
 from shardtts.models.pretrained import load_companion, load_pretrained
-from shardtts.models.running import Model, require_frames
+from shardtts.models.running import Model, unrounded_shapes
 from shardtts.reasons import Kind
 
 
@@ -45,7 +46,8 @@ class WavTokenizerEncoder(_Encoder):
         keep_in_float32(self.model.encoder_model.quantizer, "encode")
 
     def forward(self, clips: list[Samples]) -> list[Tensor]:
-        return list(map(self._encode, clips))
+        with unrounded_shapes():
+            return list(map(self._encode, clips))
 
     def _encode(self, clip: Samples) -> Tensor:
         codes: Tensor = self.model.encode(self.extract(clip).input_values.to(self.device)).audio_codes[0]
@@ -75,12 +77,13 @@ class SemanticEncoder(_Encoder):
             shortest = min(map(len, clips))
             raise Rejected.because(Kind.TOO_SHORT, f"{shortest} samples at the model's rate, and it needs {self.hop}")
         inputs = list(map(self.extract, clips))
-        all_states = self._speech_states([each.input_features[0] for each in inputs])
+        all_states = self._speech_states(self.filled([each.input_features[0] for each in inputs]))
 
         results = []
-        for each, states, num_frames in zip(inputs, all_states, frame_counts, strict=True):
+        for each, states, num_frames in zip(inputs, all_states[: len(clips)], frame_counts, strict=True):
             require_frames(self.source, len(states), num_frames)
-            codes = self.model.encode(each.input_values.to(self.device), states[None]).audio_codes[0]
+            with unrounded_shapes():
+                codes = self.model.encode(each.input_values.to(self.device), states[None]).audio_codes[0]
             require_frames(self.source, codes.shape[-1], num_frames)
             results.append(codes)
         return results
@@ -88,10 +91,12 @@ class SemanticEncoder(_Encoder):
     def _speech_states(self, features: list[Tensor]) -> list[Tensor]:
         """(frames, dims) for each clip, in and out."""
         lengths = list(map(len, features))
+        padded_frames = self.rounded(max(lengths))
         batch = nn.utils.rnn.pad_sequence(features, batch_first=True).to(self.device)
-        mask = torch.arange(max(lengths), device=self.device) < self.moved(np.array(lengths))[:, None]
+        batch = nn.functional.pad(batch, (0, 0, 0, padded_frames - max(lengths)))
+        mask = torch.arange(padded_frames, device=self.device) < self.moved(np.array(lengths))[:, None]
         rows = self.speech_model(batch, attention_mask=mask.long()).last_hidden_state
-        require_frames(self.source, rows.shape[1], max(lengths))
+        require_frames(self.source, rows.shape[1], padded_frames)
         return [row[:count] for row, count in zip(rows, lengths, strict=True)]
 
     def _check_acoustic_frames(self, layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:

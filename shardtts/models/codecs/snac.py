@@ -17,9 +17,10 @@ from shardtts.format.members import Array
 from shardtts.models.arrays import read_tensors
 from shardtts.models.codecs.layers import ClipEnds, hop_samples, keep_in_float32
 from shardtts.models.files import Pretrained
+from shardtts.models.frames import require_frames
 from shardtts.models.levels import join_levels, split_levels
 from shardtts.models.pretrained import cannot_load
-from shardtts.models.running import Model, require_frames
+from shardtts.models.running import Model
 
 
 class _Snac(Model):
@@ -53,16 +54,18 @@ class Encoder(_Snac):
 
     def forward(self, clips: list[Samples]) -> list[Tensor]:
         window_samples = self.window_frames * self.frame_samples
-        audio = self.padded(clips, multiple=window_samples)
-        self.ends.lengths = [len(clip) + -len(clip) % window_samples for clip in clips]
+        rows = self.filled(clips)
+        audio = self.padded(rows, length=self.rounded(max(map(len, clips)), window_samples))
+        self.ends.lengths = [len(clip) + -len(clip) % window_samples for clip in rows]
         self.ends.padded_length = audio.shape[-1]
         levels = self.model.encode(audio[:, None])
         for level, width in zip(levels, self.widths, strict=True):
             require_frames(self.source, level.shape[-1], audio.shape[-1] // self.frame_samples * width)
-        return [
+        codes = [
             join_levels(own_levels)[:, : count // self.frame_samples]
             for count, *own_levels in zip(self.ends.lengths, *levels, strict=True)
         ]
+        return codes[: len(clips)]
 
 
 class Decoder(_Snac):
