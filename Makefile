@@ -2,13 +2,14 @@
 # make test | test-slow | lint | bench
 # make trainers [CORPUS=LJSpeech-1.1]    compare with the code of Piper, F5-TTS and XTTS, in an environment of its own
 # make coqui [CORPUS=LJSpeech-1.1]    the same for Coqui's VITS
-# make cuda    the GPU tests and benchmark, offline, in the environment of $(PYTHON)
+# make cuda [DEVICE=cpu:0]    the GPU tests and benchmarks, offline, in the environment of $(PYTHON); cpu:0 rehearses them
 
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 TRAINERS := .venv/trainers
+DEVICE ?= cuda:0
 
 DEMO := data/demo
 OUT ?= $(if $(value CORPUS),out,data/demo-shards)
@@ -48,10 +49,7 @@ bench: $(INSTALLED)-dev
 	for name in pack load batches sequences scale editing exports listings latents report segment score defects review; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 cuda:
-	@$(PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU" or 0)'
-	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest -m cuda tests/models tests/fields tests/building/test_latents.py tests/loading/test_loader.py
-	$(PYTHON) -m benchmarks.latents
-	$(PYTHON) -m benchmarks.latents --precision bfloat16
+	HF_HUB_OFFLINE=1 $(PYTHON) -m benchmarks.cuda --device $(DEVICE) --tests
 
 trainers: $(TRAINERS)/.installed $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	$(TRAINERS)/bin/python examples/trainers/check_batches.py "$$SHARDS_CORPUS"

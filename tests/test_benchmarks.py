@@ -26,3 +26,12 @@ def test_the_synthetic_dataset_loads(tmp_path):
 def test_the_plain_packer_is_judged_on_the_same_sequences(tmp_path):
     dataset = sequences.pack_codes(tmp_path / "out", 5, voices=1)  # They make one row, however they are packed.
     assert sequences.plain_packers_fill(dataset) == sequences.fill(dataset, collate=sequences.PLAIN, packing=True)
+
+
+@pytest.mark.slow
+def test_the_gpu_benchmark_runs_every_model_on_the_cpu(capsys):
+    from benchmarks.cuda.__main__ import CASES, main
+
+    main(device="cpu:0", workers=0)
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert [row[0] for row in rows if row[0] in CASES and float(row[2]) > 0] == list(CASES)
