@@ -10,6 +10,7 @@ import pytest
 
 import shardtts
 from tests.corpora import ALL_FIELDS, make_corpus, pack, write_wav
+from tests.proxy import FaultyProxy
 from tests.servers import moto_server, s3_environment, seaweedfs_server
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -19,7 +20,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests run side by side.
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"hub_model", "s3_endpoint"} & set(item.fixturenames):
+        if {"hub_model", "s3_endpoint", "moto_endpoint"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -47,8 +48,9 @@ def packed(corpus, tmp_path_factory):
 
 
 @pytest.fixture
-def own_node(monkeypatch):
+def own_node(monkeypatch, tmp_path_factory):
     """An empty temporary folder for this process and its children, as on a machine that has fetched nothing yet."""
+    tmp_path_factory.getbasetemp()  # Or pytest would keep its own folders in this one.
     folder = tempfile.mkdtemp()  # A short path, since multiprocessing puts sockets there.
     monkeypatch.setenv("TMPDIR", folder)
     monkeypatch.setattr(tempfile, "tempdir", folder)
@@ -86,6 +88,29 @@ def s3_url(s3_endpoint, use_s3):
     """A new prefix on a real S3 server."""
     use_s3(s3_endpoint)
     return f"s3://bucket/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(scope="session")
+def moto_endpoint():
+    with moto_server() as url:
+        yield url
+
+
+@pytest.fixture
+def s3_proxy(moto_endpoint, use_s3):
+    """A `FaultyProxy` for S3, whose `url` is a new prefix. Behind it is moto, as SeaweedFS has stalls of its own."""
+    with FaultyProxy(moto_endpoint) as proxy:
+        use_s3(proxy.endpoint)
+        proxy.url = f"s3://bucket/{uuid.uuid4().hex}"
+        yield proxy
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that this process would have waited before each retry. None of them pass."""
+    seconds = []
+    monkeypatch.setattr("shardtts.storage.remote._sleep", lambda wait, unless: seconds.append(wait))
+    return seconds
 
 
 @pytest.fixture

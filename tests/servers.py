@@ -23,18 +23,13 @@ class Request(NamedTuple):
     size: int
 
 
-class FaultyServer(ThreadingHTTPServer):
-    """Serves a folder's files at /bucket/, which is enough for both HTTP and S3 readers.
-
-    `fault(request)` returns None, a status, "cut", "stall", "flip" or "ignore range".
-    """
+class LoopbackServer(ThreadingHTTPServer):
+    """Serves on a thread while it is entered."""
 
     request_queue_size = 512
 
-    def __init__(self, folder, latency_seconds=0):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.folder = folder
-        self.latency_seconds = latency_seconds
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.fault = lambda request: None
         self.has_tags = True
@@ -53,6 +48,33 @@ class FaultyServer(ThreadingHTTPServer):
     def handle_error(self, request, address):
         """Clients hang up on purpose."""
 
+
+class QuietHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
+
+    def reply(self, status, body=b"", headers=None):
+        self.send_response_only(status)
+        for name, value in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
+
+
+class FaultyServer(LoopbackServer):
+    """Serves a folder's files at /bucket/, which is enough for both HTTP and S3 readers.
+
+    `fault(request)` returns None, a status, "cut", "stall", "flip" or "ignore range".
+    """
+
+    def __init__(self, folder, latency_seconds=0):
+        super().__init__(_Handler)
+        self.folder = folder
+        self.latency_seconds = latency_seconds
+
     def tar_requests(self):
         return [request for request in self.requests if request.name.endswith(".tar")]
 
@@ -62,13 +84,7 @@ class FaultyServer(ThreadingHTTPServer):
         self.fault = lambda request: next(remaining, None) if request.name.endswith(".tar") else None
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *arguments):
-        pass
-
+class _Handler(QuietHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         path = self.server.folder / url.path.removeprefix("/bucket").lstrip("/")

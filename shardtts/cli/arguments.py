@@ -16,12 +16,16 @@ from typing import Any, TypeVar
 
 import fire
 
+from shardtts.cli import storage_flag
 from shardtts.errors import UsageError, unknown_name
 from shardtts.reading.conditions import CONDITION_NAMES, Conditions
 from shardtts.recipes.overrides import TypedOverrides
+from shardtts.storage.options import in_force_in_process
 
 OVERRIDES = "overrides"  # A command with this parameter takes recipe keys as flags: --mel.bands 100.
 CONDITIONS = "conditions"  # One with this keyword-only parameter takes a flag for each of `Conditions`, and gets that.
+STORAGE = "storage"  # A command with one of the next parameters takes this flag, which is in force while it runs.
+_PARAMETERS_FOR_URLS = {"dataset", "out"}
 
 _SHORT_FLAG = re.compile(r"-($|[^\d.])")  # No command has one. A negative number is not one.
 
@@ -74,6 +78,8 @@ def bind(command: Callable[..., Any], arguments: Sequence[str]) -> Callable[[], 
     if dotted:
         values[OVERRIDES] = TypedOverrides(dotted)
     unfilled = [each for each in parameters.values() if each.kind is not each.KEYWORD_ONLY and each.name not in values]
+    if STORAGE in values:
+        command = in_force_in_process(storage_flag.parse_storage(values.pop(STORAGE)))(command)
     return functools.partial(command, **values, **_place(words, unfilled, parameters))
 
 
@@ -81,7 +87,7 @@ def describe(command: Callable[..., Any], name: str) -> str:
     """The text of --help, from the command's signature and docstring."""
     documented = getattr(command, "func", command)
     info = fire.docstrings.parse(inspect.getdoc(documented))
-    explanations = _explanations(Conditions) | _explanations(documented)
+    explanations = _explanations(Conditions) | _explanations(documented) | {STORAGE: storage_flag.EXPLANATION}
     usage, lines = [name], []
     for parameter in _parameters(command).values():
         if parameter.kind is not parameter.KEYWORD_ONLY:
@@ -102,6 +108,8 @@ def _parameters(command: Callable[..., Any]) -> Parameters:
     if parameters.pop(CONDITIONS, None):
         assert parameters.keys().isdisjoint(CONDITION_NAMES)
         parameters.update(_keyword_only(Conditions))
+    if parameters.keys() & _PARAMETERS_FOR_URLS:
+        parameters[STORAGE] = Parameter(STORAGE, Parameter.KEYWORD_ONLY, default=None, annotation=str)
     return parameters
 
 

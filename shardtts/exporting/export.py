@@ -31,6 +31,7 @@ from shardtts.reasons import Kind, Reason
 from shardtts.recipes.recipe import RecipeSource
 from shardtts.storage import Location, StorageOptions
 from shardtts.storage.files import is_url
+from shardtts.storage.options import puts_storage_in_force
 
 _CLIPS_PER_TASK = 32
 
@@ -49,6 +50,7 @@ class ExportResult:
     """What the command prints, which ends with how to point the trainer at the folder."""
 
 
+@puts_storage_in_force
 def export(
     kind: str,
     dataset: Location,

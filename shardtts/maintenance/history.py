@@ -25,6 +25,7 @@ from shardtts.format.versions import (
 )
 from shardtts.storage import Location, StorageOptions, open_store
 from shardtts.storage.lock import locked
+from shardtts.storage.options import puts_storage_in_force
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,7 @@ class Version:
     tags: tuple[str, ...]
 
 
+@puts_storage_in_force
 def versions(dataset: Location, *, storage: StorageOptions | None = None) -> list[Version]:
     """The versions of a dataset that are kept, from the oldest to the current one."""
     store = open_store(dataset, storage)
@@ -62,6 +64,7 @@ def _describe(manifest: Manifest, tags: dict[str, int]) -> Version:
     )
 
 
+@puts_storage_in_force
 def restore(
     dataset: Location, version: VersionName, *, storage: StorageOptions | None = None, progress: bool = False
 ) -> BuildResult:
@@ -85,6 +88,7 @@ def restore(
     )
 
 
+@puts_storage_in_force
 def tag(
     dataset: Location,
     name: str,

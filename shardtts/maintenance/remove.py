@@ -28,11 +28,13 @@ from shardtts.reading.conditions import Conditions
 from shardtts.reading.filtering import Filter
 from shardtts.reading.packed import Packed
 from shardtts.storage import Location, StorageOptions, Store, open_store
+from shardtts.storage.options import puts_storage_in_force
 from shardtts.terminal import counted
 
 _EXAMPLES = 5
 
 
+@puts_storage_in_force
 def remove(
     dataset: Location,
     filters: Filter | None = None,

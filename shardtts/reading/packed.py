@@ -26,6 +26,7 @@ from shardtts.reading.cache import MemberCache
 from shardtts.reading.labels import LabelColumn, read_label
 from shardtts.recipes.graph import stored_inputs
 from shardtts.storage import Location, StorageOptions, Store, open_store
+from shardtts.storage.options import options_in_force
 
 LABELS = "labels"
 
@@ -61,9 +62,10 @@ class Packed:
     def __init__(
         self, url: Location, options: StorageOptions | None = None, version: VersionName | None = None
     ) -> None:
+        options = options or options_in_force()
         store = open_store(url, options)
         self._open(store, read_version(store, version))
-        self.cache = MemberCache(options.cache_dir, options.cache_bytes) if options and options.cache_dir else None
+        self.cache = MemberCache(options.cache_dir, options.cache_bytes) if options.cache_dir else None
 
     @classmethod
     def of(cls, store: Store, manifest: Manifest) -> Self:

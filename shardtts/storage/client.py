@@ -1,13 +1,36 @@
 """One attempt at one request. `RemoteStore` adds retries and explains failures."""
 
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from shardtts.storage.store import Stamp
+
+Retried = Callable[[Callable[[], Any]], Any]  # Makes a request until it succeeds, or raises a `StorageError`.
 
 
 class Refused(Exception):
     """The server's answer will not change, so asking again is useless."""
+
+
+class Busy(ConnectionError):
+    """The server answered that it cannot serve now, and may have said how long to wait."""
+
+    def __init__(self, answer: str, headers: Mapping[str, str]) -> None:
+        super().__init__(answer)
+        self.wait_seconds = _asked_wait({name.lower(): value for name, value in headers.items()})
+
+
+def _asked_wait(headers: Mapping[str, str]) -> float:
+    import urllib3
+
+    if used_up := re.search(r";\s*r=0\s*;\s*t=([0-9]{1,9})", headers.get("ratelimit", "")):  # As the Hub says it.
+        return int(used_up[1])
+    with suppress(KeyError, ValueError, OverflowError, urllib3.exceptions.InvalidHeader):
+        return urllib3.Retry().parse_retry_after(headers["retry-after"])
+    return 0
 
 
 class Client(Protocol):
@@ -25,7 +48,8 @@ class Client(Protocol):
     def entries(self, folder: str) -> dict[str, int | None]:
         """By base name."""
 
-    def put(self, source: Path, name: str) -> None: ...
+    def put(self, source: Path, name: str, retried: Retried) -> None:
+        """It may take many requests, and makes each through `retried`."""
 
     def create(self, name: str, data: bytes) -> None: ...
 

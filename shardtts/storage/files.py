@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
 from shardtts.storage import Range, Store, open_store
+from shardtts.storage.options import options_in_force
 from shardtts.storage.store import Stamp
 
 ReadAt = Callable[[int, int], bytes]  # From an offset and a size. Cut short where the file ends.
@@ -20,7 +21,7 @@ def is_url(location: str) -> bool:
 
 def shared_store(location: str) -> Store:
     """A URL's store is kept for reuse. A folder's is not, since a relative path follows the working directory."""
-    return _shared_remote_store(location) if is_url(location) else open_store(location)
+    return _shared_remote_store(location, options_in_force()) if is_url(location) else open_store(location)
 
 
 class StoredFile(NamedTuple):

@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 
 import requests
 
-from shardtts.storage.client import Refused
-from shardtts.storage.store import Stamp, StorageOptions
+from shardtts.storage.client import Busy, Refused, Retried
+from shardtts.storage.options import StorageOptions, client_arguments
+from shardtts.storage.store import Stamp
 
 _MAX_CONNECTIONS = 256
 _TRY_AGAIN_STATUSES = (408, 429)
@@ -19,7 +20,7 @@ class HttpClient:
         self._timeout = options.timeout_seconds
         self._session = session = requests.Session()
         session.mount(f"{self._root.scheme}://", requests.adapters.HTTPAdapter(pool_maxsize=_MAX_CONNECTIONS))
-        session.headers.update({"Accept-Encoding": "identity", **options.client.get("headers", {})})
+        session.headers.update({"Accept-Encoding": "identity", **client_arguments(options, url).get("headers", {})})
         # requests would search the environment for proxies and .netrc on every call, which costs more than the call.
         found = session.merge_environment_settings(url, {}, None, None, None)
         session.proxies, session.verify = found["proxies"], found["verify"]
@@ -38,7 +39,7 @@ class HttpClient:
         response.close()
         answer = f"{status} {response.reason}"
         if status >= 500 or status in _TRY_AGAIN_STATUSES:
-            raise ConnectionError(answer)
+            raise Busy(answer, response.headers)
         raise {404: FileNotFoundError, 401: PermissionError, 403: PermissionError}.get(status, Refused)(answer)
 
     def get(self, name: str) -> bytes:
@@ -79,8 +80,8 @@ class HttpClient:
     def entries(self, folder: str) -> NoReturn:
         self._refuse_to_write()
 
-    def put(self, source: Path, name: str) -> None:
-        self._refuse_to_write()
+    def put(self, source: Path, name: str, retried: Retried) -> None:
+        retried(self._refuse_to_write)
 
     def create(self, name: str, data: bytes) -> None:
         self._refuse_to_write()

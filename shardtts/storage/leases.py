@@ -20,6 +20,7 @@ Role = Literal["build", "clean"]
 # Rare enough for a thousand parts, and long enough that the clocks of two machines need hardly agree.
 _RENEW_SECONDS = 600
 _EXPIRY_SECONDS = 3600
+_NEVER_WRITTEN = ".shardtts-permission-check"
 _NAME = re.compile(rf"\.shardtts-(build|clean)-({PROCESS_PATTERN})-([0-9]+)-[0-9a-f]+")
 
 
@@ -47,6 +48,8 @@ def remove_lease(store: Store, name: str) -> None:
 @contextmanager
 def leased(store: Store, role: Role) -> Iterator[str]:
     """Yields the name that the lease has until it is first renewed."""
+    if store.is_remote:  # Keys that may not delete fail here, before they leave a lease or a lock for good.
+        remove_lease(store, _NEVER_WRITTEN)
     held = [_take(store, role)]
     done = threading.Event()
 

@@ -1,9 +1,11 @@
 """A store behind a URL: concurrent requests, retried with back-off."""
 
+import logging
 import os
 import random
 import re
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,14 +15,26 @@ from typing import TypeVar
 import xxhash
 
 from shardtts.errors import MissingFileError, StorageError
-from shardtts.storage.client import Client, Refused
+from shardtts.storage.client import Busy, Client, Refused
 from shardtts.storage.node_share import shared_download, shared_range
-from shardtts.storage.store import Range, Stamp, StorageOptions, stream
+from shardtts.storage.options import StorageOptions
+from shardtts.storage.store import Range, Stamp, stream
+from shardtts.terminal import printable
 
 Reply = TypeVar("Reply")
 
 _CONCURRENT_READS = 16
-_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.1, 20.0
+# Quick at first, for a passing fault. Together they outlast an outage of two minutes, and the last one repeats.
+_WAITS_SECONDS = (0.1, 0.2, 0.5, 2, 8, 20, 40, 60)
+_LONGEST_ASKED_WAIT_SECONDS = 3600
+_NOTABLE_WAIT_SECONDS = 5
+_TO_WRITE = "a command that writes must be allowed to list, read, write and delete there"
+_WHY_DENIED = {
+    "read": "check the credentials. Where they may not list the bucket, a file that is missing is denied too",
+    "list": f"check the credentials, and that they may list; {_TO_WRITE}",
+    "write": f"check the credentials, and that they may write; {_TO_WRITE}",
+    "delete": f"check the credentials, and that they may delete; {_TO_WRITE}",
+}
 _VIEW_ATTEMPTS = 3
 
 
@@ -37,6 +51,7 @@ class RemoteStore:
         self._options = options
         self._clients: dict[int, Client] = {}  # By process, since connections do not survive a fork.
         self._closed = threading.Event()
+        self._quiet_until = 0.0
 
     def __reduce__(self) -> tuple[type, tuple[str, StorageOptions]]:
         return RemoteStore, (self._url, self._options)
@@ -102,7 +117,10 @@ class RemoteStore:
         return {f"{folder}/{name}" if folder else name: size for name, size in found.items()}
 
     def publish(self, source: Path, name: str) -> None:
-        self._attempt("write", name, lambda client: client.put(source, name))
+        def retried(request: Callable[[], Reply]) -> Reply:
+            return self._attempt("write", name, lambda client: request())
+
+        self._attempt("write", name, lambda client: client).put(source, name, retried)
         source.unlink()
 
     def create(self, name: str, data: bytes) -> None:
@@ -138,15 +156,32 @@ class RemoteStore:
                 cause += ", and that `clean` has not removed it" if action == "read" else ""
                 raise failure(cause, MissingFileError) from None
             except PermissionError as error:
-                raise failure(f"access denied ({error}); check the credentials and what they allow") from None
+                raise failure(f"access denied ({error}); {_WHY_DENIED[action]}") from None
             except Refused as error:
                 raise failure(str(error)) from None
             except Exception as error:  # noqa: BLE001 - time-outs, cuts and 5xx have other types in each back end
-                if retries == self._options.retries:
-                    raise failure(f"gave up after {retries + 1} attempts: {type(error).__name__}: {error}") from None
-            # The jitter keeps ranks from coming back all at once, and leaves the trainer's random numbers alone.
-            jitter = random.SystemRandom().uniform(0.75, 1.25)
-            self._closed.wait(min(_FIRST_WAIT_SECONDS * 2 ** min(retries, 30), _LONGEST_WAIT_SECONDS) * jitter)
+                cause = f"{type(error).__name__}: {error}"
+                if retries >= self._options.retries:
+                    raise failure(f"gave up after {retries + 1} attempts: {cause}") from None
+                self._wait(_seconds_before_retry(retries, error), failure(cause))
             retries += 1
             on_retry()
         raise failure("the reader was closed")
+
+    def _wait(self, seconds: float, why: StorageError) -> None:
+        """A long wait is reported, once for all the requests that wait at the time."""
+        if seconds > _NOTABLE_WAIT_SECONDS and time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + seconds
+            logging.getLogger("shardtts").warning("%s; trying again in %.0f s", printable(str(why)), seconds)
+        _sleep(seconds, self._closed)
+
+
+def _sleep(seconds: float, unless: threading.Event) -> None:
+    unless.wait(seconds)
+
+
+def _seconds_before_retry(retries: int, error: Exception) -> float:
+    asked = min(error.wait_seconds, _LONGEST_ASKED_WAIT_SECONDS) if isinstance(error, Busy) else 0
+    usual = _WAITS_SECONDS[min(retries, len(_WAITS_SECONDS) - 1)]
+    # The jitter keeps ranks from coming back all at once, and leaves the trainer's random numbers alone.
+    return max(asked, usual) + usual * random.SystemRandom().uniform(0, 0.25)

@@ -1,39 +1,11 @@
 """What shardtts needs from a place that holds files."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
-
-from shardtts.errors import require
+from typing import NamedTuple, Protocol
 
 _PIECE_BYTES, _PIECES_AT_A_TIME = 8 << 20, 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class StorageOptions:
-    """How a dataset is read. None of this changes what is read."""
-
-    timeout_seconds: float = 30
-    """A request that makes no progress for this long is tried again."""
-    retries: int = 8
-    """For each request, with waits that double from 0.1 s."""
-    read_ahead_bytes: int = 128 << 20
-    """The most that a loader has fetched ahead of the batches that it is making."""
-    cache_dir: str | os.PathLike[str] | None = None
-    """A local folder that keeps what was read. Ranks, jobs and datasets can share one."""
-    cache_bytes: int = 50 << 30
-    """The most that `cache_dir` holds."""
-    client: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """Arguments of the fsspec file system, such as `anon` or `endpoint_url`; for HTTP, `headers`."""
-
-    def __post_init__(self) -> None:
-        require(self.timeout_seconds > 0, "timeout_seconds", self.timeout_seconds, "above 0")
-        for name in ("retries", "read_ahead_bytes", "cache_bytes"):
-            value = getattr(self, name)
-            require(isinstance(value, int | float) and value >= 0, name, value, "a number, 0 or more")
 
 
 class Range(NamedTuple):

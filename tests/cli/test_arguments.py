@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 
 import shardtts
+from shardtts.cli import storage_flag
 from shardtts.cli.arguments import bind, describe, flags_for, with_flags_of
 from shardtts.cli.main import COMMANDS
 from shardtts.reading.conditions import Conditions
@@ -131,6 +132,7 @@ def test_a_command_takes_some_flags_of_several_classes():
         "  --limit             Read only this many rows of each corpus, for a trial.",
         "  --workers           Processes to use, by default one per core.",
         "  --retry             Try again.",
+        f"  --storage           {storage_flag.EXPLANATION}",
     ]
 
 

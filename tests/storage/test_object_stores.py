@@ -84,6 +84,13 @@ def test_a_copy_there_and_back_is_identical(packed, s3_url, tmp_path):
     assert contents(tmp_path / "back") == contents(original)
 
 
+def test_a_large_file_is_written_in_parts(s3_url, tmp_path):
+    content = np.random.default_rng(0).bytes(17 << 20)
+    (tmp_path / "file").write_bytes(content)
+    open_store(s3_url).publish(tmp_path / "file", "file")
+    assert open_store(s3_url).read("file") == content
+
+
 def test_any_fsspec_file_system_serves(corpus, packed, own_node):
     try:
         pack(corpus, "memory://datasets/one", **AS_PACKED)

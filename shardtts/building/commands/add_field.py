@@ -26,16 +26,19 @@ from shardtts.reading.records import kept_records
 from shardtts.recipes.graph import FieldGraph, weights_notices
 from shardtts.recipes.recipe import Recipe, RecipeSource
 from shardtts.recipes.vocabularies import is_left_to_corpus, with_vocabularies
-from shardtts.storage import Location, open_store
+from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage.options import puts_storage_in_force
 
 
 @takes_run_options
+@puts_storage_in_force
 def add_field(
     field: str,
     dataset: Location,
     recipe: RecipeSource | None = None,
     *,
     overrides: Mapping[str, Any] | None = None,
+    storage: StorageOptions | None = None,
     **run_options: Unpack[RunKeywords],
 ) -> BuildResult:
     """Add one field to a packed dataset as a layer. No tar that is there changes.
@@ -45,7 +48,7 @@ def add_field(
     options = RunOptions(**run_options)
     command = describe_command("extract_field", field, recipe=recipe, overrides=overrides)
     steps = functools.partial(add_to_draft, field, Given(recipe, overrides))
-    return transact(open_store(dataset), steps, command, options)
+    return transact(open_store(dataset, storage), steps, command, options)
 
 
 def add_to_draft(field: str, given: Given, build: Build) -> Counts:

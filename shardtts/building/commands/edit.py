@@ -22,6 +22,7 @@ from shardtts.format.index import Reject
 from shardtts.reading.packed import Packed
 from shardtts.recipes.recipe import RecipeSource
 from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage.options import puts_storage_in_force
 from shardtts.terminal import command_line, counted
 
 _DIFFERENCES_SHOWN = 20
@@ -35,6 +36,7 @@ class WantedEdit(NamedTuple):
     dry_run: bool
 
 
+@puts_storage_in_force
 def edit(
     dataset: Location,
     changes: EditSource = (),

@@ -24,10 +24,12 @@ from shardtts.corpus.source import CorpusSource
 from shardtts.reading.conditions import Conditions
 from shardtts.reading.filtering import Filter
 from shardtts.recipes.recipe import RecipeSource
-from shardtts.storage import Location, open_store
+from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage.options import puts_storage_in_force
 
 
 @takes_run_options
+@puts_storage_in_force
 def pack_corpus(
     corpus: CorpusSource,
     out: Location,
@@ -41,6 +43,7 @@ def pack_corpus(
     speaker_map: Mapping[str, int] | Location | None = None,
     append: bool = False,
     filters: Filter | Conditions | None = None,
+    storage: StorageOptions | None = None,
     **run_options: Unpack[RunKeywords],
 ) -> BuildResult:
     """Pack a corpus into shards at `out`, reusing whatever is there. `shardtts pack --help` explains the arguments.
@@ -48,7 +51,7 @@ def pack_corpus(
     `corpus` may also be an iterable of `Utterance`. `overrides` sets recipe keys, as in `{"mel.bands": 100}`.
     `filters` chooses among the utterances of a corpus that is a packed dataset. `cluster` may also be a Dask client.
     """
-    options, sharding, store = RunOptions(**run_options), Sharding(val, val_by, shard_hours), open_store(out)
+    options, sharding, store = RunOptions(**run_options), Sharding(val, val_by, shard_hours), open_store(out, storage)
     speakers = None if speaker_map is None else read_speaker_map(speaker_map)
     corpus = with_datasets(corpus, filters)
     require_other_place(corpus, store)

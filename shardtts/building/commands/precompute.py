@@ -32,7 +32,8 @@ from shardtts.format.index import read_index
 from shardtts.recipes.graph import FieldGraph, resolve_fields, weights_notices
 from shardtts.recipes.recipe import DEFAULT_RECIPE, RecipeSource
 from shardtts.recipes.vocabularies import with_vocabularies
-from shardtts.storage import Location, open_store
+from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage.options import puts_storage_in_force
 
 # Members are found by id, so these tars need not be cut as `pack` will cut its own. Under a split of their own, an
 # append can tell them by name from the tars of utterances that the dataset has.
@@ -40,6 +41,7 @@ _AHEAD = "ahead"
 
 
 @takes_run_options
+@puts_storage_in_force
 def precompute_field(
     field: str,
     corpus: CorpusSource,
@@ -47,10 +49,11 @@ def precompute_field(
     recipe: RecipeSource = DEFAULT_RECIPE,
     *,
     overrides: Mapping[str, Any] | None = None,
+    storage: StorageOptions | None = None,
     **run_options: Unpack[RunKeywords],
 ) -> BuildResult:
     """Compute one field of a corpus into `out`, where `pack_corpus` with the same recipe finds and reuses it."""
-    options, store, corpus = RunOptions(**run_options), open_store(out), with_datasets(corpus)
+    options, store, corpus = RunOptions(**run_options), open_store(out, storage), with_datasets(corpus)
     require_other_place(corpus, store)
     datasets = datasets_in(corpus)
     graph = resolve_fields(choose_recipe(datasets, recipe, [field], overrides, find_head(store)).recipe, [field])

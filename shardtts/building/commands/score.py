@@ -18,6 +18,7 @@ from shardtts.fields.builtin.scores import MOS, RATE, SIGNAL, SPEAKER_LIKENESS, 
 from shardtts.fields.kinds import source_key
 from shardtts.format import names
 from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage.options import puts_storage_in_force
 
 DEFAULT_RECOGNISER = "openai/whisper-small"
 
@@ -25,6 +26,7 @@ _HEARD, _CER = "heard", "cer"
 
 
 @takes_run_options
+@puts_storage_in_force
 def score(
     dataset: Location,
     *,

@@ -27,6 +27,7 @@ from shardtts.format.members import Array
 from shardtts.recipes.graph import resolve_fields
 from shardtts.recipes.recipe import RecipeSource
 from shardtts.storage import Location, StorageOptions, open_store
+from shardtts.storage.options import puts_storage_in_force
 from shardtts.terminal import counted
 
 
@@ -37,6 +38,7 @@ class _Update(NamedTuple):
 
 
 @takes_run_options
+@puts_storage_in_force
 def update(
     dataset: Location,
     corpus: OneCorpus | Iterable[OneCorpus] = (),

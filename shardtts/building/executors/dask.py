@@ -1,13 +1,13 @@
 """Shards on a Dask cluster. A task is a whole shard, which its worker publishes: no audio passes through here."""
 
-import functools
 import itertools
 import sys
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,10 +20,12 @@ from shardtts.errors import Error, require
 from shardtts.extras import optional_import
 from shardtts.models.devices import CPU, choose_devices
 from shardtts.storage import LocalStore
+from shardtts.storage.options import StorageOptions, in_force_in_process, options_in_force
 from shardtts.version import __version__
 
 _GPU = "GPU"  # The resource that Dask's own manual has workers declare.
 _SHARDS_AHEAD_PER_WORKER, _MIN_SHARDS_AHEAD = 2, 32  # An adaptive cluster grows by the tasks that wait.
+_POLL_SECONDS, _LOOK_FOR_WORKERS_SECONDS = 0.02, 1
 
 
 class _Briefing(NamedTuple):
@@ -34,6 +36,7 @@ class _Briefing(NamedTuple):
     module_folders: list[str]
     job: bytes  # Unpacked only once the modules that a recipe names can be found.
     device: str
+    storage: StorageOptions
 
 
 def run_on_cluster(
@@ -47,25 +50,28 @@ def run_on_cluster(
     dask = optional_import("distributed")
     own_folders = [folder for folder in sys.path if not folder.startswith((sys.prefix, sys.base_prefix))]
     packed_job = optional_import("cloudpickle").dumps(job)
-    briefing = _Briefing(uuid.uuid4().hex, __version__, own_folders, packed_job, options.device)
+    briefing = _Briefing(uuid.uuid4().hex, __version__, own_folders, packed_job, options.device, options_in_force())
     results: dict[int, Result] = {}
     with _connected(dask, options.cluster) as client:
+        first = next(shards, None)
+        if first is None:  # With nothing to build, no worker is needed.
+            return []
         resources = _resources_for(job, client, notify)
         positions: dict[Any, int] = {}
-        waiting, running = enumerate(shards), dask.as_completed(loop=client.loop)
+        waiting, running = enumerate(itertools.chain([first], shards)), dask.as_completed(loop=client.loop)
 
         def top_up() -> None:
             most = max(_MIN_SHARDS_AHEAD, _SHARDS_AHEAD_PER_WORKER * len(client.nthreads()))
             for position, shard in itertools.islice(waiting, max(0, most - len(positions))):
-                # As one function, or Dask would search the arguments for tasks of its own.
-                work = functools.partial(_build_shard, briefing, shard, finish)
+                work = _ShardTask(briefing, shard, finish)
                 future = client.submit(work, key=f"shard-{briefing.token}-{position}", resources=resources)
                 positions[future] = position
                 running.add(future)
 
         try:
             top_up()
-            for future in running:
+            while positions:
+                future = _next_finished(client, running, notify)
                 results[positions.pop(future)], done, notices = future.result()
                 count(done)
                 for notice in notices:
@@ -82,6 +88,24 @@ def run_on_cluster(
                 client.cancel(list(positions))
                 client.run(_leave, briefing.token, on_error="ignore")
     return [results[position] for position in sorted(results)]
+
+
+def _next_finished(client: Any, running: Any, notify: Callable[[str], None]) -> Any:
+    """The workers may not have come yet, or may all have gone."""
+    next_look = time.monotonic() + _LOOK_FOR_WORKERS_SECONDS
+    while not running.has_ready():
+        time.sleep(_POLL_SECONDS)
+        if time.monotonic() > next_look:
+            _say_if_empty(client, notify)
+            next_look = time.monotonic() + _LOOK_FOR_WORKERS_SECONDS
+    return next(running)
+
+
+def _say_if_empty(client: Any, notify: Callable[[str], None]) -> None:
+    with suppress(OSError):  # If the scheduler has gone, the tasks' futures will say so.
+        if client.status == "running" and not client.nthreads():
+            address = client.scheduler.address
+            notify(f"the Dask cluster has no workers; waiting for some, which `dask worker {address}` starts")
 
 
 @contextmanager
@@ -104,6 +128,7 @@ def _resources_for(job: Job, client: Any, notify: Callable[[str], None]) -> dict
         notify("a Dask worker builds one shard at a time, whatever its threads; start one for each core instead")
     if not job.batching:
         return None
+    _say_if_empty(client, notify)
     client.wait_for_workers(1)
     declared = client.run(lambda dask_worker: _GPU in dask_worker.state.total_resources)
     return {_GPU: 1} if any(declared.values()) else None
@@ -142,10 +167,22 @@ _sessions: dict[str, _Session] = {}
 _turn = threading.Lock()  # Fields and decoders need not be thread-safe.
 
 
+class _ShardTask(Generic[Result]):
+    """Dask would search plain arguments for tasks of its own, and log them with their credentials after an error."""
+
+    def __init__(self, briefing: _Briefing, shard: ShardWork, finish: Finish[Result]) -> None:
+        self._briefing = briefing
+        self._shard = shard
+        self._finish = finish
+
+    def __call__(self) -> tuple[Result, Done, list[str]]:
+        return _build_shard(self._briefing, self._shard, self._finish)
+
+
 def _build_shard(briefing: _Briefing, shard: ShardWork, finish: Finish[Result]) -> tuple[Result, Done, list[str]]:
     from threadpoolctl import threadpool_limits
 
-    with _turn, threadpool_limits(1):
+    with _turn, threadpool_limits(1), in_force_in_process(briefing.storage):
         if briefing.token not in _sessions:
             while _sessions:  # Of a coordinator that was killed.
                 _sessions.popitem()[1].resources.close()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from shardtts.errors import Error
+from shardtts.storage.options import StorageOptions, options_in_force, put_in_force_in_process
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -31,13 +32,16 @@ def start_processes(
             context=LokyContext(),
             env={**_ONE_THREAD, **_KEEP_FREED_MEMORY, **(environment or {})},
             initializer=_start_worker,
-            initargs=(set_up, arguments, os.getpid()),
+            initargs=(set_up, arguments, os.getpid(), options_in_force()),
         )
     except (OSError, NotImplementedError) as error:  # Their queues need semaphores, which Linux keeps in /dev/shm.
         raise Error(f"cannot start workers: {error}; make /dev/shm writable, or give --workers 0") from None
 
 
-def _start_worker(set_up: Callable[..., None], arguments: tuple[Any, ...], coordinator: int) -> None:
+def _start_worker(
+    set_up: Callable[..., None], arguments: tuple[Any, ...], coordinator: int, storage: StorageOptions
+) -> None:
+    put_in_force_in_process(storage)
     set_up(*arguments)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the coordinator to handle.
     threading.Thread(target=_exit_when_orphaned, args=(coordinator,), daemon=True).start()

@@ -15,6 +15,7 @@ from shardtts.errors import Rejected
 from shardtts.fields.batched import Batched, batches_by_length
 from shardtts.models.hosting import Output
 from shardtts.models.sharing import Address, open_host
+from shardtts.storage.options import hand_to_threads
 
 TaskBatch = list[Task]
 Outcome = Evaluated | Rejected
@@ -58,7 +59,7 @@ class Evaluator:
             for batch in batches:
                 yield from self._evaluate(batch, computed)
             return
-        with ThreadPoolExecutor(_BATCHES_IN_FLIGHT) as threads:
+        with ThreadPoolExecutor(_BATCHES_IN_FLIGHT, initializer=hand_to_threads()) as threads:
             started = (threads.submit(self._evaluate, batch, computed) for batch in batches)
             queue = deque(islice(started, _BATCHES_IN_FLIGHT))
             while queue:

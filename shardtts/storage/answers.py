@@ -1,0 +1,65 @@
+"""Which errors of a cloud's library are final, and which may pass."""
+
+import errno
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from shardtts.storage.client import Busy, Refused
+
+_FAILED_REFRESH = ("CredentialRetrievalError", "TokenRetrievalError", "RefreshError")  # Of botocore and google-auth.
+# What stores other than Amazon's answer to the checksums that botocore sends unasked.
+_CHECKSUM_REFUSALS = ("SignatureDoesNotMatch", "InvalidArgument", "NotImplemented", "MissingContentLength")
+_CHECKSUM_ADVICE = (
+    "unless the secret key is wrong, the store may refuse checksum headers, as Google Cloud Storage does through "
+    "s3://; then set AWS_REQUEST_CHECKSUM_CALCULATION=when_required"
+)
+
+
+@contextmanager
+def final_answers(*, is_write: bool = False) -> Iterator[None]:
+    """Each back end has its own exceptions. Those that waiting cannot mend become the three that say so."""
+    try:
+        yield
+    except Exception as error:
+        status = status_of(error)
+        reply = getattr(error.__cause__, "response", None)
+        if is_write and isinstance(reply, dict) and reply.get("Error", {}).get("Code") in _CHECKSUM_REFUSALS:
+            raise Refused(f"{reply['Error']['Code']} ({error}); {_CHECKSUM_ADVICE}") from None
+        if any(type(each).__name__ in _FAILED_REFRESH for each in (error, error.__cause__)):
+            raise ConnectionError(f"the credentials could not be refreshed: {error}") from None
+        if status is not None and (status >= 500 or status in (408, 429)):
+            raise Busy(f"{status} {error}", _headers_of(error)) from None
+        if isinstance(error, FileNotFoundError | PermissionError):
+            raise
+        if status in (401, 403) or "Credential" in type(error).__name__ or str(error).startswith("Forbidden"):  # gcsfs
+            raise PermissionError(str(error)) from None
+        is_mistake = (
+            isinstance(error, ValueError | TypeError | NotImplementedError) or "Validation" in type(error).__name__
+        )
+        # S3 reports a slow upload as a 400, which s3fs passes on as a time-out.
+        if is_mistake or (status is not None and getattr(error, "errno", None) != errno.ETIMEDOUT):
+            raise Refused(error) from None
+        raise
+
+
+def _headers_of(error: BaseException) -> Mapping[str, str]:
+    """Those of the reply behind an error. gcsfs keeps none."""
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    if isinstance(response, dict):
+        return dict(response.get("ResponseMetadata", {}).get("HTTPHeaders", {}))
+    return getattr(response, "headers", {})
+
+
+def status_of(error: BaseException) -> int | None:
+    """The HTTP status behind an error of s3fs, gcsfs, adlfs or huggingface_hub, if it has one of 400 or more."""
+    for candidate in (error, error.__cause__):
+        response = getattr(candidate, "response", None)
+        if isinstance(response, dict):
+            status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        elif type(candidate).__module__.startswith("gcsfs"):  # In aiohttp, `code` is 400 for a reply that was cut.
+            status = getattr(candidate, "code", None)
+        else:
+            status = getattr(response, "status_code", None)
+        if isinstance(status, int) and status >= 400:
+            return status
+    return None
