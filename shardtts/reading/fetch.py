@@ -88,11 +88,11 @@ def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched)
         Range(group[0].tar, group[0].offset, group[-1].offset + group[-1].size - group[0].offset) for group in groups
     ]
     retries: list[None] = []  # Threads can append safely.
-    blocks = store.read_ranges(ranges, lambda: retries.append(None))
+    blocks = store.read_views(ranges, lambda: retries.append(None))
     fetched.counts.update(requests=len(ranges), bytes_read=sum(map(len, blocks)), retries=len(retries))
     failed = {}
     for group, block in zip(groups, blocks, strict=True):
-        view, start = memoryview(block), group[0].offset
+        view, start = block.toreadonly(), group[0].offset
         for wanted in group:
             data = view[wanted.offset - start : wanted.offset - start + wanted.size]
             if len(data) != wanted.size:

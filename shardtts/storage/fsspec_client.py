@@ -40,8 +40,12 @@ class FsspecClient:
             raise Refused(f"{protocol}:// needs another package; {fix}") from None
         except (ValueError, TypeError) as error:
             raise Refused(error) from None
+        self._read_range = self._files.cat_file
         if protocol == "s3":
+            from shardtts.storage.s3_reader import S3Reader
+
             self._files.retries = 1
+            self._read_range = S3Reader(self._files).read
         self._root = root.rstrip("/")
 
     def _path(self, name: str) -> str:
@@ -55,18 +59,18 @@ class FsspecClient:
         with final_answers():
             return bytes(self._files.cat_file(self._path(name), **self._deadline(_LARGE_REPLY_BYTES)))
 
-    def get_range(self, name: str, offset: int, size: int) -> bytes:
+    def get_range(self, name: str, offset: int, size: int) -> bytes | memoryview:
         extra = self._deadline(size) or {"cache_type": "none"}
         with final_answers():
             try:
-                data = self._files.cat_file(self._path(name), start=offset, end=offset + size, **extra)
+                data = self._read_range(self._path(name), start=offset, end=offset + size, **extra)
             except Exception as error:
                 if status_of(error) == 416:  # The file ends before the range starts.
                     return b""
                 raise
         if len(data) > size:
             raise Refused("the server ignores Range requests")
-        return bytes(data)
+        return memoryview(data)
 
     def version(self, name: str) -> str | None:
         return self.stamp(name).tag or None

@@ -8,6 +8,7 @@ import requests
 
 from shardtts.storage.client import Busy, Refused, Retried
 from shardtts.storage.options import StorageOptions, client_arguments
+from shardtts.storage.receiving import receive
 from shardtts.storage.store import Stamp
 
 _MAX_CONNECTIONS = 256
@@ -46,13 +47,13 @@ class HttpClient:
         with self._request("GET", name) as response:
             return response.content
 
-    def get_range(self, name: str, offset: int, size: int) -> bytes:
+    def get_range(self, name: str, offset: int, size: int) -> bytes | memoryview:
         with self._request("GET", name, {"Range": f"bytes={offset}-{offset + size - 1}"}) as response:
             if response.status_code == 416:  # The file ends before the range starts.
                 return b""
             if response.status_code != 206:
                 raise Refused("the server ignores Range requests; use one that honours them, such as nginx")
-            return bytes(response.raw.read())
+            return receive(response.raw, size)
 
     def version(self, name: str) -> str | None:
         try:

@@ -8,9 +8,13 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from shardtts.errors import MissingFileError, StorageError
+from shardtts.recycling import recycled_bytes
 from shardtts.storage.store import Range, Stamp
+
+Block = TypeVar("Block", bytes, memoryview)
 
 # A map keeps a descriptor open, so all the columns of a table share one. By device, inode and size.
 _maps: weakref.WeakValueDictionary[tuple[int, int, int], mmap.mmap] = weakref.WeakValueDictionary()
@@ -22,8 +26,12 @@ def explain_os_errors(action: str, path: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        kind = MissingFileError if isinstance(error, FileNotFoundError) else StorageError
-        raise kind(f"cannot {action} {path}: {error.strerror or error}") from error
+        raise _explained(error, action, path) from error
+
+
+def _explained(error: OSError, action: str, path: object) -> StorageError:
+    kind = MissingFileError if isinstance(error, FileNotFoundError) else StorageError
+    return kind(f"cannot {action} {path}: {error.strerror or error}")
 
 
 def temporary_root() -> Path:
@@ -55,6 +63,11 @@ def map_file(path: Path) -> memoryview:
         return memoryview(mapped)
 
 
+def _read_into_recycled(descriptor: int, size: int, offset: int) -> memoryview:
+    block = recycled_bytes(size)
+    return block[: os.preadv(descriptor, [block], offset)]
+
+
 class LocalStore:
     is_remote = False
 
@@ -72,10 +85,23 @@ class LocalStore:
     read_shared = read
 
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
-        blocks: list[bytes] = []
+        return self._read_each(ranges, os.pread)
+
+    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[memoryview]:
+        return self._read_each(ranges, _read_into_recycled)
+
+    def _read_each(self, ranges: Sequence[Range], read: Callable[[int, int, int], Block]) -> list[Block]:
+        """Without `Path` and file objects, which take longer than reading a few kilobytes."""
+        blocks: list[Block] = []
         for name, parts in itertools.groupby(ranges, key=lambda part: part.name):
-            with explain_os_errors("read", self.url(name)), open(self.root / name, "rb", buffering=0) as file:
-                blocks.extend(os.pread(file.fileno(), part.size, part.offset) for part in parts)
+            try:
+                descriptor = os.open(os.path.join(self.root, name), os.O_RDONLY)
+                try:
+                    blocks.extend(read(descriptor, part.size, part.offset) for part in parts)
+                finally:
+                    os.close(descriptor)
+            except OSError as error:
+                raise _explained(error, "read", self.url(name)) from error
         return blocks
 
     def stamp(self, name: str) -> Stamp:

@@ -25,8 +25,11 @@ class OverlayStore:
         return self._holder_of(name).read_shared(name)
 
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
+        return list(map(bytes, self.read_views(ranges, on_retry)))
+
+    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[memoryview]:
         runs = groupby(ranges, lambda part: self._holder_of(part.name))
-        return [block for holder, parts in runs for block in holder.read_ranges(list(parts), on_retry)]
+        return [block for holder, parts in runs for block in holder.read_views(list(parts), on_retry)]
 
     def stamp(self, name: str) -> Stamp:
         return self._holder_of(name).stamp(name)

@@ -79,7 +79,13 @@ class RemoteStore:
         return self.read(name) if shared is None else bytes(shared[8:])
 
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
-        def read(part: Range) -> bytes:
+        return list(map(bytes, self._read_at_once(ranges, on_retry)))
+
+    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[memoryview]:
+        return list(map(memoryview, self._read_at_once(ranges, on_retry)))
+
+    def _read_at_once(self, ranges: Sequence[Range], on_retry: Callable[[], None]) -> list[bytes | memoryview]:
+        def read(part: Range) -> bytes | memoryview:
             return (
                 self._attempt("read", part.name, lambda client: client.get_range(*part), on_retry) if part.size else b""
             )

@@ -39,6 +39,9 @@ class Store(Protocol):
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
         """The bytes of each range, cut short where its file ends."""
 
+    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[memoryview]:
+        """The same without a copy, in memory that is recycled when the last view of it goes."""
+
     def stamp(self, name: str) -> Stamp:
         """What tells whether a file has changed, from one request."""
 

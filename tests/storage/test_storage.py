@@ -68,7 +68,7 @@ def test_a_refusal_is_an_error_at_once(served, status, cause):
     server.fail_tars(itertools.repeat(status))
     with pytest.raises(shardtts.StorageError, match=rf"cannot read {url}/train-.*\.tar: .*{cause}"):
         shardtts.Dataset(url, fields=[])[0]
-    assert len(server.tar_requests()) == 1
+    assert len(server.tar_requests()) == (2 if url.startswith("s3") else 1)  # There, s3fs confirms a refusal.
 
 
 @pytest.mark.parametrize("status", [403, 404, 503])

@@ -18,6 +18,7 @@ from shardtts.loading.prompts import PROMPT_ID, prompt_name
 from shardtts.loading.sequence_size import SequenceSize
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
+from shardtts.recycling import recycled_array
 
 Batch = dict[str, Any]
 
@@ -134,7 +135,7 @@ def pad_arrays(name: str, arrays: list[Array], pad_value: int = 0, min_length: i
     dtype = np.float32 if is_pcm else _BATCH_DTYPES[np.result_type(*{array.dtype for array in arrays}).kind]
     shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
     shape[-1] = max(shape[-1], min_length)
-    padded = np.empty((len(arrays), *shape), dtype)
+    padded = recycled_array((len(arrays), *shape), dtype)
     for target, array in zip(padded, arrays, strict=True):
         for axis, size in enumerate(array.shape):  # Only the margins are filled, which saves a pass over the batch.
             if size < shape[axis]:
