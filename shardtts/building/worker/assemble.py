@@ -1,16 +1,12 @@
 """A shard's parts become its tar and its index."""
 
-import errno
 import itertools
-import os
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 from shardtts.building.jobs import Job, Part, Written
 from shardtts.building.output.destination import Destination
+from shardtts.building.worker.tar_file import write_tar
 from shardtts.format import names, tar
 from shardtts.format.code_shape import CodeShape
 from shardtts.format.hashing import hash_text
@@ -20,9 +16,6 @@ from shardtts.storage.local import explain_os_errors
 
 # Long enough that a loader's runs seldom cross an end, short enough that a shuffle buffer holds many.
 _STRETCH_SECONDS = 400
-_FLUSH_BYTES = 32 << 20
-_BUFFER_BYTES, _SHORT_SPAN_BYTES = 1 << 20, 32 << 10
-_MOST_OPEN_PARTS = 40  # A shard of four hours has about that many.
 
 
 def assemble(job: Job, written: Written, destination: Destination) -> str:
@@ -38,7 +31,9 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     name = names.tar_name(job.layer, slot.split, slot.number, content_hash(records))
     path = destination.new_scratch_file()
     with explain_os_errors("write", destination.store.url(name)):
-        size = _write_tar(path, records, parts, flush=not destination.store.is_remote)
+        size = write_tar(path, _moved(records, parts), is_read_next=destination.store.is_remote)
+        for part in parts:
+            part.path.unlink()
     if records or job.layer:
         destination.store.publish(path, name)
     else:
@@ -88,47 +83,16 @@ def _in_shuffled_stretches(rows: list[Record], stretch_samples: int) -> list[Rec
     return [record for stretch in shuffled for record in stretch]
 
 
-def _write_tar(path: Path, records: list[Record], parts: Sequence[Part], *, flush: bool) -> int:
-    """Move the records out of their parts into this order, and update their offsets. Returns the tar's size.
-
-    With `flush` the disk starts on it meanwhile, so that publishing has less to wait for.
-    """
+def _moved(records: list[Record], parts: Sequence[Part]) -> Iterator[tuple[Path, range]]:
+    """Where each record is in its part. Its offsets become those in a tar of the records in this order."""
     homes = {record.id: part.path for part in parts for record in part.records}
-    size = 0
-    flushes: list[Future[None]] = []
-    with open(path, "wb", _BUFFER_BYTES) as target, ThreadPoolExecutor(1) as background, _OpenParts() as open_parts:
-        for record in records:
-            span = _span(record)
-            _copy(open_parts.descriptor_of(homes[record.id]), span, target, size)
-            for member in record.members.values():
-                member.offset += size - span.start
-            size += len(span)
-            if flush and size > (len(flushes) + 1) * _FLUSH_BYTES and all(each.done() for each in flushes[-1:]):
-                flushes.append(background.submit(os.fsync, target.fileno()))
-        target.truncate(size := size + len(tar.END_OF_ARCHIVE))
-        for part in parts:
-            part.path.unlink()
-        for each in flushes:
-            each.result()  # The system reports a failed write only once.
-    return size
-
-
-class _OpenParts(AbstractContextManager["_OpenParts"]):
-    """Opening a part for each of its records would take longer than copying a short one."""
-
-    def __init__(self) -> None:
-        self._descriptors: dict[Path, int] = {}
-
-    def descriptor_of(self, path: Path) -> int:
-        if path not in self._descriptors:
-            if len(self._descriptors) == _MOST_OPEN_PARTS:
-                os.close(self._descriptors.popitem()[1])
-            self._descriptors[path] = os.open(path, os.O_RDONLY)
-        return self._descriptors[path]
-
-    def __exit__(self, *error: object) -> None:
-        for descriptor in self._descriptors.values():
-            os.close(descriptor)
+    position = 0
+    for record in records:
+        span = _span(record)
+        yield homes[record.id], span
+        for member in record.members.values():
+            member.offset += position - span.start
+        position += len(span)
 
 
 def _span(record: Record) -> range:
@@ -136,27 +100,3 @@ def _span(record: Record) -> range:
     members = list(record.members.values())
     first, last = members[0], members[-1]
     return range(first.offset - tar.BLOCK_BYTES, last.offset + last.size + len(tar.padding(last.size)))
-
-
-def _copy(source: int, span: range, target: BinaryIO, position: int) -> None:
-    """Short spans, as of tokens or codes, are gathered in the target's buffer. A write for each would cost more."""
-    done = 0
-    if len(span) <= _SHORT_SPAN_BYTES:
-        done = target.write(os.pread(source, len(span), span.start))
-    while done < len(span):
-        copied = _copy_some(source, target.fileno(), len(span) - done, span.start + done, position + done)
-        if copied == 0:
-            raise OSError(errno.EIO, "a scratch file was cut short")
-        done += copied
-        target.seek(position + done)
-
-
-def _copy_some(source: int, target: int, count: int, source_offset: int, target_offset: int) -> int:
-    """Inside the kernel where it can, which saves a copy."""
-    if hasattr(os, "copy_file_range"):
-        try:
-            return os.copy_file_range(source, target, count, source_offset, target_offset)
-        except OSError as error:
-            if error.errno not in (errno.ENOSYS, errno.EXDEV, errno.EINVAL, errno.EOPNOTSUPP, errno.EPERM):
-                raise
-    return os.pwrite(target, os.pread(source, count, source_offset), target_offset)

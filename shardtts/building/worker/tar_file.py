@@ -1,0 +1,67 @@
+"""A tar is put together from stretches of other files, in large writes that go straight to the disk."""
+
+import errno
+import fcntl
+import mmap
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from shardtts.format import tar
+
+_BUFFER_BYTES = 8 << 20
+_MOST_OPEN_PARTS = 40  # A shard of four hours has about that many.
+
+
+def write_tar(path: Path, spans: Iterable[tuple[Path, range]], *, is_read_next: bool) -> int:
+    """From these bytes of those files, which are whole entries. Returns its size.
+
+    Unless it `is_read_next`, it passes the page cache by. Filling that takes several times the CPU time, leaves the
+    writing for the end, and pushes the corpus out.
+    """
+    buffer, filled = memoryview(mmap.mmap(-1, _BUFFER_BYTES)), 0  # Aligned, as direct writes must be.
+    with open(path, "wb", buffering=0) as target, _OpenParts() as open_parts:
+        _set_direct(target, not is_read_next)
+        for part, span in spans:
+            while span:
+                count = os.preadv(open_parts.descriptor_of(part), [buffer[filled : filled + len(span)]], span.start)
+                if count == 0:
+                    raise OSError(errno.EIO, "a scratch file was cut short")
+                span, filled = span[count:], filled + count
+                if filled == len(buffer):
+                    _write(target, buffer)
+                    filled = 0
+        _set_direct(target, False)  # The rest need not be whole blocks.
+        _write(target, buffer[:filled])
+        _write(target, memoryview(tar.END_OF_ARCHIVE))
+        return target.tell()
+
+
+def _write(file: BinaryIO, data: memoryview) -> None:
+    while data := data[file.write(data) :]:
+        _set_direct(file, False)  # The disk is nearly full, which only a write of any size will say.
+
+
+def _set_direct(file: BinaryIO, is_direct: bool) -> None:
+    with suppress(OSError):  # Some file systems have no direct writes.
+        fcntl.fcntl(file, fcntl.F_SETFL, getattr(os, "O_DIRECT", 0) if is_direct else 0)
+
+
+class _OpenParts(AbstractContextManager["_OpenParts"]):
+    """Opening a part for each of its records would take longer than copying a short one."""
+
+    def __init__(self) -> None:
+        self._descriptors: dict[Path, int] = {}
+
+    def descriptor_of(self, path: Path) -> int:
+        if path not in self._descriptors:
+            if len(self._descriptors) == _MOST_OPEN_PARTS:
+                os.close(self._descriptors.popitem()[1])
+            self._descriptors[path] = os.open(path, os.O_RDONLY)
+        return self._descriptors[path]
+
+    def __exit__(self, *error: object) -> None:
+        for descriptor in self._descriptors.values():
+            os.close(descriptor)
