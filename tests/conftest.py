@@ -14,6 +14,7 @@ from tests.proxy import FaultyProxy
 from tests.servers import moto_server, s3_environment, seaweedfs_server
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["NO_GCE_CHECK"] = "true"  # Google's libraries would ask a metadata server too.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import Piper themselves.
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests run side by side.
 

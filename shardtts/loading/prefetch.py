@@ -15,6 +15,7 @@ import torch.utils.data
 
 from shardtts.loading.device import Pinnable, pinner
 from shardtts.loading.maker import BatchMaker, FetchedBatch, Made, Order
+from shardtts.storage.remote import survives_fork
 
 _THREAD_NAME = "shardtts"
 _LOCAL_FETCHES, _REMOTE_FETCHES = 2, 12  # Batches at a time. Over a network, most of a fetch is waiting.
@@ -127,12 +128,14 @@ class Workers:
 def on_processes(
     maker: BatchMaker, orders: Iterable[Order], num_workers: int, pin: bool, workers: Workers
 ) -> Generator[Made, None, None]:
+    may_fork = all(survives_fork(packed.store.url()) for packed in maker.sources.packs)
     loader = torch.utils.data.DataLoader(
         cast("torch.utils.data.Dataset[Made]", maker),
         sampler=orders,
         batch_size=None,
         collate_fn=Pinnable if pin else _unchanged,
         num_workers=num_workers,
+        multiprocessing_context=None if may_fork else "spawn",
         pin_memory=pin,
         generator=torch.Generator(),  # Or it would draw from the trainer's random numbers.
     )

@@ -58,7 +58,7 @@ def plan_cleaning(store: Store) -> Cleaning:
 def clean_up(store: Store, announce: Callable[[Cleaning], None]) -> Cleaning:
     """`announce` is called before anything is deleted."""
     read_version(store)  # So that nothing is written in a place that holds no dataset.
-    with leased(store, "clean"):
+    with store.gathering(), leased(store, "clean"):
         require_no_build(store)
         cleaning = plan_cleaning(store)
         announce(cleaning)

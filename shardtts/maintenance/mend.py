@@ -69,6 +69,7 @@ def _mend(dataset: Location, listed: Listed, given: Given, version: VersionName 
     _require_whole(build, damaged, [patch.table.path for patch in before.patches.values()])
     _mend_tables(build, damaged)
     if build.draft == before:  # Otherwise the other files can be checked only once the new table is committed.
+        build.store.flush()  # What was mended is read through another store.
         packed = Packed(dataset, version=before.version.number)
         for fault in find_damage(packed, progress=build.options.progress):
             if fault.name in (names.MANIFEST, names.TAGS):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from shardtts.building.draft import shard_members
-from shardtts.building.output.destination import Destination, open_scratch
+from shardtts.building.output.destination import Destination, comes_with_the_place, open_scratch
 from shardtts.building.steps.fold import require_whole_shards
 from shardtts.errors import StorageError
 from shardtts.format import names, tar
@@ -35,7 +35,9 @@ def export_plain(
             position_of[f"{shard.split}-{counts[shard.split]:06d}.tar"] = position
             counts[shard.split] += 1
     present = target.entries()
-    if foreign := sorted(name for name in present.keys() - position_of.keys() if not name.startswith(".")):
+    if foreign := sorted(
+        name for name in present.keys() - position_of.keys() if not comes_with_the_place(target, name)
+    ):
         raise _refusal(target, foreign[0])
 
     def export(name: str, position: int) -> int:

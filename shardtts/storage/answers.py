@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from shardtts.storage.client import Busy, Refused
 
 _FAILED_REFRESH = ("CredentialRetrievalError", "TokenRetrievalError", "RefreshError")  # Of botocore and google-auth.
+_WRONG_SETTINGS = ("ProfileNotFound", "ConfigParseError", "InvalidConfigError")  # Of botocore.
 # What stores other than Amazon's answer to the checksums that botocore sends unasked.
 _CHECKSUM_REFUSALS = ("SignatureDoesNotMatch", "InvalidArgument", "NotImplemented", "MissingContentLength")
 _CHECKSUM_ADVICE = (
@@ -25,6 +26,8 @@ def final_answers(*, is_write: bool = False) -> Iterator[None]:
         reply = getattr(error.__cause__, "response", None)
         if is_write and isinstance(reply, dict) and reply.get("Error", {}).get("Code") in _CHECKSUM_REFUSALS:
             raise Refused(f"{reply['Error']['Code']} ({error}); {_CHECKSUM_ADVICE}") from None
+        if type(error).__name__ in _WRONG_SETTINGS:
+            raise Refused(error) from None
         if any(type(each).__name__ in _FAILED_REFRESH for each in (error, error.__cause__)):
             raise ConnectionError(f"the credentials could not be refreshed: {error}") from None
         if status is not None and (status >= 500 or status in (408, 429)):

@@ -55,4 +55,7 @@ class Client(Protocol):
 
     def delete(self, name: str) -> None: ...
 
+    def flush(self) -> None:
+        """Carry out the puts and deletes that wait, where a client lets any."""
+
     def close(self) -> None: ...

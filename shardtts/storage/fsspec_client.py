@@ -132,5 +132,8 @@ class FsspecClient:
         with final_answers():
             self._files.rm_file(self._path(name))
 
+    def flush(self) -> None:
+        """Nothing waits."""
+
     def close(self) -> None:
         """fsspec keeps one file system, with its pool of connections, for the whole process."""

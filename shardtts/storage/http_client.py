@@ -1,5 +1,6 @@
 """Read-only HTTP. fsspec's has no stall time-out, and downloads a whole shard when a server ignores Range."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from shardtts.storage.store import Stamp
 
 _MAX_CONNECTIONS = 256
 _TRY_AGAIN_STATUSES = (408, 429)
+_WRONG_HEADERS = "the storage option client.headers must give one line of text for each name"
 
 
 class HttpClient:
@@ -21,7 +23,10 @@ class HttpClient:
         self._timeout = options.timeout_seconds
         self._session = session = requests.Session()
         session.mount(f"{self._root.scheme}://", requests.adapters.HTTPAdapter(pool_maxsize=_MAX_CONNECTIONS))
-        session.headers.update({"Accept-Encoding": "identity", **client_arguments(options, url).get("headers", {})})
+        headers = client_arguments(options, url).get("headers", {})
+        if not isinstance(headers, Mapping):
+            raise Refused(_WRONG_HEADERS)
+        session.headers.update({"Accept-Encoding": "identity", **headers})
         # requests would search the environment for proxies and .netrc on every call, which costs more than the call.
         found = session.merge_environment_settings(url, {}, None, None, None)
         session.proxies, session.verify = found["proxies"], found["verify"]
@@ -32,6 +37,8 @@ class HttpClient:
         url = self._root._replace(path=f"{self._root.path.rstrip('/')}/{name}").geturl()  # A query may hold a token.
         try:
             response = self._session.request(method, url, headers=headers, timeout=self._timeout, stream=True)
+        except requests.exceptions.InvalidHeader:  # Its message quotes the value, which may be a secret.
+            raise Refused(_WRONG_HEADERS) from None
         except (requests.exceptions.InvalidURL, requests.exceptions.TooManyRedirects) as error:
             raise Refused(error) from None
         status = response.status_code
@@ -78,7 +85,7 @@ class HttpClient:
         modified = headers.get("Last-Modified", "")  # Within its second, the file could change again unseen.
         return Stamp(int(size), "" if modified == headers.get("Date") else modified)
 
-    def entries(self, folder: str) -> NoReturn:
+    def entries(self, folder: str) -> dict[str, int | None]:
         self._refuse_to_write()
 
     def put(self, source: Path, name: str, retried: Retried) -> None:
@@ -89,6 +96,9 @@ class HttpClient:
 
     def delete(self, name: str) -> None:
         self._refuse_to_write()
+
+    def flush(self) -> None:
+        """Nothing waits."""
 
     def _refuse_to_write(self) -> NoReturn:
         raise Refused("HTTP is read-only; write to the folder or bucket behind it")

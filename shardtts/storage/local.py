@@ -149,3 +149,9 @@ class LocalStore:
     def delete(self, name: str) -> None:
         with explain_os_errors("delete", self.url(name)):
             (self.root / name).unlink(missing_ok=True)
+
+    def gathering(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def flush(self) -> None:
+        """Nothing is held back."""

@@ -21,6 +21,7 @@ class Lock:
 
     def is_held(self) -> bool:
         """A holder that stalls is taken for killed and loses the lock, so ask before each write that counts."""
+        self._store.flush()  # The answer is also about the writes before it.
         return self._holder() == self._token
 
     def acquire(self) -> None:
@@ -47,6 +48,7 @@ class Lock:
         if self._holder() == holder:
             with suppress(MissingFileError):
                 self._store.delete(self._name)
+            self._store.flush()
 
     def _holder(self) -> str | None:
         try:

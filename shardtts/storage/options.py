@@ -44,6 +44,7 @@ class StorageOptions:
         for name in ("retries", "read_ahead_bytes", "cache_bytes"):
             value = getattr(self, name)
             require(isinstance(value, int | float) and value >= 0, name, value, "a number, 0 or more")
+        require(isinstance(self.cache_dir, str | os.PathLike | None), "cache_dir", self.cache_dir, "a folder")
         # These two do not quote the value, which may be a secret.
         if not isinstance(self.client, Mapping):
             raise UsageError("client must be a mapping of arguments")

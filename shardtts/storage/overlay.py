@@ -53,5 +53,11 @@ class OverlayStore:
         """Only a file that was written on trial."""
         self._above.delete(name)
 
+    def gathering(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
     def _holder_of(self, name: str) -> Store:
         return self._above if (self._above.root / name).exists() else self._beneath

@@ -1,5 +1,6 @@
 """A store behind a URL: concurrent requests, retried with back-off."""
 
+import importlib.util
 import logging
 import os
 import random
@@ -8,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -43,6 +44,30 @@ def _without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*:[^/\s]*@|(?:(?<=http://)|(?<=https://))[^/\s]*@|\?[^\s'\"]+", "", text)
 
 
+def _connect(url: str, options: StorageOptions) -> Client:
+    """The clients are imported late, as local work needs none."""
+    if url.startswith(("http://", "https://")):
+        from shardtts.storage.http_client import HttpClient
+
+        return HttpClient(url, options)
+    if is_hub_repository(url) and importlib.util.find_spec("huggingface_hub"):
+        from shardtts.storage.hub_client import HubClient
+
+        return HubClient(url, options)
+    from shardtts.storage.fsspec_client import FsspecClient  # It also names a package that is missing.
+
+    return FsspecClient(url, options)
+
+
+def is_hub_repository(url: str) -> bool:
+    return url.startswith("hf://") and not url.startswith("hf://buckets/")
+
+
+def survives_fork(url: str) -> bool:
+    """gcsfs uses gRPC, which hangs or crashes in a process that was forked from one that has used it."""
+    return not url.startswith(("gs://", "gcs://"))
+
+
 class RemoteStore:
     is_remote = True
 
@@ -52,6 +77,7 @@ class RemoteStore:
         self._clients: dict[int, Client] = {}  # By process, since connections do not survive a fork.
         self._closed = threading.Event()
         self._quiet_until = 0.0
+        self._gatherers: list[None] = []  # Threads can append and pop safely.
 
     def __reduce__(self) -> tuple[type, tuple[str, StorageOptions]]:
         return RemoteStore, (self._url, self._options)
@@ -82,7 +108,7 @@ class RemoteStore:
         return list(map(bytes, self._read_at_once(ranges, on_retry)))
 
     def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[memoryview]:
-        return list(map(memoryview, self._read_at_once(ranges, on_retry)))
+        return [memoryview(block) for block in self._read_at_once(ranges, on_retry)]
 
     def _read_at_once(self, ranges: Sequence[Range], on_retry: Callable[[], None]) -> list[bytes | memoryview]:
         def read(part: Range) -> bytes | memoryview:
@@ -127,6 +153,7 @@ class RemoteStore:
             return self._attempt("write", name, lambda client: request())
 
         self._attempt("write", name, lambda client: client).put(source, name, retried)
+        self._flush_unless_gathering()
         source.unlink()
 
     def create(self, name: str, data: bytes) -> None:
@@ -134,17 +161,32 @@ class RemoteStore:
 
     def delete(self, name: str) -> None:
         self._attempt("delete", name, lambda client: client.delete(name))
+        self._flush_unless_gathering()
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        self._gatherers.append(None)
+        try:
+            yield
+        except BaseException:
+            with suppress(StorageError):  # Finished work is kept if it can be, but the first error matters more.
+                self.flush()
+            raise
+        finally:
+            self._gatherers.pop()
+        self.flush()
+
+    def flush(self) -> None:
+        if os.getpid() in self._clients:
+            self._attempt("write", "", lambda client: client.flush())
+
+    def _flush_unless_gathering(self) -> None:
+        if not self._gatherers:
+            self.flush()
 
     def _client(self) -> Client:
-        if os.getpid() not in self._clients:  # Imported late: local work needs neither.
-            if self._url.startswith(("http://", "https://")):
-                from shardtts.storage.http_client import HttpClient
-
-                self._clients.setdefault(os.getpid(), HttpClient(self._url, self._options))
-            else:
-                from shardtts.storage.fsspec_client import FsspecClient
-
-                self._clients.setdefault(os.getpid(), FsspecClient(self._url, self._options))
+        if os.getpid() not in self._clients:
+            self._clients.setdefault(os.getpid(), _connect(self._url, self._options))
         return self._clients[os.getpid()]
 
     def _attempt(

@@ -22,7 +22,7 @@ class Stamp(NamedTuple):
 class Store(Protocol):
     """Files under one root, named by relative paths with `/`. Failures are `StorageError`s.
 
-    A store can be pickled, and used after a fork.
+    A store can be pickled, and used after a fork unless it is on `gs://`.
     """
 
     is_remote: bool
@@ -65,6 +65,15 @@ class Store(Protocol):
 
     def delete(self, name: str) -> None:
         """Remove a file."""
+
+    def gathering(self) -> AbstractContextManager[None]:
+        """Meanwhile a store whose writes are costly may hold back `publish` and `delete`, and do many at once.
+
+        This object sees them as done. Others see them in order, at the latest after `flush` or the exit.
+        """
+
+    def flush(self) -> None:
+        """Let others see all that this object has written."""
 
 
 def stream(store: Store, part: Range) -> Iterator[bytes]:

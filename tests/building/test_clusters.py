@@ -8,6 +8,7 @@ import distributed
 import pytest
 
 import shardtts
+from shardtts.building.options import Notices
 from shardtts.building.output import scratch
 from tests.corpora import ALL_FIELDS, add, cli, content_of, manifest, pack, read_rows, tar_bytes
 from tests.small_models import values_of
@@ -16,9 +17,9 @@ AS_PACKED = {"fields": ALL_FIELDS, "val": 6, "shard_hours": 20 / 3600}
 FLAGS = ["--recipe=coqui_vits", f"--fields={','.join(ALL_FIELDS)}", "--val=6", f"--shard_hours={20 / 3600}"]
 
 
-def local_cluster(**options):
+def local_cluster(workers=2, **options):
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    return distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **place, **options)
+    return distributed.LocalCluster(n_workers=workers, threads_per_worker=1, processes=True, **place, **options)
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +91,13 @@ def test_a_scheduler_that_is_not_there_is_named(corpus, tmp_path, monkeypatch):
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         done = cli("pack", corpus, tmp_path, "--fields=audio", "--cluster", address)
     assert (done.returncode, f"error: cannot reach a Dask scheduler at {address}" in done.stderr) == (1, True)
+
+
+def test_a_cluster_that_closes_while_it_has_no_workers_is_named(corpus, tmp_path, monkeypatch):
+    with local_cluster(0) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+        monkeypatch.setattr(Notices, "__call__", lambda self, *told: "no workers" in str(told) and client.close())
+        with pytest.raises(shardtts.Error, match="the cluster went away"):
+            pack(corpus, tmp_path, fields=["audio"], cluster=client, workers=None)
 
 
 def test_parts_at_once_and_a_last_run_give_the_same_bytes(corpus, packed, tmp_path):

@@ -10,7 +10,7 @@ from shardtts.building.worker.tar_file import write_tar
 def test_stretches_that_cross_the_buffers_end_arrive_whole(tmp_path, is_read_next):
     content = np.random.default_rng(0).bytes(12 << 20)
     (part := tmp_path / "part").write_bytes(content)
-    spans = [range(512, 5 << 20), range(0, 12 << 20), range(1024, 1536)]
+    spans = [range(512, 5 << 20), range(12 << 20), range(1024, 1536)]
     size = write_tar(tmp_path / "tar", [(part, span) for span in spans], is_read_next=is_read_next)
     expected = b"".join(content[span.start : span.stop] for span in spans) + bytes(1024)
     assert (size, (tmp_path / "tar").read_bytes() == expected) == (len(expected), True)

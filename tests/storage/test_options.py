@@ -94,6 +94,16 @@ def test_a_mistake_in_the_flag_is_named_and_not_quoted(packed, value, message):
     assert (status, message in output, "secret" in output) == (2, True, False), output
 
 
+@pytest.mark.parametrize("client", [{"headers": "secret"}, {"headers": {"Token": "secret\n"}}, {"profile": "absent"}])
+def test_a_wrong_argument_for_the_client_is_final_and_not_quoted(packed, use_s3, waits, client):
+    with FaultyServer(packed) as server:
+        use_s3(server.endpoint)
+        url = "s3://bucket" if "profile" in client else f"{server.endpoint}/bucket"
+        with pytest.raises(shardtts.StorageError, match=next(iter(client))) as caught:
+            shardtts.Dataset(url, storage=StorageOptions(client=client))
+    assert (waits, "secret" in str(caught.value)) == ([], False)
+
+
 def test_a_mapping_in_their_place_is_not_quoted(corpus, tmp_path):
     with pytest.raises(shardtts.UsageError, match=r"^storage is a dict; it must be a shardtts\.StorageOptions$"):
         pack(corpus, tmp_path, storage={"key": "secret"})

@@ -81,10 +81,10 @@ def run_on_cluster(
             raise Error(
                 f"one shard killed several workers, as by lack of memory; finished ones are kept: {error}"
             ) from None
-        except (dask.client.FutureCancelledError, dask.comm.CommClosedError):
+        except (dask.client.FutureCancelledError, dask.client.ClosedClientError, dask.comm.CommClosedError):
             raise Error("the cluster went away; finished shards are kept, so run the command again") from None
         finally:
-            with suppress(OSError, RuntimeError):
+            with suppress(OSError, RuntimeError, dask.client.ClosedClientError):
                 client.cancel(list(positions))
                 client.run(_leave, briefing.token, on_error="ignore")
     return [results[position] for position in sorted(results)]
@@ -190,7 +190,9 @@ def _build_shard(briefing: _Briefing, shard: ShardWork, finish: Finish[Result]) 
         session = _sessions[briefing.token]
         job, tasks = session.evaluator.job, list(map(session.with_own_spool, shard.tasks))
         part = write_part(session.evaluator, cut_batches(job, tasks), session.destination.new_scratch_file())
-        return finish(job, Written(shard, [part]), session.destination), part.done(), session.notices
+        result = finish(job, Written(shard, [part]), session.destination)
+        session.destination.store.flush()
+        return result, part.done(), session.notices
 
 
 def _leave(token: str) -> None:

@@ -67,6 +67,8 @@ class Runner:
     def _execute(
         self, job: Job, shards: Iterator[ShardWork], finish: Finish[Result], progress: Progress
     ) -> list[Result]:
+        job.store.flush()  # The workers may need what earlier steps wrote.
+
         def count(done: Done) -> None:
             self.computed += done.computed
             progress.advance(done.utterances, done.samples / job.graph.recipe.audio.sample_rate, done.rejected)

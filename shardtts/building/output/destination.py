@@ -15,6 +15,7 @@ from shardtts.format.versions import UNFINISHED_PURGE, has_unfinished_purge
 from shardtts.storage import LocalStore, Range, Store
 from shardtts.storage.leases import Lease, find_leases, leased, remove_lease
 from shardtts.storage.local import explain_os_errors, temporary_root
+from shardtts.storage.remote import is_hub_repository
 from shardtts.storage.store import stream
 
 _OWN_REJECTS = re.compile(rb'\Z|\{"id": ".*", "source": ".*", "reason": "')
@@ -53,7 +54,10 @@ class Destination:
 @contextmanager
 def open_scratch(store: Store) -> Iterator[Destination]:
     """Its scratch folder is on the same file system as a local dataset, so that publishing is a rename."""
-    with scratch_folder(store.root if isinstance(store, LocalStore) else temporary_root()) as scratch:
+    with (
+        scratch_folder(store.root if isinstance(store, LocalStore) else temporary_root()) as scratch,
+        store.gathering(),
+    ):
         yield Destination(store, scratch)
 
 
@@ -116,10 +120,16 @@ def require_no_foreign_files(store: Store) -> None:
             )
 
 
+def comes_with_the_place(store: Store, name: str) -> bool:
+    """Whether an entry is hidden, or one that a new disk or a new repository has."""
+    is_card = name == "README.md" and is_hub_repository(store.url())
+    return name.rpartition("/")[2].startswith(".") or name == "lost+found" or is_card
+
+
 def _is_own(store: Store, name: str, size: int | None) -> bool:
     """Whether an entry may be left from an unfinished build, or comes with any folder."""
     folder, _, base_name = name.rpartition("/")
-    if base_name.startswith(".") or name == "lost+found":
+    if comes_with_the_place(store, name):
         return True
     if size is None:
         is_own_folder = name in (names.LAYERS, names.VERSIONS) or folder == names.LAYERS
