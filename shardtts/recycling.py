@@ -25,7 +25,7 @@ def recycled_array(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     size = count * np.dtype(dtype).itemsize
     if size < _SMALLEST_BYTES:
         return np.empty(shape, dtype)
-    block = _take(1 << (size - 1).bit_length())  # Few sizes, so that blocks fit again. Untouched pages cost nothing.
+    block = _take(size)
     flat = np.frombuffer(block, dtype, count)  # NumPy makes this the base of every view, as its own base is no array.
     weakref.finalize(flat, _give_back, block).atexit = False
     return flat.reshape(shape)
@@ -37,9 +37,9 @@ def recycled_bytes(size: int) -> memoryview:
 
 def _take(size: int) -> memoryview:
     for key, block in reversed(_idle.copy().items()):  # The latest may still be in the processor's cache.
-        if len(block) == size and _idle.pop(key, None) is not None:
+        if size <= len(block) <= 2 * size and _idle.pop(key, None) is not None:
             return block
-    return np.empty(size, np.uint8).data
+    return np.empty(size + size // 8, np.uint8).data  # With room for the next, which may be a little larger.
 
 
 def _give_back(block: memoryview) -> None:

@@ -1,5 +1,6 @@
 """Object stores through fsspec, which finds credentials and endpoints where each one's own tools do."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -42,10 +43,10 @@ class FsspecClient:
             raise Refused(error) from None
         self._read_range = self._files.cat_file
         if protocol == "s3":
-            from shardtts.storage.s3_reader import S3Reader
+            from shardtts.storage.s3_reader import read_range
 
             self._files.retries = 1
-            self._read_range = S3Reader(self._files).read
+            self._read_range = functools.partial(read_range, self._files)
         self._root = root.rstrip("/")
 
     def _path(self, name: str) -> str:

@@ -5,7 +5,7 @@ import mmap
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -85,24 +85,23 @@ class LocalStore:
     read_shared = read
 
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
-        return self._read_each(ranges, os.pread)
+        return list(self._read_each(ranges, os.pread))
 
-    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[memoryview]:
+    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> Iterable[memoryview]:
         return self._read_each(ranges, _read_into_recycled)
 
-    def _read_each(self, ranges: Sequence[Range], read: Callable[[int, int, int], Block]) -> list[Block]:
+    def _read_each(self, ranges: Sequence[Range], read: Callable[[int, int, int], Block]) -> Iterator[Block]:
         """Without `Path` and file objects, which take longer than reading a few kilobytes."""
-        blocks: list[Block] = []
         for name, parts in itertools.groupby(ranges, key=lambda part: part.name):
             try:
                 descriptor = os.open(os.path.join(self.root, name), os.O_RDONLY)
                 try:
-                    blocks.extend(read(descriptor, part.size, part.offset) for part in parts)
+                    for part in parts:
+                        yield read(descriptor, part.size, part.offset)
                 finally:
                     os.close(descriptor)
             except OSError as error:
                 raise _explained(error, "read", self.url(name)) from error
-        return blocks
 
     def stamp(self, name: str) -> Stamp:
         with explain_os_errors("read", self.url(name)):

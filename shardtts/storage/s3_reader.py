@@ -10,6 +10,7 @@ import contextvars
 import os
 import time
 import weakref
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import botocore
@@ -22,7 +23,8 @@ from urllib3.connection import HTTPConnection
 
 from shardtts.storage.receiving import receive
 
-_ROUTE_SECONDS = 60  # Well within the life of a signature, and of credentials that botocore has not yet renewed.
+# A route's age, both well within the life of a signature, and of credentials that botocore has not yet renewed.
+_RENEW_SECONDS, _EXPIRY_SECONDS = 60, 120
 _PAUSE_SECONDS = 10  # After a failure, so that a route which never works costs little.
 _PLAIN_SIGNATURES = ("v4", "s3v4", botocore.UNSIGNED)  # Not those of directory buckets or of several regions.
 _OWN_TRANSPORT_SETTINGS = {"connector_args", "http_session_cls"}  # These mean nothing to another pool.
@@ -36,17 +38,24 @@ class _Sighting(NamedTuple):
 
 
 _sightings: contextvars.ContextVar[list[_Sighting]] = contextvars.ContextVar("sightings")
-# By botocore's client, which lasts as long as the process. A forked process makes its own.
-_pools: weakref.WeakKeyDictionary[Any, URLLib3Session] = weakref.WeakKeyDictionary()
 
 
 class _Route:
     def __init__(self, sighting: _Sighting, key: str, connections: URLLib3Session) -> None:
-        self.expires = time.monotonic() + _ROUTE_SECONDS
+        self._made = time.monotonic()
+        self._is_being_renewed = False
         self._sighting = sighting
         self._bucket_url = sighting.url.removesuffix(key)
         self._connections = connections
         self._signed: dict[str, dict[str, str]] = {}  # A signature does not cover the range, so a file needs only one.
+
+    def may_be_followed(self) -> bool:
+        """When it is due, one read is sent to renew it while the others go on."""
+        age = time.monotonic() - self._made
+        if age >= _RENEW_SECONDS and not self._is_being_renewed:
+            self._is_being_renewed = True
+            return False
+        return age < _EXPIRY_SECONDS
 
     def read(self, key: str, start: int, end: int) -> memoryview | None:
         """None if s3fs should ask instead: the credentials may have been withdrawn, or the bucket may have moved."""
@@ -71,46 +80,53 @@ class _Route:
         return self._signed[key]
 
 
-class S3Reader:
-    """For the files of one bucket. `files` is an `S3FileSystem`."""
+@dataclass
+class _Known:
+    """What reads have found out about one file system."""
 
-    def __init__(self, files: Any) -> None:
-        self._files = files
-        self._route: _Route | None = None
-        self._paused_until = 0.0
+    connections: URLLib3Session
+    routes: dict[str, _Route] = field(default_factory=dict)  # By bucket.
+    paused_until: float = 0
 
-    def read(self, path: str, start: int, end: int, timeout: float) -> bytes | memoryview:
-        """One attempt, in place of the file system's `cat_file`. On a route, only a stall is timed out."""
-        key = percent_encode(path.partition("/")[2], safe="/~")
-        route = self._route
-        if route and time.monotonic() < route.expires:
-            try:
-                data = route.read(key, start, end)
-            except Exception:
-                self._pause()
-                raise
-            if data is not None:
-                return data
-            self._pause()
-        return bytes(fsspec.asyn.sync(self._files.loop, self._read_and_watch, path, key, start, end, timeout=timeout))
+    def pause(self, bucket: str) -> None:
+        self.paused_until = time.monotonic() + _PAUSE_SECONDS
+        self.routes.pop(bucket, None)
 
-    def _pause(self) -> None:
-        self._route, self._paused_until = None, time.monotonic() + _PAUSE_SECONDS
 
-    async def _read_and_watch(self, path: str, key: str, start: int, end: int) -> Any:
-        await self._files.set_session()
-        client = await self._files.get_s3(path.partition("/")[0])
-        client.meta.events.register_last("before-sign.s3.GetObject", _note_request, unique_id=__name__)
-        sightings: list[_Sighting] = []
-        _sightings.set(sightings)  # Each call is a task with a context of its own.
-        data = await self._files._cat_file(path, start=start, end=end)
-        if time.monotonic() < self._paused_until or _OWN_TRANSPORT_SETTINGS.intersection(self._files.config_kwargs):
+# By botocore's client, which outlasts an epoch. A forked process makes its own, and so shares no connection.
+_known: weakref.WeakKeyDictionary[Any, _Known] = weakref.WeakKeyDictionary()
+
+
+def read_range(files: Any, path: str, start: int, end: int, timeout: float) -> bytes | memoryview:
+    """One attempt, in place of `cat_file` of an `S3FileSystem`. On a route, only a stall is timed out."""
+    bucket, _, key = path.partition("/")
+    key = percent_encode(key, safe="/~")
+    client = files.s3
+    known = _known.get(client) or _known.setdefault(client, _Known(_pool_like(client, files)))
+    route = known.routes.get(bucket)
+    if route and route.may_be_followed():
+        data = None
+        try:
+            data = route.read(key, start, end)
+        finally:
+            if data is None:
+                known.pause(bucket)
+        if data is not None:
             return data
-        if sightings and sightings[-1].url.endswith(f"/{key}"):
-            if client not in _pools:
-                _pools[client] = _pool_like(client, self._files)
-            self._route = _Route(sightings[-1], key, _pools[client])
-        return data
+    reply, sighting = fsspec.asyn.sync(files.loop, _watched_read, files, path, start, end, timeout=timeout)
+    may_bypass = time.monotonic() >= known.paused_until and _OWN_TRANSPORT_SETTINGS.isdisjoint(files.config_kwargs)
+    if may_bypass and sighting and sighting.url.endswith(f"/{key}"):
+        known.routes[bucket] = _Route(sighting, key, known.connections)
+    return bytes(reply)
+
+
+async def _watched_read(files: Any, path: str, start: int, end: int) -> tuple[bytes, _Sighting | None]:
+    client = await files.get_s3(path.partition("/")[0])
+    client.meta.events.register_last("before-sign.s3.GetObject", _note_request, unique_id=__name__)
+    sightings: list[_Sighting] = []
+    _sightings.set(sightings)  # Each call is a task with a context of its own.
+    data = await files._cat_file(path, start=start, end=end)
+    return data, sightings[-1] if sightings else None
 
 
 async def _note_request(

@@ -1,6 +1,6 @@
 """What shardtts needs from a place that holds files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -39,8 +39,11 @@ class Store(Protocol):
     def read_ranges(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[bytes]:
         """The bytes of each range, cut short where its file ends."""
 
-    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> list[memoryview]:
-        """The same without a copy, in memory that is recycled when the last view of it goes."""
+    def read_views(self, ranges: Sequence[Range], on_retry: Callable[[], None] = lambda: None) -> Iterable[memoryview]:
+        """The same without a copy, in memory that is recycled when the last view of it goes.
+
+        A folder reads each as it is asked for, so that it is checked while it is in the processor's cache.
+        """
 
     def stamp(self, name: str) -> Stamp:
         """What tells whether a file has changed, from one request."""

@@ -97,7 +97,7 @@ def test_renewed_credentials_are_taken_up(tmp_path, server, monkeypatch, old_key
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     if not old_key_is_refused:
-        monkeypatch.setattr(s3_reader, "_ROUTE_SECONDS", 0)
+        monkeypatch.setattr(s3_reader, "_RENEW_SECONDS", 0)
     store = open_store("s3://bucket", StorageOptions(retries=0))
     issue("old")
     read_thrice(store)
