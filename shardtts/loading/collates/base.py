@@ -1,5 +1,6 @@
 """What the built-in collates share. They work in NumPy, and their arrays become tensors at the end."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from shardtts.format.manifest import Axis
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.prompts import PROMPT_ID, prompt_name
 from shardtts.loading.sequence_size import SequenceSize
+from shardtts.loading.sequences.template import Template
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
 from shardtts.recycling import recycled_array
@@ -49,6 +51,7 @@ class Context:
     added: tuple[str, ...] = ()  # The keys that transforms gave the utterances.
     max_tokens: int | None = None
     packing: bool = False
+    templates: dict[int | None, Template] = dataclasses.field(default_factory=dict)  # Kept, by number of codebooks.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,11 +139,13 @@ def pad_arrays(name: str, arrays: list[Array], pad_value: int = 0, min_length: i
     shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
     shape[-1] = max(shape[-1], min_length)
     padded = recycled_array((len(arrays), *shape), dtype)
-    for target, array in zip(padded, arrays, strict=True):
-        for axis, size in enumerate(array.shape):  # Only the margins are filled, which saves a pass over the batch.
-            if size < shape[axis]:
-                target[(*[slice(None)] * axis, slice(size, None))] = pad_value
-        inside = target[tuple(map(slice, array.shape))]
+    # Each call that fills memory lets go of the interpreter's lock, and a busy trainer pays for taking it back. So one
+    # call fills the margins of the whole batch, from its shortest length on, and spares the rest a pass.
+    shortest = [min(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
+    for axis, size in enumerate(shortest, 1):
+        padded[(*[slice(None)] * axis, slice(size, None))] = pad_value
+    for row, array in enumerate(arrays):
+        inside = padded[(row, *map(slice, array.shape))]
         if is_pcm:
             to_float(array, out=inside)
         else:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,11 +50,14 @@ class LanguageModel(LayoutSettings, BuiltInCollate):
         return size_of(fit_layout(self, context), context)
 
     def __call__(self, context: Context, items: Sequence[Item]) -> Batch:
-        template = fit_layout(self, context, self._count_codebooks(items))
+        count = self._count_codebooks(items)
+        if count not in context.templates:
+            context.templates[count] = fit_layout(self, context, count)
+        template = context.templates[count]
         if self.named and _has_llamas_tokens(context):
             for item in items:
                 self.named.require_beginning(item[TOKENS])
-        sequences = [_lay_out(template, item) for item in items]
+        sequences = _lay_out(template, items)
         _require_room(context, items, sequences)
         if context.packing:
             # A model cannot run on an empty row, and every rank must take the step.
@@ -75,9 +79,15 @@ def _has_llamas_tokens(context: Context) -> bool:
     return len(context.vocabularies[TOKENS]) >= LLAMA_VOCAB_SIZE
 
 
-def _lay_out(template: Template, item: Item) -> LaidOut:
+def _lay_out(template: Template, items: Sequence[Item]) -> list[LaidOut]:
+    with suppress(UsageError):
+        return template.lay_out(template.parts, items)
+    return [_lay_out_alone(template, item) for item in items]  # To find the one that is at fault.
+
+
+def _lay_out_alone(template: Template, item: Item) -> LaidOut:
     try:
-        return template.lay_out(template.parts, item)
+        return template.lay_out(template.parts, [item])[0]
     except UsageError as error:
         raise UsageError(f"cannot lay out {item['id']!r}: {error}") from None
 

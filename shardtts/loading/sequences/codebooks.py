@@ -1,12 +1,13 @@
 """How a frame's codes are arranged: one after another, or side by side in columns that may be delayed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from shardtts.errors import UsageError
 from shardtts.format.members import Array
-from shardtts.loading.sequences.parts import require_within
+from shardtts.loading.sequences.parts import Joined, joined
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,23 @@ class Codebooks:
         """The id of each codebook's code 0. A column tells codebooks apart, so columns share their ids."""
         return offset + np.arange(self.count) * (self.classes if self.is_flattened else 0)
 
-    def to_ids(self, codes: Array, offset: int, key: str) -> Array:
+    def to_ids(self, codes: Sequence[Array], offset: int, key: str) -> Joined:
+        frames, ends = joined([self._used(each, key) for each in codes], self.classes, key)
+        if self.drop_repeats:
+            is_new = np.diff(frames[:, 0], prepend=-1) != 0
+            is_new[[end for end in ends if end < len(frames)]] = True  # The first frame of the next sequence.
+            frames, ends = frames[is_new], np.flatnonzero(is_new).searchsorted(ends).tolist()
+        frames += self.first_ids(offset)
+        return Joined(frames.reshape(-1, self.columns), [end * self.positions_per_frame for end in ends])
+
+    def _used(self, codes: Array, key: str) -> Array:
         if codes.size == 0:
-            return np.empty((0, self.columns), np.int64)
-        codes = np.atleast_2d(codes)
+            return np.empty((self.count, 0), np.int64)
+        if codes.ndim < 2:
+            codes = codes.reshape(1, -1)
         if codes.ndim != 2 or len(codes) < self.count:
             raise UsageError(f"{key} has the shape {codes.shape}, and the layout takes ({self.count}, frames)")
-        require_within(codes[: self.count], self.classes, key)
-        frames = codes[: self.count].T.astype(np.int64)
-        if self.drop_repeats:
-            frames = frames[np.diff(frames[:, 0], prepend=-1) != 0]
-        return (frames + self.first_ids(offset)).reshape(-1, self.columns)
+        return codes[: self.count]
 
     def delay(self, ids: Array, before: int, after: int) -> Array:
         """Each column moved down by its delay, with `before` and `after` in the room that this makes."""

@@ -55,7 +55,7 @@ class SequenceLayout:
                 whose = "the prompt's " if span.of_prompt else ""
                 raise UsageError(f"the prefix of this layout needs {whose}{span.field}")
             values[span.key] = _as_array(value)
-        return self._template.lay_out(self._template.before, values).ids
+        return self._template.lay_out(self._template.before, [values])[0].ids
 
     def to_codes(self, ids: Any, prefix: Any = None) -> Array:
         """One generated sequence, with or without its prefix, as (codebooks, frames).

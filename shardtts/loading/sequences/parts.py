@@ -1,6 +1,9 @@
 """The parts of a layout, once a dataset has said which ids each can hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,9 +40,24 @@ class Span:
         return f"{self.key} ({self.ids.start} to {self.ids[-1]})"
 
 
+class Joined(NamedTuple):
+    """One part of several sequences, one sequence after the other."""
+
+    ids: Array  # (positions, columns)
+    ends: list[int]  # Of each sequence.
+
+
+def joined(arrays: Sequence[Array], classes: int, key: str) -> Joined:
+    """Each array is (columns, positions), with values from 0 to `classes - 1`."""
+    filled = [array for array in arrays if array.size]  # An empty list has no type of its own.
+    values = np.concatenate(filled or arrays, axis=1)
+    require_within(values, classes, key)
+    return Joined(values.T.astype(np.int64, order="C"), list(accumulate(array.shape[1] for array in arrays)))
+
+
 def require_within(values: Array, classes: int, key: str) -> None:
     if values.size and values.dtype.kind not in "iu":
         raise UsageError(f"{key} holds {values.dtype}, and a layout can place only whole numbers")
-    outside = np.extract((values < 0) | (values >= classes), values)
-    if len(outside):
+    if values.size and not 0 <= values.min() <= values.max() < classes:
+        outside = values[(values < 0) | (values >= classes)]
         raise UsageError(f"{key} holds {outside[0]}, and its values must be from 0 to {classes - 1}")

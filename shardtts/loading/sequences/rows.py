@@ -41,7 +41,8 @@ def packed_row(sequences: Sequence[LaidOut]) -> Batch:
     """It has no `attention_mask`, as transformers looks for the boundaries only without one."""
     lengths = [len(sequence.ids) for sequence in sequences]
     boundaries = np.cumsum([0, *lengths], dtype=np.int32)
-    positions = np.concatenate([np.arange(length, dtype=np.int64) for length in lengths])
+    counting = np.arange(max(lengths), dtype=np.int64)
+    positions = np.concatenate([counting[:length] for length in lengths])
     labels = np.concatenate([sequence.labels for sequence in sequences])
     labels[positions == 0] = NO_LOSS  # It would be predicted from the end of the sequence before.
     return {

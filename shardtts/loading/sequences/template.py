@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from shardtts.errors import UsageError
 from shardtts.format.members import Array
 from shardtts.loading.sequences.codebooks import Codebooks
-from shardtts.loading.sequences.parts import Mark, Span, require_within
+from shardtts.loading.sequences.parts import Joined, Mark, Span, joined
 
 NO_LOSS = -100  # What torch's cross entropy ignores.
 
@@ -58,34 +59,47 @@ class Template:
         shape = (length,) if self.codebooks.is_flattened else (length, self.codebooks.count)
         return LaidOut(np.full(shape, self.pad_id, np.int64), np.full(shape, NO_LOSS, np.int64))
 
-    def lay_out(self, parts: Sequence[Mark | Span], values: Mapping[str, Any]) -> LaidOut:
-        """`parts` are all of the layout's, or its first few."""
-        pieces = [np.empty((0, self.codebooks.columns), np.int64)]
-        label_pieces = pieces.copy()
+    def lay_out(self, parts: Sequence[Mark | Span], utterances: Sequence[Mapping[str, Any]]) -> list[LaidOut]:
+        """`parts` are all of the layout's, or its first few.
+
+        Each part is made for all the utterances at once, as a call into NumPy costs more than a sequence's numbers.
+        """
+        if not utterances:
+            return []
+        nothing = np.empty((0, self.codebooks.columns), np.int64)
+        pieces = [([nothing], [nothing]) for _ in utterances]
         for part in parts:
-            piece = self._ids_of(part, values)
-            pieces.append(self._fill_columns(piece, self.pad_id))
-            label_pieces.append(self._fill_columns(piece if part.loss else np.full_like(piece, NO_LOSS), NO_LOSS))
+            values, ends = self._ids_of(part, utterances)
+            ids = self._fill_columns(values, self.pad_id)
+            labels = self._fill_columns(values, NO_LOSS) if part.loss else np.full(ids.shape, NO_LOSS)
+            for (own_ids, own_labels), (start, end) in zip(pieces, pairwise([0, *ends]), strict=True):
+                own_ids.append(ids[start:end])
+                own_labels.append(labels[start:end])
+        return [self._arranged(np.concatenate(ids), np.concatenate(labels)) for ids, labels in pieces]
+
+    def _arranged(self, ids: Array, labels: Array) -> LaidOut:
+        if self.codebooks.is_flattened:
+            return LaidOut(ids[:, 0], labels[:, 0])
         first = self.parts[0]
         lead_id = first.id if isinstance(first, Mark) else self.pad_id
-        ids = self.codebooks.delay(np.concatenate(pieces), lead_id, self.pad_id)
-        labels = self.codebooks.delay(np.concatenate(label_pieces), NO_LOSS, NO_LOSS)
-        return LaidOut(ids[:, 0], labels[:, 0]) if self.codebooks.is_flattened else LaidOut(ids, labels)
+        return LaidOut(self.codebooks.delay(ids, lead_id, self.pad_id), self.codebooks.delay(labels, NO_LOSS, NO_LOSS))
 
-    def _ids_of(self, part: Mark | Span, values: Mapping[str, Any]) -> Array:
+    def _ids_of(self, part: Mark | Span, utterances: Sequence[Mapping[str, Any]]) -> Joined:
         if isinstance(part, Mark):
-            return np.full((1, self.codebooks.columns), part.id, np.int64)
-        if part.of_prompt and part.key not in values:
+            count = len(utterances)
+            return Joined(np.full((count, self.codebooks.columns), part.id, np.int64), list(range(1, count + 1)))
+        if part.of_prompt and any(part.key not in values for values in utterances):
             raise UsageError(f"it has no {part.key}; a Loader with prompts=shardtts.Prompts() gives that")
-        array = np.asarray(values[part.key])
+        arrays = [np.asarray(values[part.key]) for values in utterances]
         if part.is_codes:
-            return self.codebooks.to_ids(array, part.ids.start, part.key)
-        if array.ndim and array.size != array.shape[-1]:
-            raise UsageError(f"{part.key} has the shape {array.shape}, and only the codes may have several rows")
-        require_within(array, len(part.ids), part.key)
-        ids = array.astype(np.int64).reshape(-1, 1) + part.ids.start
+            return self.codebooks.to_ids(arrays, part.ids.start, part.key)
+        for array in arrays:
+            if array.ndim and array.size != array.shape[-1]:
+                raise UsageError(f"{part.key} has the shape {array.shape}, and only the codes may have several rows")
+        ids, ends = joined([array.reshape(1, array.size) for array in arrays], len(part.ids), part.key)
+        ids += part.ids.start
         self._require_no_collision(part, ids)
-        return ids
+        return Joined(ids, ends)
 
     def _require_no_collision(self, part: Span, ids: Array) -> None:
         """A tokenizer may have another part's ids among its own, as long as no text uses them."""
