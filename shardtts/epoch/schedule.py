@@ -26,6 +26,12 @@ class EpochPlan:
     bounds: Array
     longest: int | None  # The position of the longest row, if it is to come first.
     turn: int  # What `Pairing` chooses the prompts by.
+    distinct_rows: Array  # Rising.
+
+    def rows_before(self, rows: Array) -> Array:
+        """For each of `rows`, the nearest row before it that is in the plan, or -1."""
+        places = self.distinct_rows.searchsorted(rows.astype(self.distinct_rows.dtype)) - 1
+        return np.where(places < 0, -1, self.distinct_rows[places].astype(np.int64))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -113,7 +119,7 @@ class Schedule:
         turn = epoch if attempt < _DRAWS_WITH_OWN_PROMPTS else epoch + attempt * _DISTANT_EPOCHS
         draw = self.selection.draw(self._seed, epoch, turn, seen)
         if len(draw.rows) == 0:
-            return EpochPlan(draw.rows, np.zeros(1, np.int64), None, turn)
+            return EpochPlan(draw.rows, np.zeros(1, np.int64), None, turn, draw.distinct_rows)
         key = self._seed, epoch, attempt
         batches = plan_batches(draw.lengths, draw.shard_starts, self._batching, key, draw.copies)
         rows = batches.order
@@ -123,4 +129,4 @@ class Schedule:
         else:
             for piece in pieces(len(rows)):
                 rows[piece] = draw.rows.take(rows[piece])
-        return EpochPlan(rows, batches.bounds, longest, turn)
+        return EpochPlan(rows, batches.bounds, longest, turn, draw.distinct_rows)

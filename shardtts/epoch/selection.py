@@ -19,6 +19,7 @@ class Draw(NamedTuple):
     lengths: Array  # With those of their prompts.
     shard_starts: Array
     copies: Array | None
+    distinct_rows: Array  # The first round.
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Selection:
         """
         lengths = self._with_prompts(turn)
         if self.copy_ends is None and seen is None:
-            return Draw(self.rows, lengths, self.shard_starts, None)
+            return Draw(self.rows, lengths, self.shard_starts, None, self.rows)
         copies = self._copies(seed, epoch)
         if seen is not None:
             copies -= np.minimum(seen[self.rows], copies)
@@ -49,7 +50,8 @@ class Selection:
             starts.append(before + firsts[firsts < len(chosen)])
             before += len(chosen)
         drawn = np.concatenate(rounds)
-        return Draw(self.rows[drawn], lengths[drawn], np.concatenate(starts), copies[drawn])
+        rows = self.rows[drawn]
+        return Draw(rows, lengths[drawn], np.concatenate(starts), copies[drawn], rows[: len(rounds[0])])
 
     def total_length(self, rows: Array, turn: int) -> int:
         """Of a batch's rows and their prompts."""

@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 import torch.distributed
 
+from shardtts.epoch.pairing import NO_PROMPT
 from shardtts.epoch.schedule import Position
 from shardtts.epoch.state import State, Stretch, as_json_values, differing_settings, parse_state
 from shardtts.errors import Error, UsageError, require
@@ -23,7 +24,7 @@ from shardtts.loading.balancing import Balance
 from shardtts.loading.collate import Collate
 from shardtts.loading.device import parse_device, to_device
 from shardtts.loading.fitting import versions_with_the_same_rows
-from shardtts.loading.maker import BatchMaker, Made, Order, example_prompts
+from shardtts.loading.maker import BatchMaker, Made, Order, Read, example_prompts
 from shardtts.loading.opening import open_data, plan_settings_of
 from shardtts.loading.place import Place
 from shardtts.loading.plan_settings import BatchSettings
@@ -331,9 +332,9 @@ class Loader:
         def order(start: int, end: int) -> Order:
             rows = plan.rows[start:end].astype(np.int64)
             prompts = selection.pairing.prompts(rows, plan.turn) if selection.pairing else None
-            return Order(
-                rows, key, int(start), prompts, selection.total_length(rows, plan.turn) if counts_tokens else 0
-            )
+            reads = [rows] if prompts is None else [rows, prompts[prompts != NO_PROMPT]]
+            tokens = selection.total_length(rows, plan.turn) if counts_tokens else 0
+            return Order(rows, key, int(start), prompts, tokens, [Read(some, plan.rows_before(some)) for some in reads])
 
         orders = itertools.starmap(order, self._steps_left(world_size)[:, rank].copy())
         if self._num_workers:

@@ -2,25 +2,33 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shardtts.epoch.pairing import NO_PROMPT, Pairing
 from shardtts.epoch.plan import Key
+from shardtts.fields.base import AUDIO
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.collate import BoundCollate
 from shardtts.loading.prompts import PROMPT_ID, prompt_name
 from shardtts.loading.transforms import Transform, for_built_in_collate, transformed
 from shardtts.reading.decode import Item, decode_items, for_users
-from shardtts.reading.fetch import Fetched, fetch_members, stored_bytes
+from shardtts.reading.fetch import Fetched, Members, fetch_members, stored_bytes
 from shardtts.reading.mixing import Sources
-from shardtts.reading.packed import LABELS
+from shardtts.reading.packed import LABELS, Packed, Request
 from shardtts.storage import Store
 
 _EXAMPLE_PROMPTS = 16
+_UTTERANCES_A_TASK = 4
+
+
+class Read(NamedTuple):
+    rows: Array
+    rows_before: Array  # For each, the nearest row before it that the epoch has. A read may pass over those between.
 
 
 class Order(NamedTuple):
@@ -31,6 +39,7 @@ class Order(NamedTuple):
     start: int  # Its first row's position in the plan.
     prompts: Array | None  # For each row, its prompt's row or `NO_PROMPT`.
     tokens: int  # Under a token budget, the ids of its sequences.
+    reads: list[Read]  # Of its rows, and then of their prompts if there are any.
 
 
 class Made(NamedTuple):
@@ -43,7 +52,7 @@ class FetchedBatch(NamedTuple):
     """For each dataset that has any of the rows."""
 
     own: list[Fetched]
-    prompts: list[Fetched]
+    prompts: Sequence[Fetched] = ()
 
 
 @dataclass(frozen=True)
@@ -59,29 +68,44 @@ class BatchMaker:
     def runs_users_code(self) -> bool:
         return bool(self.transforms) or not isinstance(self.collate, BoundCollate)
 
+    @property
+    def decodes_heavily(self) -> bool:
+        """Whether audio is decompressed or a field is derived from it, which takes far longer than all else."""
+        return any(
+            packed.suffix_of(AUDIO) != "wav" or any(AUDIO in field.inputs() for field in request.derived.values())
+            for sources in (self.sources, self.prompt_sources)
+            for packed, request in zip(sources.packs, sources.requests, strict=True)
+            if AUDIO in request.members
+        )
+
+    @property
+    def stores(self) -> list[Store]:
+        return [packed.store for packed in self.sources.packs]
+
     def __getitem__(self, order: Order) -> Made:
         """Both stages. It has this name for torch's worker processes."""
-        return self.finish(order, self.fetch(order, [packed.store for packed in self.sources.packs]))
+        return self.finish(order, self.fetch(order, self.stores))
 
     def stored_bytes(self, order: Order) -> int:
         return sum(
             stored_bytes(sources.packs[number], own, sources.requests[number].members)
-            for sources, rows in self._reads(order)
-            for number, _, own in sources.by_dataset(rows)
+            for sources, read in self._reads(order)
+            for number, _, own in sources.by_dataset(read.rows)
         )
 
     def fetch(self, order: Order, stores: Sequence[Store]) -> FetchedBatch:
-        return FetchedBatch(*(_fetch(sources, rows, stores) for sources, rows in self._reads(order)))
+        return FetchedBatch(*(_fetch(sources, read, stores) for sources, read in self._reads(order)))
 
-    def finish(self, order: Order, fetched: FetchedBatch) -> Made:
+    def finish(self, order: Order, fetched: FetchedBatch, decoders: Executor | None = None) -> Made:
+        """With `decoders`, those threads share the utterances."""
         counts: Counter[str] = Counter(tokens=order.tokens)
         skipped: list[str] = []
         for found in (*fetched.own, *fetched.prompts):
             counts.update(found.counts)
             skipped += map(str, found.damage.values())
-        by_position = self._decode(self.sources, order.rows, fetched.own)
+        by_position = self._decode(self.sources, order.rows, fetched.own, decoders)
         if order.prompts is not None:
-            by_position = self._with_prompts(by_position, order.prompts, fetched.prompts)
+            by_position = self._with_prompts(by_position, order.prompts, fetched.prompts, decoders)
             counts["without_prompt"] = sum(item[PROMPT_ID] is None for item in by_position.values())
         items = [
             item | {"seed": (*order.key, order.start + position)} for position, item in sorted(by_position.items())
@@ -92,31 +116,30 @@ class BatchMaker:
         counts["padded_samples"] = sum(lengths) if is_packed else len(items) * max(lengths, default=0)
         return Made(self._collated(items), dict(counts), skipped)
 
-    def _reads(self, order: Order) -> Iterator[tuple[Sources, Array]]:
-        yield self.sources, order.rows
-        yield (
-            self.prompt_sources,
-            order.rows[:0] if order.prompts is None else order.prompts[order.prompts != NO_PROMPT],
-        )
+    def _reads(self, order: Order) -> Iterator[tuple[Sources, Read]]:
+        return zip((self.sources, self.prompt_sources), order.reads, strict=False)
 
-    def _decode(self, sources: Sources, rows: Array, fetched: list[Fetched]) -> dict[int, Item]:
+    def _decode(
+        self, sources: Sources, rows: Array, fetched: Sequence[Fetched], decoders: Executor | None = None
+    ) -> dict[int, Item]:
         """By position among `rows`. The damaged are missing, if they are to be skipped."""
         by_position: dict[int, Item] = {}
         for (number, positions, own), found in zip(sources.by_dataset(rows), fetched, strict=True):
             members = found.members if self.skip_damaged else found.whole()
             whole = [place for place in range(len(own)) if place not in found.damage]
             packed, request = sources.packs[number], sources.requests[number]
-            items = decode_items(packed, own[whole], request, [members[place] for place in whole])
+            decode = partial(_decode_on, decoders) if decoders else decode_items
+            items = decode(packed, own[whole], request, [members[place] for place in whole])
             for position, item in zip(positions[whole].tolist(), items, strict=True):
                 by_position[position] = item if len(sources.packs) == 1 else self._in_common_terms(item, number)
         return by_position
 
     def _with_prompts(
-        self, by_position: dict[int, Item], prompt_rows: Array, fetched: list[Fetched]
+        self, by_position: dict[int, Item], prompt_rows: Array, fetched: Sequence[Fetched], decoders: Executor | None
     ) -> dict[int, Item]:
         """An utterance whose prompt is damaged is skipped too."""
         positions = np.flatnonzero(prompt_rows != NO_PROMPT)
-        decoded = self._decode(self.prompt_sources, prompt_rows[positions], fetched)
+        decoded = self._decode(self.prompt_sources, prompt_rows[positions], fetched, decoders)
         prompts = {int(positions[place]): self._as_prompt(item) for place, item in decoded.items()}
         for position in np.flatnonzero(prompt_rows == NO_PROMPT).tolist():
             prompts[position] = self._empty_prompt
@@ -134,10 +157,9 @@ class BatchMaker:
 
     def _example(self) -> Item:
         """The first of the example prompts that is not damaged."""
-        stores = [packed.store for packed in self.sources.packs]
         for row in self.example_prompts:
             rows = np.array([row])
-            [found] = _fetch(self.prompt_sources, rows, stores)
+            [found] = _fetch(self.prompt_sources, Read(rows, rows - 1), self.stores)
             if not found.damage:
                 return self._decode(self.prompt_sources, rows, [found])[0]
         raise found.damage[0]
@@ -167,8 +189,18 @@ def example_prompts(pairing: Pairing) -> tuple[int, ...]:
     return tuple(pairing.ring_rows[:: len(pairing.ring_rows) // _EXAMPLE_PROMPTS + 1].tolist())
 
 
-def _fetch(sources: Sources, rows: Array, stores: Sequence[Store]) -> list[Fetched]:
-    return [
-        fetch_members(sources.packs[number], own, sources.requests[number].members, stores[number])
-        for number, _, own in sources.by_dataset(rows)
-    ]
+def _fetch(sources: Sources, read: Read, stores: Sequence[Store]) -> list[Fetched]:
+    fetched = []
+    for number, positions, own in sources.by_dataset(read.rows):
+        own_before = read.rows_before[positions] - sources.row_starts[number]
+        members = sources.requests[number].members
+        fetched.append(fetch_members(sources.packs[number], own, members, stores[number], own_before))
+    return fetched
+
+
+def _decode_on(threads: Executor, packed: Packed, rows: Array, request: Request, fetched: list[Members]) -> list[Item]:
+    def decode(start: int) -> list[Item]:
+        some = slice(start, start + _UTTERANCES_A_TASK)
+        return decode_items(packed, rows[some], request, fetched[some])
+
+    return [item for items in threads.map(decode, range(0, len(rows), _UTTERANCES_A_TASK)) for item in items]

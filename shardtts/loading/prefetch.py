@@ -3,11 +3,12 @@
 import multiprocessing
 import sys
 import threading
+import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
@@ -20,6 +21,8 @@ from shardtts.storage.remote import survives_fork
 _THREAD_NAME = "shardtts"
 _LOCAL_FETCHES, _REMOTE_FETCHES = 2, 12  # Batches at a time. Over a network, most of a fetch is waiting.
 _FINISHED_AHEAD = 3
+_MOST_DECODERS = 16  # More would wait for the interpreter's lock.
+_SMALL_UTTERANCE_BYTES, _QUICK_FETCH_SECONDS = 1 << 15, 200e-6
 _STOP_SECONDS = 2
 
 
@@ -27,9 +30,9 @@ def on_threads(
     maker: BatchMaker, orders: Iterable[Order], read_ahead_bytes: int, pin: bool
 ) -> Generator[Made, None, None]:
     pinned = pinner() if pin else _unchanged
-    if any(packed.store.is_remote for packed in maker.sources.packs):
+    if any(store.is_remote for store in maker.stores):
         return _in_two_stages(maker, orders, pinned, _REMOTE_FETCHES, read_ahead_bytes)
-    if maker.runs_users_code:
+    if maker.runs_users_code or maker.decodes_heavily:
         return _in_two_stages(maker, orders, pinned, _LOCAL_FETCHES, read_ahead_bytes)
     return _in_one_stage(maker, orders, pinned)
 
@@ -38,9 +41,15 @@ def _in_one_stage(
     maker: BatchMaker, orders: Iterable[Order], pinned: Callable[[Any], Any]
 ) -> Generator[Made, None, None]:
     """While the loader keeps up, only one of its threads at a time competes for the interpreter's lock."""
+    turn, take_turns = threading.Lock(), False
 
     def make(order: Order) -> Made:
-        made = maker[order]
+        nonlocal take_turns
+        with turn if take_turns else nullcontext():
+            started = time.perf_counter()
+            fetched = maker.fetch(order, maker.stores)
+            take_turns = _is_mostly_python(fetched, time.perf_counter() - started)
+            made = maker.finish(order, fetched)
         return made._replace(batch=pinned(made.batch))
 
     threads = ThreadPoolExecutor(_FINISHED_AHEAD, _THREAD_NAME)
@@ -55,20 +64,29 @@ def _in_one_stage(
             yield making.popleft().result()
 
 
+def _is_mostly_python(fetched: FetchedBatch, seconds: float) -> bool:
+    """Small utterances from a quick disk. Threads that make those at once only pass the lock back and forth."""
+    found = [*fetched.own, *fetched.prompts]
+    utterances = sum(len(each.members) for each in found)
+    size = sum(each.counts["bytes_read"] + each.counts["bytes_from_cache"] for each in found)
+    return size < utterances * _SMALL_UTTERANCE_BYTES and seconds < utterances * _QUICK_FETCH_SECONDS
+
+
 def _in_two_stages(
     maker: BatchMaker, orders: Iterable[Order], pinned: Callable[[Any], Any], fetches: int, read_ahead_bytes: int
 ) -> Generator[Made, None, None]:
     def finish(order: Order, fetched: Future[FetchedBatch]) -> Made:
-        made = maker.finish(order, fetched.result())
+        made = maker.finish(order, fetched.result(), decoders)
         return made._replace(batch=pinned(made.batch))
 
     with ExitStack() as stack:
         fetchers = ThreadPoolExecutor(fetches + _FINISHED_AHEAD, _THREAD_NAME)
         # A user's code gets one thread, so that it need not be thread-safe and is called in order.
         finishers = ThreadPoolExecutor(1 if maker.runs_users_code else 2, _THREAD_NAME)
+        decoders = ThreadPoolExecutor(_count_decoders(), _THREAD_NAME) if maker.decodes_heavily else None
         fetches_started: weakref.WeakSet[Future[FetchedBatch]] = weakref.WeakSet()
-        stack.callback(_stop, [finishers, fetchers], fetches_started)
-        stores = [stack.enter_context(packed.store.session()) for packed in maker.sources.packs]
+        stack.callback(_stop, [pool for pool in (finishers, decoders, fetchers) if pool], fetches_started)
+        stores = [stack.enter_context(store.session()) for store in maker.stores]
 
         fetching: deque[tuple[Order, Future[FetchedBatch], int]] = deque()
         finishing: deque[Future[Made]] = deque()
@@ -86,6 +104,12 @@ def _in_two_stages(
             while fetching and len(finishing) < _FINISHED_AHEAD:
                 finishing.append(finishers.submit(finish, *fetching.popleft()[:2]))
             yield finishing.popleft().result()
+
+
+def _count_decoders() -> int:
+    import loky  # It knows the process's affinity and its container's quota.
+
+    return min(int(loky.cpu_count()), _MOST_DECODERS)
 
 
 def _stop(

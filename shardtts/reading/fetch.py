@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from shardtts.errors import DamageError
 from shardtts.format.hashing import checksum
 from shardtts.format.members import META, Array, decode_meta, encode_meta
@@ -14,6 +16,7 @@ from shardtts.storage import Range, Store
 Members = dict[str, memoryview]
 
 _HEADER_GAP_BYTES = 4096  # Tar headers, padding and the smallest members: never worth a second read.
+_LEFT_OUT_GAP_BYTES = 1 << 16  # These take less time to receive than a request takes to make.
 _ROWS_PER_READ = 32
 _REREADS = 2  # Damage may have happened on the way.
 
@@ -24,6 +27,7 @@ class _Wanted(NamedTuple):
     size: int
     checksum: int
     row: int
+    row_before: int
     position: int
     member: str
 
@@ -40,11 +44,18 @@ class Fetched:
         return self.members
 
 
-def fetch_members(packed: Packed, rows: Array, members: Sequence[str], store: Store | None = None) -> Fetched:
-    """As edited. `store` is a session of the dataset's own."""
+def fetch_members(
+    packed: Packed, rows: Array, members: Sequence[str], store: Store | None = None, rows_before: Array | None = None
+) -> Fetched:
+    """As edited. `store` is a session of the dataset's own.
+
+    A reader that leaves rows out gives `rows_before`: for each of `rows`, the nearest one before it that it reads.
+    """
     fetched = Fetched([{} for _ in rows])
     missing = []
-    for wanted in sorted(_locate(packed, rows, members)):
+    if rows_before is None:
+        rows_before = rows.astype(np.int64) - 1
+    for wanted in sorted(_locate(packed, rows, rows_before, members)):
         if packed.cache and (data := packed.cache.get(wanted.checksum, wanted.size)) is not None:
             fetched.members[wanted.position][wanted.member] = data
             fetched.counts["bytes_from_cache"] += wanted.size
@@ -89,10 +100,10 @@ def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched)
     ]
     retries: list[None] = []  # Threads can append safely.
     blocks = store.read_views(ranges, lambda: retries.append(None))
-    fetched.counts.update(requests=len(ranges), bytes_read=sum(map(len, blocks)), retries=len(retries))
     failed = {}
     for group, block in zip(groups, blocks, strict=True):
         view, start = block.toreadonly(), group[0].offset
+        fetched.counts["bytes_read"] += len(view)
         for wanted in group:
             data = view[wanted.offset - start : wanted.offset - start + wanted.size]
             if len(data) != wanted.size:
@@ -101,18 +112,19 @@ def _read(store: Store, ordered: list[_Wanted], num_rows: int, fetched: Fetched)
                 failed[wanted] = "fails its checksum"
             else:
                 fetched.members[wanted.position][wanted.member] = data
+    fetched.counts.update(requests=len(ranges), retries=len(retries))
     return failed
 
 
-def _locate(packed: Packed, rows: Array, members: Sequence[str]) -> list[_Wanted]:
-    places = list(enumerate(rows.tolist()))
+def _locate(packed: Packed, rows: Array, rows_before: Array, members: Sequence[str]) -> list[_Wanted]:
+    places = list(zip(rows.tolist(), rows_before.tolist(), range(len(rows)), strict=True))
     located = []
     for member in members:
         tars = packed.tars_of(member, rows)
         columns = [column.tolist() for column in packed.member_columns(member, rows)]
-        for (position, row), tar, offset, size, expected in zip(places, tars, *columns, strict=True):
+        for place, tar, offset, size, expected in zip(places, tars, *columns, strict=True):
             if offset:
-                located.append(_Wanted(tar, offset, size, expected, row, position, member))
+                located.append(_Wanted(tar, offset, size, expected, *place, member))
     return located
 
 
@@ -128,12 +140,17 @@ def _apply_edits_to_metadata(packed: Packed, rows: Array, fetched: list[Members]
 
 
 def _group(ordered: list[_Wanted], gap_between_neighbours: int) -> list[list[_Wanted]]:
-    """Members to read together. A range never passes over an utterance, as another batch will fetch that."""
+    """Members to read together. A range never passes over an utterance that another batch will fetch."""
     groups: list[list[_Wanted]] = []
     for wanted in ordered:
-        if groups and (last := groups[-1][-1]).tar == wanted.tar:
+        last = groups[-1][-1] if groups else None
+        if last and last.tar == wanted.tar:
             gap = wanted.offset - last.offset - last.size
-            if gap <= _HEADER_GAP_BYTES or (wanted.row - last.row in (0, 1) and gap <= gap_between_neighbours):
+            if wanted.row - last.row in (0, 1):
+                allowed = max(gap_between_neighbours, _HEADER_GAP_BYTES)
+            else:
+                allowed = _LEFT_OUT_GAP_BYTES if wanted.row_before <= last.row < wanted.row else _HEADER_GAP_BYTES
+            if gap <= allowed:
                 groups[-1].append(wanted)
                 continue
         groups.append([wanted])

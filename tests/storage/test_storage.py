@@ -154,6 +154,31 @@ def test_an_epoch_moves_little_more_than_the_dataset_in_few_requests(tmp_path, o
     assert loader.stats.bytes_read == sum(request.size for request in server.tar_requests())
 
 
+@pytest.mark.parametrize("kept_by", ["filter", "weights"])
+def test_small_utterances_that_an_epoch_leaves_out_are_read_over(tmp_path, own_node, kept_by):
+    random = np.random.default_rng(0)
+    out = pack_lengths(tmp_path, random.uniform(1, 2, 400), speaker=random.choice(["ana", "ben"], 400).tolist())
+    half = {
+        "filter": {"filters": shardtts.Filter(speakers=["ana"])},
+        "weights": {"weights": shardtts.Balance("speaker", multipliers={"ben": 1e-6})},
+    }[kept_by]
+    with FaultyServer(out) as server:
+        whole, halved = (
+            shardtts.Loader(f"{server.endpoint}/bucket", fields=["audio"], **given) for given in ({}, half)
+        )
+        assert len(all_ids(whole)) == 400
+        assert len(set(all_ids(halved))) == pytest.approx(200, abs=20)
+    assert halved.stats.requests / halved.stats.utterances <= 2 * whole.stats.requests / 400
+    assert halved.stats.bytes_read / halved.stats.utterances <= 2.2 * whole.stats.bytes_read / 400
+
+
+def test_large_utterances_that_are_left_out_are_not_read(tmp_path, own_node):
+    out = pack_lengths(tmp_path, np.linspace(40, 41, 12))
+    loader = shardtts.Loader(out, fields=["audio"], run_seconds=500, filters=shardtts.Filter(ids=["u2", "u4", "u6"]))
+    [batch] = loader
+    assert loader.stats.bytes_read == 2 * int(batch["audio_lengths"].sum()) + 3 * 44
+
+
 def test_length_and_resume_fetch_nothing_that_is_not_needed(served):
     server, url = served
     loader = shardtts.Loader(url, max_seconds=5)
