@@ -1,15 +1,17 @@
-"""Loading, beside peers, bare reads and batches in memory: python -m benchmarks.load [--hours 12] [--repeats 5]"""
+"""Loading, beside peers, bare reads and batches in memory: python -m benchmarks.load [--hours 12] [--repeats 5]
+
+`--targets` takes only the rows that have a peer or a filter, on 4 h, in a few minutes.
+"""
 
 import asyncio
 import itertools
-import multiprocessing
 import os
 import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -19,13 +21,18 @@ import torch
 
 import shardtts
 from benchmarks.corpus import grow_corpus
+from benchmarks.filters import filtered_epochs
 from benchmarks.measure import in_turn, own_megabytes, run_function, run_module, spread, watching_own_memory
 from benchmarks.peers import plain, shar
+from benchmarks.sequences import UTTERANCES, beside_a_plain_packer, pack_codes
+from benchmarks.serving import served
 from shardtts.building.executors.pool import available_cores
 from shardtts.maintenance.copy import copy_dataset
-from tests.servers import FaultyServer, s3_environment, seaweedfs_server
+from shardtts.storage import Range, open_store
+from tests.servers import s3_environment, seaweedfs_server
 
 MAX_SECONDS = 200
+_BARE_AT_A_TIME = (8, 32)
 _BATCHES_A_SECOND, _STEPS_A_TURN = 10, 2
 
 
@@ -59,54 +66,46 @@ def from_s3(out: Path, repeats: int) -> None:
         os.environ.update(s3_environment(endpoint))
         copy_dataset(out, url := "s3://bucket/dataset", progress=False)
         os.sync()
-        loader, files = shardtts.Loader(url), fsspec.filesystem("s3", config_kwargs={"max_pool_connections": 64})
+        loader = shardtts.Loader(url)
         (ours := epoch_of(loader, len(shardtts.Dataset(out))))()
         stats = loader.stats
         size = stats.bytes_read // stats.requests
-        ranges = [
-            (f"{url}/{path.name}", start, start + size)
-            for path in out.glob("*.tar")
-            for start in range(0, path.stat().st_size, size)
-        ]
-
-        def bare(at_a_time: int) -> Callable[[], None]:
-            async def read(left: Iterable[tuple[str, int, int]]) -> None:
-                for path, start, end in left:
-                    await files._cat_file(path, start=start, end=end)
-
-            async def read_all() -> None:
-                left = iter(ranges)
-                await asyncio.gather(*(read(left) for _ in range(at_a_time)))
-
-            return lambda: fsspec.asyn.sync(files.loop, read_all)
-
-        seconds = in_turn({"shardtts": ours, "bare, 8 at a time": bare(8), "bare, 32 at a time": bare(32)}, repeats)
+        tars = {path.name: path.stat().st_size for path in out.glob("*.tar")}
+        ranges = [Range(name, start, size) for name, end in tars.items() for start in range(0, end, size)]
+        clients = {"s3fs": _read_with_s3fs, "its own client": _read_with_own_client}
+        bare = {
+            f"bare, {client}, {at_a_time} at a time": partial(read, url, ranges, at_a_time)
+            for client, read in clients.items()
+            for at_a_time in _BARE_AT_A_TIME
+        }
+        seconds = in_turn({"shardtts": ours, **bare}, repeats)
     print(
         f"One epoch from S3 on loopback: {stats.requests / stats.batches:.1f} requests a batch, of {size / 1e3:.0f} kB"
     )
     for name, times in seconds.items():
-        print(f"  {name:<20} {spread(times)}")
-    own, *others = map(statistics.median, seconds.values())
-    print(f"  shardtts has {min(others) / own:.0%} of the faster bare rate")
+        print(f"  {name:<36} {spread(times)}")
+    for client in clients:
+        fastest = min(statistics.median(times) for name, times in seconds.items() if client in name)
+        print(f"  shardtts has {fastest / statistics.median(seconds['shardtts']):.0%} of the bare rate of {client}")
 
 
-def _serve(folder: Path, latency_seconds: float, connection) -> None:
-    with FaultyServer(folder, latency_seconds) as server:
-        connection.send(f"{server.endpoint}/bucket")
-        connection.recv()
+def _read_with_s3fs(url: str, ranges: list[Range], at_a_time: int) -> None:
+    files, left = fsspec.filesystem("s3", config_kwargs={"max_pool_connections": 64}), iter(ranges)
+
+    async def read() -> None:
+        for name, start, size in left:
+            await files._cat_file(f"{url}/{name}", start=start, end=start + size)
+
+    async def read_all() -> None:
+        await asyncio.gather(*(read() for _ in range(at_a_time)))
+
+    fsspec.asyn.sync(files.loop, read_all)
 
 
-@contextmanager
-def served(folder: Path, latency_seconds: float) -> Iterator[str]:
-    """The URL of a server in a process of its own."""
-    ours, theirs = multiprocessing.Pipe()
-    server = multiprocessing.get_context("spawn").Process(target=_serve, args=(folder, latency_seconds, theirs))
-    server.start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send("stop")
-        server.join()
+def _read_with_own_client(url: str, ranges: list[Range], at_a_time: int) -> None:
+    store = open_store(url)
+    with ThreadPoolExecutor(at_a_time) as threads:
+        assert all(threads.map(lambda part: len(store.read_views([part])[0]), ranges))
 
 
 def with_latency(out: Path, repeats: int) -> None:
@@ -165,13 +164,18 @@ def beside_a_trainer(dataset: str) -> None:
     print(f"  a trainer of small calls at {rate:.1f} batches a second is {fed / alone - 1:.1%} slower when fed")
 
 
-def main(hours: float = 12, repeats: int = 5) -> None:
+def main(hours: float | None = None, repeats: int = 5, targets: bool = False) -> None:
+    hours = hours or (4 if targets else 12)
     with tempfile.TemporaryDirectory() as folder:
         corpus, out = Path(folder, "corpus"), Path(folder, "out")
         print(f"Audio, mel and tokens of {grow_corpus(corpus, hours)}; median of {repeats} (fastest to slowest)")
         shardtts.pack_corpus(corpus, out, "coqui_vits", val=0)
         beside_peers(corpus, out, repeats)
         from_s3(out, repeats)
+        filtered_epochs(corpus, out)
+        if targets:
+            beside_a_plain_packer(pack_codes(Path(folder, "codes"), UTTERANCES, voices=1), repeats)
+            return
         with_latency(out, repeats)
         print("In a new process, after its imports")
         for job in (

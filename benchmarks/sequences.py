@@ -1,6 +1,9 @@
-"""The fill of token budgets, and what prompts cost to read: python -m benchmarks.sequences [--utterances 13100]"""
+"""Token budgets: their fill, speed, and what prompts cost: python -m benchmarks.sequences [--utterances 13100]"""
 
+import statistics
 import tempfile
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import fire
@@ -8,9 +11,12 @@ import numpy as np
 
 import shardtts
 from benchmarks.corpus import CHARACTERS_PER_SECOND, ljspeech_durations
-from benchmarks.load import served
+from benchmarks.measure import in_turn, spread
+from benchmarks.peers import packer
+from benchmarks.serving import served
 from shardtts.terminal import counted
 
+UTTERANCES = 13_100
 MAX_TOKENS = 8192
 FRAME_RATE, CODEBOOKS, CLASSES = 12.5, 8, 2048  # Mimi's, as Sesame and Moshi use it.
 CODES = {
@@ -67,7 +73,25 @@ def reads(url: str, **options: object) -> np.ndarray:
     return np.array([loader.stats.bytes_read, loader.stats.requests])
 
 
-def main(utterances: int = 13_100) -> None:
+def beside_a_plain_packer(dataset: Path, repeats: int) -> None:
+    def read(rows: Iterable[dict]) -> None:
+        assert sum(row["input_ids"].numel() for row in rows) == tokens
+
+    contenders = {"shardtts": shardtts.Loader(dataset, collate=PLAIN, max_tokens=MAX_TOKENS, packing=True)}
+    tokens = sum(row["input_ids"].numel() for row in contenders["shardtts"])
+    with tempfile.TemporaryDirectory() as folder:
+        packer.write_shards(shardtts.Dataset(dataset), shards := Path(folder, "shards"))
+        for workers in (0, 2):
+            contenders[f"webdataset, {workers} workers"] = packer.loader(
+                shards, MAX_TOKENS, CODEBOOKS, CLASSES, workers
+            )
+        seconds = in_turn({name: partial(read, rows) for name, rows in contenders.items()}, repeats)
+    print(f"One epoch of packed rows from a folder, {tokens:,} tokens")
+    for name, times in seconds.items():
+        print(f"  {name:<22} {spread(times)}  {tokens / statistics.median(times) / 1e6:5.1f} million tokens a second")
+
+
+def main(utterances: int = UTTERANCES, repeats: int = 5) -> None:
     prompted = {"collate": PROMPTED, "prompts": shardtts.Prompts()}
     with tempfile.TemporaryDirectory() as folder:
         datasets = {voices: pack_codes(Path(folder, str(voices)), utterances, voices) for voices in (1, 100)}
@@ -76,6 +100,7 @@ def main(utterances: int = 13_100) -> None:
         print(f"  packed                {fill(datasets[1], collate=PLAIN, packing=True):6.1%}")
         print(f"  packed, with prompts  {fill(datasets[1], packing=True, **prompted):6.1%}")
         print(f"  a plain packer        {plain_packers_fill(datasets[1]):6.1%}")
+        beside_a_plain_packer(datasets[1], repeats)
         print("An epoch of packed rows from HTTP")
         for voices, dataset in datasets.items():
             with served(dataset, 0) as url:

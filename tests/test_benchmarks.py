@@ -6,6 +6,7 @@ import pytest
 import shardtts
 from benchmarks import batches, scale, sequences
 from benchmarks.corpus import ljspeech_durations
+from benchmarks.peers import packer
 
 
 @pytest.mark.parametrize("epochs_of", [batches.our_epochs, batches.lhotse_epochs])
@@ -35,3 +36,11 @@ def test_the_gpu_benchmark_runs_every_model_on_the_cpu(capsys):
     main(device="cpu:0", workers=0)
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert [row[0] for row in rows if row[0] in CASES and float(row[2]) > 0] == list(CASES)
+
+
+def test_the_peer_makes_the_same_packed_rows(tmp_path):
+    dataset = sequences.pack_codes(tmp_path / "out", 1, voices=1)
+    packer.write_shards(shardtts.Dataset(dataset), tmp_path / "shards")
+    [ours] = shardtts.Loader(dataset, collate=sequences.PLAIN, max_tokens=sequences.MAX_TOKENS, packing=True)
+    [theirs] = packer.loader(tmp_path / "shards", sequences.MAX_TOKENS, sequences.CODEBOOKS, sequences.CLASSES, 0)
+    assert {name: row.tolist() for name, row in theirs.items()} == {name: ours[name].tolist() for name in theirs}
