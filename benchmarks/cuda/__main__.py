@@ -11,6 +11,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,13 +60,14 @@ class Size(NamedTuple):
     is_tiny: bool
     corpus_hours: float
     our_seconds: float  # shardtts gets as much audio as the bare model takes this long for.
+    most_seconds: float  # It is stopped after this long.
     peer_seconds: float
     batch_seconds: float
     long_batch_seconds: float  # For Whisper, and for `segment`.
 
 
-FULL = Size(False, 12, 5, 1, DEFAULT_BATCH_SECONDS, 480)
-TINY = Size(True, 0.02, 0, 0, 20, 30)
+FULL = Size(False, 12, 4, 10, 1, DEFAULT_BATCH_SECONDS, 480)
+TINY = Size(True, 0.1, 0, 1, 0, 20, 30)
 
 
 class Bench:
@@ -73,17 +75,24 @@ class Bench:
         self.folder, self.device, self.size, self.workers = folder, device, size, workers
         self.description = grow_corpus(folder / "corpus", size.corpus_hours)
         self.paths = sorted(folder.glob("corpus/wavs/*"))
+        rows = (folder / "corpus/metadata.csv").read_text(encoding="utf-8").splitlines()
+        self.utterances = [
+            shardtts.Utterance(id=path.stem, audio=path, text=row.split("|")[1])
+            for path, row in zip(self.paths, rows, strict=True)
+        ]
         self.seconds = np.array([soundfile.info(path).duration for path in self.paths])
         self.speech = np.concatenate(
             [soundfile.read(path, dtype="float32")[0] for path in self.paths[:_RECORDING_CLIPS]]
         )
         soundfile.write(folder / "recording.wav", self.speech, SAMPLE_RATE)
 
+    def make_weights(self, case: Case) -> None:
+        if case.weights and not (self.folder / case.weights).exists():
+            save_weights(case.weights, self.folder / case.weights, self.size.is_tiny)
+
     def measure(self, case: Case, scratch: Path) -> str:
         """A row of the table."""
         weights = self.folder / str(case.weights)
-        if case.weights and not weights.exists():
-            save_weights(case.weights, weights, self.size.is_tiny)
         is_packed = isinstance(case.field, str)
         cap = self.size.batch_seconds if is_packed and not case.hears_windows else self.size.long_batch_seconds
 
@@ -102,10 +111,11 @@ class Bench:
         wanted_seconds = max(bare * self.size.our_seconds, _SHARDS * seconds_a_batch)
         count = min(len(self.paths), int(self.seconds.cumsum().searchsorted(wanted_seconds)) + 1)
         started = time.perf_counter()
-        with noting_batches(scratch / "batches") as batches:
+        with noting_batches(scratch / "batches", self.size.most_seconds) as batches:
             (self._pack if is_packed else self._listen)(case, weights, count, cap, scratch)
-        with_start_up = self.seconds[:count].sum() / (time.perf_counter() - started)
-        return _row(batches, rate, with_start_up, bare, loop)
+        heard_seconds = sum(batch.samples for batch in batches) / rate
+        row = _row(batches, rate, heard_seconds / (time.perf_counter() - started), bare, loop)
+        return row + ("  stopped early" if heard_seconds < 0.95 * self.seconds[:count].sum() else "")
 
     def _bare_speed(self, peer: Peer, cap: float, hears_windows: bool) -> float:
         """On full batches that are on the device, have no padding, and have been run before. Settings are as ours."""
@@ -145,13 +155,8 @@ class Bench:
         return time.perf_counter()
 
     def _pack(self, case: Case, weights: Path, count: int, cap: float, scratch: Path) -> None:
-        rows = (self.folder / "corpus/metadata.csv").read_text(encoding="utf-8").splitlines()
-        corpus = [
-            shardtts.Utterance(id=path.stem, audio=path, text=row.split("|")[1])
-            for path, row in zip(self.paths[:count], rows, strict=False)
-        ]
         shardtts.pack_corpus(
-            corpus,
+            self.utterances[:count],
             scratch / "dataset",
             fields=[case.field],
             overrides=case.recipe_keys(weights, cap),
@@ -208,16 +213,21 @@ def main(
     started = time.perf_counter()
     [device] = choose_devices(device, lambda notice: sys.exit(f"{notice}; {CPU_AS_GPU} rehearses this without a GPU"))
     size, workers = TINY if device == CPU_AS_GPU else FULL, count_workers(workers, [device])
-    failed = ["the tests"] if tests and not _run_tests(device) else []
+    names = [models] if isinstance(models, str) else models
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
 
     with tempfile.TemporaryDirectory() as name:
-        bench, scratch = Bench(Path(name), device, size, workers), Path(name, "scratch")
+        with ThreadPoolExecutor() as threads:  # The corpus and the weights take a minute, and need no GPU.
+            tests_pass = threads.submit(lambda: not tests or _run_tests(device))
+            bench, scratch = Bench(Path(name), device, size, workers), Path(name, "scratch")
+            for model in names:
+                bench.make_weights(CASES[model])
+        failed = [] if tests_pass.result() else ["the tests"]
         machine = "tiny models on the CPU" if size.is_tiny else torch.cuda.get_device_name(device)
         print(f"{bench.description}; {machine}; {workers} workers; torch {torch.__version__}")
         print(_HEADER)
-        for model in [models] if isinstance(models, str) else models:
+        for model in names:
             scratch.mkdir()
             try:
                 print(f"{model:<18}{bench.measure(CASES[model], scratch)}", flush=True)
@@ -226,7 +236,7 @@ def main(
                 failed.append(model)
             shutil.rmtree(scratch)
         if workers:
-            feed.compare(Path(name, "corpus"), device, [min(2, workers), workers])
+            feed.compare(bench.utterances, device, [min(2, workers), workers])
 
     seconds = time.perf_counter() - started
     print(f"took {seconds:.0f} s of at most {_MOST_SECONDS}: {_verdict(seconds < _MOST_SECONDS)}")
