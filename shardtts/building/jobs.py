@@ -79,10 +79,11 @@ class Slot(NamedTuple):
     split: str
     number: int
     size: int  # In utterances.
-    hashes: tuple[int, int] | None = None  # For a new shard: the lowest and the highest that its ids can have.
+    hashes: tuple[int, int] | None = None  # For a new shard: the lowest and the highest that its rows can have.
     tar: str = ""  # For a shard that is packed already: its tar,
     position: int = 0  # and its place among the manifest's shards.
     ties_by_hash: bool = True  # How its rows of equal length are ordered.
+    bucket: int | None = None  # If `hashes` are those of blocks and not of ids: which of the split's equal ranges.
 
 
 class Stored(NamedTuple):

@@ -92,10 +92,10 @@ def transact(
     `erase` deletes files after the commit. No other command can then run meanwhile, and nothing can be undone.
     """
     notify = notify or Notices(options)
-    if not may_create:
+    if may_create:
+        require_room_for_dataset(store)
+    else:
         read_head(store)
-    elif find_head(store) is None:
-        _require_room_for_dataset(store)
     with (
         _leaving_no_empty_folder(store),
         open_alone(store) if erase else open_destination(store, notify) as destination,
@@ -144,7 +144,9 @@ def _leaving_no_empty_folder(store: Store) -> Iterator[None]:
                 new_folder.rmdir()
 
 
-def _require_room_for_dataset(store: Store) -> None:
+def require_room_for_dataset(store: Store) -> None:
+    if find_head(store) is not None:
+        return
     try:
         require_no_foreign_files(store)
     except Error:

@@ -10,6 +10,7 @@ from typing import Any
 
 from shardtts.corpus.codes import CodesSearch
 from shardtts.corpus.id_lists import read_ids
+from shardtts.corpus.layouts.archives import Archive, Catalogs
 from shardtts.corpus.layouts.detection import find_parts
 from shardtts.corpus.placing import HELD_OUT, PlacedFiles, place
 from shardtts.corpus.rows import Found, Reading
@@ -57,6 +58,7 @@ class Context:
     corpora: list[Corpus] = dataclasses.field(default_factory=list)  # None for utterances that a program gives.
     homes: list[Home] = dataclasses.field(default_factory=list)
     codes: CodesSearch = dataclasses.field(default_factory=CodesSearch)
+    catalogs: Catalogs | None = None
 
 
 def corpora_or_rows(source: CorpusSource) -> list[Corpus] | Iterator[Any]:
@@ -88,9 +90,11 @@ def read_rows(
 def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -> Iterator[Row]:
     corpora = context.corpora
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
-    readings = [Reading(corpus, notify, codes=context.codes) for corpus in corpora]
+    readings = [Reading(corpus, notify, codes=context.codes, catalogs=context.catalogs) for corpus in corpora]
     homes: dict[tuple[str | None, str], list[PlacedFiles]] = {}
     placed = place([(found, reading) for reading in readings for found in find(reading)], context.has_train)
+    if context.catalogs:
+        context.catalogs.prepare(list(_archives_read_whole(placed)))
     unused = UnusedAudio(placed)
     for part in placed:
         homes.setdefault((part.reading.corpus.name, part.home), []).append(part)
@@ -107,6 +111,12 @@ def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -
     unused.tell(notify)
     for exclusion in exclusions.values():
         notify(str(exclusion))
+
+
+def _archives_read_whole(parts: list[PlacedFiles]) -> Iterator[Archive]:
+    for part in parts:
+        if part.found.archive and part.reading.corpus.limit is None:
+            yield Archive(part.found.layout, part.found.archive, part.reading)
 
 
 def _new_home(given: str | None, folder: str, homes: dict[tuple[str | None, str], list[PlacedFiles]]) -> Home:

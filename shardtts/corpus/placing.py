@@ -56,12 +56,16 @@ def place(found: Sequence[tuple[Found, Reading]], has_train: bool) -> list[Place
     return placed
 
 
+def home_of(folder: str) -> str:
+    """The folder itself, or the one above it if it is a split's."""
+    above, name = os.path.split(folder)
+    return above if split_of_folder(name) else folder
+
+
 def _in_its_home(found: Found, reading: Reading) -> PlacedFiles:
     folder = _absolute(found.folder)
-    above, name = os.path.split(folder)
-    if not found.is_whole and split_of_folder(name):
-        return PlacedFiles(found, reading, above, f"{name}/")
-    return PlacedFiles(found, reading, folder, "")
+    home = folder if found.is_whole else home_of(folder)
+    return PlacedFiles(found, reading, home, "" if home == folder else f"{os.path.basename(folder)}/")
 
 
 def _claim_of(part: PlacedFiles, has_several_homes: bool) -> _Claim:

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shardtts.corpus.codes import CodesSearch, looks_like_codes
 from shardtts.corpus.listing import Listing
@@ -22,6 +22,9 @@ from shardtts.errors import Rejected, require
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
 from shardtts.storage.origins import Origin
+
+if TYPE_CHECKING:
+    from shardtts.corpus.layouts.archives import Catalogs
 
 _NO_LABELS: Mapping[str, Any] = {}  # Shared, since a million empty ones add up.
 _WHOLE_NUMBER = re.compile(r"\d+\.0")  # As pandas writes a column of numbers that has a gap.
@@ -37,6 +40,7 @@ class Reading:
     shard_split: str | None = None  # What a tar's name says, which counts only if shardtts wrote the tar.
     id_prefix: str = ""  # For ids that are made from file names, which each split's folder may repeat.
     codes: CodesSearch = field(default_factory=CodesSearch)
+    catalogs: "Catalogs | None" = None
 
     @functools.cached_property
     def roles(self) -> Roles:
@@ -157,6 +161,7 @@ class Found(NamedTuple):
     passed_over: Sequence[str | os.PathLike[str]] = ()
     is_whole: bool = False  # Then it is never one split of a larger corpus, whatever its folder is called.
     audio_folder: str | None = None  # A folder that was not searched, as these files should name all its audio.
+    archive: str | None = None  # Where it is, with any credentials, if it is a tar or a Parquet file.
 
 
 def as_label(value: Any) -> Any:

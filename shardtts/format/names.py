@@ -11,6 +11,8 @@ REJECTED = "rejected.jsonl"  # A copy, for people, of the file that the manifest
 REJECTED_UNPUBLISHED = "rejected-unpublished.jsonl"  # Of a run that failed, beside an earlier dataset's.
 LAYERS = "layers"
 VERSIONS = "versions"
+CATALOGS = "catalogs"
+CLAIM_SUFFIX = ".claim"  # After the name of a catalog that a part is making.
 TAGS = f"{VERSIONS}/tags.json"
 PURGE = f"{VERSIONS}/purge.json"  # The ids of a purge that has begun and not ended.
 LOCK = ".shardtts-lock"
@@ -35,6 +37,7 @@ _CONTENT_FILE = re.compile(
         [rf"{_SHARD}\.(?:tar|idx)", TABLE_PATTERN, CODEBOOK_PATTERN, TOKENIZER_PATTERN, REJECTS_PATTERN, LOG_PATTERN]
     )
 )
+_CATALOG_FILE = re.compile(rf"{CATALOGS}/[0-9a-f]{{16}}(?:(?:-[0-9a-f]{{16}}){{2}}\.catalog|\.lengths)(?:\.claim)?")
 _PLAIN_KEY = re.compile(f"[A-Za-z0-9_-]{{1,{MAX_KEY_CHARS}}}")
 _VERSION_FILE = re.compile(rf"{VERSIONS}/([0-9]{{6,}})\.json")
 
@@ -42,6 +45,11 @@ _VERSION_FILE = re.compile(rf"{VERSIONS}/([0-9]{{6,}})\.json")
 def is_content_file(name: str) -> bool:
     """Whether `name` has the form of a tar, index, table, codebook, tokenizer, list of rejects or log of edits."""
     return _CONTENT_FILE.fullmatch(name) is not None
+
+
+def is_catalog_file(name: str) -> bool:
+    """Whether `name` has the form of a catalog, of the lengths of a sample, or of a claim on either."""
+    return _CATALOG_FILE.fullmatch(name) is not None
 
 
 def in_layer(layer: str | None, name: str) -> str:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardtts.building.output.destination import content_files, require_no_build
+from shardtts.building.output.destination import catalog_files, content_files, require_no_build
 from shardtts.building.row_changes import sorted_ids
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
+from shardtts.format.catalog import is_of_use
 from shardtts.format.manifest import Manifest, TableFile, require_known_features
 from shardtts.format.members import Array
 from shardtts.format.patches import HIDDEN
@@ -51,6 +52,7 @@ def plan_cleaning(store: Store) -> Cleaning:
         # A codebook outlives its layer, so that units keep their ids when they are extracted again.
         if name not in in_use and not name.endswith(".npy"):
             files[name] = size
+    files |= _idle_catalogs(store, spared)
     numbers = [number for number in doomed if number < current.version.number]
     return Cleaning(files, list(_losses(store, spared, numbers, files)))
 
@@ -66,6 +68,13 @@ def clean_up(store: Store, announce: Callable[[Cleaning], None]) -> Cleaning:
             with suppress(MissingFileError):
                 store.delete(name)
     return cleaning
+
+
+def _idle_catalogs(store: Store, spared: list[Manifest]) -> dict[str, int]:
+    """Claims, and the catalogs of corpora that no kept version remembers. The others save `update` a pass."""
+    sources = (source for manifest in spared for source in manifest.provenance.sources)
+    homes = {home.folder for source in sources for home in source.homes}
+    return {name: size for name, size in sorted(catalog_files(store).items()) if not is_of_use(name, homes)}
 
 
 def _losses(store: Store, spared: list[Manifest], numbers: list[int], files: Iterable[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shardtts.storage import open_store
@@ -16,6 +16,8 @@ class TarMember:
     offset: int
     size: int
     checksum: int | None  # Only behind a URL, where no time stamp shows a change.
+    # A hint for fetching: the start and the end of a stretch of the tar that has others which are wanted as well.
+    span: tuple[int, int] | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{shown(self.tar)}:{self.name}"
@@ -47,12 +49,15 @@ class ParquetColumn:
     name: str  # With dots for a nested one.
     row_group: int
     footer: str  # Its fingerprint.
+    tag: str = ""  # Behind a URL, the server's. Audio of the same size would leave the footer as it was.
 
 
 @dataclass(frozen=True, slots=True)
 class ParquetCell:
     column: ParquetColumn
     row: int  # In the row group.
+    # A hint for fetching: the rows of the group that are wanted, this one among them. By default all are.
+    wanted: frozenset[int] | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{shown(self.column.file)}, row {self.row} of group {self.column.row_group}"
@@ -102,7 +107,8 @@ def origin_as_data(origin: Origin) -> Any:
         case PackedAudio(dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer, decoding):
             return ["packed", dataset, tar, offset, size, checksum, sample_rate, num_samples, steps, offer, decoding]
         case ParquetCell(column, row):
-            return ["parquet", row, column.file, column.file_bytes, column.name, column.row_group, column.footer]
+            values = [column.file, column.file_bytes, column.name, column.row_group, column.footer]
+            return ["parquet", row, *values, *filter(None, [column.tag])]
     return ["command", origin.text, origin.folder, origin.is_allowed]
 
 
@@ -127,7 +133,8 @@ def identity_of(origin: Origin) -> list[object]:
         case PackedAudio():  # By content, so that it stays the same when its dataset is moved or rewritten.
             return [origin.size, origin.checksum, origin.decoding or origin.steps]
         case ParquetCell(column, row):
-            return [identity_of(shown(column.file)), column.footer, column.name, column.row_group, row]
+            file = identity_of(shown(column.file))
+            return [file, column.footer, column.name, column.row_group, row, *filter(None, [column.tag])]
         case Command(text, folder, is_allowed):
             words = re.findall(r"[^\s'\"|<>;]+", text) if is_allowed else []
             return [text, folder, is_allowed, [_stamp(os.path.join(folder, word)) for word in words if "." in word]]

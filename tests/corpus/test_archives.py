@@ -11,7 +11,9 @@ import pytest
 import soundfile
 
 import shardtts
+from shardtts.corpus.layouts.tar_entries import entries_of
 from shardtts.storage import open_store
+from tests.archives import write_parquet, write_tar
 from tests.corpora import RATE, manifest, pack, rejects, tar_bytes, voice, write_wav
 from tests.listings import listed, texts
 from tests.servers import FaultyServer
@@ -22,17 +24,6 @@ def flac(seed):
     return content.getvalue()
 
 
-def write_tar(path, members):
-    path.parent.mkdir(exist_ok=True)
-    with tarfile.open(path, "w") as tar:
-        for name, content in members:
-            data = content if isinstance(content, bytes) else json.dumps(content).encode()
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            tar.addfile(member, io.BytesIO(data))
-    return path
-
-
 def write_emilia(path, numbers):
     """All the audio first, then all the JSON."""
     rows = [
@@ -41,13 +32,6 @@ def write_emilia(path, numbers):
     ]
     audio = [(f"EN_{n}.flac", flac(n)) for n in numbers]
     return write_tar(path, audio + [(f"{row['id']}.json", row) for row in rows])
-
-
-def write_parquet(path, rows, **options):
-    pyarrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
-    path.parent.mkdir(exist_ok=True)
-    parquet.write_table(pyarrow.Table.from_pylist(rows), path, **options)
-    return path
 
 
 def assert_holds_the_clips(out, count):
@@ -118,6 +102,10 @@ def test_members_that_do_not_pair_are_reported_and_none_is_unpacked(tmp_path):
     [
         (lambda content, second: content[:second], "cut short after EN_0.flac"),
         (lambda content, second: content[: second + 2000], "cut short after EN_1.flac"),
+        (
+            lambda content, second: content[:second] + b"X" + content[second + 1 :],
+            "damaged or cut short after EN_0.flac",
+        ),
         (lambda content, second: content * 2, "joined with cat"),
         (lambda content, second: gzip.compress(content), "decompress it"),
     ],
@@ -131,6 +119,21 @@ def test_a_damaged_tar_is_refused(tmp_path, damage, message):
         listed(path)
 
 
+@pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_entries_are_those_that_tarfile_finds(tmp_path, form):
+    names = ["a.txt", "é.wav", "n" * 100, f"{'deep/' * 25}b.wav", "folder", "link", "empty", "last"]
+    kinds = {"folder": tarfile.DIRTYPE, "link": tarfile.SYMTYPE}
+    with tarfile.open(tmp_path / "a.tar", "w", format=form) as tar:
+        for number, name in enumerate(names * 2):
+            member = tarfile.TarInfo(name)
+            member.type, member.mtime = kinds.get(name, tarfile.REGTYPE), 1.5 if number < len(names) else 1
+            member.size = 0 if name in (*kinds, "empty") else 256 * number
+            tar.addfile(member, io.BytesIO(bytes(member.size)))
+    with tarfile.open(tmp_path / "a.tar") as tar, open(tmp_path / "a.tar", "rb") as file:
+        expected = [(each.name, each.isreg(), each.offset_data, each.size, None) for each in tar if not each.isdir()]
+        assert list(entries_of(file, "a.tar")) == expected
+
+
 def test_parquet_gives_the_same_from_a_folder_and_from_a_url(tmp_path):
     rows = [
         {"audio": {"bytes": flac(n), "path": f"EN_{n}.flac"}, "text": f"Hi {c}.", "speaker_id": "S1", "dnsmos": 3.25}
@@ -139,7 +142,7 @@ def test_parquet_gives_the_same_from_a_folder_and_from_a_url(tmp_path):
     write_parquet(tmp_path / "data/train-00000-of-00001.parquet", rows, row_group_size=3)
     pack(tmp_path / "data", tmp_path / "out", workers=2, shard_hours=0.5 / 3600)
     assert_holds_the_clips(tmp_path / "out", 4)
-    assert [path for path in (tmp_path / "out").iterdir() if path.is_dir()] == [tmp_path / "out/versions"]
+    assert {path.name for path in (tmp_path / "out").iterdir() if path.is_dir()} == {"catalogs", "versions"}
     with FaultyServer(tmp_path / "data") as server:
         pack(f"{server.endpoint}/bucket/train-00000-of-00001.parquet", tmp_path / "far", shard_hours=0.5 / 3600)
     assert tar_bytes(tmp_path / "far") == tar_bytes(tmp_path / "out")

@@ -9,8 +9,9 @@ import pytest
 import shardtts
 from shardtts.format.members import encode_meta
 from shardtts.maintenance.plain import export_plain
+from tests.archives import write_tar
 from tests.corpora import RATE, pack, tar_bytes, tar_paths, write_wav
-from tests.corpus.test_archives import flac, write_tar
+from tests.corpus.test_archives import flac
 from tests.listings import listed, notices, texts
 from tests.servers import FaultyServer
 

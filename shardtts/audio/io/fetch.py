@@ -1,12 +1,14 @@
 """The bytes of an audio file, wherever its corpus keeps it.
 
-A shard is a random draw from the corpus. So what can only be had whole, and serves many utterances, is put into a
-spool folder by the first worker that needs it: a Parquet row group, a command's output, a download.
+What serves many utterances is put into a spool folder by the first worker that needs it: a span of a remote tar,
+a Parquet row group, a command's output, a download.
 """
 
 import errno
 import fcntl
+import functools
 import io
+import itertools
 import os
 import signal
 import stat
@@ -15,7 +17,7 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -25,6 +27,7 @@ from shardtts.format.hashing import checksum, fingerprint
 from shardtts.reasons import Kind, Reason
 from shardtts.storage import Range
 from shardtts.storage.files import StoredFile, is_url, shared_store
+from shardtts.storage.footers import footer_as_file, read_footer, without_buffer
 from shardtts.storage.local import explain_os_errors, temporary_folder
 from shardtts.storage.origins import Command, Origin, PackedAudio, ParquetCell, ParquetColumn, TarMember, shown
 from shardtts.terminal import command_line
@@ -32,6 +35,8 @@ from shardtts.terminal import command_line
 _PIECE_BYTES = 4 << 20
 _ROWS_AT_A_TIME = 16
 _LAST_WORDS_BYTES = 300
+_FOOTERS_KEPT = 16
+_FOLDER_DIGITS = 3  # A spool has a bounded number of folders, each with a lock.
 
 
 def is_at_hand(origin: Origin) -> bool:
@@ -43,25 +48,36 @@ def is_at_hand(origin: Origin) -> bool:
 
 
 def open_origin(origin: Origin, spool: str | None, max_bytes: int, *, keep: bool) -> BinaryIO:
-    """Unless `keep`, nobody else needs this file and it leaves the spool. With no `spool`, nothing is kept."""
+    """Unless `keep`, nobody else needs this file and it leaves the spool. With no `spool`, nothing is kept.
+
+    What was fetched by an origin's hint stays until `release`.
+    """
     if isinstance(origin, TarMember):
-        return io.BytesIO(_read_member(origin))
+        return io.BytesIO(_read_member(origin, spool))
     if isinstance(origin, PackedAudio):
         return io.BytesIO(_read_packed(origin))
     if isinstance(origin, str) and not is_url(origin):
         return _open_path(origin)
     if isinstance(origin, Command) and not origin.is_allowed:
         raise Rejected.because(Kind.COMMAND_NOT_RUN, f"{origin}; if you trust this listing, give --allow_commands")
-    unit, name = (origin.column, origin.row) if isinstance(origin, ParquetCell) else (origin, 0)
     with ExitStack() as stack, explain_os_errors("unpack", shown(origin)):
-        folder = Path(spool or stack.enter_context(temporary_folder())) / fingerprint(repr(unit))
-        stack.enter_context(_locked(folder))
-        if not (path := folder / str(name)).exists():
-            _fill(folder, unit, max_bytes)
+        spool = spool or stack.enter_context(temporary_folder())
+        path = _spooled(origin, spool)
+        stack.enter_context(_locked(path.parent))
+        if not path.exists():
+            _fill(spool, origin, max_bytes)
         file = open(path, "rb", buffering=0)  # noqa: SIM115 - the caller closes it
-        if not keep:
+        if not keep and not _has_hint(origin):
             path.unlink()
         return file
+
+
+def release(origins: Iterable[Origin | None], spool: str) -> None:
+    """Delete what was fetched by their hints."""
+    if os.path.isdir(spool):
+        for path in {_spooled(origin, spool) for origin in origins if origin and _has_hint(origin)}:
+            with explain_os_errors("delete", path):
+                path.unlink(missing_ok=True)
 
 
 def notes_folder(origin: Origin, spool: str) -> str:
@@ -96,10 +112,45 @@ def _open_path(path: str) -> BinaryIO:
         raise StorageError(f"cannot read {path}: {error.strerror}") from error  # The disk's fault, not the clip's.
 
 
-def _read_member(member: TarMember) -> bytes:
-    data = StoredFile.at(member.tar).read_at(member.offset, member.size)
+def _has_hint(origin: Origin) -> bool:
+    if isinstance(origin, TarMember):
+        return origin.span is not None
+    return isinstance(origin, ParquetCell) and origin.wanted is not None
+
+
+def _spooled(origin: Origin, spool: str) -> Path:
+    """The files that one fetch gives are in one folder, and so under one lock."""
+    match origin:
+        case TarMember():
+            unit, number = fingerprint(origin.tar, origin.span), 0
+        case ParquetCell(column, row):
+            unit, number = fingerprint(repr(column)), row
+        case _:
+            unit, number = fingerprint(repr(origin)), 0
+    return Path(spool, unit[:_FOLDER_DIGITS], f"{unit}-{number}")
+
+
+def _changed(source: object) -> StorageError:
+    return StorageError(
+        f"{source} is not what it was when it was listed; run the command again. If that does not help, "
+        "its server hides changes: delete the dataset's folder `catalogs`"
+    )
+
+
+def _read_member(member: TarMember, spool: str | None) -> bytes:
+    if member.span is None or spool is None:
+        data = StoredFile.at(member.tar).read_at(member.offset, member.size)
+    else:
+        (start, end), path = member.span, _spooled(member, spool)
+        with explain_os_errors("unpack", member):
+            if not path.exists():
+                with _locked(path.parent):
+                    if not path.exists():
+                        _save(path, [StoredFile.at(member.tar).read_at(start, end - start)])
+            with open(path, "rb", buffering=0) as file:
+                data = os.pread(file.fileno(), member.size, member.offset - start)
     if len(data) != member.size or member.checksum not in (None, checksum(data)):
-        raise StorageError(f"{member} is not what it was when this run began; run the command again")
+        raise _changed(member)
     return data
 
 
@@ -120,16 +171,20 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _fill(folder: Path, unit: ParquetColumn | Command | str, max_bytes: int) -> None:
-    if isinstance(unit, ParquetColumn):
-        for row, data in enumerate(_read_column(unit)):
-            _save(folder / str(row), [data])
+def _fill(spool: str, origin: ParquetCell | Command | str, max_bytes: int) -> None:
+    if isinstance(origin, ParquetCell):
+        column, wanted = origin.column, origin.wanted
+        with closing(_read_column(column)) as cells:
+            for row, data in enumerate(itertools.islice(cells, max(wanted) + 1 if wanted else None)):
+                if wanted is None or row in wanted:
+                    _save(_spooled(ParquetCell(column, row), spool), [data])
         return
-    if (failure := folder / f"failure-{max_bytes}").exists():
+    path = _spooled(origin, spool)
+    if (failure := path.with_suffix(f".failure-{max_bytes}")).exists():
         raise Rejected(msgspec.json.decode(failure.read_bytes(), type=Reason))
     try:
-        with closing(_run(unit) if isinstance(unit, Command) else _download(unit)) as pieces:
-            _save(folder / "0", _at_most(max_bytes, pieces, unit))
+        with closing(_run(origin) if isinstance(origin, Command) else _download(origin)) as pieces:
+            _save(path, _at_most(max_bytes, pieces, origin))
     except Rejected as rejected:  # The other segments need not try again.
         _save(failure, [msgspec.json.encode(rejected.reason.storable())])
         raise
@@ -155,10 +210,21 @@ def _at_most(max_bytes: int, pieces: Iterable[bytes], origin: Origin) -> Iterato
         yield piece
 
 
-def _read_column(column: ParquetColumn) -> Iterator[bytes]:
+@functools.lru_cache(_FOOTERS_KEPT)
+def _metadata_of(file: str, file_bytes: int, footer_fingerprint: str) -> Any:
+    stored = StoredFile.at(file)
+    with suppress(ValueError):
+        if fingerprint(footer := read_footer(stored.read_at, file_bytes)) == footer_fingerprint:
+            return optional_import("pyarrow.parquet").read_metadata(footer_as_file(footer))
+    raise _changed(stored)
+
+
+def _read_column(column: ParquetColumn) -> Generator[bytes, None, None]:
     parquet, stored = optional_import("pyarrow.parquet"), StoredFile.at(column.file)
+    metadata = _metadata_of(column.file, column.file_bytes, column.footer)
+    file = without_buffer(stored.read_at, column.file_bytes)
     try:
-        table = parquet.ParquetFile(stored.open(column.file_bytes), buffer_size=_PIECE_BYTES, pre_buffer=False)
+        table = parquet.ParquetFile(file, metadata=metadata, buffer_size=_PIECE_BYTES, pre_buffer=False)
         for batch in table.iter_batches(_ROWS_AT_A_TIME, [column.row_group], [column.name], use_threads=False):
             for value in batch.column(0).to_pylist():
                 yield (value["bytes"] if isinstance(value, dict) else value) or b""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from shardtts.building.jobs import Slot
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
+from shardtts.building.plan.catalogs import KeptCatalogs, open_catalogs
 from shardtts.building.plan.dataset_corpus import datasets_in
 from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.inherited import audio_notices
@@ -42,6 +43,7 @@ class _Append(NamedTuple):
     speakers: Mapping[str, int] | None
     listed: Rows
     source: Source | None
+    catalogs: KeptCatalogs
 
 
 def append_corpus(
@@ -62,8 +64,11 @@ def append_corpus(
         notify("the dataset's recipe and symbols are used; --tokens.symbols corpus would add any new symbols")
     notify(*audio_notices(datasets_in(corpus), packed_recipe(dataset).audio))
     context = Context(has_train=TRAIN in dataset.splits)
-    with take_in(corpus, notify, context, CodesImport.of_manifest(dataset)) as listed:
-        wanted = _Append(given, sharding, speakers, listed, source_read_in(context))
+    with (
+        open_catalogs(store, options, notify) as catalogs,
+        take_in(corpus, notify, context, CodesImport.of_manifest(dataset), catalogs) as listed,
+    ):
+        wanted = _Append(given, sharding, speakers, listed, source_read_in(context), catalogs)
         return transact(store, functools.partial(_append, wanted), command, options, notify)
 
 
@@ -95,7 +100,7 @@ def _append_rows(build: Build, wanted: _Append, rows: Rows) -> None:
         build.notify(
             "the new utterances name no speaker, and join the dataset's unnamed one; --speaker sets them apart"
         )
-    slots = _assign_like_the_dataset(build, rows, wanted.sharding)
+    slots = _assign_like_the_dataset(build, rows, wanted.sharding, wanted.catalogs)
     index_names = build_new_shards(build, recipes, rows, slots, wanted.speakers)
     reject_known_that_differ(build, recipe, rows)
     add_new_shards(build, recipes, rows, index_names, before)
@@ -129,11 +134,13 @@ def _stands_for(source: Source, earlier: Source) -> bool:
     return described(source, ignored) == described(earlier, ignored)
 
 
-def _assign_like_the_dataset(build: Build, rows: Rows, sharding: Sharding) -> list[Slot]:
+def _assign_like_the_dataset(build: Build, rows: Rows, sharding: Sharding, catalogs: KeptCatalogs) -> list[Slot]:
     if len(rows.new) == 0:
         return []
     if split_of := splits_by_speaker(build.packed):
-        return assign(rows, lambda _, speaker, split: split or split_of.get(speaker, TRAIN), sharding.shard_hours)
+        return assign(
+            rows, lambda _, speaker, split: split or split_of.get(speaker, TRAIN), sharding.shard_hours, catalogs
+        )
     if sharding.val is None and VAL not in build.draft.splits:
         sharding = dataclasses.replace(sharding, val=0)
-    return assign(rows, choose_splits(rows.new, sharding, lambda notice: None), sharding.shard_hours)
+    return assign(rows, choose_splits(rows.new, sharding, lambda notice: None), sharding.shard_hours, catalogs)

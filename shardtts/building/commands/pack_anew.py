@@ -17,6 +17,7 @@ from shardtts.building.options import (
     RunOptions,
 )
 from shardtts.building.plan.assign import Sharding, assign, choose_splits, own_splits_of
+from shardtts.building.plan.catalogs import KeptCatalogs, has_shards_of_release, open_catalogs
 from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in
 from shardtts.building.plan.imported_codes import CodesImport, unused_column_notices
 from shardtts.building.plan.inherited import ChosenRecipe, with_ids_of
@@ -64,6 +65,7 @@ class _Pack(NamedTuple):
     homes: Sequence[Home]
     datasets: Sequence[DatasetCorpus]
     provenance: Provenance
+    catalogs: KeptCatalogs
 
 
 def pack_anew(
@@ -80,7 +82,10 @@ def pack_anew(
     notify(*loaded.notices, *weights_notices(graph), *unused_column_notices(graph))
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
     context = Context()
-    with take_in(corpus, notify, context, CodesImport.of_graph(graph)) as listed:
+    with (
+        open_catalogs(store, options, notify) as catalogs,
+        take_in(corpus, notify, context, CodesImport.of_graph(graph), catalogs) as listed,
+    ):
         source = source_read_in(context)
         provenance = Provenance(
             recipe=describe_recipe(chosen.source),
@@ -91,7 +96,9 @@ def pack_anew(
             shard_hours=float(sharding.shard_hours),
         )
         datasets = datasets_in(context.corpora)
-        wanted = _Pack(graph, chosen.needs_tokens, sharding, speakers, listed, context.homes, datasets, provenance)
+        wanted = _Pack(
+            graph, chosen.needs_tokens, sharding, speakers, listed, context.homes, datasets, provenance, catalogs
+        )
         return transact(store, functools.partial(_pack, wanted), command, options, notify, may_create=True)
 
 
@@ -106,7 +113,8 @@ def _pack(wanted: _Pack, build: Build) -> None:
         _check_balance(wanted.graph.recipe, rows)
         graph = suit_text(wanted.graph, rows.all, build.options.max_rejected, build.notify, insist=wanted.needs_tokens)
         require_listed_transcripts(graph, rows.all)
-        slots = assign(rows, choose_splits(rows.all, wanted.sharding, build.notify), wanted.sharding.shard_hours)
+        split_of, by_id = choose_splits(rows.all, wanted.sharding, build.notify), has_shards_of_release(build.base)
+        slots = assign(rows, split_of, wanted.sharding.shard_hours, wanted.catalogs, by_id=by_id)
         if build.base:
             tell_of_returns(build, build.base, rows, renaming)
         _tell_of_namesakes(build, rows, wanted.homes)

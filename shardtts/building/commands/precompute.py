@@ -16,6 +16,7 @@ from shardtts.building.options import (
 from shardtts.building.output.commit import find_head
 from shardtts.building.output.rejects import RejectLimit, leave_list, stage_rejects
 from shardtts.building.plan.assign import assign
+from shardtts.building.plan.catalogs import open_catalogs
 from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in, require_other_place, with_datasets
 from shardtts.building.plan.from_corpus import plan_from_corpus
 from shardtts.building.plan.imported_codes import CodesImport
@@ -61,10 +62,13 @@ def precompute_field(
         raise UsageError("units are fitted to a packed dataset: run `pack` first, or with codes in its --fields")
     notify = Notices(options)
     notify(*graph.recipe.notices, *weights_notices(graph))
-    with take_in(corpus, notify, codes=CodesImport.of_graph(graph)) as rows:
+    with (
+        open_catalogs(store, options, notify) as catalogs,
+        take_in(corpus, notify, codes=CodesImport.of_graph(graph), catalogs=catalogs) as rows,
+    ):
         suit_text(graph, rows.all, options.max_rejected, notify)
         require_listed_transcripts(graph, rows.all)
-        slots = assign(rows, lambda *row: _AHEAD, DEFAULT_SHARD_HOURS)
+        slots = assign(rows, lambda *row: _AHEAD, DEFAULT_SHARD_HOURS, catalogs)
         steps = functools.partial(_precompute, field, graph, rows, slots, datasets)
         return transact(store, steps, None, options, notify, may_create=True)
 
@@ -75,7 +79,8 @@ def _precompute(
     recipe = with_vocabularies(graph, rows.all, build.base, *(dataset.manifest for dataset in datasets))
     graph = resolve_fields(recipe, [field])
     job = Job(build.store, graph, (field,), layer=field)
-    for index_name in build.runner.build_tars(job, slots, functools.partial(plan_from_corpus, build, job, rows, {})):
+    plan = functools.partial(plan_from_corpus, build, job, rows, {}, slots)
+    for index_name in build.runner.build_tars(job, slots, plan):
         for reject in read_index(build.store, index_name).rejects:
             rows.reject(reject.id, reject.reason)
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from shardtts.building.commands.provenance import describe_command, describe_corpus
 from shardtts.building.options import DEFAULT_SHARD_HOURS, BuildResult, RunKeywords, RunOptions, takes_run_options
 from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
+from shardtts.building.plan.catalogs import KeptCatalogs
 from shardtts.building.plan.matching import Given
 from shardtts.building.plan.own_recipes import OwnRecipes, match_recipes
 from shardtts.building.plan.reread import Rereading
@@ -69,7 +70,8 @@ def update(
 def _update(wanted: _Update, build: Build) -> None:
     """The sources are read in each attempt, as a command that was first may have added one."""
     build.tells_all_changes = True
-    rereading = Rereading(build.packed, wanted.corpora, wanted.allow_commands)
+    catalogs = KeptCatalogs(build.store, build.options, build.notify, lambda: build.destination)
+    rereading = Rereading(build.packed, wanted.corpora, wanted.allow_commands, catalogs)
     recipes = match_recipes(build.store, build.draft, wanted.given, build.notify)._replace(keeps_learning=True)
     build.notify(*recipes.for_shards(build.draft).notices)
     with rereading.rows(build.notify) as listed, with_edits(build, listed, is_whole_corpus=True) as rows:
@@ -78,7 +80,7 @@ def _update(wanted: _Update, build: Build) -> None:
         _settle_unlisted(build, reconciled.unlisted)
         if _are_all_sources(build, listed, reconciled.unlisted):
             _leave_all_to_the_sources(build)
-        _add_new_rows(build, recipes, rows, _splits_like_the_dataset(build, rows, reconciled.splits))
+        _add_new_rows(build, recipes, rows, _splits_like_the_dataset(build, rows, reconciled.splits), catalogs)
     build.draft = replace(build.draft, provenance=replace(build.draft.provenance, sources=tuple(rereading.sources)))
 
 
@@ -126,11 +128,11 @@ def _splits_like_the_dataset(build: Build, rows: Rows, earlier: Mapping[str, str
     return split_of
 
 
-def _add_new_rows(build: Build, recipes: OwnRecipes, rows: Rows, split_of: SplitOf) -> None:
+def _add_new_rows(build: Build, recipes: OwnRecipes, rows: Rows, split_of: SplitOf, catalogs: KeptCatalogs) -> None:
     before = build.draft
     recipe = recipes.for_shards(before)
     if len(rows.new):
         suit_text(resolve_fields(recipe, recipe.fields), rows.all, build.options.max_rejected, build.notify)
     require_room_for_labels(build, rows)
-    slots = assign(rows, split_of, before.provenance.shard_hours or DEFAULT_SHARD_HOURS)
+    slots = assign(rows, split_of, before.provenance.shard_hours or DEFAULT_SHARD_HOURS, catalogs)
     add_new_shards(build, recipes, rows, build_new_shards(build, recipes, rows, slots), before)

@@ -18,8 +18,9 @@ class ShareBuilt(Exception):
 
 
 def share_of(part: str, slots: Sequence[Slot]) -> list[Slot]:
+    """The shards of one bucket go to one part, as they may share a row group."""
     index, count = parse_part(part)
-    return [slot for slot in slots if slot.number % count == index]
+    return [slot for slot in slots if (slot.number if slot.bucket is None else slot.bucket) % count == index]
 
 
 def report_share(part: str, indexes: Iterable[Index], notify: Callable[[str], None]) -> ShareBuilt:

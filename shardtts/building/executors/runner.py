@@ -1,5 +1,6 @@
 """Hands a job's unfinished shards to the executor that the options choose. The commands do not know which."""
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from shardtts.building.jobs import Done, Finish, Job, Result, ShardWork, Slot
 from shardtts.building.options import Notices, RunOptions
 from shardtts.building.output.destination import Destination
 from shardtts.building.worker.assemble import assemble
+from shardtts.building.worker.spans import finish_and_release, with_spans
 from shardtts.format.index import read_index
 from shardtts.progress import Progress
 
@@ -76,7 +78,8 @@ class Runner:
         first = list(itertools.islice(shards, 1))
         if not first:
             return []  # Without starting a worker.
-        work = itertools.chain(first, shards)
+        work = map(with_spans, itertools.chain(first, shards))
+        finish = functools.partial(finish_and_release, finish)
         if self.options.cluster is not None:
             return run_on_cluster(job, work, finish, self.options, count, self.notify)
         return run_on_this_machine(

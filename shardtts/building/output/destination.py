@@ -111,6 +111,12 @@ def content_files(store: Store) -> dict[str, int]:
     return {name: size for name, size in entries.items() if size is not None and names.is_content_file(name)}
 
 
+def catalog_files(store: Store) -> dict[str, int]:
+    """The size of every file that `names.is_catalog_file`. No version names any."""
+    entries = store.entries(names.CATALOGS)
+    return {name: size for name, size in entries.items() if size is not None and names.is_catalog_file(name)}
+
+
 def require_no_foreign_files(store: Store) -> None:
     """For a place that holds no dataset."""
     for name, size in sorted(store.entries().items()):
@@ -132,8 +138,8 @@ def _is_own(store: Store, name: str, size: int | None) -> bool:
     if comes_with_the_place(store, name):
         return True
     if size is None:
-        is_own_folder = name in (names.LAYERS, names.VERSIONS) or folder == names.LAYERS
+        is_own_folder = name in (names.LAYERS, names.VERSIONS, names.CATALOGS) or folder == names.LAYERS
         return is_own_folder and all(_is_own(store, *entry) for entry in store.entries(name).items())
     if base_name == names.REJECTED:
         return _OWN_REJECTS.match(store.read(name)) is not None
-    return names.is_content_file(name) or names.version_number(name) is not None
+    return names.is_content_file(name) or names.is_catalog_file(name) or names.version_number(name) is not None

@@ -4,24 +4,26 @@ import heapq
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
-from shardtts.audio.io.decode import declared_seconds
+from shardtts.audio.io.decode import Clip, declared_seconds
 from shardtts.audio.io.fetch import is_at_hand
 from shardtts.building.jobs import Slot
+from shardtts.building.plan.catalogs import KeptCatalogs
 from shardtts.building.plan.rows import Rows, RowSet, SplitOf
-from shardtts.building.plan.sources import clip_of
+from shardtts.building.plan.sources import clip_of, source_fingerprint
 from shardtts.corpus.utterance import Utterance
 from shardtts.errors import Rejected, UsageError, require
 from shardtts.format.hashing import hash_text
 from shardtts.format.patches import SPEAKER
 from shardtts.reading.packed import Packed
 from shardtts.storage.local import temporary_folder
-from shardtts.storage.origins import ParquetCell
+from shardtts.storage.origins import ParquetCell, TarMember
 
 TRAIN, VAL = "train", "val"
 DEFAULT_VAL = 0.01
@@ -30,6 +32,8 @@ DEFAULT_VAL = 0.01
 _VAL_SEED = 1  # Seed 0 chooses the shard.
 _CLIPS_TO_ESTIMATE_BY, _FAR_CLIPS_TO_SAMPLE = 200, 32
 _LONGEST_SECONDS = 3600
+# Longer blocks save requests. More of them make shards that are more even, and better mixed.
+_MOST_TAR_BLOCK_ROWS, _LEAST_BLOCKS_IN_SHARD = 64, 8
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,48 @@ class Sharding:
         require(self.shard_hours >= 1e-6, "shard_hours", self.shard_hours, "at least 1e-6")
 
 
-def assign(rows: Rows, split_of: SplitOf, shard_hours: float) -> list[Slot]:
-    """Cut the hashes of each split into equal ranges, one for each shard. Empty ones get no slot."""
-    slots = []
-    for split in rows.place(split_of):
-        count = min(max(1, round(_estimate_hours(rows, split) / shard_hours)), rows.count_placed(split))
+def assign(
+    rows: Rows, split_of: SplitOf, shard_hours: float, catalogs: KeptCatalogs, *, by_id: bool = False
+) -> list[Slot]:
+    """Cut the hashes of each split into equal ranges, one for each shard. Empty ones get no slot.
+
+    Unless `by_id`, neighbours in a tar or a Parquet file share a hash, so that a shard is read in a few long pieces.
+    """
+    sizes = {split: rows.count_placed(split) for split in rows.place(split_of)}
+    counts = {
+        split: min(max(1, round(_estimate_hours(rows, split, catalogs, by_id=by_id) / shard_hours)), size)
+        for split, size in sizes.items()
+    }
+    largest_shard_rows = max((size // counts[split] for split, size in sizes.items()), default=0)
+    has_blocks = not by_id and rows.place_in_blocks(_tar_block_rows(largest_shard_rows))
+    slots: list[Slot] = []
+    for split, count in counts.items():
         starts = [-(-(number << 64) // count) for number in range(count + 1)]  # Rounded up.
-        for number, (start, end) in enumerate(itertools.pairwise(starts)):
-            if size := rows.count_placed(split, start, end - 1):
-                slots.append(Slot(split, number, size, hashes=(start, end - 1)))
+        ranges = _slots_between(rows, split, starts, range(count))
+        slots += _with_crowded_ones_cut(rows, ranges, sizes[split] / count, count) if has_blocks else ranges
     return slots
+
+
+def _slots_between(rows: Rows, split: str, starts: Sequence[int], numbers: Iterable[int]) -> Iterator[Slot]:
+    for (start, end), number in zip(itertools.pairwise(starts), numbers, strict=False):
+        if size := rows.count_placed(split, start, end - 1):
+            yield Slot(split, number, size, hashes=(start, end - 1))
+
+
+def _tar_block_rows(shard_rows: int) -> int:
+    """A power of 2, so that it seldom changes with the corpus."""
+    return min(1 << max(0, (shard_rows // _LEAST_BLOCKS_IN_SHARD).bit_length() - 1), _MOST_TAR_BLOCK_ROWS)
+
+
+def _with_crowded_ones_cut(rows: Rows, buckets: Iterable[Slot], mean_rows: float, count: int) -> Iterator[Slot]:
+    """A row group may be larger than a shard. The further shards are numbered `count` apart, so no other moves."""
+    for bucket in buckets:
+        assert bucket.hashes is not None
+        (lowest, highest), pieces = bucket.hashes, max(1, round(bucket.size / mean_rows))
+        cuts = [rows.hash_after(bucket.split, lowest, bucket.size * piece // pieces) for piece in range(1, pieces)]
+        numbers = itertools.count(bucket.number, count)
+        for slot in _slots_between(rows, bucket.split, [lowest, *cuts, highest + 1], numbers):
+            yield slot._replace(bucket=bucket.number)
 
 
 def choose_splits(rows: RowSet, sharding: Sharding, notify: Callable[[str], None]) -> SplitOf:
@@ -127,13 +163,27 @@ def sample_of(rows: RowSet, size: int) -> list[Utterance]:
     return rows.with_lowest_hashes(size)
 
 
-def _estimate_hours(rows: Rows, split: str) -> float:
+def _estimate_hours(rows: Rows, split: str, catalogs: KeptCatalogs, *, by_id: bool) -> float:
     """From the listing's segments, and the headers of a sample, since opening every file would slow a rerun down."""
-    whole, seconds = rows.whole_files_in(split), []
-    with temporary_folder() as spool:
-        for utterance in sample_of(whole, _CLIPS_TO_ESTIMATE_BY):
-            with suppress(Rejected):
-                seconds.append(declared_seconds(clip_of(utterance, spool)))
+    whole = rows.whole_files_in(split)
+    clips = list(map(clip_of, sample_of(whole, _CLIPS_TO_ESTIMATE_BY)))
+    if not by_id and clips and all(isinstance(clip.origin, ParquetCell) for clip in clips):
+        # Each clip of a held-out share would cost a row group.
+        clips = list(map(clip_of, itertools.islice(rows.new_in_parquet, _FAR_CLIPS_TO_SAMPLE)))
+    if any(isinstance(clip.origin, TarMember | ParquetCell) and not is_at_hand(clip.origin) for clip in clips):
+        sample = [source_fingerprint(clip, "") for clip in clips]
+        mean_seconds = catalogs.mean_seconds(sample, lambda: _mean_seconds(clips))
+    else:
+        mean_seconds = _mean_seconds(clips)
     # No clip is kept that is longer, and one mistyped length must not make a shard of every utterance.
     listed = math.fsum(min(stated, _LONGEST_SECONDS) for stated in rows.stated_seconds_in(split))
-    return (listed + len(whole) * statistics.fmean(seconds or [0])) / 3600
+    return (listed + len(whole) * mean_seconds) / 3600
+
+
+def _mean_seconds(clips: list[Clip]) -> float:
+    seconds = []
+    with temporary_folder() as spool:
+        for clip in clips:
+            with suppress(Rejected):
+                seconds.append(declared_seconds(replace(clip, spool=spool)))
+    return statistics.fmean(seconds or [0])

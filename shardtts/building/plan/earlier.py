@@ -19,6 +19,10 @@ from shardtts.storage import Store
 from shardtts.storage.spill import Spill, as_key, open_spill
 
 IsUseful = Callable[[str], bool]  # Of an index's name: whether it may hold something that the job can reuse.
+Hashes = tuple[int, int]  # The lowest and the highest.
+BlocksOf = Callable[[str, Hashes], Hashes]  # From an index's name and its ids' hashes, those that its blocks may have.
+
+ALL_HASHES = (0, 2**64 - 1)
 
 
 @dataclass
@@ -33,12 +37,16 @@ class Known:
 class EarlierWork:
     """For one job's slots. No index is read before it is needed, and none is searched for ids more than once."""
 
-    def __init__(self, spill: Spill, build: Build, slots: Sequence[Slot], is_useful: IsUseful) -> None:
+    def __init__(
+        self, spill: Spill, build: Build, slots: Sequence[Slot], is_useful: IsUseful, blocks_of: BlocksOf | None
+    ) -> None:
         self._spill = spill
         self._store = build.store
         self._retry_rejected = build.options.retry_rejected
         self._is_part = build.options.part is not None
         self._slots = slots
+        self._blocks_of = blocks_of
+        self._shards = build.draft.shards if any(slot.tar for slot in slots) else []
         self._sizes = content_files(build.store)
         index_names = sorted(name for name in self._sizes if name.endswith(".idx"))
         self._to_search = [name for name in index_names if name in build.runner.written or is_useful(name)]
@@ -102,15 +110,19 @@ class EarlierWork:
     def _overlapping(self) -> Iterator[str]:
         """A thousand parts could not each read every index, but each can read the few bytes that give its hashes."""
         own_numbers = {slot.number for slot in self._slots}
-        own_shards = [names.index_name(slot.tar) for slot in self._slots if slot.tar]
-        wanted = [name for name in (*self._to_search, *own_shards) if name in self._sizes]
+        shards = {(shard.split, names.shard_number(shard.path)): names.index_name(shard.path) for shard in self._shards}
+        wanted = [name for name in (*self._to_search, *shards.values()) if name in self._sizes]
         ranges = read_hash_ranges(self._store, {name: self._sizes[name] for name in wanted})
         own = [slot.hashes or ranges.get(names.index_name(slot.tar)) for slot in self._slots]
         lowest, highest = np.array([hashes for hashes in own if hashes], np.uint64).reshape(-1, 2).T
         for name in self._to_search:
-            overlaps = name in ranges and np.any((lowest <= ranges[name][1]) & (ranges[name][0] <= highest))
-            if overlaps or names.shard_number(name) in own_numbers:  # An index of format 1 does not give its hashes.
+            number, hashes = names.shard_number(name), ranges.get(name)
+            if number in own_numbers:  # An index of format 1 does not give its hashes.
                 yield name
+            elif hashes and hashes != ranges.get(shards.get((names.split_of(name), number), "")):  # Or another shard's.
+                first, last = self._blocks_of(name, hashes) if self._blocks_of else hashes
+                if np.any((lowest <= last) & (first <= highest)):
+                    yield name
 
 
 _RECORD, _REJECT = msgspec.msgpack.Decoder(Record), msgspec.msgpack.Decoder(Reject)
@@ -127,6 +139,8 @@ def _learn(known: Known, tar: str, entry: Record | Reject) -> None:
 
 
 @contextmanager
-def open_earlier_work(build: Build, slots: Sequence[Slot], is_useful: IsUseful) -> Iterator[EarlierWork]:
+def open_earlier_work(
+    build: Build, slots: Sequence[Slot], is_useful: IsUseful, blocks_of: BlocksOf | None = None
+) -> Iterator[EarlierWork]:
     with open_spill() as spill:
-        yield EarlierWork(spill, build, slots, is_useful)
+        yield EarlierWork(spill, build, slots, is_useful, blocks_of)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from shardtts.building.jobs import Job, ShardWork, Slot, Task
-from shardtts.building.plan.earlier import EarlierWork, open_earlier_work
+from shardtts.building.plan.earlier import ALL_HASHES, EarlierWork, Hashes, open_earlier_work
 from shardtts.building.plan.offers import decoded_already, offered_with
+from shardtts.building.plan.row_groups import SharedRowGroups
 from shardtts.building.plan.rows import Rows
 from shardtts.building.plan.sources import clip_of, remember_clip, source_fingerprint
 from shardtts.building.transaction import Build
@@ -19,7 +20,7 @@ _PLAN_VERSION = 1  # Raising it makes every stored shard unfinished.
 
 
 def plan_from_corpus(
-    build: Build, job: Job, rows: Rows, first_free: dict[str, int], slots: Sequence[Slot]
+    build: Build, job: Job, rows: Rows, first_free: dict[str, int], all_slots: Sequence[Slot], slots: Sequence[Slot]
 ) -> Iterator[str | ShardWork]:
     """Indexes that are numbered below their split's `first_free` hold other utterances, and are not read."""
 
@@ -27,9 +28,23 @@ def plan_from_corpus(
         is_of_the_job = names.layer_of(name) in (None, *job.graph.specs)
         return is_of_the_job and names.is_numbered_from(name, first_free)
 
-    with open_earlier_work(build, slots, is_useful) as earlier:
-        for slot in slots:
-            yield _plan_shard(job, slot, list(rows.in_slot(slot)), earlier, build.destination.spool)
+    by_number = {(slot.split, slot.number): slot for slot in all_slots}
+
+    def blocks_of(name: str, hashes_of_ids: Hashes) -> Hashes:
+        """If two of its ids are in the shard of its number now, it was cut much as that is."""
+        slot = by_number.get((names.split_of(name), names.shard_number(name)))
+        if not (slot and slot.hashes and all(rows.is_in_slot(slot, each) for each in hashes_of_ids)):
+            return ALL_HASHES
+        lowest, highest = slot.hashes
+        return max(2 * lowest - highest, ALL_HASHES[0]), min(2 * highest - lowest, ALL_HASHES[1])
+
+    has_blocks = any(slot.bucket is not None for slot in slots)
+    with open_earlier_work(build, slots, is_useful, blocks_of if has_blocks else None) as earlier:
+        # Dask's workers take shards in any order, and may have no folder in common.
+        row_groups = SharedRowGroups(rows, slots, are_built_in_order=build.options.cluster is None)
+        for position, slot in enumerate(slots):
+            planned = _plan_shard(job, slot, list(rows.in_slot(slot)), earlier, build.destination.spool)
+            yield planned if isinstance(planned, str) else row_groups.with_wanted_rows(planned, position)
 
 
 def _plan_shard(job: Job, slot: Slot, utterances: list[Utterance], earlier: EarlierWork, spool: str) -> str | ShardWork:

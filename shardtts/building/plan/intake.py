@@ -10,6 +10,7 @@ from shardtts.building.plan.dataset_rows import find_parts_or_dataset
 from shardtts.building.plan.imported_codes import CodesImport, require_what_is_wanted, search_for, with_checked_codes
 from shardtts.building.plan.rows import Rows
 from shardtts.corpus.combine import Context, read_rows
+from shardtts.corpus.layouts.archives import Catalogs
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Row, Utterance, find_fault, source_of, with_plain_types
 from shardtts.errors import CorpusError, UsageError
@@ -23,9 +24,10 @@ def take_in(
     notify: Callable[[str], None],
     context: Context | None = None,
     codes: CodesImport | None = None,
+    catalogs: Catalogs | None = None,
 ) -> Iterator[Rows]:
     context = context or Context()
-    context.codes = search_for(codes)
+    context.codes, context.catalogs = search_for(codes), catalogs
     with open_spill() as spill:
         listed = read_rows(with_datasets(corpus), notify, context, find_parts_or_dataset)
         checked = with_checked_codes(map(_checked, listed), codes, context.codes)

@@ -13,6 +13,7 @@ from shardtts.building.plan.remembered import corpus_of, remembered, source_read
 from shardtts.building.plan.rows import Choose, Rows
 from shardtts.building.plan.sources import clip_of, is_still_there, remember_clip
 from shardtts.corpus.combine import Context
+from shardtts.corpus.layouts.archives import Catalogs
 from shardtts.corpus.source import Corpus
 from shardtts.corpus.utterance import Row, Utterance
 from shardtts.errors import CorpusError, UsageError
@@ -33,9 +34,10 @@ _ADVICE = (
 class Rereading:
     """With `given` corpora, those are where the remembered ones are now, or the source of a dataset that has none."""
 
-    def __init__(self, packed: Packed, given: Sequence[Corpus], allow_commands: bool) -> None:
+    def __init__(self, packed: Packed, given: Sequence[Corpus], allow_commands: bool, catalogs: Catalogs) -> None:
         self.sources: list[Source] = []  # As they were found.
         self._packed = packed
+        self._catalogs = catalogs
         self._codes = CodesImport.of_manifest(packed.manifest)
         self._plans = list(_corpora_to_read(packed, given, allow_commands))
 
@@ -58,7 +60,7 @@ class Rereading:
     def _take_in(self, corpora: list[Corpus], context: Context, notify: Callable[[str], None]) -> Iterator[Rows]:
         with ExitStack() as stack:
             try:
-                rows = stack.enter_context(take_in(corpora, notify, context, self._codes))
+                rows = stack.enter_context(take_in(corpora, notify, context, self._codes, self._catalogs))
                 _require_all_there(context, rows)
             except (CorpusError, UsageError) as error:
                 problem = f"cannot read the source {shown(corpora[0].path)}: {error}. {_ADVICE}"

@@ -11,13 +11,15 @@ from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.format.hashing import hash_text, pack_values, unpack_values
 from shardtts.format.rejects import LeftOut, decode_left_out, encode_left_out
 from shardtts.reasons import Kind, Reason
-from shardtts.storage.origins import Indirect, origin_as_data, origin_from_data
+from shardtts.storage.origins import Indirect, Origin, ParquetCell, TarMember, origin_as_data, origin_from_data
 from shardtts.storage.spill import Spill, as_key
 
 _SCHEMA = """
 -- The rows that can be packed. `position` counts every row of the listing, and `key` is the id's hash.
+-- `holder` is a hash of the tar or of the row group that has the audio, if one does.
 CREATE TABLE listed (
-    position INTEGER PRIMARY KEY, id TEXT, key INTEGER, speaker TEXT, language TEXT, split TEXT, seconds, rest BLOB
+    position INTEGER PRIMARY KEY, id TEXT, key INTEGER, speaker TEXT, language TEXT, split TEXT, seconds, rest BLOB,
+    holder INTEGER, is_row_group INTEGER
 );
 -- The rows that cannot, as lines of rejected.jsonl.
 CREATE TABLE bad (position INTEGER PRIMARY KEY, key INTEGER, is_excluded INTEGER, line BLOB);
@@ -35,6 +37,8 @@ _COLUMNS = "id, speaker, language, split, seconds, rest"
 _NEW = "listed WHERE position NOT IN (SELECT position FROM known)"
 _PLACED = "placed JOIN listed USING (position) WHERE place = ?"
 _ROWS_AT_A_TIME = 4096
+
+PLACES_IN_BLOCK = 1 << 24  # The low bits of a hash give way to the row's place in its block.
 
 
 SplitOf = Callable[[str, str, str | None], str]  # From a row's id, its speaker, and the split that it names if any.
@@ -85,8 +89,9 @@ class Rows:
         self.kept_out = 0  # How many more the corpus lists, which were removed from the dataset.
         self.all = RowSet(spill, "listed")
         self.new = RowSet(spill, _NEW)  # Those that the dataset does not have.
+        self.new_in_parquet = RowSet(spill, f"{_NEW} AND is_row_group")
         spill.executescript(_SCHEMA)
-        spill.executemany("INSERT INTO listed VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self._good_rows(rows))
+        spill.executemany("INSERT INTO listed VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._good_rows(rows))
         spill.execute("CREATE INDEX listed_by_key ON listed (key)")
         self._leave_out_repeated_ids(choose)
         spill.execute("CREATE INDEX bad_by_key ON bad (key, is_excluded, line)")
@@ -116,6 +121,8 @@ class Rows:
                 row.split,
                 row.seconds,
                 pack_values(rest),
+                _holder_of(origin),
+                isinstance(origin, ParquetCell),
             )
 
     def _add_bad(self, position: int, entry: LeftOut) -> None:
@@ -194,6 +201,36 @@ class Rows:
         self._spill.execute("CREATE INDEX placed_by_key ON placed (place, place_key)")
         return [split for (split,) in self._spill.execute("SELECT DISTINCT place FROM placed ORDER BY place")]
 
+    def place_in_blocks(self, tar_block_rows: int) -> bool:
+        """Give neighbours in their source the hash of the first of them. Returns whether there are any.
+
+        A block is a row group, or about so many members of a tar. Ids say where those start, so that a change to a
+        tar moves no other block.
+        """
+        held = f"{_NEW} AND holder IS NOT NULL AND (is_row_group OR {tar_block_rows} > 1)"
+        if not self._spill.execute(f"SELECT 1 FROM {held} LIMIT 1").fetchall():
+            return False
+
+        def places() -> Iterator[tuple[int, int]]:
+            current, first, rank = None, 0, 0
+            query = f"SELECT position, key, holder, is_row_group FROM {held} ORDER BY position"
+            for position, key, holder, is_row_group in self._spill.execute(query):
+                if holder != current or (not is_row_group and key % tar_block_rows == 0):
+                    current, first, rank = holder, key - key % PLACES_IN_BLOCK, 0
+                yield first + min(rank, PLACES_IN_BLOCK - 1), position
+                rank += 1
+
+        self._spill.execute("DROP INDEX placed_by_key")
+        self._spill.executemany("UPDATE placed SET place_key = ? WHERE position = ?", places())
+        self._spill.execute("CREATE INDEX placed_by_key ON placed (place, place_key)")
+        return True
+
+    def hash_after(self, split: str, lowest_hash: int, count: int) -> int:
+        """That of the row which follows `count` others, from `lowest_hash` on."""
+        query = "SELECT place_key FROM placed WHERE place = ? AND place_key >= ? ORDER BY place_key LIMIT 1 OFFSET ?"
+        (key,) = self._spill.execute(query, (split, as_key(lowest_hash), count)).fetchone()
+        return int(key) - as_key(0)
+
     def whole_files_in(self, split: str) -> RowSet:
         """The rows that do not state their length."""
         source = "placed NOT INDEXED CROSS JOIN listed USING (position)"  # In the listing's order, so without a sort.
@@ -211,6 +248,13 @@ class Rows:
     def in_slot(self, slot: Slot) -> RowSet:
         assert slot.hashes is not None
         return RowSet(self._spill, f"{_PLACED} AND place_key BETWEEN ? AND ?", slot.split, *map(as_key, slot.hashes))
+
+    def is_in_slot(self, slot: Slot, hash_of_id: int) -> bool:
+        assert slot.hashes is not None
+        query = "SELECT place, place_key FROM listed CROSS JOIN placed USING (position) WHERE key = ?"
+        lowest, highest = map(as_key, slot.hashes)
+        found = self._spill.execute(query, (as_key(hash_of_id),))
+        return any(split == slot.split and lowest <= key <= highest for split, key in found)
 
     def reject(self, utterance_id: str, reason: Reason) -> None:
         found = self._find(utterance_id)
@@ -241,6 +285,12 @@ class Rows:
 
 def _key_of(utterance_id: str) -> int:
     return as_key(hash_text(utterance_id))
+
+
+def _holder_of(origin: Origin | None) -> int | None:
+    if isinstance(origin, ParquetCell):
+        return as_key(hash_text(origin.column.file, origin.column.row_group))
+    return as_key(hash_text(origin.tar)) if isinstance(origin, TarMember) else None
 
 
 def _description_of(utterance: Utterance) -> tuple[object, ...]:

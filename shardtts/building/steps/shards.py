@@ -49,7 +49,9 @@ def build_shards(build: Build, graph: FieldGraph, rows: Rows, slots: Sequence[Sl
     slots = [slot._replace(number=first_free.get(slot.split, 0) + slot.number) for slot in slots]
     slots = _ordered_as_before(slots, build.base)
     job = Job(build.store, graph, shard_members(build.draft), measured=measured_fields(build.draft))
-    return build.runner.build_tars(job, slots, functools.partial(plan_from_corpus, build, job, rows, first_free))
+    plan = functools.partial(plan_from_corpus, build, job, rows, first_free, slots)
+    index_names = build.runner.build_tars(job, slots, plan)
+    return sorted(index_names, key=lambda name: (names.split_of(name), names.shard_number(name)))
 
 
 def _ordered_as_before(slots: Sequence[Slot], base: Manifest | None) -> list[Slot]:

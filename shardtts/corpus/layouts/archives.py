@@ -1,21 +1,29 @@
 """Files that hold their audio, tars and Parquet, in a folder or behind a URL."""
 
+import copy
+import dataclasses
 import functools
 import os
 import re
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
+from typing import Protocol
 
 from shardtts.corpus.layouts import tars
 from shardtts.corpus.names import is_litter, split_of_file
+from shardtts.corpus.placing import home_of
 from shardtts.corpus.rows import Found, Reading
 from shardtts.corpus.tables import parquet
 from shardtts.corpus.tree import Folder
+from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError
+from shardtts.format.catalog import Catalog, catalog_name
 from shardtts.storage import open_store
 from shardtts.storage.files import StoredFile, is_url
 from shardtts.storage.origins import shown
+from shardtts.storage.store import Stamp
 
-READERS = {"webdataset": tars.read, "parquet": parquet.read}
+READERS = {"webdataset": tars, "parquet": parquet}  # Each has `scan`, `read` and `without`.
 
 _SUFFIXES = {".tar": "webdataset", ".tar.gz": "webdataset", ".tgz": "webdataset", ".parquet": "parquet"}
 _TO_UNPACK = re.compile(
@@ -25,6 +33,59 @@ _SIGNATURES_TO_UNPACK = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08", b"7z\xbc\x
 _BRACES = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
 _MAX_FILES = 1_000_000
 _METADATA = "metadata.parquet"
+
+
+@dataclasses.dataclass(frozen=True)
+class Archive:
+    """It is read in two steps. `scan` goes through the file, and the rows then come from its catalog alone."""
+
+    layout: str
+    location: str
+    reading: Reading
+
+    @property
+    def file(self) -> StoredFile:
+        return StoredFile.at(self.location)
+
+    @property
+    def home(self) -> str:
+        return home_of(os.path.dirname(shown(self.location)))
+
+    def catalog_name(self, stamp: Stamp) -> str:
+        corpus = self.reading.corpus
+        settings = [self.layout, corpus.max_line_chars, corpus.max_member_bytes]
+        return catalog_name(self.home, shown(self.location), stamp, settings)
+
+    def scan(self, size: int) -> Catalog:
+        catalog: Catalog = READERS[self.layout].scan(self.file, size, self.reading.corpus)
+        return catalog
+
+    def without(self, catalog: Catalog, stamp: Stamp, ids: Set[str]) -> Catalog:
+        """Less the transcripts and labels of these utterances, whose ids have no prefix."""
+        reader, quiet = READERS[self.layout], Reading(self.reading.corpus, codes=copy.copy(self.reading.codes))
+        rows = (row for row in reader.read(self.location, catalog, stamp, quiet) if str(row.id) in ids)
+        rest: Catalog = reader.without(catalog, self.file, rows)
+        return rest
+
+
+class Catalogs(Protocol):
+    """A place where catalogs outlive the run that made them."""
+
+    def prepare(self, archives: Sequence[Archive]) -> None:
+        """Before all of these are looked up."""
+
+    def look_up(self, archive: Archive) -> tuple[Catalog, Stamp]:
+        """Of the file as it is now."""
+
+
+def _read(layout: str, location: str, reading: Reading) -> Iterator[Row]:
+    archive = Archive(layout, location, reading)
+    if reading.catalogs:
+        catalog, stamp = reading.catalogs.look_up(archive)
+    else:
+        stamp = archive.file.stamp()
+        catalog = archive.scan(stamp.size)
+    yield from READERS[layout].read(location, catalog, stamp, reading)
 
 
 def layout_by_name(name: str) -> str | None:
@@ -52,8 +113,9 @@ def not_unpacked(folder: Folder) -> list[Path]:
 
 def found(layout: str, location: str) -> Found:
     place = shown(location)
-    read = functools.partial(READERS[layout], location if is_url(location) else os.path.abspath(location))
-    return Found(layout, place, os.path.dirname(place), read, split_of_file(os.path.basename(place)))
+    absolute = location if is_url(location) else os.path.abspath(location)
+    read, split = functools.partial(_read, layout, absolute), split_of_file(os.path.basename(place))
+    return Found(layout, place, os.path.dirname(place), read, split, archive=absolute)
 
 
 def find_metadata(folder: Folder, reading: Reading) -> list[Found]:

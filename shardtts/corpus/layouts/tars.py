@@ -1,9 +1,7 @@
 """WebDataset tars, such as Emilia's or a dataset's own. Nothing is unpacked: an utterance is a range of its tar."""
 
-import io
-import tarfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,26 +9,31 @@ from typing import Any, BinaryIO
 
 from shardtts.corpus.codes import NPY
 from shardtts.corpus.layouts import shards
+from shardtts.corpus.layouts.tar_entries import entries_of
 from shardtts.corpus.listing import encoding_of, wrong_encoding
 from shardtts.corpus.names import has_audio_suffix, is_litter, recordings_among, stem_of
 from shardtts.corpus.rows import Reading, as_text
+from shardtts.corpus.source import Corpus
 from shardtts.corpus.tables.jsonl import objects, parse_object
 from shardtts.corpus.utterance import Row, Utterance
 from shardtts.errors import CorpusError, Rejected
+from shardtts.format.catalog import Catalog, TarEntry
 from shardtts.format.hashing import checksum
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import StoredFile
-from shardtts.storage.origins import TarMember
+from shardtts.storage.local import explain_os_errors
+from shardtts.storage.origins import TarMember, shown
+from shardtts.storage.store import Stamp
 
 # A later one overrides an earlier.
 _TEXT_SUFFIXES = {".json": None, ".lab": "text", ".txt": "text", ".normalized.txt": "normalized_text"}
+_SUFFIXES_OF_PIECES = (*_TEXT_SUFFIXES, shards.META_SUFFIX)
 _LISTING_KINDS = {"csv", "tsv", "jsonl", "list", "scp", "done.data"}
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _REMOTE_BUFFER_BYTES = 8 << 20
-_MAX_READ_BYTES = 1 << 20
-_ANY_SIZE = 1 << 62
 _KINDS_SHOWN = 3
+
+TextOf = Callable[[TarEntry], bytes]
 
 
 @dataclass(slots=True)
@@ -38,7 +41,7 @@ class _KeyMembers:
     """The members that share a key, wherever in the tar they are."""
 
     audio: list[TarMember] = field(default_factory=list)
-    codes: list[tarfile.TarInfo] = field(default_factory=list)
+    codes: list[TarEntry] = field(default_factory=list)
     texts: dict[str, bytes] = field(default_factory=dict)  # By suffix.
     listed: dict[str, Any] | None = None  # Its row in a listing beside the tar.
     meta: shards.Meta | None = None  # If shardtts wrote them.
@@ -49,19 +52,59 @@ def is_tar(head: bytes) -> bool:
     return head[257:262] == b"ustar"
 
 
-def read(location: str, reading: Reading) -> Iterator[Row]:
+def scan(stored: StoredFile, size: int, corpus: Corpus) -> Catalog:
+    """Its entries, and the members that hold text. Behind a URL, all of it is read, to checksum the audio."""
+    catalog, is_remote = Catalog([], {}), stored.store.is_remote
+    with explain_os_errors("read", stored), _open(stored, size) as file:
+        for entry in entries_of(file, str(stored)):
+            if is_litter(entry.name):
+                continue
+            if entry.name.lower().endswith(_SUFFIXES_OF_PIECES):
+                if entry.is_plain and entry.size <= corpus.max_line_chars:
+                    catalog.pieces[entry.offset] = _data_of(entry, file)
+            elif (
+                is_remote and entry.is_plain and entry.size <= corpus.max_member_bytes and has_audio_suffix(entry.name)
+            ):
+                entry = entry._replace(checksum=checksum(_data_of(entry, file)))
+            catalog.entries.append(entry)
+    return catalog
+
+
+def without(catalog: Catalog, stored: StoredFile, rows: Iterable[Row]) -> Catalog:
+    """Less the text of these rows."""
+    keys = {_first_dot_key(row.source.removeprefix(f"{stored}:")) for row in rows}
+    offsets = {entry.offset for entry in catalog.entries if _first_dot_key(entry.name.removeprefix("./")) in keys}
+    return catalog._replace(pieces={offset: data for offset, data in catalog.pieces.items() if offset not in offsets})
+
+
+def read(location: str, catalog: Catalog, stamp: Stamp, reading: Reading) -> Iterator[Row]:
     stored = StoredFile.at(location)
-    file = stored.open(_ANY_SIZE, _REMOTE_BUFFER_BYTES if stored.store.is_remote else io.DEFAULT_BUFFER_SIZE)
-    groups = _groups(location, stored, file, reading)
+    place = str(stored)
+
+    def text_of(entry: TarEntry) -> bytes:
+        data = catalog.pieces.get(entry.offset)
+        return stored.read_at(entry.offset, entry.size) if data is None else data
+
+    groups = _groups(location, catalog.entries, text_of, reading)
     if reading.codes.member_suffix and not any(group.texts for group in groups.values()):
         _add_listing_beside(groups, stored, reading)
-    for key, group in groups.items():
-        source = f"{stored}:{next((member.name for member in group.audio or group.codes), key)}"
-        try:
-            utterance = _utterance(key, group, source, reading)
-            yield replace(utterance, codes=_codes(group, file)) if group.codes else utterance
-        except Rejected as rejected:
-            yield LeftOut(group.meta.id if group.meta else key, source, rejected.reason)
+    with explain_os_errors("read", stored), _open(stored, stamp.size) as file:
+        for key, group in groups.items():
+            source = f"{place}:{next((member.name for member in group.audio or group.codes), key)}"
+            try:
+                utterance = _utterance(key, group, source, reading)
+                yield replace(utterance, codes=_codes(group, file)) if group.codes else utterance
+            except Rejected as rejected:
+                yield LeftOut(group.meta.id if group.meta else key, source, rejected.reason)
+
+
+def _open(stored: StoredFile, size: int) -> BinaryIO:
+    return stored.open(size, _REMOTE_BUFFER_BYTES) if stored.store.is_remote else open(str(stored), "rb")
+
+
+def _data_of(entry: TarEntry, file: BinaryIO) -> bytes:
+    file.seek(entry.offset)
+    return file.read(entry.size)
 
 
 def _utterance(key: str, group: _KeyMembers, source: str, reading: Reading) -> Utterance:
@@ -90,8 +133,7 @@ def _codes(group: _KeyMembers, file: BinaryIO) -> bytes:
     member, *others = group.codes
     if others:
         raise Rejected.because(Kind.BAD_CODES, f"the tar has both {member.name} and {others[0].name}")
-    file.seek(member.offset_data)
-    return file.read(member.size)
+    return _data_of(member, file)
 
 
 def _add_listing_beside(groups: dict[str, _KeyMembers], stored: StoredFile, reading: Reading) -> None:
@@ -113,16 +155,14 @@ def _add_listing_beside(groups: dict[str, _KeyMembers], stored: StoredFile, read
             group.fault = Reason.of(Kind.NO_TEXT, f"{path} does not list it")
 
 
-def _groups(location: str, stored: StoredFile, file: BinaryIO, reading: Reading) -> dict[str, _KeyMembers]:
+def _groups(location: str, entries: list[TarEntry], text_of: TextOf, reading: Reading) -> dict[str, _KeyMembers]:
     groups: dict[str, _KeyMembers] = {}
     ignored: Counter[str] = Counter()
     codes_suffix = reading.codes.member_suffix
-    for member in _members(file, stored):
+    for member in entries:
         name = member.name.removeprefix("./")
         suffix = max(filter(name.lower().endswith, _TEXT_SUFFIXES), key=len, default=None)
-        if member.isdir() or is_litter(name):
-            continue
-        if name.endswith(shards.META_SUFFIX) and _add_meta(groups, name, member, file, reading):
+        if name.endswith(shards.META_SUFFIX) and _add_meta(groups, name, member, text_of, reading):
             continue
         if codes_suffix and name.lower().endswith(codes_suffix):
             _add_codes(groups.setdefault(name[: -len(codes_suffix)], _KeyMembers()), member, reading)
@@ -136,15 +176,13 @@ def _groups(location: str, stored: StoredFile, file: BinaryIO, reading: Reading)
         except Rejected as rejected:
             group.fault = rejected.reason
             continue
-        file.seek(member.offset_data)
         if suffix in group.texts:
             group.fault = Reason.of(Kind.DUPLICATE_ID, f"the tar has {name} twice")
         elif suffix:
-            group.texts[suffix] = file.read(member.size)
+            group.texts[suffix] = text_of(member)
         else:
-            digest = checksum(file.read(member.size)) if stored.store.is_remote else None
-            group.audio.append(TarMember(location, name, member.offset_data, member.size, digest))
-    for group in groups.values():
+            group.audio.append(TarMember(location, name, member.offset, member.size, member.checksum))
+    for group in (group for group in groups.values() if len(group.audio) > 1):
         used = recordings_among(member.name for member in group.audio)
         ignored.update(member.name.rpartition(".")[2] for member in group.audio if member.name not in used)
         group.audio[:] = [member for member in group.audio if member.name in used]
@@ -157,13 +195,13 @@ def _groups(location: str, stored: StoredFile, file: BinaryIO, reading: Reading)
         )
     is_paired = any((group.audio or group.codes) and group.texts for group in groups.values())
     if not is_paired and not _LISTING_KINDS.isdisjoint(ignored):
-        reading.notify(f"a listing inside a tar is not read; if {stored} holds a corpus's folder, unpack it")
+        reading.notify(f"a listing inside a tar is not read; if {shown(location)} holds a corpus's folder, unpack it")
     if not reading.codes.needs_audio and not codes_suffix:  # The codes are in the .json members.
         return groups
     return groups if is_paired or not any(group.texts for group in groups.values()) else _by_first_dot(groups)
 
 
-def _add_codes(group: _KeyMembers, member: tarfile.TarInfo, reading: Reading) -> None:
+def _add_codes(group: _KeyMembers, member: TarEntry, reading: Reading) -> None:
     try:
         _require_readable(member.name, member, "max_member_bytes", reading)
         group.codes.append(member)
@@ -171,15 +209,12 @@ def _add_codes(group: _KeyMembers, member: tarfile.TarInfo, reading: Reading) ->
         group.fault = rejected.reason
 
 
-def _add_meta(
-    groups: dict[str, _KeyMembers], name: str, member: tarfile.TarInfo, file: BinaryIO, reading: Reading
-) -> bool:
+def _add_meta(groups: dict[str, _KeyMembers], name: str, member: TarEntry, text_of: TextOf, reading: Reading) -> bool:
     """False if the member turns out to be another program's."""
     key = name.removesuffix(shards.META_SUFFIX)
     try:
         _require_readable(name, member, "max_line_chars", reading)
-        file.seek(member.offset_data)
-        meta = shards.parse_meta(file.read(member.size))
+        meta = shards.parse_meta(text_of(member))
     except Rejected as rejected:
         groups.setdefault(key, _KeyMembers()).fault = rejected.reason
         return True
@@ -188,8 +223,8 @@ def _add_meta(
     return meta is not None
 
 
-def _require_readable(name: str, member: tarfile.TarInfo, size_flag: str, reading: Reading) -> None:
-    if not member.isreg() or member.issparse():
+def _require_readable(name: str, member: TarEntry, size_flag: str, reading: Reading) -> None:
+    if not member.is_plain:
         raise Rejected.because(Kind.UNREADABLE_AUDIO, f"{name} is a link or a special file")
     limit = getattr(reading.corpus, size_flag)
     if member.size > limit:
@@ -200,8 +235,7 @@ def _by_first_dot(groups: dict[str, _KeyMembers]) -> dict[str, _KeyMembers]:
     """WebDataset's own rule, for a.audio.wav with a.meta.json. It comes second, as it merges ids that hold a dot."""
     merged: dict[str, _KeyMembers] = {}
     for key, group in groups.items():
-        folder, slash, name = key.rpartition("/")
-        joint = merged.setdefault(folder + slash + name.partition(".")[0], _KeyMembers())
+        joint = merged.setdefault(_first_dot_key(key), _KeyMembers())
         joint.fault = joint.fault or group.fault
         twice = group.texts.keys() & joint.texts.keys()
         if twice and not joint.fault:
@@ -213,42 +247,9 @@ def _by_first_dot(groups: dict[str, _KeyMembers]) -> dict[str, _KeyMembers]:
     return merged
 
 
-class _Headers:
-    """The file as `tarfile` sees it, which would read a long name of any declared size into memory."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.seek, self.tell = file.seek, file.tell
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= _MAX_READ_BYTES:
-            raise tarfile.ReadError(f"a header claims {size:,} bytes")
-        return self._file.read(size)
-
-
-def _members(file: BinaryIO, stored: StoredFile) -> Iterator[tarfile.TarInfo]:
-    if file.read(8).startswith(_COMPRESSED):
-        raise CorpusError(
-            f"{stored} is compressed, so its members cannot be read where they lie; "
-            "unpack it and give the folder, or if it is a WebDataset shard, decompress it"
-        )
-    file.seek(0)
-    after = "its start"
-    try:
-        tar: Any = tarfile.TarFile(fileobj=_Headers(file))  # type: ignore[arg-type]
-        while member := tar.next():
-            if member.size < 0:
-                raise tarfile.ReadError("a size is negative")
-            tar.members.clear()
-            after = member.name
-            yield member
-        file.seek(tar.offset)
-        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile takes a cut or a bad header for the end.
-            raise tarfile.ReadError("neither a header nor the end mark follows")
-        if any(file.read(tarfile.RECORDSIZE + tarfile.BLOCKSIZE)):
-            raise tarfile.ReadError("there is more after the end mark, as when tars are joined with cat")
-    except (tarfile.TarError, ValueError, RecursionError) as error:
-        raise CorpusError(f"{stored} is damaged or cut short after {after}: {error}") from None
+def _first_dot_key(path: str) -> str:
+    folder, slash, name = path.rpartition("/")
+    return folder + slash + name.partition(".")[0]
 
 
 def _row(group: _KeyMembers, reading: Reading) -> dict[str, Any]:

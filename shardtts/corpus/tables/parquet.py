@@ -1,27 +1,35 @@
 """Parquet tables with the audio in them, as Hugging Face publishes datasets, with paths to it, or with codes."""
 
+import bisect
+import dataclasses
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from shardtts.corpus.names import listed_stem_of
 from shardtts.corpus.rows import Reading
+from shardtts.corpus.source import Corpus
 from shardtts.corpus.tables import parquet_codes
 from shardtts.corpus.utterance import Row
 from shardtts.errors import CorpusError, UsageError
 from shardtts.extras import optional_import
+from shardtts.format.catalog import Catalog
 from shardtts.format.hashing import fingerprint
 from shardtts.format.rejects import LeftOut
 from shardtts.reasons import Kind, Reason
-from shardtts.storage.files import StoredFile
+from shardtts.storage.files import ReadAt, StoredFile
+from shardtts.storage.footers import footer_as_file, read_footer, without_buffer
 from shardtts.storage.origins import ParquetCell, ParquetColumn
+from shardtts.storage.store import Range, Stamp
 
 _ROWS_AT_A_TIME = 4096
 _BUFFER_BYTES = 4 << 20
+_MOST_CATALOG_BYTES = 64 << 20  # Any more is read from the file.
+_LONGEST_GAP_BYTES = 1024  # Some writers put a column's statistics after it.
 _BINARY = ("binary", "large_binary", "binary_view")
 
 
@@ -29,19 +37,42 @@ def is_parquet(head: bytes) -> bool:
     return head.startswith(b"PAR1")
 
 
-def read(location: str, reading: Reading) -> Iterator[Row]:
-    stored = StoredFile.at(location)
-    parquet, size = optional_import("pyarrow.parquet"), stored.stamp().size
-    try:
-        table = parquet.ParquetFile(stored.open(size), buffer_size=_BUFFER_BYTES, pre_buffer=False)
+def scan(stored: StoredFile, size: int, corpus: Corpus) -> Catalog:
+    """Its footer, and the columns that hold single values. No audio is read."""
+    parquet = optional_import("pyarrow.parquet")
+    with _explaining_errors(stored):
+        footer = read_footer(stored.read_at, size)
+        table = parquet.ParquetFile(footer_as_file(footer))
+    ranges = list(_ranges_of_values(table, stored.name))
+    totals = itertools.accumulate(part.size for part in ranges)
+    ranges = [part for part, total in zip(ranges, totals, strict=True) if total <= _MOST_CATALOG_BYTES]
+    pieces = {part.offset: data for part, data in zip(ranges, stored.store.read_ranges(ranges), strict=True)}
+    return Catalog([], pieces | {size - len(footer): footer})
+
+
+def without(catalog: Catalog, stored: StoredFile, rows: Iterable[Row]) -> Catalog:
+    """Nothing, if there are any such rows. A transcript shares its page with others, and the footer may quote it."""
+    return Catalog([], {}) if any(rows) else catalog
+
+
+def read(location: str, catalog: Catalog, stamp: Stamp, reading: Reading) -> Iterator[Row]:
+    stored, parquet = StoredFile.at(location), optional_import("pyarrow.parquet")
+    pieces = catalog.pieces or scan(stored, stamp.size, reading.corpus).pieces
+    footer, place = pieces[max(pieces)], str(stored)
+    with _explaining_errors(stored):
+        file = without_buffer(_preferring(pieces, stored), stamp.size)
+        metadata = parquet.read_metadata(footer_as_file(footer))
+        table = parquet.ParquetFile(file, metadata=metadata, buffer_size=_BUFFER_BYTES, pre_buffer=False)
         codes = parquet_codes.find_column(table, stored, reading)
         audio = _audio_column(table, stored, reading)
         listed = _rows(table, reading.notify, audio, codes)
         rows = enumerate(parquet_codes.with_codes(listed, table, codes) if codes else listed, 1)
         if audio is None:
-            yield from (reading.from_codes(row, f"{stored}:{number}") for number, row in rows)
+            yield from (reading.from_codes(row, f"{place}:{number}") for number, row in rows)
         elif (leaf := _leaf_with_files(table, audio)) is not None:
-            yield from _with_audio(rows, audio, _cells(table, leaf, location, size), stored, reading)
+            tag = stamp.tag if stored.store.is_remote else ""
+            column = ParquetColumn(location, stamp.size, table.schema.column(leaf).path, 0, fingerprint(footer), tag)
+            yield from _with_audio(rows, audio, _cells(table, leaf, column), stored, reading)
         elif reading.codes.needs_audio and stored.store.is_remote and reading.corpus.audio_root is None:
             raise CorpusError(
                 f"{stored} only names its audio files; give the folder that has them as --audio_root"
@@ -49,11 +80,43 @@ def read(location: str, reading: Reading) -> Iterator[Row]:
             )
         else:
             locator = reading.locator(Path(location).parent)
-            yield from (reading.from_listed(row, f"{stored}:{number}", locator) for number, row in rows)
+            yield from (reading.from_listed(row, f"{place}:{number}", locator) for number, row in rows)
+
+
+@contextmanager
+def _explaining_errors(stored: StoredFile) -> Iterator[None]:
+    try:
+        yield
     except UsageError:
         raise
     except (OSError, ValueError) as error:  # pyarrow's derive from these.
         raise CorpusError(f"cannot read {stored} as Parquet: {error}") from None
+
+
+def _ranges_of_values(table: Any, name: str) -> Iterator[Range]:
+    """Where the columns are that `_rows` may read. Neighbours are joined."""
+    plain = set(_plain_columns(table.schema_arrow))
+    leaves = [position for position, leaf in enumerate(table.schema) if leaf.path in plain or leaf.name == "path"]
+    start = end = 0
+    for group in map(table.metadata.row_group, range(table.num_row_groups)):
+        for chunk in map(group.column, leaves):
+            offset = min(chunk.dictionary_page_offset or chunk.data_page_offset, chunk.data_page_offset)
+            if not end <= offset <= end + _LONGEST_GAP_BYTES or end - start > _BUFFER_BYTES:
+                yield Range(name, start, end - start)
+                start = offset
+            end = offset + chunk.total_compressed_size
+    yield Range(name, start, end - start)
+
+
+def _preferring(pieces: dict[int, bytes], stored: StoredFile) -> ReadAt:
+    starts = sorted(pieces)
+
+    def read_at(offset: int, size: int) -> bytes:
+        start = starts[max(0, bisect.bisect_right(starts, offset) - 1)]
+        kept = pieces[start][offset - start : offset - start + size] if start <= offset else b""
+        return kept or stored.read_at(offset, size)
+
+    return read_at
 
 
 def plain_rows(path: Path, notify: Callable[[str], None]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -100,7 +163,7 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     """Without the bytes, nor arrays such as tokens or embeddings."""
     schema = table.schema_arrow
-    plain = [field.name for field in schema if not field.type.num_fields and str(field.type) not in _BINARY]
+    plain = _plain_columns(schema)
     if unused := [name for name in schema.names if name not in (*plain, audio, codes)]:
         notify(f"the columns {', '.join(unused)} are not used, as they hold no single values")
     columns = [name for name in plain if name != codes]
@@ -110,6 +173,10 @@ def _rows(
         for row in batch.to_pylist():
             values = {name: _plain(value, classes.get(name)) for name, value in row.items()}
             yield values if audio is None else values | {audio: row.get(audio)}
+
+
+def _plain_columns(schema: Any) -> list[str]:
+    return [field.name for field in schema if not field.type.num_fields and str(field.type) not in _BINARY]
 
 
 def _class_names(schema: Any) -> dict[str, dict[int, str]]:
@@ -126,14 +193,12 @@ def _plain(value: Any, classes: dict[int, str] | None) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _cells(table: Any, leaf: int, location: str, size: int) -> Iterator[tuple[ParquetCell, int]]:
+def _cells(table: Any, leaf: int, first: ParquetColumn) -> Iterator[tuple[ParquetCell, int]]:
     """Each row's, with the mean size in its group."""
-    footer_bytes = table.metadata.serialized_size + 8
-    footer = fingerprint(StoredFile.at(location).read_at(size - footer_bytes, footer_bytes))
     for number in range(table.num_row_groups):
         group = table.metadata.row_group(number)
         chunk = group.column(leaf)
-        column = ParquetColumn(location, size, chunk.path_in_schema, number, footer)
+        column = dataclasses.replace(first, row_group=number)
         for row in range(group.num_rows):
             yield ParquetCell(column, row), chunk.total_uncompressed_size // group.num_rows
 
@@ -148,14 +213,15 @@ def _with_audio(
     def file_name(row: dict[str, Any]) -> str:
         return listed_stem_of(os.path.basename((row[audio] or {}).get("path") or ""))
 
+    place, stem = str(stored), Path(stored.name).stem
     first_rows = list(itertools.islice(rows, _ROWS_AT_A_TIME))
     names_differ = len({file_name(row) for _, row in first_rows}) == len(first_rows)  # Some are all audio.wav.
     for (number, row), (cell, mean_bytes) in zip(itertools.chain(first_rows, rows), cells, strict=True):
-        name = (names_differ and file_name(row)) or f"{Path(stored.name).stem}/{number}"
+        name = (names_differ and file_name(row)) or f"{stem}/{number}"
         if mean_bytes > (limit := reading.corpus.max_member_bytes):
             reason = Reason.of(
                 Kind.TOO_LARGE, f"its group has {mean_bytes:,} bytes a row, and --max_member_bytes is {limit:,}"
             )
-            yield LeftOut(name, f"{stored}:{number}", reason)
+            yield LeftOut(name, f"{place}:{number}", reason)
         else:
-            yield reading.from_embedded(row, f"{stored}:{number}", cell, name)
+            yield reading.from_embedded(row, f"{place}:{number}", cell, name)

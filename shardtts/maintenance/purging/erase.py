@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from shardtts.building.executors.runner import Runner
 from shardtts.building.output.commit import refresh
-from shardtts.building.output.destination import Destination, content_files
+from shardtts.building.output.destination import Destination, catalog_files, content_files
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
 from shardtts.format.index import read_index, read_index_summary
@@ -49,6 +49,7 @@ def erase(runner: Runner, doomed: Doomed) -> None:
             deleted.append(number)
 
     _sweep(destination, kept, doomed)
+    _delete(store, catalog_files(store))  # They hold the corpus's transcripts. The next ones will be without these.
     store.delete(names.PURGE)
     runner.notify(f"purged {counted(len(doomed.ids), 'utterance')} from {counted(cutter.tars.count, 'tar')}")
     runner.notify(*_fate_of_versions(store, rewritten, deleted), OUT_OF_REACH)
