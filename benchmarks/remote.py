@@ -33,7 +33,7 @@ _CLIPS_PER_HOUR, _CLIPS_PER_SPEAKER = 550, 50
 Clip = tuple[dict[str, str], bytes]
 
 
-def main(hours: float = 4, with_release: bool = True) -> None:
+def main(hours: float = 3, with_release: bool = True) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         clips = mp3_clips(folder / "wav", round(hours * _CLIPS_PER_HOUR))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import shardtts
-from benchmarks import batches, scale, sequences
+from benchmarks import batches, blocks, scale, sequences
 from benchmarks.corpus import ljspeech_durations
 from benchmarks.peers import packer
 
@@ -13,6 +13,13 @@ from benchmarks.peers import packer
 def test_both_samplers_are_judged_on_whole_epochs(epochs_of):
     seconds, epochs = epochs_of(ljspeech_durations()[:1500])
     assert [sorted(np.concatenate(epoch)) for epoch in epochs] == [list(range(len(seconds)))] * 2
+
+
+def test_shards_that_are_drawn_in_blocks_have_every_row_once_and_fewer_speakers():
+    seconds = ljspeech_durations()[:6000]
+    by_clip, in_blocks = (blocks.shards_of(seconds, blocks.SOURCES[name]) for name in ("by clip", "row groups of 100"))
+    assert sorted(np.concatenate(in_blocks)) == list(range(6000))
+    assert blocks.mean_speakers(in_blocks) < blocks.mean_speakers(by_clip)
 
 
 def test_the_synthetic_dataset_loads(tmp_path):

@@ -10,7 +10,9 @@ import pytest
 import shardtts
 from shardtts.building.options import Notices
 from shardtts.building.output import scratch
+from tests.archives import CLIP_SECONDS, write_archive
 from tests.corpora import ALL_FIELDS, add, cli, content_of, manifest, pack, read_rows, tar_bytes
+from tests.servers import FaultyServer
 from tests.small_models import values_of
 
 AS_PACKED = {"fields": ALL_FIELDS, "val": 6, "shard_hours": 20 / 3600}
@@ -37,6 +39,18 @@ def test_a_cluster_gives_the_same_bytes(corpus, packed, client, tmp_path):
     assert done.returncode == 0, done.stderr
     assert contents(tmp_path) == contents(packed)
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize(("suffix", "most_passes"), [("tar", 2.3), ("parquet", 1.3)])
+def test_workers_read_only_their_shares_of_a_remote_corpus(client, tmp_path, suffix, most_passes):
+    size = write_archive(tmp_path / f"corpus/a.{suffix}", range(400)).stat().st_size
+    options = {"fields": ["audio"], "shard_hours": 130 * CLIP_SECONDS / 3600, "overrides": {"limits.min_seconds": 0.1}}
+    with FaultyServer(tmp_path / "corpus") as server:
+        pack(f"{server.endpoint}/bucket/a.{suffix}", tmp_path / "far", **options, cluster=client, workers=None)
+    assert sum(request.size for request in server.requests) < most_passes * size
+    assert len(server.requests) < 150
+    pack(tmp_path / "corpus", tmp_path / "near", **options)
+    assert tar_bytes(tmp_path / "far") == tar_bytes(tmp_path / "near")
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """The catalogs that a dataset keeps of its corpus's tars and Parquet files, for other parts and for later runs."""
 
 import functools
+import itertools
 import random
 import threading
 import time
@@ -28,7 +29,7 @@ from shardtts.storage.options import hand_to_threads
 from shardtts.storage.store import Stamp
 from shardtts.terminal import counted
 
-_STAMPS_AT_A_TIME, _SCANS_AT_A_TIME = 32, 8
+_STAMPS_AT_A_TIME, _SCANS_AT_A_TIME, _READS_AT_A_TIME = 32, 8, 16
 _POLL_SECONDS = 0.5
 
 Make = Callable[[], bytes | None]  # A file's content, or None if it must not be kept.
@@ -49,6 +50,9 @@ class KeptCatalogs:
         self._open = open
         self._opening = threading.Lock()
         self._stamps: dict[str, Stamp] = {}
+        self._upcoming: dict[str, None] = {}  # The catalogs that are prepared and not read yet, in order.
+        self._read_early: dict[str, bytes | None] = {}
+        self._provided: set[str] = set()
         self._claims = Claims(store, lambda name, token: self._destination().write(name, [token]))
 
     def prepare(self, archives: Sequence[Archive]) -> None:
@@ -57,14 +61,15 @@ class KeptCatalogs:
         with ThreadPoolExecutor(_STAMPS_AT_A_TIME, initializer=hand_to_threads()) as threads:
             stamps = list(threads.map(lambda archive: archive.file.stamp(), wanted))
         self._stamps = {archive.location: stamp for archive, stamp in zip(wanted, stamps, strict=True)}
-        missing = {
-            name: functools.partial(self._scanned, archive, stamp)
+        wanted_files = {
+            archive.catalog_name(stamp): functools.partial(self._scanned, archive, stamp)
             for archive, stamp in zip(wanted, stamps, strict=True)
-            if stamp.tag and not self._was_there(name := archive.catalog_name(stamp))
+            if stamp.tag
         }
-        if missing:
-            self._notify(f"listing what {counted(len(missing), 'file')} hold, for later runs and other parts too")
-            self._provide(missing)
+        if missing := sum(not self._was_there(name) for name in wanted_files):
+            self._notify(f"listing the contents of {counted(missing, 'file')}, for other parts and later runs too")
+        self._provide(wanted_files)
+        self._upcoming = dict.fromkeys(wanted_files)
 
     def look_up(self, archive: Archive) -> tuple[Catalog, Stamp]:
         stamp = self._stamps.pop(archive.location, None) or archive.file.stamp()
@@ -98,7 +103,7 @@ class KeptCatalogs:
             self._provide({name: functools.partial(self._scanned, archive, stamp)})
         elif not self._was_there(name):
             return archive.scan(stamp.size)
-        if catalog := Catalog.from_bytes(self._read(name) or b""):
+        if catalog := Catalog.from_bytes(self._read_with_the_next(name) or b""):
             return catalog
         catalog = archive.scan(stamp.size)  # The one that was kept is damaged, or has just been deleted.
         self._write(name, self._storable(archive, stamp, catalog))
@@ -122,7 +127,8 @@ class KeptCatalogs:
 
     def _provide(self, files: Mapping[str, Make]) -> None:
         """Returns when each has been made, by this process or by another."""
-        pending = [name for name in files if not self._was_there(name)]
+        pending = [name for name in files if not self._was_there(name) and name not in self._provided]
+        self._provided.update(pending)
         random.SystemRandom().shuffle(pending)  # So that parts seldom want the same one.
         with ThreadPoolExecutor(_SCANS_AT_A_TIME, initializer=hand_to_threads()) as threads:
             while pending:
@@ -150,6 +156,16 @@ class KeptCatalogs:
         for superseded in self._known.get(source_prefix(name), set()) - {name}:
             with suppress(MissingFileError):
                 self._store.delete(superseded)
+
+    def _read_with_the_next(self, name: str) -> bytes | None:
+        """One by one, 50,000 of them would take half an hour from a bucket."""
+        if name not in self._read_early:
+            wanted = list({name, *itertools.islice(self._upcoming, _READS_AT_A_TIME - len(self._read_early))})
+            with ThreadPoolExecutor(_READS_AT_A_TIME) as threads:
+                self._read_early |= zip(wanted, threads.map(self._read, wanted), strict=True)
+            for each in wanted:
+                self._upcoming.pop(each, None)
+        return self._read_early.pop(name)
 
     def _read(self, name: str) -> bytes | None:
         try:
