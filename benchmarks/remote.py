@@ -28,7 +28,7 @@ from tests.servers import FaultyServer
 _PARTS, _SHARDS, _FILES = 4, 12, 8
 _ROW_GROUP_ROWS = 25  # Hugging Face's have 100 rows, and a shard of four hours has 20 of those.
 _ENCODED_HOURS = 0.1  # They are repeated under other ids, as encoding would take longer than all the rest.
-_CLIPS_PER_HOUR, _CLIPS_PER_SPEAKER = 550, 50
+CLIPS_PER_HOUR, _CLIPS_PER_SPEAKER = 550, 50
 
 Clip = tuple[dict[str, str], bytes]
 
@@ -36,7 +36,7 @@ Clip = tuple[dict[str, str], bytes]
 def main(hours: float = 3, with_release: bool = True) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        clips = mp3_clips(folder / "wav", round(hours * _CLIPS_PER_HOUR))
+        clips = mp3_clips(folder / "wav", round(hours * CLIPS_PER_HOUR))
         homes = {"shardtts": {}} | ({f"release {RELEASE}": {"home": unpack_release(folder)}} if with_release else {})
         for suffix, write in {"tar": write_tar, "parquet": write_parquet}.items():
             (corpus := folder / suffix).mkdir()

@@ -22,6 +22,15 @@ import webdataset
 SYMBOL_IDS = {symbol: number for number, symbol in enumerate("_!'(),-.:;? " + string.ascii_letters)}
 SHARD_UTTERANCES = 275  # Many shards, so that a loader's workers have equal shares.
 _SORT_BUFFER = 1000
+_TO_MEL = torchaudio.transforms.MelSpectrogram(
+    22050, n_fft=1024, hop_length=256, n_mels=80, power=1, norm="slaney", mel_scale="slaney"
+)
+
+Decode = Callable[[dict[str, bytes]], dict[str, np.ndarray]]
+
+
+def mel_of(audio: np.ndarray) -> np.ndarray:
+    return _TO_MEL(torch.from_numpy(audio)).clamp(min=1e-5).log().numpy()
 
 
 def tokens_of(text: str) -> np.ndarray:
@@ -33,9 +42,6 @@ def tokens_of(text: str) -> np.ndarray:
 
 def pack_share(corpus: Path, out: Path, rows: list[str], share: int) -> None:
     torch.set_num_threads(1)
-    to_mel = torchaudio.transforms.MelSpectrogram(
-        22050, n_fft=1024, hop_length=256, n_mels=80, power=1, norm="slaney", mel_scale="slaney"
-    )
     with (
         webdataset.ShardWriter(f"{out}/train-{share}-%06d.tar", maxcount=SHARD_UTTERANCES, verbose=0) as sink,
         torch.no_grad(),
@@ -44,8 +50,7 @@ def pack_share(corpus: Path, out: Path, rows: list[str], share: int) -> None:
             key, _, text = row.split("|")
             wav = (corpus / "wavs" / f"{key}.wav").read_bytes()
             audio, _ = soundfile.read(io.BytesIO(wav), dtype="float32")
-            mel = to_mel(torch.from_numpy(audio)).clamp(min=1e-5).log().numpy()
-            tokens = tokens_of(text)
+            mel, tokens = mel_of(audio), tokens_of(text)
             meta = {"id": key, "num_samples": len(audio)}
             sink.write({"__key__": key, "wav": wav, "txt": text, "mel.npy": mel, "tokens.npy": tokens, "meta.mp": meta})
 
@@ -69,12 +74,13 @@ def padded(items: list[dict[str, np.ndarray]]) -> dict[str, torch.Tensor]:
     return batch
 
 
-def loader(folder: Path, max_seconds: float, workers: int) -> torch.utils.data.DataLoader:
-    """webdataset, with a buffer that is sorted by length."""
+def decode_wav(sample: dict[str, bytes]) -> dict[str, np.ndarray]:
+    arrays = {name: np.load(io.BytesIO(sample[f"{name}.npy"])) for name in ("mel", "tokens")}
+    return arrays | {"audio": soundfile.read(io.BytesIO(sample["wav"]), dtype="float32")[0]}
 
-    def decode(sample: dict[str, bytes]) -> dict[str, np.ndarray]:
-        arrays = {name: np.load(io.BytesIO(sample[f"{name}.npy"])) for name in ("mel", "tokens")}
-        return arrays | {"audio": soundfile.read(io.BytesIO(sample["wav"]), dtype="float32")[0]}
+
+def loader(folder: Path, max_seconds: float, workers: int, decode: Decode = decode_wav) -> torch.utils.data.DataLoader:
+    """webdataset, with a buffer that is sorted by length."""
 
     def by_length(items: Iterator[dict[str, np.ndarray]]) -> Iterator[dict[str, torch.Tensor]]:
         while buffer := sorted(itertools.islice(items, _SORT_BUFFER), key=lambda item: -len(item["audio"])):

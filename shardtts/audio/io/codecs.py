@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, BinaryIO, NamedTuple
@@ -97,15 +98,17 @@ def _try_libsndfile(content: BinaryIO) -> soundfile.SoundFile | None:
 
 
 def _for_libsndfile(content: BinaryIO) -> BinaryIO | int:
-    """A descriptor of its own if possible, which it closes.
+    """A descriptor of its own, which it closes, or else the object.
 
-    From an object it reads an MP3 through two Python calls a frame, for each of which it waits for the other threads.
+    From an object it reads an MP3 through two Python calls a frame. That is the quicker way for a worker, but each of
+    a loader's threads would wait for the others every time.
     """
     size = content.seek(0, os.SEEK_END)
     content.seek(0)
     if isinstance(content, io.FileIO):
         return os.dup(content.fileno())
-    if size > _MAX_COPIED_BYTES or not hasattr(os, "memfd_create"):
+    is_among_threads = threading.current_thread() is not threading.main_thread()
+    if not is_among_threads or size > _MAX_COPIED_BYTES or not hasattr(os, "memfd_create"):
         return content
     with open(os.memfd_create("clip"), "wb") as copy:
         copy.write(content.read())
