@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from shardtts.audio.dsp.lanes import LANES, gather, load, sqrt, store
+from shardtts.audio.dsp.lanes import LANES, gather, gather_several, load, sqrt, store
 from shardtts.audio.pcm import Samples
 from shardtts.compiling import compiled
 from shardtts.format.members import Array
@@ -20,7 +20,10 @@ _CACHE_LINE_BYTES = 64
 def filtered_magnitudes(
     signal: Samples, window: Samples, hop: int, epsilon: float, spans: Array, weights: Samples
 ) -> Samples:
-    """(rows, frames). Row r weighs the bins `range(*spans[r])` by the next of `weights`. The size is a power of 2."""
+    """(rows, frames). Row r weighs the bins `range(*spans[r])` by the next of `weights`.
+
+    The window's size is a power of 2, and at least `LANES`.
+    """
     size, dtype = len(window), window.dtype
     count = (len(signal) - size) // hop + 1
     if count < LANES:
@@ -67,10 +70,12 @@ def _run(
         first = min(block, count - LANES)  # The last block overlaps the one before.
 
         # Even and odd samples are the real and imaginary parts of a signal of half the size.
-        for point in range(points):
-            even, odd = 2 * point, 2 * point + 1
-            real = gather(signal, first * hop + even, hop) * gather(window, even, 0)
-            _put(work, order[point], (real, gather(signal, first * hop + odd, hop) * gather(window, odd, 0)))
+        for start in range(0, 2 * points, LANES):
+            samples = gather_several(signal, first * hop + start, hop)
+            for even in range(0, LANES, 2):
+                real = samples[even] * gather(window, start + even, 0)
+                imaginary = samples[even + 1] * gather(window, start + even + 1, 0)
+                _put(work, order[(start + even) // 2], (real, imaginary))
 
         _transform(work, points, roots)
 
@@ -102,9 +107,9 @@ def _transform(work: Samples, points: int, roots: Samples) -> None:
             _put(work, low + 1, b)
         width, stride = 2, points // 4
     while width < points:
-        for k in range(width):
-            inner, outer = _root(roots, 2 * k * stride), _root(roots, k * stride)
-            for at in range(k, points, 4 * width):
+        for group in range(0, points, 4 * width):
+            for k in range(width):
+                at, inner, outer = group + k, _root(roots, 2 * k * stride), _root(roots, k * stride)
                 a, b = _butterfly(_get(work, at), _times(_get(work, at + width), inner))
                 c, d = _butterfly(_get(work, at + 2 * width), _times(_get(work, at + 3 * width), inner))
                 a, c = _butterfly(a, _times(c, outer))

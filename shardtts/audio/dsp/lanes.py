@@ -14,6 +14,10 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
 _INDEX = ir.IntType(32)
+_INTERLEAVED_HALVES = [
+    ir.VectorType(_INDEX, LANES)([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)])
+    for first in (0, LANES // 2)
+]
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -54,6 +58,25 @@ def load(typing: Any, array: Any, start: Any) -> Any:
         return builder.load(builder.bitcast(_address(context, builder, array, *arguments), pointer), align=1)
 
     return Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def gather_several(typing: Any, array: Any, start: Any, step: Any) -> Any:
+    """What `gather` gives from each of `LANES` starts in a row. Loading a square and transposing it is quicker."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values, index, distance = arguments
+        pointer, rows = context.get_value_type(signature.return_type.dtype).as_pointer(), []
+        for _ in range(LANES):
+            address = _address(context, builder, array, values, index)
+            rows.append(builder.load(builder.bitcast(address, pointer), align=1))
+            index = builder.add(index, distance)
+        for _ in range(LANES.bit_length() - 1):  # So many perfect shuffles transpose it.
+            pairs = zip(rows[: LANES // 2], rows[LANES // 2 :], strict=True)
+            rows = [builder.shuffle_vector(*pair, half) for pair in pairs for half in _INTERLEAVED_HALVES]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(Lanes(array.dtype), LANES)(array, types.intp, types.intp), emit
 
 
 @intrinsic

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from shardtts.audio.pcm import Samples
 from shardtts.errors import require
 
+_SMALLEST_COMPILED_FFT = 8
+
 
 @dataclass(frozen=True)
 class Stft:
@@ -67,7 +69,7 @@ class Filters(NamedTuple):
 def filtered_spectrogram(audio: Samples, stft: Stft, filters: Filters) -> Samples:
     """(samples,) -> (rows, frames) weighted sums of magnitudes."""
     signal, window, weights = padded_signal(audio, stft), _window(stft), filters.weights.astype(stft.precision)
-    if stft.n_fft.bit_count() == 1:
+    if stft.n_fft.bit_count() == 1 and stft.n_fft >= _SMALLEST_COMPILED_FFT:
         from shardtts.audio.dsp.kernel import filtered_magnitudes  # Most readers never need numba's half second.
 
         return filtered_magnitudes(signal, window, stft.hop_samples, stft.epsilon, filters.spans, weights)

@@ -35,7 +35,8 @@ def convert(frames: Samples, source_rate: int, settings: AudioSettings, warn: Wa
     samples = resample(samples, source_rate, settings.sample_rate)
     for step in settings.chain:
         samples = step(samples, settings.sample_rate) if samples.any() else samples
-    if _peak(samples) > 1:
+    is_as_decoded = (channels, source_rate, settings.steps) == (1, settings.sample_rate, ())
+    if (peak if is_as_decoded else _peak(samples)) > 1:
         warn(Reason(Kind.CLIPPED_SAMPLES, "samples beyond full scale were clipped"))
     return to_pcm(samples)
 
