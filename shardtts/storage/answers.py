@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from shardtts.storage.client import Busy, Refused
 
 _FAILED_REFRESH = ("CredentialRetrievalError", "TokenRetrievalError", "RefreshError")  # Of botocore and google-auth.
-_WRONG_SETTINGS = ("ProfileNotFound", "ConfigParseError", "InvalidConfigError")  # Of botocore.
+_WRONG_SETTINGS = ("ProfileNotFound", "ConfigParseError", "InvalidConfigError", "OfflineModeIsEnabled")
 # What stores other than Amazon's answer to the checksums that botocore sends unasked.
 _CHECKSUM_REFUSALS = ("SignatureDoesNotMatch", "InvalidArgument", "NotImplemented", "MissingContentLength")
 _CHECKSUM_ADVICE = (

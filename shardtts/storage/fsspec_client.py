@@ -1,6 +1,7 @@
 """Object stores through fsspec, which finds credentials and endpoints where each one's own tools do."""
 
 import functools
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _MAX_CONNECTIONS = 256
 # Where a back end has no stall time-out, a read gets the time-out plus the time that it needs at this rate.
 _SLOWEST_BYTES_PER_SECOND = 100_000
 _LARGE_REPLY_BYTES = 30_000_000  # Assumed where the size is not known.
+_GCS = ("gs", "gcs")
 _GCS_CHUNK_BYTES = 16 << 20
 
 
@@ -47,6 +49,8 @@ class FsspecClient:
 
             self._files.retries = 1
             self._read_range = functools.partial(read_range, self._files)
+        if protocol in _GCS:
+            logging.getLogger("gcsfs").addFilter(_is_news)
         self._root = root.rstrip("/")
 
     def _path(self, name: str) -> str:
@@ -101,7 +105,7 @@ class FsspecClient:
         path = self._path(name)
         if self._protocol == "s3":
             S3Upload(self._files, source, path, self._timeout, with_retries).run()
-        elif self._protocol in ("gs", "gcs"):
+        elif self._protocol in _GCS:
             with_retries(lambda: self._put_on_gcs(source, path))
         else:
             with_retries(lambda: self._files.put_file(str(source), path, **self._deadline(source.stat().st_size)))
@@ -138,3 +142,9 @@ class FsspecClient:
 
     def close(self) -> None:
         """fsspec keeps one file system, with its pool of connections, for the whole process."""
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """gcsfs logs a traceback for a range beyond a file's end, such as any range of an empty list of rejects."""
+    error = record.exc_info[1] if record.exc_info else None
+    return error is None or status_of(error) != 416

@@ -14,10 +14,10 @@ from gcp_storage_emulator.storage import Storage
 
 import shardtts
 from shardtts import StorageOptions
-from shardtts.storage import fsspec_client, open_store
+from shardtts.storage import Range, fsspec_client, open_store
 from tests.corpora import digest, pack
 from tests.in_process import run
-from tests.proxy import FaultyProxy
+from tests.proxy import FaultyProxy, Refusal
 from tests.servers import LoopbackServer
 
 pytestmark = pytest.mark.slow
@@ -87,3 +87,8 @@ def test_an_upload_that_stalls_is_made_again(gcs, tmp_path, waits, monkeypatch):
     gcs.fail_once("stop reading", lambda request: "Content-Range" in request.headers)
     open_store(gcs.url, StorageOptions(timeout_seconds=2)).publish(tmp_path / "file", "file")
     assert (open_store(gcs.url).read("file") == content, len(waits) > 0) == (True, True)
+
+
+def test_a_range_beyond_the_end_is_empty_and_not_logged(gcs, caplog):
+    gcs.fault = lambda request: Refusal(416)  # As Google answers, and the emulator does not.
+    assert (open_store(gcs.url).read_ranges([Range("empty", 0, 1)]), caplog.text) == ([b""], "")

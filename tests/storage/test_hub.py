@@ -1,5 +1,7 @@
 """hf://, against a stand-in of the Hub on loopback."""
 
+import tarfile
+
 import huggingface_hub
 import pytest
 from huggingface_hub import constants
@@ -95,6 +97,17 @@ def test_a_copy_takes_six_commits_too(local, hub, tmp_path):
     run(f"copy {local} {URL}")
     assert len(hub.commits) - 1 == 6
     assert tar_bytes(checkout(hub.files(), tmp_path / "clone")) == tar_bytes(local)
+
+
+def test_a_corpus_on_the_hub_is_read_without_a_commit_and_packed_in_few(corpus, hub, tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        tar.add(corpus / "wavs/u000.wav", "u000.wav")
+    hub.commits.append({"data/a.tar": (tmp_path / "a.tar").read_bytes()})
+    for number, source in enumerate([f"{URL}/data", f"{URL}/data/a.tar"]):
+        assert pack(source, tmp_path / f"out{number}", fields=["audio"]).utterances == 1
+    assert "commit" not in hub.requests
+    pack(f"{URL}/data", f"{URL}/packed", fields=["audio"])
+    assert hub.requests.count("commit") <= 9
 
 
 def test_of_two_who_create_a_file_at_once_one_wins(hub, waits):

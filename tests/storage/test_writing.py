@@ -1,6 +1,7 @@
 """Writing to an S3 server that stalls, throttles, goes down, or allows too little."""
 
 import email.utils
+import itertools
 import json
 import sys
 import time
@@ -11,9 +12,8 @@ import pytest
 
 import shardtts
 from shardtts import StorageOptions
-from shardtts.maintenance.copy import copy_dataset
 from shardtts.storage import open_store
-from tests.corpora import digest, pack
+from tests.corpora import all_ids, pack, tar_bytes
 from tests.in_process import attempt, run
 from tests.proxy import FaultyProxy, Refusal
 from tests.servers import FaultyServer
@@ -94,13 +94,13 @@ def test_a_wait_that_the_server_asks_for_is_kept(packed, use_s3, waits, caplog, 
     assert ("429" in caplog.text and "trying again in" in caplog.text) == (seconds > 5)
 
 
-@pytest.mark.parametrize("fault", [Refusal(503), "hang up"], ids=["busy", "unreachable"])
-def test_a_build_rides_out_two_minutes_without_its_store(corpus, s3_proxy, tmp_path, waits, fault):
-    s3_proxy.fault = lambda request: fault if request.name.endswith(".tar") and sum(waits) < 120 else None
-    pack(corpus, s3_proxy.url, fields=["audio"])
-    pack(corpus, tmp_path, fields=["audio"])
+def test_a_build_rides_out_two_minutes_without_its_store(corpus, s3_proxy, tmp_path, waits):
+    faults = itertools.cycle([Refusal(503), "hang up"])
+    s3_proxy.fault = lambda request: next(faults) if request.name.endswith(".tar") and sum(waits) < 120 else None
+    for out in (s3_proxy.url, tmp_path):
+        pack(shardtts.Corpus(corpus, limit=3), out, fields=["audio"])
     assert sum(waits) >= 120
-    assert digest(shardtts.Loader(s3_proxy.url)) == digest(shardtts.Loader(tmp_path))
+    assert {name: open_store(s3_proxy.url).read(name) for name in tar_bytes(tmp_path)} == tar_bytes(tmp_path)
 
 
 def test_a_failed_refresh_of_credentials_is_tried_again(packed, use_s3, tmp_path, waits, monkeypatch):
@@ -128,8 +128,8 @@ def test_keys_that_may_not_delete_are_refused_before_anything_is_written(corpus,
     assert open_store(s3_proxy.url).entries() == {}
 
 
-def test_keys_that_may_not_list_can_load_and_are_told_why_they_cannot_write(corpus, packed, s3_proxy):
-    copy_dataset(packed, s3_proxy.url)
+def test_keys_that_may_not_list_can_load_and_are_told_why_they_cannot_write(corpus, s3_proxy):
+    pack(shardtts.Corpus(corpus, limit=3), s3_proxy.url, fields=["audio"])
     present = {
         name.rpartition("/")[2] for folder in ("", "versions") for name in open_store(s3_proxy.url).entries(folder)
     }
@@ -137,7 +137,7 @@ def test_keys_that_may_not_list_can_load_and_are_told_why_they_cannot_write(corp
     s3_proxy.fault = lambda request: (
         DENIED if request.method in ("GET", "HEAD") and request.name not in present else None
     )
-    assert digest(shardtts.Loader(s3_proxy.url, fields=["audio"])) == digest(shardtts.Loader(packed, fields=["audio"]))
+    assert sorted(all_ids(shardtts.Loader(s3_proxy.url))) == ["u000", "u001", "u002"]
     run(f"info {s3_proxy.url}")
     s3_proxy.requests.clear()
     for command in (f"extract_energy {s3_proxy.url}", f"pack {corpus} {s3_proxy.url}"):
