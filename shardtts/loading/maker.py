@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +21,9 @@ from shardtts.reading.mixing import Sources
 from shardtts.reading.packed import LABELS, Packed, Request
 from shardtts.storage import Store
 
+Decode = Callable[[Packed, Array, Request, list[Members]], list[Item]]  # Does what `decode_items` does.
+
 _EXAMPLE_PROMPTS = 16
-_UTTERANCES_A_TASK = 4
 
 
 class Read(NamedTuple):
@@ -96,16 +96,15 @@ class BatchMaker:
     def fetch(self, order: Order, stores: Sequence[Store]) -> FetchedBatch:
         return FetchedBatch(*(_fetch(sources, read, stores) for sources, read in self._reads(order)))
 
-    def finish(self, order: Order, fetched: FetchedBatch, decoders: Executor | None = None) -> Made:
-        """With `decoders`, those threads share the utterances."""
+    def finish(self, order: Order, fetched: FetchedBatch, decode: Decode = decode_items) -> Made:
         counts: Counter[str] = Counter(tokens=order.tokens)
         skipped: list[str] = []
         for found in (*fetched.own, *fetched.prompts):
             counts.update(found.counts)
             skipped += map(str, found.damage.values())
-        by_position = self._decode(self.sources, order.rows, fetched.own, decoders)
+        by_position = self._decode(self.sources, order.rows, fetched.own, decode)
         if order.prompts is not None:
-            by_position = self._with_prompts(by_position, order.prompts, fetched.prompts, decoders)
+            by_position = self._with_prompts(by_position, order.prompts, fetched.prompts, decode)
             counts["without_prompt"] = sum(item[PROMPT_ID] is None for item in by_position.values())
         items = [
             item | {"seed": (*order.key, order.start + position)} for position, item in sorted(by_position.items())
@@ -120,7 +119,7 @@ class BatchMaker:
         return zip((self.sources, self.prompt_sources), order.reads, strict=False)
 
     def _decode(
-        self, sources: Sources, rows: Array, fetched: Sequence[Fetched], decoders: Executor | None = None
+        self, sources: Sources, rows: Array, fetched: Sequence[Fetched], decode: Decode = decode_items
     ) -> dict[int, Item]:
         """By position among `rows`. The damaged are missing, if they are to be skipped."""
         by_position: dict[int, Item] = {}
@@ -128,18 +127,17 @@ class BatchMaker:
             members = found.members if self.skip_damaged else found.whole()
             whole = [place for place in range(len(own)) if place not in found.damage]
             packed, request = sources.packs[number], sources.requests[number]
-            decode = partial(_decode_on, decoders) if decoders else decode_items
             items = decode(packed, own[whole], request, [members[place] for place in whole])
             for position, item in zip(positions[whole].tolist(), items, strict=True):
                 by_position[position] = item if len(sources.packs) == 1 else self._in_common_terms(item, number)
         return by_position
 
     def _with_prompts(
-        self, by_position: dict[int, Item], prompt_rows: Array, fetched: Sequence[Fetched], decoders: Executor | None
+        self, by_position: dict[int, Item], prompt_rows: Array, fetched: Sequence[Fetched], decode: Decode
     ) -> dict[int, Item]:
         """An utterance whose prompt is damaged is skipped too."""
         positions = np.flatnonzero(prompt_rows != NO_PROMPT)
-        decoded = self._decode(self.prompt_sources, prompt_rows[positions], fetched, decoders)
+        decoded = self._decode(self.prompt_sources, prompt_rows[positions], fetched, decode)
         prompts = {int(positions[place]): self._as_prompt(item) for place, item in decoded.items()}
         for position in np.flatnonzero(prompt_rows == NO_PROMPT).tolist():
             prompts[position] = self._empty_prompt
@@ -196,11 +194,3 @@ def _fetch(sources: Sources, read: Read, stores: Sequence[Store]) -> list[Fetche
         members = sources.requests[number].members
         fetched.append(fetch_members(sources.packs[number], own, members, stores[number], own_before))
     return fetched
-
-
-def _decode_on(threads: Executor, packed: Packed, rows: Array, request: Request, fetched: list[Members]) -> list[Item]:
-    def decode(start: int) -> list[Item]:
-        some = slice(start, start + _UTTERANCES_A_TASK)
-        return decode_items(packed, rows[some], request, fetched[some])
-
-    return [item for items in threads.map(decode, range(0, len(rows), _UTTERANCES_A_TASK)) for item in items]

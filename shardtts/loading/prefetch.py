@@ -9,13 +9,18 @@ from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, nullcontext
+from functools import partial
 from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
 import torch.utils.data
 
+from shardtts.format.members import Array
 from shardtts.loading.device import Pinnable, pinner
-from shardtts.loading.maker import BatchMaker, FetchedBatch, Made, Order
+from shardtts.loading.maker import BatchMaker, Decode, FetchedBatch, Made, Order
+from shardtts.reading.decode import Item, decode_items
+from shardtts.reading.fetch import Members
+from shardtts.reading.packed import Packed, Request
 from shardtts.storage.remote import survives_fork
 
 _THREAD_NAME = "shardtts"
@@ -76,16 +81,18 @@ def _in_two_stages(
     maker: BatchMaker, orders: Iterable[Order], pinned: Callable[[Any], Any], fetches: int, read_ahead_bytes: int
 ) -> Generator[Made, None, None]:
     def finish(order: Order, fetched: Future[FetchedBatch]) -> Made:
-        made = maker.finish(order, fetched.result(), decoders)
+        made = maker.finish(order, fetched.result(), decode)
         return made._replace(batch=pinned(made.batch))
 
     with ExitStack() as stack:
         fetchers = ThreadPoolExecutor(fetches + _FINISHED_AHEAD, _THREAD_NAME)
         # A user's code gets one thread, so that it need not be thread-safe and is called in order.
         finishers = ThreadPoolExecutor(1 if maker.runs_users_code else 2, _THREAD_NAME)
-        decoders = ThreadPoolExecutor(_count_decoders(), _THREAD_NAME) if maker.decodes_heavily else None
+        cores = _count_decoders() if maker.decodes_heavily else 1
+        decoders = ThreadPoolExecutor(cores, _THREAD_NAME)
+        decode: Decode = partial(_decode_in_shares, decoders, cores) if cores > 1 else decode_items
         fetches_started: weakref.WeakSet[Future[FetchedBatch]] = weakref.WeakSet()
-        stack.callback(_stop, [pool for pool in (finishers, decoders, fetchers) if pool], fetches_started)
+        stack.callback(_stop, [finishers, decoders, fetchers], fetches_started)
         stores = [stack.enter_context(store.session()) for store in maker.stores]
 
         fetching: deque[tuple[Order, Future[FetchedBatch], int]] = deque()
@@ -104,6 +111,18 @@ def _in_two_stages(
             while fetching and len(finishing) < _FINISHED_AHEAD:
                 finishing.append(finishers.submit(finish, *fetching.popleft()[:2]))
             yield finishing.popleft().result()
+
+
+def _decode_in_shares(
+    threads: ThreadPoolExecutor, shares: int, packed: Packed, rows: Array, request: Request, fetched: list[Members]
+) -> list[Item]:
+    """The cores share each batch, so that more of them need no more batches in memory."""
+    size = len(rows) // shares or 1
+
+    def decode(start: int) -> list[Item]:
+        return decode_items(packed, rows[start : start + size], request, fetched[start : start + size])
+
+    return [item for items in threads.map(decode, range(0, len(rows), size)) for item in items]
 
 
 def _count_decoders() -> int:

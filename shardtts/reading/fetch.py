@@ -122,9 +122,9 @@ def _locate(packed: Packed, rows: Array, rows_before: Array, members: Sequence[s
     for member in members:
         tars = packed.tars_of(member, rows)
         columns = [column.tolist() for column in packed.member_columns(member, rows)]
-        for place, tar, offset, size, expected in zip(places, tars, *columns, strict=True):
+        for (row, before, position), tar, offset, size, expected in zip(places, tars, *columns, strict=True):
             if offset:
-                located.append(_Wanted(tar, offset, size, expected, *place, member))
+                located.append(_Wanted(tar, offset, size, expected, row, before, position, member))
     return located
 
 

@@ -144,8 +144,8 @@ def pad_arrays(name: str, arrays: list[Array], pad_value: int = 0, min_length: i
     shortest = [min(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
     for axis, size in enumerate(shortest, 1):
         padded[(*[slice(None)] * axis, slice(size, None))] = pad_value
-    for row, array in enumerate(arrays):
-        inside = padded[(row, *map(slice, array.shape))]
+    for target, array in zip(padded, arrays, strict=True):
+        inside = target[tuple(map(slice, array.shape))]
         if is_pcm:
             to_float(array, out=inside)
         else:
