@@ -25,6 +25,7 @@ from shardtts.storage.remote import survives_fork
 
 _THREAD_NAME = "shardtts"
 _LOCAL_FETCHES, _REMOTE_FETCHES = 2, 12  # Batches at a time. Over a network, most of a fetch is waiting.
+_MOST_REQUESTS = 240  # At a time, of all those batches. Threads are started only as they are needed.
 _FINISHED_AHEAD = 3
 _MOST_DECODERS = 16  # More would wait for the interpreter's lock.
 _SMALL_UTTERANCE_BYTES, _QUICK_FETCH_SECONDS = 1 << 15, 200e-6
@@ -91,9 +92,10 @@ def _in_two_stages(
         cores = _count_decoders() if maker.decodes_heavily else 1
         decoders = ThreadPoolExecutor(cores, _THREAD_NAME)
         decode: Decode = partial(_decode_in_shares, decoders, cores) if cores > 1 else decode_items
+        requesters = ThreadPoolExecutor(_MOST_REQUESTS, _THREAD_NAME)
         fetches_started: weakref.WeakSet[Future[FetchedBatch]] = weakref.WeakSet()
-        stack.callback(_stop, [finishers, decoders, fetchers], fetches_started)
-        stores = [stack.enter_context(store.session()) for store in maker.stores]
+        stack.callback(_stop, [finishers, decoders, fetchers, requesters], fetches_started)
+        stores = [stack.enter_context(store.session(requesters)) for store in maker.stores]
 
         fetching: deque[tuple[Order, Future[FetchedBatch], int]] = deque()
         finishing: deque[Future[Made]] = deque()

@@ -6,6 +6,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -113,7 +114,7 @@ class LocalStore:
             data = map_file(self.root / part.name)[part.offset : part.offset + part.size]
         return data if is_whole(data) else None
 
-    def session(self) -> AbstractContextManager["LocalStore"]:
+    def session(self, threads: Executor | None = None) -> AbstractContextManager["LocalStore"]:
         return nullcontext(self)
 
     def entries(self, folder: str = "") -> dict[str, int | None]:

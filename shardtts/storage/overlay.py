@@ -1,6 +1,7 @@
 """A store that can be written to on trial: what is written goes to a local folder, and hides what is beneath."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from pathlib import Path
@@ -37,7 +38,7 @@ class OverlayStore:
     def view(self, part: Range, file_bytes: int, is_whole: Callable[[memoryview], bool]) -> memoryview | None:
         return self._holder_of(part.name).view(part, file_bytes, is_whole)
 
-    def session(self) -> AbstractContextManager["OverlayStore"]:
+    def session(self, threads: Executor | None = None) -> AbstractContextManager["OverlayStore"]:
         return nullcontext(self)
 
     def entries(self, folder: str = "") -> dict[str, int | None]:

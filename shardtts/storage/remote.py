@@ -8,7 +8,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -76,6 +76,7 @@ class RemoteStore:
         self._options = options
         self._clients: dict[int, Client] = {}  # By process, since connections do not survive a fork.
         self._closed = threading.Event()
+        self._threads: Executor | None = None  # A session may have some.
         self._quiet_until = 0.0
         self._gatherers: list[None] = []  # Threads can append and pop safely.
 
@@ -118,6 +119,8 @@ class RemoteStore:
 
         if len(ranges) <= 1:
             return list(map(read, ranges))
+        if self._threads:
+            return _all_on(self._threads, read, ranges)
         with ThreadPoolExecutor(_CONCURRENT_READS, thread_name_prefix="shardtts") as threads:
             return list(threads.map(read, ranges))
 
@@ -132,8 +135,9 @@ class RemoteStore:
         return None
 
     @contextmanager
-    def session(self) -> Iterator["RemoteStore"]:
+    def session(self, threads: Executor | None = None) -> Iterator["RemoteStore"]:
         own = RemoteStore(self._url, self._options)
+        own._threads = threads
         try:
             yield own
         finally:
@@ -233,3 +237,15 @@ def _seconds_before_retry(retries: int, error: Exception) -> float:
     usual = _WAITS_SECONDS[min(retries, len(_WAITS_SECONDS) - 1)]
     # The jitter keeps ranks from coming back all at once, and leaves the trainer's random numbers alone.
     return max(asked, usual) + usual * random.SystemRandom().uniform(0, 0.25)
+
+
+def _all_on(threads: Executor, read: Callable[[Range], Reply], ranges: Sequence[Range]) -> list[Reply]:
+    """Even if it fails, none of its requests is still running when it ends."""
+    started = []
+    try:
+        for part in ranges:
+            started.append(threads.submit(read, part))
+    finally:
+        for request in started:
+            request.exception()  # It waits. Any that were cancelled come last.
+    return [request.result() for request in started]

@@ -1,6 +1,7 @@
 """What shardtts needs from a place that holds files."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -54,8 +55,11 @@ class Store(Protocol):
         None if what is stored fails `is_whole`.
         """
 
-    def session(self) -> AbstractContextManager["Store"]:
-        """The same store with connections of its own. On exit they are closed, and its reads stop retrying."""
+    def session(self, threads: Executor | None = None) -> AbstractContextManager["Store"]:
+        """The same store with connections of its own. On exit they are closed, and its reads stop retrying.
+
+        Requests are made on `threads`, if there are any, which spares starting a thread for each.
+        """
 
     def entries(self, folder: str = "") -> dict[str, int | None]:
         """The size of each file directly in `folder` by its name from the root; None for a folder."""
