@@ -4,6 +4,7 @@ The model gets each clip's audio and mel, in a process of its own as on a GPU, a
 time of that process gives the most that any number of cores could feed it.
 """
 
+import os
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
@@ -41,11 +42,15 @@ def feed_rates(corpus: Sequence[shardtts.Utterance], device: str, workers: int) 
     return seconds[is_later].sum() / (clocks[-1] - middle) if is_later.any() else np.full(2, np.nan)
 
 
-def compare(corpus: Sequence[shardtts.Utterance], device: str, worker_counts: Iterable[int]) -> None:
-    print(f"A model that costs nothing, on {device}, with {available_cores()} cores, in seconds of audio a second")
-    for workers in sorted(set(worker_counts)):
-        rate, ceiling = feed_rates(corpus[: _CLIPS_PER_WORKER * workers], device, workers)
-        print(f"  {workers:3} workers feed {rate:6.0f}; one core of its process takes in {ceiling:6.0f}", flush=True)
+def compare(corpus: Sequence[shardtts.Utterance], device: str, core_counts: Iterable[int]) -> None:
+    """The whole command is confined to so many cores, and has a worker for each."""
+    print(f"A model that costs nothing, on {device}, in seconds of audio a second")
+    all_cores = sorted(os.sched_getaffinity(0))
+    for count in sorted(set(core_counts)):
+        os.sched_setaffinity(0, all_cores[:count])
+        rate, ceiling = feed_rates(corpus[: _CLIPS_PER_WORKER * count], device, count)
+        print(f"  {count:3} cores feed {rate:6.0f}; one core of its process takes in {ceiling:6.0f}", flush=True)
+    os.sched_setaffinity(0, all_cores)
 
 
 def main(device: str = CPU_AS_GPU) -> None:

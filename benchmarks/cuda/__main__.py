@@ -67,7 +67,7 @@ class Size(NamedTuple):
 
 
 FULL = Size(False, 12, 4, 10, 1, DEFAULT_BATCH_SECONDS, 480)
-TINY = Size(True, 0.1, 0, 1, 0, 20, 30)
+TINY = Size(True, 0.02, 0, 1, 0, 10, 30)
 
 
 class Bench:
