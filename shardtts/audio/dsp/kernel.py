@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from shardtts.audio.dsp.lanes import LANES, gather, gather_several, load, sqrt, store
+from shardtts.audio.dsp.lanes import LANES, Code, Index, Integer, Kernel, Lanes, Memory
 from shardtts.audio.pcm import Samples
-from shardtts.compiling import compiled
 from shardtts.format.members import Array
+
+Complex = tuple[Lanes, Lanes]
 
 _CACHE_LINE_BYTES = 64
 
@@ -30,9 +31,21 @@ def filtered_magnitudes(
         longer = np.pad(signal, (0, LANES * hop))
         return filtered_magnitudes(longer, window, hop, epsilon, spans, weights)[:, :count]
     result = np.empty((len(spans), count), dtype)
-    work, magnitudes = _aligned(size * LANES, dtype), _aligned((size // 2 + 1) * LANES, dtype)
-    constants = np.array([0, 0.5, epsilon], dtype)
-    _run(signal, window, hop, *_tables(size, dtype), constants, spans, weights, work, magnitudes, result.ravel())
+    order, roots = _tables(size, dtype)
+    _kernel(size, hop, dtype.name)(
+        shape=np.array(result.shape),
+        order=order,
+        spans=spans,
+        weight_ends=np.cumsum(spans[:, 1] - spans[:, 0]),
+        signal=signal,
+        window=window,
+        roots=roots,
+        constants=np.array([0, 0.5, epsilon], dtype),
+        weights=weights,
+        work=_aligned(size * LANES, dtype),
+        magnitudes=_aligned((size // 2 + 1) * LANES, dtype),
+        result=result,
+    )
     return result
 
 
@@ -50,66 +63,76 @@ def _tables(size: int, dtype: np.dtype[Any]) -> tuple[Array, Samples]:
     return order, np.exp(-2j * np.pi * np.arange(size // 2 + 1) / size).view(np.float64).astype(dtype)
 
 
-@compiled
-def _run(
-    signal: Samples,
-    window: Samples,
+@functools.cache
+def _kernel(size: int, hop: int, dtype: str) -> Kernel:
+    integers = dict.fromkeys(("shape", "order", "spans", "weight_ends"), "int64")
+    floats = dict.fromkeys(("signal", "window", "roots", "constants", "weights", "work", "magnitudes", "result"), dtype)
+    return Kernel(functools.partial(_write, size // 2, hop), **integers, **floats)
+
+
+def _write(
+    points: int,
     hop: int,
-    order: Array,
-    roots: Samples,
-    constants: Samples,
-    spans: Array,
-    weights: Samples,
-    work: Samples,
-    magnitudes: Samples,
-    result: Samples,
+    code: Code,
+    *,
+    shape: Memory,
+    order: Memory,
+    spans: Memory,
+    weight_ends: Memory,
+    signal: Memory,
+    window: Memory,
+    roots: Memory,
+    constants: Memory,
+    weights: Memory,
+    work: Memory,
+    magnitudes: Memory,
+    result: Memory,
 ) -> None:
-    points, count = len(order), len(result) // len(spans)
-    zero, half, epsilon = gather(constants, 0, 0), gather(constants, 1, 0), gather(constants, 2, 0)
-    for block in range(0, count, LANES):
-        first = min(block, count - LANES)  # The last block overlaps the one before.
+    rows, count = shape.integer(0), shape.integer(1)
+    zero, half, epsilon = map(constants.repeated, range(3))
+
+    def weighted_sum(row: Integer) -> Lanes:
+        start, end = spans.integer(row * 2), spans.integer(row * 2 + 1)
+        shift = weight_ends.integer(row) - end
+        return code.sum(zero, start, end, lambda k: magnitudes.load(k * LANES) * weights.repeated(k + shift))
+
+    for block in code.range(0, count, LANES):
+        first = block.at_most(count - LANES)  # The last block overlaps the one before.
 
         # Even and odd samples are the real and imaginary parts of a signal of half the size.
-        for start in range(0, 2 * points, LANES):
-            samples = gather_several(signal, first * hop + start, hop)
-            for even in range(0, LANES, 2):
-                real = samples[even] * gather(window, start + even, 0)
-                imaginary = samples[even + 1] * gather(window, start + even + 1, 0)
-                _put(work, order[(start + even) // 2], (real, imaginary))
+        for point in code.range(0, points, LANES // 2):
+            columns = signal.columns(first * hop + point * 2, hop)
+            samples = [column * window.repeated(point * 2 + at) for at, column in enumerate(columns)]
+            for at, value in enumerate(zip(samples[::2], samples[1::2], strict=True)):
+                _put(work, order.integer(point + at), value)
 
-        _transform(work, points, roots)
+        _transform(code, work, points, roots)
 
         # Points k and -k give the spectra of the even and of the odd samples, and those give two bins.
-        for k in range(points // 2 + 1):
-            (a_re, a_im), (b_re, b_im) = _get(work, k), _get(work, -k & (points - 1))
+        for k in code.range(0, points // 2 + 1):
+            (a_re, a_im), (b_re, b_im) = _get(work, k), _get(work, (points - k) & (points - 1))
             even_re, even_im = (a_re + b_re) * half, (a_im - b_im) * half
             odd_re, odd_im = _times(((a_im + b_im) * half, (b_re - a_re) * half), _root(roots, k))
-            store(magnitudes, k * LANES, _magnitude(even_re + odd_re, even_im + odd_im, epsilon))
-            store(magnitudes, (points - k) * LANES, _magnitude(even_re - odd_re, even_im - odd_im, epsilon))
+            magnitudes.store(k * LANES, _magnitude(even_re + odd_re, even_im + odd_im, epsilon))
+            magnitudes.store((points - k) * LANES, _magnitude(even_re - odd_re, even_im - odd_im, epsilon))
 
-        position = 0
-        for row in range(len(spans)):
-            total = zero
-            for k in range(spans[row, 0], spans[row, 1]):
-                total = total + load(magnitudes, k * LANES) * gather(weights, position, 0)
-                position += 1
-            store(result, row * count + first, total)
+        for row in code.range(0, rows):
+            result.store(row * count + first, weighted_sum(row))
 
 
-@compiled
-def _transform(work: Samples, points: int, roots: Samples) -> None:
+def _transform(code: Code, work: Memory, points: int, roots: Memory) -> None:
     """The FFT, in place, of points in bit-reversed order. Two stages at a time halve the loads and stores."""
     width, stride = 1, points // 2
     if points & 0xAAAAAAAA:  # The number of stages is odd.
-        for low in range(0, points, 2):
+        for low in code.range(0, points, 2):
             a, b = _butterfly(_get(work, low), _get(work, low + 1))
             _put(work, low, a)
             _put(work, low + 1, b)
         width, stride = 2, points // 4
     while width < points:
-        for group in range(0, points, 4 * width):
-            for k in range(width):
-                at, inner, outer = group + k, _root(roots, 2 * k * stride), _root(roots, k * stride)
+        for group in code.range(0, points, 4 * width):
+            for k in code.range(0, width):
+                at, inner, outer = group + k, _root(roots, k * 2 * stride), _root(roots, k * stride)
                 a, b = _butterfly(_get(work, at), _times(_get(work, at + width), inner))
                 c, d = _butterfly(_get(work, at + 2 * width), _times(_get(work, at + 3 * width), inner))
                 a, c = _butterfly(a, _times(c, outer))
@@ -121,35 +144,26 @@ def _transform(work: Samples, points: int, roots: Samples) -> None:
         width, stride = 4 * width, stride // 4
 
 
-# A complex value is a pair of lanes.
+def _get(work: Memory, point: Index) -> Complex:
+    return work.load(point * 2 * LANES), work.load((point * 2 + 1) * LANES)
 
 
-@compiled
-def _get(work: Samples, point: int) -> Any:
-    return load(work, 2 * point * LANES), load(work, (2 * point + 1) * LANES)
+def _put(work: Memory, point: Index, value: Complex) -> None:
+    work.store(point * 2 * LANES, value[0])
+    work.store((point * 2 + 1) * LANES, value[1])
 
 
-@compiled
-def _put(work: Samples, point: int, value: Any) -> None:
-    store(work, 2 * point * LANES, value[0])
-    store(work, (2 * point + 1) * LANES, value[1])
+def _root(roots: Memory, k: Index) -> Complex:
+    return roots.repeated(k * 2), roots.repeated(k * 2 + 1)
 
 
-@compiled
-def _root(roots: Samples, k: int) -> Any:
-    return gather(roots, 2 * k, 0), gather(roots, 2 * k + 1, 0)
-
-
-@compiled
-def _times(a: Any, b: Any) -> Any:
+def _times(a: Complex, b: Complex) -> Complex:
     return a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]
 
 
-@compiled
-def _butterfly(a: Any, b: Any) -> Any:
+def _butterfly(a: Complex, b: Complex) -> tuple[Complex, Complex]:
     return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
 
 
-@compiled
-def _magnitude(real: Any, imaginary: Any, epsilon: Any) -> Any:
-    return sqrt(real * real + imaginary * imaginary + epsilon)
+def _magnitude(real: Lanes, imaginary: Lanes, epsilon: Lanes) -> Lanes:
+    return (real * real + imaginary * imaginary + epsilon).sqrt()

@@ -1,114 +1,176 @@
-"""A numba type for eight floats that are computed on at once, since its compiler does not vectorise an FFT by itself.
+"""Machine code that computes on eight floats at once, as no compiler vectorises an FFT by itself.
 
-The functions work in compiled code only, take one-dimensional arrays, and check no bounds.
+A kernel is a Python function that runs once, and whose operations write the code instead of being carried out. So a
+`for` over `Code.range` becomes a loop, while any other is unrolled. Nothing checks bounds. numba could do the same, but
+takes over a second to start in every worker, where this takes a tenth of that.
 """
 
-import operator
-from collections.abc import Callable
+import ctypes
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+import llvmlite.binding as llvm
+import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
 
 LANES = 8
-_INDEX = ir.IntType(32)
+
+_INTEGER, _LANE = ir.IntType(64), ir.IntType(32)
+_TYPES = {"int64": _INTEGER, "float32": ir.FloatType(), "float64": ir.DoubleType()}
+_SHUFFLE = ir.VectorType(_LANE, LANES)
 _INTERLEAVED_HALVES = [
-    ir.VectorType(_INDEX, LANES)([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)])
-    for first in (0, LANES // 2)
+    _SHUFFLE([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for first in (0, LANES // 2)
 ]
 
 
-class Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+@dataclass(frozen=True)
+class Integer:
+    builder: Any
+    value: Any
+
+    def __add__(self, other: "Index") -> "Integer":
+        return Integer(self.builder, self.builder.add(self.value, _value_of(other)))
+
+    def __sub__(self, other: "Index") -> "Integer":
+        return Integer(self.builder, self.builder.sub(self.value, _value_of(other)))
+
+    def __rsub__(self, other: int) -> "Integer":
+        return Integer(self.builder, self.builder.sub(_INTEGER(other), self.value))
+
+    def __mul__(self, other: "Index") -> "Integer":
+        return Integer(self.builder, self.builder.mul(self.value, _value_of(other)))
+
+    def __and__(self, other: int) -> "Integer":
+        return Integer(self.builder, self.builder.and_(self.value, _INTEGER(other)))
+
+    def at_most(self, other: "Integer") -> "Integer":
+        is_less = self.builder.icmp_signed("<", self.value, other.value)
+        return Integer(self.builder, self.builder.select(is_less, self.value, other.value))
 
 
-@register_model(Lanes)
-class _AsVector(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+Index = Integer | int
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+def _value_of(index: Index) -> Any:
+    return index.value if isinstance(index, Integer) else _INTEGER(index)
 
 
-@intrinsic
-def gather(typing: Any, array: Any, start: Any, step: Any) -> Any:
-    """`array[start::step]`; a step of 0 repeats one value."""
+@dataclass(frozen=True)
+class Lanes:
+    builder: Any
+    value: Any
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, index, distance = arguments
-        vector = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-        for lane in range(LANES):
-            value = builder.load(_address(context, builder, array, values, index))
-            vector, index = builder.insert_element(vector, value, _INDEX(lane)), builder.add(index, distance)
-        return vector
+    def __add__(self, other: "Lanes") -> "Lanes":
+        return Lanes(self.builder, self.builder.fadd(self.value, other.value))
 
-    return Lanes(array.dtype)(array, types.intp, types.intp), emit
+    def __sub__(self, other: "Lanes") -> "Lanes":
+        return Lanes(self.builder, self.builder.fsub(self.value, other.value))
 
+    def __mul__(self, other: "Lanes") -> "Lanes":
+        return Lanes(self.builder, self.builder.fmul(self.value, other.value))
 
-@intrinsic
-def load(typing: Any, array: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = context.get_value_type(signature.return_type).as_pointer()
-        return builder.load(builder.bitcast(_address(context, builder, array, *arguments), pointer), align=1)
-
-    return Lanes(array.dtype)(array, types.intp), emit
+    def sqrt(self) -> "Lanes":
+        module, kind = self.builder.module, self.value.type
+        name = f"llvm.sqrt.v{LANES}{kind.element.intrinsic_name}"
+        function = module.globals.get(name) or ir.Function(module, ir.FunctionType(kind, [kind]), name)
+        return Lanes(self.builder, self.builder.call(function, [self.value]))
 
 
-@intrinsic
-def gather_several(typing: Any, array: Any, start: Any, step: Any) -> Any:
-    """What `gather` gives from each of `LANES` starts in a row. Loading a square and transposing it is quicker."""
+@dataclass(frozen=True)
+class Memory:
+    """An array that the kernel is given."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, index, distance = arguments
-        pointer, rows = context.get_value_type(signature.return_type.dtype).as_pointer(), []
-        for _ in range(LANES):
-            address = _address(context, builder, array, values, index)
-            rows.append(builder.load(builder.bitcast(address, pointer), align=1))
-            index = builder.add(index, distance)
+    builder: Any
+    pointer: Any
+
+    def integer(self, index: Index) -> Integer:
+        return Integer(self.builder, self.builder.load(self._address(index)))
+
+    def repeated(self, index: Index) -> Lanes:
+        """One value in every lane."""
+        empty = self._vector(ir.Undefined)
+        first = self.builder.insert_element(empty, self.builder.load(self._address(index)), _LANE(0))
+        return Lanes(self.builder, self.builder.shuffle_vector(first, empty, _SHUFFLE([0] * LANES)))
+
+    def load(self, start: Index) -> Lanes:
+        return Lanes(self.builder, self.builder.load(self._vector_address(start), align=1))
+
+    def store(self, start: Index, lanes: Lanes) -> None:
+        self.builder.store(lanes.value, self._vector_address(start), align=1)
+
+    def columns(self, start: Integer, step: int) -> list[Lanes]:
+        """Of the square whose rows begin at `start` and are `step` apart."""
+        rows = [self.load(start + row * step).value for row in range(LANES)]
         for _ in range(LANES.bit_length() - 1):  # So many perfect shuffles transpose it.
             pairs = zip(rows[: LANES // 2], rows[LANES // 2 :], strict=True)
-            rows = [builder.shuffle_vector(*pair, half) for pair in pairs for half in _INTERLEAVED_HALVES]
-        return context.make_tuple(builder, signature.return_type, rows)
+            rows = [self.builder.shuffle_vector(*pair, half) for pair in pairs for half in _INTERLEAVED_HALVES]
+        return [Lanes(self.builder, row) for row in rows]
 
-    return types.UniTuple(Lanes(array.dtype), LANES)(array, types.intp, types.intp), emit
+    @property
+    def _vector(self) -> Any:
+        return ir.VectorType(self.pointer.type.pointee, LANES)
 
+    def _address(self, index: Index) -> Any:
+        return self.builder.gep(self.pointer, [_value_of(index)], inbounds=True)
 
-@intrinsic
-def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        *place, vector = arguments
-        address = _address(context, builder, array, *place)
-        builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)
-
-    return types.void(array, types.intp, Lanes(array.dtype)), emit
+    def _vector_address(self, start: Index) -> Any:
+        return self.builder.bitcast(self._address(start), self._vector.as_pointer())
 
 
-@intrinsic
-def sqrt(typing: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, name = arguments[0].type, f"llvm.sqrt.v{LANES}f{lanes.dtype.bitwidth}"
-        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
-        return builder.call(function, arguments)
+@dataclass(frozen=True)
+class Code:
+    builder: Any
 
-    return lanes(lanes), emit
+    def range(self, start: Index, stop: Index, step: int = 1) -> Iterator[Integer]:
+        builder, before = self.builder, self.builder.block
+        test, body, after = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        index = builder.phi(_INTEGER)
+        index.add_incoming(_value_of(start), before)
+        builder.cbranch(builder.icmp_signed("<", index, _value_of(stop)), body, after)
+        builder.position_at_end(body)
+        yield Integer(builder, index)
+        index.add_incoming(builder.add(index, _INTEGER(step)), builder.block)
+        builder.branch(test)
+        builder.position_at_end(after)
+
+    def sum(self, first: Lanes, start: Index, stop: Index, term: Callable[[Integer], Lanes]) -> Lanes:
+        """`first`, and each term in turn."""
+        builder, before = self.builder, self.builder.block
+        for index in self.range(start, stop):
+            with builder.goto_block(index.value.parent):
+                builder.position_after(index.value)
+                total = builder.phi(first.value.type)
+            total.add_incoming(first.value, before)
+            total.add_incoming(builder.fadd(total, term(index).value), builder.block)
+        return Lanes(builder, total)
 
 
-def _define(operation: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        return left(left, left), lambda context, builder, _, arguments: getattr(builder, instruction)(*arguments)
+class Kernel:
+    """`write(code, **arrays)` becomes a function of arrays with these dtypes. It releases the interpreter's lock."""
 
-    overload(operation)(
-        lambda left, right: (lambda left, right: apply(left, right)) if isinstance(left, Lanes) else None
-    )
+    def __init__(self, write: Callable[..., None], **dtypes: str) -> None:
+        module = ir.Module()
+        pointers = [_TYPES[dtype].as_pointer() for dtype in dtypes.values()]
+        function = ir.Function(module, ir.FunctionType(ir.VoidType(), pointers), "kernel")
+        builder = ir.IRBuilder(function.append_basic_block())
+        write(Code(builder), **{name: Memory(builder, at) for name, at in zip(dtypes, function.args, strict=True)})
+        builder.ret_void()
 
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        machine = llvm.Target.from_default_triple().create_target_machine(
+            llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True
+        )
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)  # It owns the code.
+        self._engine.finalize_object()
+        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(dtypes))
+        self._function = signature(self._engine.get_function_address("kernel"))
+        self._dtypes = {name: np.dtype(dtype) for name, dtype in dtypes.items()}
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+    def __call__(self, **arrays: NDArray[Any]) -> None:
+        assert all(arrays[name].dtype == dtype and arrays[name].flags.c_contiguous for name, dtype in self._dtypes.items())
+        self._function(*(arrays[name].ctypes.data for name in self._dtypes))

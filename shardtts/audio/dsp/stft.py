@@ -70,7 +70,7 @@ def filtered_spectrogram(audio: Samples, stft: Stft, filters: Filters) -> Sample
     """(samples,) -> (rows, frames) weighted sums of magnitudes."""
     signal, window, weights = padded_signal(audio, stft), _window(stft), filters.weights.astype(stft.precision)
     if stft.n_fft.bit_count() == 1 and stft.n_fft >= _SMALLEST_COMPILED_FFT:
-        from shardtts.audio.dsp.kernel import filtered_magnitudes  # Most readers never need numba's half second.
+        from shardtts.audio.dsp.kernel import filtered_magnitudes  # Most readers never need LLVM.
 
         return filtered_magnitudes(signal, window, stft.hop_samples, stft.epsilon, filters.spans, weights)
     spectra = np.fft.rfft(sliding_window_view(signal, stft.n_fft)[:: stft.hop_samples] * window).T
