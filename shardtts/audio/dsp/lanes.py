@@ -172,5 +172,7 @@ class Kernel:
         self._dtypes = {name: np.dtype(dtype) for name, dtype in dtypes.items()}
 
     def __call__(self, **arrays: NDArray[Any]) -> None:
-        assert all(arrays[name].dtype == dtype and arrays[name].flags.c_contiguous for name, dtype in self._dtypes.items())
+        assert all(
+            arrays[name].dtype == dtype and arrays[name].flags.c_contiguous for name, dtype in self._dtypes.items()
+        )
         self._function(*(arrays[name].ctypes.data for name in self._dtypes))

@@ -4,7 +4,8 @@ import errno
 import fcntl
 import mmap
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -21,27 +22,38 @@ def write_tar(path: Path, spans: Iterable[tuple[Path, range]], *, is_read_next: 
     Unless it `is_read_next`, it passes the page cache by. Filling that takes several times the CPU time, leaves the
     writing for the end, and pushes the corpus out.
     """
-    buffer, filled = memoryview(mmap.mmap(-1, _BUFFER_BYTES)), 0  # Aligned, as direct writes must be.
-    with open(path, "wb", buffering=0) as target, _OpenParts() as open_parts:
-        _set_direct(target, not is_read_next)
+    with open(path, "wb", buffering=0) as target, ThreadPoolExecutor(1) as background:
+        writing = background.submit(_set_direct, target, not is_read_next)
+        for piece in _pieces(spans):
+            writing.result()
+            writing = background.submit(_write, target, piece)
+        writing.result()
+        _write(target, memoryview(tar.END_OF_ARCHIVE))
+        return target.tell()
+
+
+def _pieces(spans: Iterable[tuple[Path, range]]) -> Iterator[memoryview]:
+    """In two buffers by turns, so that one is filled while the other is written."""
+    buffer, other = (memoryview(mmap.mmap(-1, _BUFFER_BYTES)) for _ in range(2))  # Aligned, for direct writes.
+    filled = 0
+    with _OpenParts() as open_parts:
         for part, span in spans:
             while span:
                 count = os.preadv(open_parts.descriptor_of(part), [buffer[filled : filled + len(span)]], span.start)
                 if count == 0:
                     raise OSError(errno.EIO, "a scratch file was cut short")
                 span, filled = span[count:], filled + count
-                if filled == len(buffer):
-                    _write(target, buffer)
-                    filled = 0
-        _set_direct(target, False)  # The rest need not be whole blocks.
-        _write(target, buffer[:filled])
-        _write(target, memoryview(tar.END_OF_ARCHIVE))
-        return target.tell()
+                if filled == _BUFFER_BYTES:
+                    yield buffer
+                    buffer, other, filled = other, buffer, 0
+    yield buffer[:filled]
 
 
 def _write(file: BinaryIO, data: memoryview) -> None:
-    while data := data[file.write(data) :]:
-        _set_direct(file, False)  # The disk is nearly full, which only a write of any size will say.
+    while data:
+        if len(data) < _BUFFER_BYTES:  # The tar's end, or what a nearly full disk left over, is not whole blocks.
+            _set_direct(file, False)
+        data = data[file.write(data) :]
 
 
 def _set_direct(file: BinaryIO, is_direct: bool) -> None:
