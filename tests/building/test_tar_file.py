@@ -1,5 +1,7 @@
 """Putting a tar together from stretches of other files."""
 
+import resource
+
 import numpy as np
 import pytest
 
@@ -20,3 +22,14 @@ def test_a_part_that_was_cut_short_is_an_error(tmp_path):
     (part := tmp_path / "part").write_bytes(bytes(512))
     with pytest.raises(OSError, match="cut short"):
         write_tar(tmp_path / "tar", [(part, range(1024))], is_read_next=False)
+
+
+def test_a_limit_that_falls_within_a_block_is_named_as_the_cause(tmp_path):
+    (part := tmp_path / "part").write_bytes(bytes(9 << 20))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((8 << 20) - 1, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            write_tar(tmp_path / "tar", [(part, range(9 << 20))], is_read_next=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

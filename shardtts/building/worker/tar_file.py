@@ -50,9 +50,15 @@ def _pieces(spans: Iterable[tuple[Path, range]]) -> Iterator[memoryview]:
 
 
 def _write(file: BinaryIO, data: memoryview) -> None:
+    """What is not written directly goes the usual way, which succeeds or names the true cause."""
+    if len(data) == _BUFFER_BYTES:  # The tar's end is not whole blocks.
+        try:
+            data = data[file.write(data) :]
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
     while data:
-        if len(data) < _BUFFER_BYTES:  # The tar's end, or what a nearly full disk left over, is not whole blocks.
-            _set_direct(file, False)
+        _set_direct(file, False)
         data = data[file.write(data) :]
 
 
