@@ -38,17 +38,21 @@ class Catalog(NamedTuple):
 
 def catalog_name(home: str, source: str, stamp: Stamp, settings: object) -> str:
     """`home` is the corpus's folder. Neither it nor `source` may hold credentials."""
-    return f"{_home_prefix(home)}{fingerprint(source)}-{fingerprint(_VERSION, list(stamp), settings)}.catalog"
+    return f"{_home_prefix(home)}-{fingerprint(source)}-{fingerprint(_VERSION, list(stamp), settings)}.catalog"
 
 
-def is_of_use(name: str, homes: Iterable[str]) -> bool:
+def of_use(names: Iterable[str], homes: Iterable[str]) -> set[str]:
     """To a later run on the corpora in these folders. Lengths, which are a few bytes each, always count."""
-    is_of_a_home = name.startswith(tuple(map(_home_prefix, homes)))
-    return name.endswith(".lengths") or (name.endswith(".catalog") and is_of_a_home)
+    prefixes = set(map(_home_prefix, homes))
+    return {
+        name
+        for name in names
+        if name.endswith(".lengths") or (name.endswith(".catalog") and name.partition("-")[0] in prefixes)
+    }
 
 
 def _home_prefix(home: str) -> str:
-    return f"{CATALOGS}/{fingerprint(home)}-"
+    return f"{CATALOGS}/{fingerprint(home)}"
 
 
 def source_prefix(name: str) -> str:

@@ -10,7 +10,7 @@ from shardtts.building.output.destination import catalog_files, content_files, r
 from shardtts.building.row_changes import sorted_ids
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
-from shardtts.format.catalog import is_of_use
+from shardtts.format.catalog import of_use
 from shardtts.format.manifest import Manifest, TableFile, require_known_features
 from shardtts.format.members import Array
 from shardtts.format.patches import HIDDEN
@@ -74,7 +74,8 @@ def _idle_catalogs(store: Store, spared: list[Manifest]) -> dict[str, int]:
     """Claims, and the catalogs of corpora that no kept version remembers. The others save `update` a pass."""
     sources = (source for manifest in spared for source in manifest.provenance.sources)
     homes = {home.folder for source in sources for home in source.homes}
-    return {name: size for name, size in sorted(catalog_files(store).items()) if not is_of_use(name, homes)}
+    files = catalog_files(store)
+    return {name: files[name] for name in sorted(files.keys() - of_use(files, homes))}
 
 
 def _losses(store: Store, spared: list[Manifest], numbers: list[int], files: Iterable[str]) -> Iterator[str]:

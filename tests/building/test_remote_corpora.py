@@ -15,11 +15,13 @@ from shardtts.audio.io import fetch
 from shardtts.building.plan import catalogs, earlier
 from shardtts.building.plan.assign import val_draw
 from shardtts.building.worker import spans
+from shardtts.format.hashing import hash_text
+from shardtts.format.members import encode_audio
 from shardtts.storage import LocalStore, claims
 from shardtts.storage.files import StoredFile
 from shardtts.storage.process import this_machine
-from tests.archives import CLIP_SECONDS, write_archive
-from tests.corpora import flip_byte, manifest, pack, snapshot, tar_bytes, voice
+from tests.archives import CLIP_SECONDS, write_archive, write_tar
+from tests.corpora import RATE, flip_byte, manifest, pack, snapshot, tar_bytes, voice
 from tests.in_process import run
 from tests.servers import FaultyServer
 
@@ -280,6 +282,23 @@ def test_a_clip_that_is_left_out_changes_few_shards_and_no_split(serve, tmp_path
     )  # Its block joins another, in a crowded bucket.
     share = {f"u{number:03d}" for number in range(520) if val_draw(f"u{number:03d}") < 0.1 * 2**64}
     assert held_out == share
+
+
+def test_tars_give_the_same_shards_from_a_disk_as_from_a_server(serve, tmp_path):
+    """The clips that are sampled first, to estimate the hours, are shorter than the others."""
+    far = serve("tar")
+    keys = sorted(map(str, range(64)), key=hash_text)
+    wavs = {key: encode_audio("wav", voice(0.2 if key in keys[:32] else 1), RATE) for key in sorted(keys)}
+    write_tar(far.folder / "uneven.tar", [(f"{key}.wav", wav) for key, wav in wavs.items()])
+    for name, folder in {"far": f"{far.server.endpoint}/bucket", "near": far.folder}.items():
+        far.pack(tmp_path / name, f"{folder}/uneven.tar", shard_hours=10 / 3600)
+    assert tar_bytes(tmp_path / "far") == tar_bytes(tmp_path / "near")
+
+
+def test_a_dry_run_reads_a_row_group_a_few_times_and_not_for_each_clip(serve):
+    far = serve("parquet", 30, group_rows=30)
+    assert "--audio.format source" in run(f"pack {far.url} x --fields audio --limits.min_seconds 0.1 --dry_run")
+    assert far.served()[1] < 2
 
 
 def test_the_size_of_a_file_takes_one_request(serve):

@@ -88,8 +88,9 @@ def forecast(
         scale = seconds / sum(seconds_of_good[utterance.id] for utterance in trial)
         size = f"about {format_bytes(round(scale * trial_bytes))}"
         if kept and AUDIO in graph.recipe.fields:
-            clips = [clip_of(utterance) for utterance in trial if utterance.id in kept]
-            lines += describe_storing_costs(clips, graph.recipe, trial_bytes, scale)
+            with temporary_folder() as spool:
+                clips = [clip_of(utterance, spool) for utterance in trial if utterance.id in kept]
+                lines += describe_storing_costs(clips, graph.recipe, trial_bytes, scale)
     lines.append(f"pack would write {size}; this was a dry run")
     return Forecast("\n".join(map(printable, lines)), 1 - good_clips / max(wanted, 1), good_clips > 0)
 

@@ -153,10 +153,11 @@ def splits_by_speaker(packed: Packed) -> dict[str, str]:
     return {name: found[number] for name, number in dataset.speakers.items() if number in found}
 
 
-def sample_of(rows: RowSet, size: int) -> list[Utterance]:
+def sample_of(rows: RowSet, size: int, *, tars_count_as_far: bool = False) -> list[Utterance]:
     """The same ones in every run. Only a few where audio has to be unpacked or fetched."""
     origins = [clip_of(utterance).origin for utterance in rows.every(len(rows) // size + 1)]
-    if not all(origin is None or is_at_hand(origin) for origin in origins):
+    has_tars = any(isinstance(origin, TarMember) for origin in origins)
+    if (has_tars and tars_count_as_far) or not all(origin is None or is_at_hand(origin) for origin in origins):
         size = min(size, _FAR_CLIPS_TO_SAMPLE)
     if any(isinstance(origin, ParquetCell) for origin in origins):  # Neighbours are unpacked together.
         return list(itertools.islice(rows, size))
@@ -166,7 +167,8 @@ def sample_of(rows: RowSet, size: int) -> list[Utterance]:
 def _estimate_hours(rows: Rows, split: str, catalogs: KeptCatalogs, *, by_id: bool) -> float:
     """From the listing's segments, and the headers of a sample, since opening every file would slow a rerun down."""
     whole = rows.whole_files_in(split)
-    clips = list(map(clip_of, sample_of(whole, _CLIPS_TO_ESTIMATE_BY)))
+    # The same tars must give the same shards from a disk as from a server.
+    clips = list(map(clip_of, sample_of(whole, _CLIPS_TO_ESTIMATE_BY, tars_count_as_far=not by_id)))
     if not by_id and clips and all(isinstance(clip.origin, ParquetCell) for clip in clips):
         # Each clip of a held-out share would cost a row group.
         clips = list(map(clip_of, itertools.islice(rows.new_in_parquet, _FAR_CLIPS_TO_SAMPLE)))

@@ -1,7 +1,7 @@
 """WebDataset tars, such as Emilia's or a dataset's own. Nothing is unpacked: an utterance is a range of its tar."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,7 +24,7 @@ from shardtts.reasons import Kind, Reason
 from shardtts.storage.files import StoredFile
 from shardtts.storage.local import explain_os_errors
 from shardtts.storage.origins import TarMember, shown
-from shardtts.storage.store import Stamp
+from shardtts.storage.store import Range, Stamp
 
 # A later one overrides an earlier.
 _TEXT_SUFFIXES = {".json": None, ".lab": "text", ".txt": "text", ".normalized.txt": "normalized_text"}
@@ -33,7 +33,7 @@ _LISTING_KINDS = {"csv", "tsv", "jsonl", "list", "scp", "done.data"}
 _REMOTE_BUFFER_BYTES = 8 << 20
 _KINDS_SHOWN = 3
 
-TextOf = Callable[[TarEntry], bytes]
+Pieces = dict[int, bytes]  # The members that hold text, by offset.
 
 
 @dataclass(slots=True)
@@ -59,9 +59,8 @@ def scan(stored: StoredFile, size: int, corpus: Corpus) -> Catalog:
         for entry in entries_of(file, str(stored)):
             if is_litter(entry.name):
                 continue
-            if entry.name.lower().endswith(_SUFFIXES_OF_PIECES):
-                if entry.is_plain and entry.size <= corpus.max_line_chars:
-                    catalog.pieces[entry.offset] = _data_of(entry, file)
+            if _is_piece(entry, corpus):
+                catalog.pieces[entry.offset] = _data_of(entry, file)
             elif (
                 is_remote and entry.is_plain and entry.size <= corpus.max_member_bytes and has_audio_suffix(entry.name)
             ):
@@ -80,12 +79,7 @@ def without(catalog: Catalog, stored: StoredFile, rows: Iterable[Row]) -> Catalo
 def read(location: str, catalog: Catalog, stamp: Stamp, reading: Reading) -> Iterator[Row]:
     stored = StoredFile.at(location)
     place = str(stored)
-
-    def text_of(entry: TarEntry) -> bytes:
-        data = catalog.pieces.get(entry.offset)
-        return stored.read_at(entry.offset, entry.size) if data is None else data
-
-    groups = _groups(location, catalog.entries, text_of, reading)
+    groups = _groups(location, catalog.entries, _all_pieces(catalog, stored, reading.corpus), reading)
     if reading.codes.member_suffix and not any(group.texts for group in groups.values()):
         _add_listing_beside(groups, stored, reading)
     with explain_os_errors("read", stored), _open(stored, stamp.size) as file:
@@ -96,6 +90,18 @@ def read(location: str, catalog: Catalog, stamp: Stamp, reading: Reading) -> Ite
                 yield replace(utterance, codes=_codes(group, file)) if group.codes else utterance
             except Rejected as rejected:
                 yield LeftOut(group.meta.id if group.meta else key, source, rejected.reason)
+
+
+def _is_piece(entry: TarEntry, corpus: Corpus) -> bool:
+    return entry.name.lower().endswith(_SUFFIXES_OF_PIECES) and entry.is_plain and entry.size <= corpus.max_line_chars
+
+
+def _all_pieces(catalog: Catalog, stored: StoredFile, corpus: Corpus) -> Pieces:
+    """With those that `without` took away. They are fetched together, as a purge may erase thousands."""
+    absent = (entry for entry in catalog.entries if entry.offset not in catalog.pieces and _is_piece(entry, corpus))
+    ranges = [Range(stored.name, entry.offset, entry.size) for entry in absent]
+    fetched = zip(ranges, stored.store.read_ranges(ranges), strict=True)
+    return catalog.pieces | {part.offset: data for part, data in fetched}
 
 
 def _open(stored: StoredFile, size: int) -> BinaryIO:
@@ -155,14 +161,14 @@ def _add_listing_beside(groups: dict[str, _KeyMembers], stored: StoredFile, read
             group.fault = Reason.of(Kind.NO_TEXT, f"{path} does not list it")
 
 
-def _groups(location: str, entries: list[TarEntry], text_of: TextOf, reading: Reading) -> dict[str, _KeyMembers]:
+def _groups(location: str, entries: list[TarEntry], pieces: Pieces, reading: Reading) -> dict[str, _KeyMembers]:
     groups: dict[str, _KeyMembers] = {}
     ignored: Counter[str] = Counter()
     codes_suffix = reading.codes.member_suffix
     for member in entries:
         name = member.name.removeprefix("./")
         suffix = max(filter(name.lower().endswith, _TEXT_SUFFIXES), key=len, default=None)
-        if name.endswith(shards.META_SUFFIX) and _add_meta(groups, name, member, text_of, reading):
+        if name.endswith(shards.META_SUFFIX) and _add_meta(groups, name, member, pieces, reading):
             continue
         if codes_suffix and name.lower().endswith(codes_suffix):
             _add_codes(groups.setdefault(name[: -len(codes_suffix)], _KeyMembers()), member, reading)
@@ -179,7 +185,7 @@ def _groups(location: str, entries: list[TarEntry], text_of: TextOf, reading: Re
         if suffix in group.texts:
             group.fault = Reason.of(Kind.DUPLICATE_ID, f"the tar has {name} twice")
         elif suffix:
-            group.texts[suffix] = text_of(member)
+            group.texts[suffix] = pieces[member.offset]
         else:
             group.audio.append(TarMember(location, name, member.offset, member.size, member.checksum))
     for group in (group for group in groups.values() if len(group.audio) > 1):
@@ -209,12 +215,12 @@ def _add_codes(group: _KeyMembers, member: TarEntry, reading: Reading) -> None:
         group.fault = rejected.reason
 
 
-def _add_meta(groups: dict[str, _KeyMembers], name: str, member: TarEntry, text_of: TextOf, reading: Reading) -> bool:
+def _add_meta(groups: dict[str, _KeyMembers], name: str, member: TarEntry, pieces: Pieces, reading: Reading) -> bool:
     """False if the member turns out to be another program's."""
     key = name.removesuffix(shards.META_SUFFIX)
     try:
         _require_readable(name, member, "max_line_chars", reading)
-        meta = shards.parse_meta(text_of(member))
+        meta = shards.parse_meta(pieces[member.offset])
     except Rejected as rejected:
         groups.setdefault(key, _KeyMembers()).fault = rejected.reason
         return True
