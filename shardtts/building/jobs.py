@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeVar
 
 from shardtts.audio.io.decode import Clip
 from shardtts.building.output.destination import Destination
-from shardtts.fields.base import Derivable
+from shardtts.fields.base import AUDIO, Derivable
 from shardtts.fields.batched import ModelBatching, batching_of
 from shardtts.format.code_shape import CodeShape
 from shardtts.format.index import Member, Record, Reject
 from shardtts.format.manifest import Axis, Tally
-from shardtts.format.members import COMMON_SUFFIXES, Array
+from shardtts.format.members import COMMON_SUFFIXES, SOURCE, Array
 from shardtts.reasons import Reason
 from shardtts.recipes.graph import FieldGraph
 from shardtts.storage import Range, Store
@@ -68,6 +68,10 @@ class Job:
 
     def reads_from_afar(self, task: "Task") -> bool:
         return any(self.store_of(stored).is_remote for stored in task.stored.values())
+
+    @property
+    def writes_own_files(self) -> bool:
+        return AUDIO in self.members and self.suffix_of(AUDIO) == SOURCE
 
     def suffix_of(self, member: str) -> str:
         return COMMON_SUFFIXES.get(member) or str(self.graph.specs[member].suffix)

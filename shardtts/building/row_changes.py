@@ -55,7 +55,7 @@ class Pairs(NamedTuple):
         else:
             yield "speaker, language, labels or length", self.count_differing(f"{META}.checksum")
         if AUDIO in before.fields and self.before.suffix_of(AUDIO) == self.after.suffix_of(AUDIO):
-            yield "audio", self.count_differing(f"{AUDIO}.checksum")
+            yield "audio", self.count_differing(self.before.identity_column(AUDIO))
         split_names = sorted({*before.splits, *after.splits})
         splits = _splits(self.before, split_names)[self.rows_before]
         yield "split", int(np.count_nonzero(splits != _splits(self.after, split_names)[self.rows_after]))

@@ -50,7 +50,8 @@ def read_clips(packed: Packed, chosen: Array, sample_rate: int) -> Iterator[Clip
         rows = packed.rows_in_shard(position)
         rows = rows[chosen[rows]]
         records = shard_records(packed, position) if len(rows) else {}
-        for row, checksum in zip(rows.tolist(), packed.column(f"{AUDIO}.checksum", rows).tolist(), strict=True):
+        checksums = packed.column(packed.identity_column(AUDIO), rows)
+        for row, checksum in zip(rows.tolist(), checksums.tolist(), strict=True):
             record = records[row]
             yield Clip(
                 row=row,

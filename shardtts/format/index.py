@@ -1,7 +1,7 @@
 """The .idx file beside each tar: what the tar holds and what that was made from. Only builds read it."""
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import msgpack
@@ -174,8 +174,10 @@ def by_length(records: Iterable[Record], *, ties_by_hash: bool) -> list[Record]:
     return sorted(records, key=lambda record: (record.num_samples, record.id))
 
 
-def content_hash(records: Iterable[Record]) -> str:
-    """The hash in a tar's name. Ids, sizes and checksums settle every byte, so the tar is not read again."""
-    return fingerprint(
-        [[record.id, [[name, m.size, m.checksum] for name, m in record.members.items()]] for record in records]
-    )
+def content_hash(records: Sequence[Record], *, has_own_files: bool) -> str:
+    """The hash in a tar's name. Ids, sizes and checksums settle every byte, so the tar is not read again.
+
+    Clips' own files give other samples under other settings. Those count too, or two versions would share an index.
+    """
+    content = [[record.id, [[name, m.size, m.checksum] for name, m in record.members.items()]] for record in records]
+    return fingerprint(content, [record.audio for record in records]) if has_own_files else fingerprint(content)

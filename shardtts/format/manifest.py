@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import legacy, names
 from shardtts.format.hashing import hex_checksum
-from shardtts.format.members import Array
+from shardtts.format.members import SOURCE, Array
 from shardtts.format.moments import Statistics
 from shardtts.storage import Store
 
@@ -277,6 +277,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def fields_without_scores(self) -> list[str]:
         return [name for name, spec in self.fields.items() if not (spec.scores or spec.likeness)]
+
+    @property
+    def has_own_files(self) -> bool:
+        """Whether its audio is each clip's own file, of which readers make the samples."""
+        return "audio" in self.fields and self.fields["audio"].suffix == SOURCE
 
     @property
     def measured(self) -> dict[str, str]:

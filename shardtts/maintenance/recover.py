@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 
-from shardtts.audio.io.decode import decode_member
 from shardtts.building.jobs import Slot
 from shardtts.building.plan.from_corpus import record_of
 from shardtts.building.plan.from_dataset import Listed
@@ -13,9 +12,9 @@ from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.imported import CODES
 from shardtts.format.edit_log import LoggedEdit, read_log
 from shardtts.format.hashing import checksum
-from shardtts.format.index import Member, Record, audio_fingerprint
+from shardtts.format.index import DECODED, Member, Record, audio_fingerprint
 from shardtts.format.manifest import Manifest
-from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label, decode_meta, encode_meta
+from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label, decode_array, decode_meta, encode_meta
 from shardtts.format.patches import LABEL_PREFIX, LANGUAGE, SPEAKER
 from shardtts.reading.fetch import Members, fetch_members
 from shardtts.reading.packed import Packed
@@ -54,7 +53,7 @@ def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
         some = rows[start : start + _ROWS_PER_READ]
         lengths = packed.column("num_samples", some).tolist()
         found = whole_members(packed, some, identifying)
-        for utterance_id, num_samples, whole in zip(packed.ids(some), lengths, found, strict=True):
+        for row, utterance_id, num_samples, whole in zip(some, packed.ids(some), lengths, found, strict=True):
             record = _described_by(utterance_id, whole)
             if record is None:
                 utterance = listed(utterance_id)
@@ -62,8 +61,10 @@ def recover_records(packed: Packed, slot: Slot, listed: Listed) -> list[Record]:
                     raise DamageError(f"{packed.store.url(slot.tar)} and its index both lack {utterance_id!r}")
                 record = record_of(utterance, source="")
                 from_corpus.append(record)
-            if AUDIO in whole:
-                samples = decode_member(packed.suffix_of(AUDIO), whole[AUDIO], packed.audio)
+            if packed.manifest.has_own_files:  # Today's decoder may not give the samples that the fields rest on.
+                record.audio = f"{packed.table[DECODED][row]:016x}"
+            elif AUDIO in whole:
+                samples = decode_array(str(packed.suffix_of(AUDIO)), whole[AUDIO])
                 record.audio = audio_fingerprint(samples, packed.manifest.sample_rate)
             record.num_samples, record.members = num_samples, members[utterance_id]
             if CODES in identifying:

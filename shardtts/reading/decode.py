@@ -10,7 +10,7 @@ from shardtts.fields.base import AUDIO
 from shardtts.format.index import DECODED
 from shardtts.format.members import META, SOURCE, TEXT, Array, decode_array, decode_meta
 from shardtts.reading.fetch import Members
-from shardtts.reading.own_files import decode_own_file, warn_unless_as_packed
+from shardtts.reading.own_files import decode_own_file
 from shardtts.reading.packed import LABELS, Packed, Request
 from shardtts.reading.scores import score_values
 from shardtts.recipes.graph import stored_inputs
@@ -25,7 +25,7 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
     )
     scores = {name: score_values(packed, score, rows) for name, score in request.scores.items()}
     source_of = packed.manifest.scores if scores else {}
-    has_own_files = AUDIO in request.members and packed.suffix_of(AUDIO) == SOURCE
+    has_own_files = AUDIO in request.members and packed.manifest.has_own_files
     packed_samples = packed.column(DECODED, rows).tolist() if has_own_files else []
     url, items = packed.store.url(), []
     for position, utterance_id in enumerate(packed.ids(rows)):
@@ -39,8 +39,9 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
         }
         values = dict(_decode(packed, member, data) for member, data in fetched[position].items())
         if packed_samples:
-            values[AUDIO] = decode_own_file(values[AUDIO], packed.audio, lengths[position], utterance_id, url)
-            warn_unless_as_packed(values[AUDIO], packed.audio.sample_rate, packed_samples[position], url)
+            values[AUDIO] = decode_own_file(
+                values[AUDIO], packed.audio, lengths[position], packed_samples[position], utterance_id, url
+            )
         for name, column in scores.items():
             if source_of[request.scores[name]] in values:
                 values[name] = column[position : position + 1].astype(np.float32)

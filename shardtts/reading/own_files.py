@@ -12,8 +12,13 @@ from shardtts.format.members import SOURCE
 from shardtts.terminal import command_line
 
 
-def decode_own_file(data: Bytes, settings: AudioSettings, num_samples: int, utterance_id: str, url: str) -> Pcm:
-    """Batches and fields rest on the length, so any other than `num_samples` is an error."""
+def decode_own_file(
+    data: Bytes, settings: AudioSettings, num_samples: int, as_packed: int, utterance_id: str, url: str
+) -> Pcm:
+    """Batches and fields rest on the length, so any other than `num_samples` is an error.
+
+    `as_packed` is the fingerprint of the samples that the stored fields were made from.
+    """
     try:
         pcm = decode_member(SOURCE, data, settings)
     except Rejected as rejected:
@@ -26,17 +31,13 @@ def decode_own_file(data: Bytes, settings: AudioSettings, num_samples: int, utte
             f"the audio of {utterance_id!r} in {url} decodes to {len(pcm):,} samples here, and to {num_samples:,} "
             f"where it was packed. {_advice(url)}"
         )
-    return pcm
-
-
-def warn_unless_as_packed(pcm: Pcm, sample_rate: int, packed: int, url: str) -> None:
-    """`packed` is the fingerprint of the samples that the stored fields were made from, or 0 if that is unknown."""
-    if packed not in (0, int(audio_fingerprint(pcm, sample_rate), 16)):
+    if int(audio_fingerprint(pcm, settings.sample_rate), 16) != as_packed:
         warnings.warn(  # It names no utterance, so that Python shows it once.
             f"the audio in {url} decodes to other samples here than where it was packed, as another version of a "
             f"decoder or another kind of processor may round differently. {_advice(url)}",
             stacklevel=1,
         )
+    return pcm
 
 
 def _advice(url: str) -> str:

@@ -15,6 +15,7 @@ from shardtts.errors import UsageError
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.kinds import unknown_field
 from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
+from shardtts.format.index import DECODED
 from shardtts.format.manifest import Manifest, Shard
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label
 from shardtts.format.names import SCORE_PREFIX
@@ -137,6 +138,10 @@ class Packed:
         values = values.copy()
         values[places] = patch[part or holder][positions]
         return values
+
+    def identity_column(self, member: str) -> str:
+        """The name of the column that is equal in two rows if readers get the same value of the member."""
+        return DECODED if member == AUDIO and self.manifest.has_own_files else f"{member}.checksum"
 
     def member_columns(self, member: str, rows: Array | None = None) -> list[Array]:
         """The offsets, sizes and checksums."""

@@ -102,7 +102,7 @@ def _repeated_audio(columns: Columns, sample: Sample, suspects: Array) -> list[F
     member = next(filter(columns.packed.suffix_of, telling), None)
     if member is None:
         return [Finding(title, "There is no audio or spectrogram.") for title in titles]
-    checksums = columns.packed.column(f"{member}.checksum")
+    checksums = columns.packed.column(columns.packed.identity_column(member))
     rows, twins = _repeats(columns, member, joined(checksums, sample.copies), suspects)
     within = columns.splits_of(rows) == columns.splits_of(twins)
     examined = int(np.count_nonzero(columns.packed.has(member) & columns.kept))

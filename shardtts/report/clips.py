@@ -17,7 +17,7 @@ from shardtts.fields.builtin.heard import heard_text
 from shardtts.format.members import TEXT, Array
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import Packed
-from shardtts.report.sampling import read_stored
+from shardtts.report.sampling import read_fields
 
 SECONDS_SHOWN = 30
 _MP3_RATES = (16000, 22050, 24000, 32000, 44100, 48000)
@@ -41,13 +41,13 @@ class ClipView:
 
 
 def read_clips(packed: Packed, rows: Array) -> dict[int, ClipView]:
-    items = read_stored(packed, rows, [TEXT, AUDIO, "mel", "heard"])
+    items = read_fields(packed, rows, [TEXT, AUDIO, "mel", "heard"])
     splits = [packed.manifest.shards[number].split for number in packed.shards_of(rows)]
     return {row: _clip(packed, item, split) for row, item, split in zip(rows.tolist(), items, splits, strict=True)}
 
 
 def log_mel(item: Item, audio: Samples | None, sample_rate: int, stft: Stft, is_log: bool) -> Array | None:
-    """(bands, frames): the stored mel, or else one of the audio."""
+    """(bands, frames): the dataset's mel, or else one of the audio."""
     if "mel" in item:
         mel = item["mel"].astype(np.float32)
     elif audio is not None:

@@ -23,7 +23,7 @@ def likely_copies(packed: Packed, most: int) -> Array:
     rows = rows[is_repeated(texts[rows])]
     rows = rows[np.lexsort((lengths[rows], texts[rows]))]
     first, second = rows[:-1], rows[1:]
-    sounds, speakers = packed.column(f"{AUDIO}.checksum"), packed.column("speaker")
+    sounds, speakers = packed.column(packed.identity_column(AUDIO)), packed.column("speaker")
     gaps = lengths[second].astype(np.int64) - lengths[first]
     is_near = gaps <= _ENCODER_PADDING_SECONDS * packed.manifest.sample_rate
     found = np.flatnonzero((texts[first] == texts[second]) & is_near & (sounds[first] != sounds[second]))

@@ -9,7 +9,7 @@ from shardtts.audio.dsp.quality import Quality, measure_quality
 from shardtts.audio.dsp.signature import SIGNATURE_SIZE, signature_of
 from shardtts.audio.pcm import to_float
 from shardtts.fields.base import AUDIO
-from shardtts.format.members import Array
+from shardtts.format.members import TEXT, Array
 from shardtts.progress import Progress
 from shardtts.reading.decode import Item, decode_items
 from shardtts.reading.fetch import fetch_members
@@ -43,7 +43,7 @@ def take_sample(columns: Columns, size: int, *, progress: bool) -> Sample:
     vocabularies = {name: symbols for name, symbols in packed.vocabularies.items() if name in _SYMBOL_FIELDS}
     counts = {name: np.zeros(len(symbols), np.int64) for name, symbols in vocabularies.items()}
     with Progress("report", len(rows), visible=progress) as bar:
-        for position, item in enumerate(read_stored(packed, rows, [AUDIO, *counts])):
+        for position, item in enumerate(read_fields(packed, rows, [AUDIO, *counts])):
             if AUDIO in item:
                 audio = to_float(item[AUDIO])
                 signatures[position] = signature_of(audio, rate)
@@ -58,9 +58,9 @@ def take_sample(columns: Columns, size: int, *, progress: bool) -> Sample:
     return Sample(sampled, scores, counts, rows[alike_pairs(signatures)])
 
 
-def read_stored(packed: Packed, rows: Array, members: Sequence[str]) -> Iterator[Item]:
-    """Each row with whichever of the members it has, a few minutes of audio at a time."""
-    request = packed.request([name for name in members if packed.suffix_of(name)])
+def read_fields(packed: Packed, rows: Array, fields: Sequence[str]) -> Iterator[Item]:
+    """Each row with whichever of the fields it has, a few minutes of audio at a time."""
+    request = packed.request([name for name in fields if name == TEXT or name in packed.manifest.fields])
     seconds = np.cumsum(packed.table["num_samples"][rows]) / packed.manifest.sample_rate
     for some in np.split(rows, np.flatnonzero(np.diff(seconds // _SECONDS_PER_READ)) + 1) if len(rows) else ():
         yield from decode_items(packed, some, request, fetch_members(packed, some, request.members).whole())

@@ -20,7 +20,7 @@ from shardtts.report.clips import SECONDS_SHOWN, read_clips
 from shardtts.report.columns import Columns
 from shardtts.report.losses import find_losses
 from shardtts.report.rendering import render
-from shardtts.report.sampling import read_stored, take_sample
+from shardtts.report.sampling import read_fields, take_sample
 from shardtts.storage import Location
 from shardtts.storage.files import is_url
 from shardtts.storage.local import explain_os_errors
@@ -110,7 +110,7 @@ def _twins(columns: Columns, findings: list[Finding]) -> dict[int, dict[str, str
     """The id, split and text of each clip that a shown one repeats."""
     repeated = (finding.twins[:CLIPS_PER_CHECK] for finding in findings if finding.twins is not None)
     rows = np.unique(np.concatenate([np.zeros(0, np.int64), *repeated]))
-    found = zip(rows.tolist(), read_stored(columns.packed, rows, [TEXT]), columns.splits_of(rows), strict=True)
+    found = zip(rows.tolist(), read_fields(columns.packed, rows, [TEXT]), columns.splits_of(rows), strict=True)
     return {row: item | {"split": columns.split_names[split]} for row, item, split in found}
 
 

@@ -79,20 +79,20 @@ class Catalog:
     def read_ahead(self, rows: Iterable[int]) -> None:
         """For `utterance`. From a URL that is much quicker than one by one."""
         if missing := sorted({row for row in rows if row not in self._utterances}):
-            items = self._read(missing, [TEXT, LABELS, *self._stored("heard")])
+            items = self._read(missing, [TEXT, LABELS, *self._available("heard")])
             self._utterances.update(zip(missing, items, strict=True))
 
     def _sound(self, row: int) -> Item:
-        """With the audio and the mel, as far as they are stored."""
-        return self._read([row], self._stored(AUDIO, "mel"))[0]
+        """With the audio and the mel, as far as the dataset has them."""
+        return self._read([row], self._available(AUDIO, "mel"))[0]
 
     def _spelling(self, row: int, text: str, speaker: str) -> Spelling:
         item = self.utterance(row)
         clip = Record(item["id"], text, speaker, item["language"], item[LABELS], "", num_samples=item["num_samples"])
         return self._speller.check(clip)
 
-    def _stored(self, *fields: str) -> list[str]:
-        return [name for name in fields if self.packed.suffix_of(name)]
+    def _available(self, *fields: str) -> list[str]:
+        return [name for name in fields if name in self.packed.manifest.fields]
 
     def _read(self, wanted: list[int], fields: list[str]) -> list[Item]:
         rows, request = np.array(wanted), self.packed.request(fields)

@@ -4,6 +4,8 @@ import io
 import re
 import shutil
 import tarfile
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +14,9 @@ import webdataset
 
 import shardtts
 from shardtts.audio.io import decode
+from shardtts.fields.base import FIELDS as FIELD_CLASSES
+from shardtts.reading.packed import Packed
+from shardtts.report.clips import read_clips
 from tests.corpora import add, flip_byte, manifest, pack, tar_bytes, tar_paths, voice, write_rows
 from tests.in_process import attempt, run, values_of
 
@@ -166,6 +171,11 @@ def test_a_decoder_that_gives_other_samples_is_noticed_and_packing_the_dataset_s
     monkeypatch.setattr(decode, "convert", lambda *arguments: convert(*arguments) | 1)
     with pytest.warns(UserWarning, match="decodes to other samples here.*shardtts pack .*less NEW"):
         shardtts.Dataset(less)["a"]
+    for path in tar_paths(less):
+        path.with_suffix(".idx").unlink()
+    for command in (lambda: run(f"mend {less} --workers 0"), lambda: add("mulaw", less)):
+        with pytest.warns(UserWarning, match="decodes to other samples here"):
+            command()
 
     monkeypatch.setattr(decode, "convert", lambda *arguments: convert(*arguments)[1:])
     with pytest.raises(shardtts.Error, match=r"'a' .* decodes to 19,844 samples here, and to 19,845 where"):
@@ -174,6 +184,50 @@ def test_a_decoder_that_gives_other_samples_is_noticed_and_packing_the_dataset_s
         add("energy", less)
     pack(less, tmp_path / "new", None)
     assert len(shardtts.Dataset(tmp_path / "new")["a"]["audio"]) == 19_844
+
+
+def test_a_restored_version_takes_nothing_from_one_that_has_its_files_and_other_steps(corpus, tmp_path):
+    (corpus / "metadata.jsonl").write_text('{"id": "b", "audio": "b.opus", "text": "A fox."}')
+    pack_both(corpus, tmp_path)
+    for out in pack_both(corpus, tmp_path, {"audio.steps": ["peak"]}):
+        add("energy", out)
+        run(f"restore {out} 1")
+        add("energy", out)
+    assert_alike(tmp_path / "usual", tmp_path / "less")
+
+
+def test_the_log_and_an_export_notice_other_samples_from_the_same_files(corpus, tmp_path):
+    for keys in ({}, {"audio.steps": ["peak"]}):
+        for out in pack_both(corpus, tmp_path, keys):
+            shardtts.export("ljspeech", out, out.with_suffix(".export"), workers=0)
+    usual, less = (sorted(tmp_path.glob(f"{name}.export/wavs/*")) for name in ("usual", "less"))
+    assert list(map(Path.read_bytes, less)) == list(map(Path.read_bytes, usual)) != []
+    assert manifest(tmp_path / "less")["version"]["changes"] == manifest(tmp_path / "usual")["version"]["changes"]
+
+
+def test_audio_that_differs_only_in_its_tags_is_a_repeat(corpus, tmp_path):
+    (tmp_path / "again.mp3").write_bytes((corpus / "a.mp3").read_bytes() + b"TAGAnother title".ljust(128))
+    again = shardtts.Utterance(id="again", audio=tmp_path / "again.mp3", text="Other words.")
+    with pytest.raises(shardtts.Error, match="have the audio of an earlier one"):
+        pack([again], pack_both(corpus, tmp_path)[1], None, append=True)
+
+
+def test_a_layer_cannot_be_made_from_another_mel_than_readers_derive(corpus, tmp_path):
+    with mock.patch.dict(FIELD_CLASSES):
+
+        @shardtts.register_field("loudest_band")
+        class LoudestBand(shardtts.Field):
+            def compute(self, mel):
+                return mel.argmax(axis=0)
+
+        for out in pack_both(corpus, tmp_path):
+            with pytest.raises(shardtts.UsageError, match=r"mel\.bands = 20, and the dataset was packed with 80"):
+                add("loudest_band", out, **{"mel.bands": 20})
+
+
+def test_pictures_show_the_mel_that_readers_derive(corpus, tmp_path):
+    usual, less = (Packed(out) for out in pack_both(corpus, tmp_path, {"mel.bands": 20}))
+    assert read_clips(less, less.rows_of(["a"])) == read_clips(usual, usual.rows_of(["a"]))
 
 
 def test_statistics_follow_the_settings_though_the_tars_stay(corpus, tmp_path):

@@ -12,12 +12,11 @@ import numpy as np
 from shardtts.building.output.columns import GrowingColumns, joined
 from shardtts.building.output.labels import LabelColumns
 from shardtts.building.output.rejects import commonest_first
-from shardtts.fields.base import AUDIO
 from shardtts.format.code_shape import CODE_COLUMNS, NO_CODES, code_columns
 from shardtts.format.hashing import hash_text
 from shardtts.format.index import ABSENT, DECODED, MEMBER_COLUMNS, Index, Record, by_length
 from shardtts.format.manifest import Layer, Manifest, Shard, Tally, TarFile
-from shardtts.format.members import COMMON_SUFFIXES, SOURCE
+from shardtts.format.members import COMMON_SUFFIXES
 from shardtts.format.moments import Moments, Statistics, combine, moments_behind, statistics_of
 from shardtts.format.table import Column, Table
 from shardtts.reasons import Reason
@@ -100,7 +99,7 @@ class ShardContents(MemberContents):
         renamed = {old: draft.speakers.get(new, 0) for old, new in draft.edits.renamed_speakers.items()}
         self._numberings = {"speaker": renamed | draft.speakers, "language": draft.languages}
         self._earlier_id_bytes = self._earlier.length("id.utf8") if self._earlier else 0
-        self._keeps_own_files = AUDIO in draft.fields and draft.fields[AUDIO].suffix == SOURCE
+        self._has_own_files = draft.has_own_files
         self._measured = draft.measured
         # The derived fields of which some shard gives no sums.
         self.unmeasured = set(self._measured.values()) - draft.statistics.keys() if follows else set()
@@ -116,8 +115,8 @@ class ShardContents(MemberContents):
         self._id_hashes.extend(map(hash_text, ids))
         self._added.extend_strings("id", ids, self._earlier_id_bytes)
         self._added.extend("num_samples", np.array([record.num_samples for record in rows], np.uint32))
-        if self._keeps_own_files:
-            self._added.extend(DECODED, np.array([int(record.audio or "0", 16) for record in rows], np.uint64))
+        if self._has_own_files:
+            self._added.extend(DECODED, np.array([int(record.audio, 16) for record in rows], np.uint64))
         for column, numbering in self._numberings.items():
             self._added.extend(column, np.array([numbering[getattr(record, column)] for record in rows], np.int32))
         self.labels.add(rows)

@@ -29,7 +29,7 @@ def require_inputs_fit(manifest: Manifest, graph: FieldGraph, field: str) -> Non
         section = AUDIO if name == "sample_rate" else name
         if section in stored and _can_check_weights(graph.recipe.configured.get(section), manifest.recipe[section]):
             _require_same_weights(manifest, graph, field, section)
-        elif section in stored or section in (AUDIO, "stft"):
+        elif section in stored or section in (AUDIO, "stft", *manifest.measured.values()):
             _require_same_keys(manifest, graph, section)
 
 

@@ -159,7 +159,7 @@ def check_repeated_audio(build: Build, before: Manifest) -> None:
     of_audio = [name for name in telling if name in draft.shard_fields]
     if not of_audio or draft.num_rows == before.num_rows:
         return
-    earlier, added = np.split(packed.table.load(f"{of_audio[0]}.checksum"), [before.num_rows])
+    earlier, added = np.split(packed.table.load(packed.identity_column(of_audio[0])), [before.num_rows])
     if HIDDEN in draft.patches:
         earlier = earlier[(packed.kept | packed.removed)[: before.num_rows]]
     if len(earlier) == 0:

@@ -28,7 +28,7 @@ def assemble(job: Job, written: Written, destination: Destination) -> str:
     else:
         rows = by_length(records, ties_by_hash=slot.ties_by_hash)
         records = _in_shuffled_stretches(rows, _STRETCH_SECONDS * job.graph.recipe.audio.sample_rate)
-    name = names.tar_name(job.layer, slot.split, slot.number, content_hash(records))
+    name = names.tar_name(job.layer, slot.split, slot.number, content_hash(records, has_own_files=job.writes_own_files))
     path = destination.new_scratch_file()
     with explain_os_errors("write", destination.store.url(name)):
         size = write_tar(path, _moved(records, parts), is_read_next=destination.store.is_remote)

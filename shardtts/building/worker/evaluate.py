@@ -289,7 +289,8 @@ class Evaluation:
         if self._job.suffix_of(AUDIO) != SOURCE:
             return self._array(AUDIO)
         if self._task.clip is None:
-            return decode_own_file(data, settings, record.num_samples, record.id, self._job.store.url())
+            url = self._job.store.url()
+            return decode_own_file(data, settings, record.num_samples, int(record.audio, 16), record.id, url)
         pcm = decode_member(SOURCE, data, settings)
         is_as_packed = audio_fingerprint(pcm, settings.sample_rate) == record.audio
         return pcm if is_as_packed else self._decode().pcm
