@@ -4,8 +4,11 @@ import functools
 import inspect
 import io
 import os
+import signal
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 from shardtts.cli import (
@@ -25,6 +28,7 @@ from shardtts.cli import (
 )
 from shardtts.cli.arguments import bind, describe
 from shardtts.errors import Error, UsageError, unknown_name
+from shardtts.storage.remote import interrupted
 from shardtts.terminal import printable, printable_output
 from shardtts.version import __version__
 
@@ -86,7 +90,7 @@ def main(command: str | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Any transcript prints in any locale.
     try:
-        with printable_output():
+        with printable_output(), _ending_retries_at_ctrl_c():
             _dispatch([command, *sys.argv[1:]] if command else sys.argv[1:])
         sys.stdout.flush()
     except Error as error:
@@ -99,6 +103,23 @@ def main(command: str | None = None) -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     sys.exit(0)
+
+
+@contextmanager
+def _ending_retries_at_ctrl_c() -> Iterator[None]:
+    def interrupt(*signal_and_frame: object) -> NoReturn:
+        interrupted.set()
+        raise KeyboardInterrupt
+
+    is_ours = signal.getsignal(signal.SIGINT) is signal.default_int_handler  # A job in the background ignores it.
+    if not is_ours or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

@@ -1,6 +1,8 @@
 """Which errors of a cloud's library are final, and which may pass."""
 
 import errno
+import socket
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -43,6 +45,27 @@ def final_answers(*, is_write: bool = False) -> Iterator[None]:
         if is_mistake or (status is not None and getattr(error, "errno", None) != errno.ETIMEDOUT):
             raise Refused(error) from None
         raise
+
+
+def why_unreachable(error: BaseException) -> str | None:
+    """An outage looks the same as a wrong address, so both are retried, and the user is told what to check."""
+    for cause in _causes(error):
+        if isinstance(cause, socket.gaierror):
+            return "the host name is not known; check it, unless the network is down"
+        if isinstance(cause, ConnectionRefusedError):
+            return "nothing listens at that host and port; check them, unless the server is down"
+    return None
+
+
+def has_untrusted_certificate(error: BaseException) -> bool:
+    return any(isinstance(cause, ssl.SSLCertVerificationError) for cause in _causes(error))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Each library wraps the socket's error in several of its own."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _headers_of(error: BaseException) -> Mapping[str, str]:

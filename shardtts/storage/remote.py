@@ -16,6 +16,7 @@ from typing import TypeVar
 import xxhash
 
 from shardtts.errors import MissingFileError, StorageError
+from shardtts.storage.answers import has_untrusted_certificate, why_unreachable
 from shardtts.storage.client import Busy, Client, Refused
 from shardtts.storage.node_share import shared_download, shared_range
 from shardtts.storage.options import StorageOptions
@@ -37,6 +38,10 @@ _WHY_DENIED = {
     "delete": f"check the credentials, and that they may delete; {_TO_WRITE}",
 }
 _VIEW_ATTEMPTS = 3
+_POLL_SECONDS = 0.2
+
+# Set at a command's Ctrl-C, which reaches only the main thread. That waits for others, which must not go on retrying.
+interrupted = threading.Event()
 
 
 def _without_credentials(text: str) -> str:
@@ -213,23 +218,31 @@ class RemoteStore:
                 raise failure(str(error)) from None
             except Exception as error:  # noqa: BLE001 - time-outs, cuts and 5xx have other types in each back end
                 cause = f"{type(error).__name__}: {error}"
+                if has_untrusted_certificate(error):
+                    raise failure(f"the server's certificate is not trusted ({cause})") from None
+                if hint := why_unreachable(error):
+                    cause = f"{hint} ({cause})"
                 if retries >= self._options.retries:
                     raise failure(f"gave up after {retries + 1} attempts: {cause}") from None
                 self._wait(_seconds_before_retry(retries, error), failure(cause))
+                if interrupted.is_set():
+                    raise failure(cause) from None
             retries += 1
             on_retry()
         raise failure("the reader was closed")
 
     def _wait(self, seconds: float, why: StorageError) -> None:
         """A long wait is reported, once for all the requests that wait at the time."""
-        if seconds > _NOTABLE_WAIT_SECONDS and time.monotonic() >= self._quiet_until:
+        if seconds > _NOTABLE_WAIT_SECONDS and time.monotonic() >= self._quiet_until and not interrupted.is_set():
             self._quiet_until = time.monotonic() + seconds
             logging.getLogger("shardtts").warning("%s; trying again in %.0f s", printable(str(why)), seconds)
         _sleep(seconds, self._closed)
 
 
 def _sleep(seconds: float, unless: threading.Event) -> None:
-    unless.wait(seconds)
+    end = time.monotonic() + seconds
+    while (seconds_left := end - time.monotonic()) > 0 and not (unless.is_set() or interrupted.is_set()):
+        unless.wait(min(seconds_left, _POLL_SECONDS))
 
 
 def _seconds_before_retry(retries: int, error: Exception) -> float:

@@ -122,8 +122,10 @@ def test_a_private_certificate_is_trusted_only_where_it_is_named(tmp_path, serve
     server.finish_request = lambda plain, address: serve_securely(context.wrap_socket(plain, server_side=True), address)
     server.handle_error = lambda *request: None  # The first client hangs up.
     use_s3(endpoint := f"https://127.0.0.1:{server.server_port}")
-    with pytest.raises(shardtts.StorageError, match="certificate"):
-        read_thrice(open_store("s3://bucket", StorageOptions(retries=0)))
+    with pytest.raises(shardtts.StorageError, match="certificate is not trusted"):
+        read_thrice(open_store("s3://bucket"))
+    with pytest.raises(shardtts.StorageError, match="certificate is not trusted"):
+        open_store(endpoint).read("file")
     read_thrice(open_store("s3://bucket", StorageOptions(client={"client_kwargs": {"verify": str(certificate)}})))
     monkeypatch.setenv("AWS_CA_BUNDLE", str(certificate))
     use_s3(endpoint)
