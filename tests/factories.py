@@ -6,6 +6,7 @@ import threading
 import uuid
 from pathlib import Path
 
+import numpy as np
 import torch
 
 import shardtts
@@ -49,6 +50,17 @@ def dies_once(marker, at):
             Path(marker).mkdir()
             os.kill(os.getpid(), signal.SIGKILL)
         return list(batch["num_samples"][:, None])
+
+    return run
+
+
+def one_buffer():
+    buffer = np.zeros((100, 1), np.int64)
+
+    def run(batch):
+        size = len(batch["num_samples"])
+        buffer[:size, 0] = batch["num_samples"].tolist()
+        return list(buffer[:size])
 
     return run
 

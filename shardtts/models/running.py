@@ -140,7 +140,8 @@ def _forward(model: Model, inputs: Sequence[Any], precision: str) -> tuple[list[
                 _watch_layers(model, sums, stack)
         narrow = (torch.bfloat16, getattr(torch, precision))  # As wide as the values that are made again in float32.
         outputs = [output.float() if output.dtype in narrow else output for output in model(list(inputs))]
-        on_host = [output.contiguous().to("cpu", non_blocking=True) for output in outputs]  # Into pinned memory.
+        # From a GPU, into pinned memory. Even on the CPU they are copied, as a model may fill the same buffer again.
+        on_host = [output.contiguous().to("cpu", non_blocking=True, copy=True) for output in outputs]
         if model.device.type == "cuda":
             torch.cuda.synchronize(model.device)
         return [output.numpy() for output in on_host], bool(sums) and not bool(torch.stack(sums).isfinite().all())

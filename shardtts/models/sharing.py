@@ -54,7 +54,7 @@ def _answer(connection: Connection, host: LocalHost) -> None:
                 reply: list[Output | Rejected] | Exception = host.run(*request)
             except Error as error:
                 reply = error
-            except Exception:  # noqa: BLE001 - the worker raises it. As text, since not every error can be pickled.
+            except (Exception, SystemExit):  # noqa: BLE001 - the worker raises it. As text, as not all can be pickled.
                 reply = RuntimeError(f"a model failed:\n{traceback.format_exc()}")
             channel.send(reply)
 

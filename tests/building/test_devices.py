@@ -100,7 +100,7 @@ class Echo(Model):
         super().__init__()
 
     def forward(self, clips):
-        if errors := [clip for clip in clips if isinstance(clip, Exception)]:
+        if errors := [clip for clip in clips if isinstance(clip, BaseException)]:
             raise errors[0]
         return list(map(self.moved, clips))
 
@@ -118,8 +118,14 @@ def test_arrays_rejects_and_errors_reach_the_worker_as_they_are():
     assert rejected.reason.kind == "odd"
     with pytest.raises(shardtts.UsageError, match=r"^a bad setting$"):
         host.run("echo", Echo, [shardtts.UsageError("a bad setting")], "float32")
-    with pytest.raises(RuntimeError, match=r"(?s)in forward.*EOFError: a bug"):
-        host.run("echo", Echo, [EOFError("a bug")], "float32")
+    for kind in (EOFError, SystemExit):
+        with pytest.raises(RuntimeError, match=rf"(?s)in forward.*{kind.__name__}: a bug"):
+            host.run("echo", Echo, [kind("a bug")], "float32")
+
+
+def test_a_model_may_fill_the_same_buffer_for_every_batch(out):
+    add("length", out, **own("one_buffer", "num_samples", batch_seconds=3))
+    assert all(item["length"][0] == item["num_samples"] for item in shardtts.Dataset(out))
 
 
 def test_every_core_feeds_the_gpus_and_each_has_at_least_two_workers(monkeypatch):
