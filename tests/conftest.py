@@ -179,7 +179,7 @@ def clips(_clips_once, tmp_path):
     return shutil.copytree(_clips_once, tmp_path / "clips")
 
 
-@pytest.fixture(params=["cpu", "cpu:0", pytest.param("cuda:0", marks=pytest.mark.cuda)])
+@pytest.fixture(params=["cpu", pytest.param("cuda:0", marks=pytest.mark.cuda)])
 def device(request):
     import torch
 

@@ -37,12 +37,14 @@ def test_the_plain_packer_is_judged_on_the_same_sequences(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_gpu_benchmark_runs_every_model_on_the_cpu(capsys):
-    from benchmarks.cuda.__main__ import CASES, main
+def test_the_gpu_benchmark_runs_a_packed_field_and_one_of_segments(capsys):
+    """`make cuda DEVICE=cpu:0` rehearses all the others."""
+    from benchmarks.cuda.__main__ import main
 
-    main(device="cpu:0", workers=0)
+    models = ["hubert_units", "segment_language"]
+    main(device="cpu:0", models=models, workers=0)
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert [row[0] for row in rows if row[0] in CASES and float(row[2]) > 0] == list(CASES)
+    assert [row[0] for row in rows if row[0] in models and float(row[2]) > 0] == models
 
 
 def test_the_peer_makes_the_same_packed_rows(tmp_path):

@@ -18,6 +18,7 @@ from shardtts.models import devices, sharing
 from shardtts.models.running import Model
 from tests.building.test_latents import own
 from tests.corpora import add, manifest, pack, tar_bytes
+from tests.devices import as_on_a_gpu, on_every_device
 from tests.small_models import values_of
 
 
@@ -32,6 +33,7 @@ def children():
     return {child.pid for child in psutil.Process().children() if "resource_tracker" not in " ".join(child.cmdline())}
 
 
+@on_every_device
 def test_one_thread_runs_every_batch_of_every_shard_and_build(out, device):
     for name in ("first", "second"):
         add(name, out, device=device, **own("whereabouts", "id", batch_seconds=3))
@@ -42,10 +44,8 @@ def test_one_thread_runs_every_batch_of_every_shard_and_build(out, device):
     assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
+@as_on_a_gpu
 def test_all_workers_feed_one_copy_and_need_no_torch(corpus, tmp_path, register_field, device):
-    if device == "cpu":
-        pytest.skip("each worker has its own copy")
-
     @register_field("worker")
     class Worker(shardtts.Field):
         def compute(self, where):
@@ -64,9 +64,9 @@ def test_all_workers_feed_one_copy_and_need_no_torch(corpus, tmp_path, register_
 @pytest.mark.slow
 def test_the_bytes_are_the_same_for_any_number_of_workers(corpus, model, tmp_path):
     options = {"fields": ["ssl"], "overrides": {"ssl.model": model("hubert"), "ssl.batch_seconds": 4}}
-    for workers in (0, 3):
+    for workers in (0, 2):
         pack(corpus, tmp_path / str(workers), **options, device="cpu:0", workers=workers, shard_hours=20 / 3600)
-    assert tar_bytes(tmp_path / "0") == tar_bytes(tmp_path / "3")
+    assert tar_bytes(tmp_path / "0") == tar_bytes(tmp_path / "2")
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from shardtts.models.files import Pretrained
 from shardtts.reading.packed import Packed
 from shardtts.text.spoken import character_error_rate
 from tests.corpora import add, all_ids, manifest, pack, read_rows, write_wav
+from tests.devices import on_every_device
 from tests.small_models import values_of
 
 
@@ -82,6 +83,7 @@ def test_a_long_clip_is_cut_in_its_pauses(length):
 
 
 @torch.no_grad()
+@on_every_device
 def test_a_ctc_model_hears_in_a_batch_what_it_hears_alone(clips, recogniser, device):
     add("heard", clips, model=(folder := recogniser("ctc")), device=device)
     model, processor = hf.AutoModelForCTC.from_pretrained(folder), hf.AutoProcessor.from_pretrained(folder)

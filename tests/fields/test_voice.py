@@ -6,6 +6,7 @@ from shardtts.fields.builtin.voice import DefaultVoice, voice_field
 from shardtts.models.running import place, run_batch
 from shardtts.reasons import Kind
 from tests.corpora import RATE, voice
+from tests.devices import as_on_a_gpu
 
 
 @pytest.fixture(params=["default", "named"])
@@ -27,6 +28,7 @@ def test_a_vector_is_the_same_in_a_batch_as_alone_and_at_any_loudness(outputs_of
             np.testing.assert_allclose(outputs_of(alone)[0].value, vector, atol=1e-3 * np.abs(vector).max())
 
 
+@as_on_a_gpu
 def test_a_device_gives_the_vectors_of_the_cpu(recogniser, device):
     field = DefaultVoice(model=str(recogniser("whisper")))
     clips = [np.float32(voice(seconds, rate=16000)) for seconds in (1.0, 1.01, 2.345)]

@@ -16,6 +16,7 @@ from shardtts.fields.builtin.pretrained import Codec
 from shardtts.models.running import place, run_batch
 from tests.corpora import add, cli, manifest, pack, voice
 from tests.corpora_of_codes import keys, pack_codes
+from tests.devices import on_every_device
 from tests.small_models import SINGLE_CODEBOOK_KINDS, SNAC_KINDS, audio_at, save_model, share_equal, values_of
 
 ONE_OF_EACH = ["snac", "neucodec", "wavtokenizer"]
@@ -79,6 +80,7 @@ def pack_lengths(lengths, rate, folder, codec=None):
         ("wavtokenizer", (1, 40), 4096, np.int16),
     ],
 )
+@on_every_device
 def test_codes_equal_the_codecs_own_for_the_clip_alone(model, kind, shape, classes, dtype, device, tmp_path):
     clips = pack_lengths([22050, 66000, 9122, 15435, 28226, 33075], 22050, tmp_path)
     add("codes", clips, device=device, model=model(kind))

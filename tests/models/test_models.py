@@ -16,6 +16,7 @@ from shardtts.models.codecs import residual
 from shardtts.models.files import Pretrained
 from shardtts.models.running import place, run_batch
 from tests.corpora import add, manifest, pack, python, read_rows, write_wav
+from tests.devices import on_every_device
 from tests.small_models import (
     CODEC_KINDS,
     SPEECH_KINDS,
@@ -29,6 +30,7 @@ from tests.small_models import (
 
 
 @pytest.mark.parametrize("kind", SPEECH_KINDS)
+@on_every_device
 def test_ssl_equals_the_clip_alone(clips, model, kind, device):
     add("ssl", clips, device=device, model=model(kind))
     expected = {name: output.last_hidden_state[0].T for name, output in outputs_alone(model(kind), clips).items()}
@@ -69,6 +71,7 @@ def test_stretched_features_have_the_mels_frames(clips, model):
 
 
 @pytest.mark.parametrize("kind", CODEC_KINDS)
+@on_every_device
 def test_codes_equal_the_clip_alone_to_the_last_frame(clips, model, kind, device):
     add("codes", clips, device=device, model=model(kind))
     found, expected = values_of(clips, "codes"), codes_alone(model(kind), clips)
@@ -82,6 +85,7 @@ def test_codes_equal_the_clip_alone_to_the_last_frame(clips, model, kind, device
 
 
 @pytest.mark.parametrize("kind", ["encodec", "mimi", "dac", "dac-wrong-hop"])
+@on_every_device
 def test_clips_of_a_few_frames_equal_themselves_alone(model, kind, tmp_path, device):
     lengths = [0.026, 0.05, 0.09, 0.11, 0.13, 0.17, 0.2, 0.5]
     corpus = [shardtts.Utterance(id=str(s), audio=write_wav(tmp_path / f"{s}.wav", s)) for s in lengths]
@@ -204,6 +208,7 @@ def test_the_real_mimi_gives_its_own_codes_and_speech_back(test_data, hub_model,
     assert np.corrcoef(audio[: data[0]["num_samples"]], data[0]["audio"])[0, 1] > 0.8
 
 
+@on_every_device
 def test_xvectors_equal_the_clip_alone_and_have_speaker_means(clips, model, device):
     add("dvector", clips, device=device, model=model("xvector"))
     outputs = outputs_alone(model("xvector"), clips, "AutoModelForAudioXVector")
@@ -242,6 +247,7 @@ def test_dvectors_come_from_a_file_by_id_or_speaker(clips, tmp_path, form):
 
 
 @pytest.mark.parametrize("recipe", ["vits", "parakeet", "natspeech", "vocos"])
+@on_every_device
 def test_spectrograms_on_the_device_are_the_same(tmp_path, recipe, device):
     corpus = [shardtts.Utterance(id=str(s), audio=write_wav(tmp_path / f"{s}.wav", s)) for s in (0.51, 1, 3.3)]
     for on_device in (False, True):
@@ -255,6 +261,7 @@ def test_spectrograms_on_the_device_are_the_same(tmp_path, recipe, device):
 
 @pytest.mark.parametrize(("field", "kind"), [("ssl", "hubert"), ("codes", "dac")])
 @pytest.mark.slow
+@on_every_device
 def test_half_precision_is_near_and_is_another_layer(clips, model, field, kind, device):
     add(field, clips, device=device, model=model(kind))
     exact = values_of(clips, field)
