@@ -46,7 +46,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)-dev
-	for name in pack compressed load batches sequences scale editing exports listings remote blocks latents report segment score defects review; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in pack compressed load batches sequences scale editing exports listings remote blocks latents feed report segment score defects review; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 cuda:
 	HF_HUB_OFFLINE=1 $(PYTHON) -m benchmarks.cuda --device $(DEVICE) --tests

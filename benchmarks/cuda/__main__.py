@@ -12,6 +12,7 @@ import time
 import traceback
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ from benchmarks import feed
 from benchmarks.corpus import SAMPLE_RATE, grow_corpus
 from benchmarks.cuda.cases import CASES, Case
 from benchmarks.cuda.peers import Peer
-from benchmarks.cuda.probe import Noted, noting_batches
+from benchmarks.cuda.probe import Noted, Probe
 from benchmarks.cuda.weights import save_weights
 from shardtts.building.executors.pool import count_workers
 from shardtts.fields.batched import DEFAULT_BATCH_SECONDS
@@ -90,7 +91,7 @@ class Bench:
         if case.weights and not (self.folder / case.weights).exists():
             save_weights(case.weights, self.folder / case.weights, self.size.is_tiny)
 
-    def measure(self, case: Case, scratch: Path) -> str:
+    def measure(self, case: Case, scratch: Path, probe: Probe) -> str:
         """A row of the table."""
         weights = self.folder / str(case.weights)
         is_packed = isinstance(case.field, str)
@@ -111,7 +112,7 @@ class Bench:
         wanted_seconds = max(bare * self.size.our_seconds, _SHARDS * seconds_a_batch)
         count = min(len(self.paths), int(self.seconds.cumsum().searchsorted(wanted_seconds)) + 1)
         started = time.perf_counter()
-        with noting_batches(scratch / "batches", self.size.most_seconds) as batches:
+        with probe.noting_batches() as batches:
             (self._pack if is_packed else self._listen)(case, weights, count, cap, scratch)
         heard_seconds = sum(batch.samples for batch in batches) / rate
         row = _row(batches, rate, heard_seconds / (time.perf_counter() - started), bare, loop)
@@ -230,7 +231,8 @@ def main(
         for model in names:
             scratch.mkdir()
             try:
-                print(f"{model:<18}{bench.measure(CASES[model], scratch)}", flush=True)
+                with closing(Probe(scratch / "batches", size.most_seconds, workers > 0)) as probe:
+                    print(f"{model:<18}{bench.measure(CASES[model], scratch, probe)}", flush=True)
             except Exception:  # noqa: BLE001 - one model's failure should not cost the figures of the others
                 traceback.print_exc()
                 failed.append(model)

@@ -1,6 +1,6 @@
 """Notes each batch that a device runs, in whichever process has its models."""
 
-import functools
+import importlib
 import json
 import time
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from unittest import mock
 import psutil
 
 from shardtts.building.executors import pool
+from shardtts.building.executors.processes import start_processes
 from shardtts.errors import Error
 from shardtts.models import sharing
 from shardtts.models.hosting import LocalHost
@@ -32,19 +33,37 @@ class Noted(NamedTuple):
     device_bytes: int
 
 
-@contextmanager
-def noting_batches(log: Path, most_seconds: float) -> Iterator[list[Noted]]:
-    """The list is filled at the end, which comes at the latest `most_seconds` after the first batch."""
-    batches: list[Noted] = []
-    serve = functools.partial(_serve, log, most_seconds)
-    with _noting(log, most_seconds), mock.patch.object(pool, "serve", serve), suppress(TimeIsUp):
-        yield batches
-    batches += [Noted(*json.loads(line)) for line in log.read_text().splitlines()]
+class Probe:
+    """For one command. Its process for models starts at once, and imports torch while the peers are timed."""
+
+    def __init__(self, log: Path, most_seconds: float, has_workers: bool) -> None:
+        self._log, self._most_seconds = log, most_seconds
+        self._process = start_processes(1, _prepare, (log, most_seconds), pool._KEEP_MODELS)
+        if has_workers:
+            self._process.submit(int)  # Nothing starts before the first call.
+
+    def close(self) -> None:
+        self._process.shutdown(kill_workers=True)
+
+    @contextmanager
+    def noting_batches(self) -> Iterator[list[Noted]]:
+        """The list is filled at the end, which comes at the latest `most_seconds` after the first batch."""
+        batches: list[Noted] = []
+        with (
+            _noting(self._log, self._most_seconds),
+            mock.patch.object(pool, "_start_model_processes", self._serve),
+            suppress(TimeIsUp),
+        ):
+            yield batches
+        batches += [Noted(*json.loads(line)) for line in self._log.read_text().splitlines()]
+
+    def _serve(self, gpus: set[str], pools: object) -> dict[str, sharing.Address]:
+        return {gpu: self._process.submit(sharing.serve, gpu).result() for gpu in gpus}
 
 
-def _serve(log: Path, most_seconds: float, device: str) -> sharing.Address:
+def _prepare(log: Path, most_seconds: float) -> None:
+    importlib.import_module("transformers.modeling_utils")  # And with it torch.
     _noting(log, most_seconds).start()
-    return sharing.serve(device)
 
 
 def _noting(log: Path, most_seconds: float):
