@@ -173,7 +173,7 @@ class Workers:
 def on_processes(
     maker: BatchMaker, orders: Iterable[Order], num_workers: int, pin: bool, workers: Workers
 ) -> Generator[Made, None, None]:
-    may_fork = all(survives_fork(packed.store.url()) for packed in maker.sources.packs)
+    may_fork = all(survives_fork(store.url()) for store in maker.stores)
     loader = torch.utils.data.DataLoader(
         cast("torch.utils.data.Dataset[Made]", maker),
         sampler=orders,
