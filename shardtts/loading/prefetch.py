@@ -11,10 +11,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from multiprocessing.process import BaseProcess
+from pickle import PicklingError
 from typing import Any, cast
 
 import torch.utils.data
 
+from shardtts.errors import UsageError
 from shardtts.format.members import Array
 from shardtts.loading.device import Pinnable, pinner
 from shardtts.loading.maker import BatchMaker, Decode, FetchedBatch, Made, Order
@@ -185,7 +187,15 @@ def on_processes(
         generator=torch.Generator(),  # Or it would draw from the trainer's random numbers.
     )
     others = set(multiprocessing.active_children())
-    results = iter(loader)
+    try:
+        results = iter(loader)
+    except (PicklingError, AttributeError, TypeError) as error:  # Each is raised for some of what cannot be sent.
+        if may_fork:
+            raise
+        raise UsageError(
+            f"on gs://, workers cannot be forked, so your collate and transforms must be importable ({error}); "
+            "define them at the top of a module, or leave out num_workers"
+        ) from error
     workers.watch(set(multiprocessing.active_children()) - others)
     try:
         yield from results

@@ -78,6 +78,8 @@ def test_a_loaders_workers_are_not_forked(corpus, gcs, monkeypatch):
         list(shardtts.Loader(gcs.url, collate=with_origin, num_workers=count)) for count in (0, 1)
     )
     assert on_workers == [(True, ids) for _, ids in on_threads]
+    with pytest.raises(shardtts.UsageError, match=r"on gs://.* must be importable.*lambda"):
+        list(shardtts.Loader(gcs.url, collate=lambda items: items, num_workers=1))
 
 
 def test_an_upload_that_stalls_is_made_again(gcs, tmp_path, waits, monkeypatch):
