@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from shardtts.errors import MissingFileError, StorageError
-from shardtts.recycling import recycled_bytes
 from shardtts.storage.store import Range, Stamp
 
 Block = TypeVar("Block", bytes, memoryview)
@@ -65,6 +64,8 @@ def map_file(path: Path) -> memoryview:
 
 
 def _read_into_recycled(descriptor: int, size: int, offset: int) -> memoryview:
+    from shardtts.recycling import recycled_bytes  # It imports NumPy, which --help does without.
+
     block = recycled_bytes(size)
     return block[: os.preadv(descriptor, [block], offset)]
 
