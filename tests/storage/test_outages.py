@@ -1,8 +1,9 @@
 """A store that cannot be reached: the user is told what to check, and need not sit out the retries."""
 
-import os
 import signal
 import socket
+import threading
+import time
 
 import pytest
 
@@ -42,11 +43,12 @@ def test_ctrl_c_ends_the_retries_of_a_commands_threads(packed, tmp_path, own_nod
     def press_ctrl_c_and_refuse(request):
         if not request.name.endswith(".tar"):
             return None
-        if presses:
-            os.kill(os.getpid(), presses.pop())
+        if first_request.acquire(blocking=False):
+            time.sleep(0.5)  # Python does not see a signal that comes just as the main thread starts to wait.
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return Refusal(503, headers={"Retry-After": 3})
 
-    presses, handler = [signal.SIGINT], signal.signal(signal.SIGINT, signal.default_int_handler)
+    first_request, handler = threading.Lock(), signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with FaultyServer(packed) as server, FaultyProxy(server.endpoint) as proxy:
             proxy.fault = press_ctrl_c_and_refuse
