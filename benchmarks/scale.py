@@ -17,7 +17,8 @@ from benchmarks.corpus import CHARACTERS_PER_SECOND, SAMPLE_RATE, ljspeech_durat
 from benchmarks.measure import RELEASE, own_megabytes, run_function, run_module, unpack_release, watching_own_memory
 from benchmarks.sequences import CODEBOOKS, CODES, FRAME_RATE, MAX_TOKENS, PLAIN, PROMPTED
 from shardtts.format import names
-from shardtts.format.manifest import Shard, Split, read_manifest
+from shardtts.format.manifest import Shard, Split
+from shardtts.format.manifest_file import read_manifest
 from shardtts.format.table import Column, Table, write_table
 from shardtts.storage import open_store
 

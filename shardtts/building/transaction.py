@@ -30,7 +30,8 @@ from shardtts.building.output.likeness import with_likeness
 from shardtts.building.output.upgrade import UPGRADE_NOTICE, upgraded
 from shardtts.errors import DamageError, Error, MissingFileError
 from shardtts.format import names
-from shardtts.format.manifest import FORMAT_VERSION, Commit, Manifest, NotADatasetError, read_manifest
+from shardtts.format.manifest import FORMAT_VERSION, Commit, Manifest, NotADatasetError
+from shardtts.format.manifest_file import read_manifest
 from shardtts.format.versions import read_head
 from shardtts.progress import format_bytes
 from shardtts.reading.packed import Packed

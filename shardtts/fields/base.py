@@ -98,7 +98,8 @@ class Derivable(Field):
 
     not_fingerprinted: ClassVar[tuple[str, ...]] = ("store",)
 
-    must_be_listed: ClassVar[bool] = False  # Among a dataset's fields. Otherwise any that has its inputs gives it.
+    # If true, readers derive it only from a dataset that lists it as a field, and not from any that has its inputs.
+    must_be_listed: ClassVar[bool] = False
 
     store: bool = True
 

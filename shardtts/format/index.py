@@ -43,7 +43,8 @@ class Member(Struct, array_like=True, gc=False):
 
 ABSENT = Member(0, 0, 0)
 MEMBER_COLUMNS = {"offset": np.uint64, "size": np.uint32, "checksum": np.uint64, "length": np.uint32}  # In a table.
-DECODED = "audio.decoded"  # Beside clips' own files, a table's column of each record's `audio`.
+# Where a dataset keeps its clips' own files, this column of the table has the fingerprint of each one's samples.
+DECODED = "audio.decoded"
 
 
 class Record(Struct, array_like=True, gc=False):

@@ -10,12 +10,11 @@ import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from shardtts.errors import DamageError, Error, MissingFileError
-from shardtts.format import legacy, names
+from shardtts.errors import Error
+from shardtts.format import names
 from shardtts.format.hashing import hex_checksum
 from shardtts.format.members import SOURCE, Array
 from shardtts.format.moments import Statistics
-from shardtts.storage import Store
 
 FORMAT_NAME = "shardtts"
 FORMAT_VERSION = 2
@@ -281,7 +280,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def has_own_files(self) -> bool:
         """Whether its audio is each clip's own file, of which readers make the samples."""
-        return "audio" in self.fields and self.fields["audio"].suffix == SOURCE
+        return any(spec.suffix == SOURCE for spec in self.fields.values())
 
     @property
     def measured(self) -> dict[str, str]:
@@ -348,66 +347,6 @@ def checksum_of_values(content: dict[str, Any]) -> str:
     return hex_checksum(json.dumps(values, sort_keys=True, separators=(",", ":")).encode())
 
 
-def read_manifest(store: Store) -> Manifest:
-    """manifest.json itself. Readers use `read_version`, which knows of the others."""
-    try:
-        data = store.read_shared(names.MANIFEST)
-    except MissingFileError:
-        raise NotADatasetError(f"no dataset at {store.url()}: it has no {names.MANIFEST}; `pack` makes one") from None
-    return parse_manifest(data, store, names.MANIFEST)
-
-
-def parse_manifest(data: bytes, store: Store, name: str) -> Manifest:
-    url = store.url(name)
-    try:
-        content = json.loads(data)
-    except ValueError as error:
-        raise DamageError(f"{url} is not valid JSON: {error}") from None
-    if not isinstance(content, dict) or content.get("format") != FORMAT_NAME:
-        raise NotADatasetError(f"no dataset at {store.url()}: shardtts did not write its {name}")
-    is_whole = content.get("checksum") == checksum_of_values(content)
-    version = content.get("format_version")
-    if version not in (legacy.VERSION, FORMAT_VERSION):
-        problem = f"{url} has format version {version!r}, and this shardtts reads up to {FORMAT_VERSION}"
-        if is_whole:
-            raise Error(f"{problem}; upgrade shardtts")
-        raise DamageError(f"{problem}; upgrade shardtts, unless the file is damaged")
-    if is_whole:
-        require_known_features(content.get("requires", ()), f"{url} requires")
-    try:
-        manifest = _convert(content)
-    except ValueError as refusal:
-        # What a writer meant is never damage, or a build would recover the version before it and write over it.
-        raise (Error if is_whole else DamageError)(f"{url} is refused: {refusal}") from None
-    if not is_whole:
-        raise DamageError(f"{url} fails its checksum: it was edited or damaged")
-    if version == legacy.VERSION:
-        _give_warnings_kinds(manifest)
-    return manifest
-
-
 def require_known_features(features: Iterable[str], context: str) -> None:
     if unknown := sorted(set(map(str, features)) - KNOWN_FEATURES):
         raise Error(f"{context} {', '.join(unknown)}, which this shardtts does not know; upgrade shardtts")
-
-
-def _convert(content: dict[str, Any]) -> Manifest:
-    try:
-        manifest = msgspec.convert(content, Manifest)
-    except msgspec.ValidationError as error:
-        problem = str(error)
-        if "matching regex" in problem:
-            place = problem.rpartition(" - ")[2]
-            problem = f"the name {place} is not one that this shardtts writes, and could lead outside the dataset"
-        raise ValueError(problem) from None
-    for name, layer in manifest.layers.items():
-        if name not in manifest.fields or len(layer.tars) != len(manifest.shards):
-            raise ValueError(f"layer {name!r} does not match the fields and shards")
-    return manifest
-
-
-def _give_warnings_kinds(manifest: Manifest) -> None:
-    for layer in [None, *manifest.layers]:
-        for message, tally in manifest.holder(layer).warnings.items():
-            reason = legacy.warning_reason(message)
-            tally.kind, tally.values = reason.kind, reason.values

@@ -10,7 +10,8 @@ import msgspec
 
 from shardtts.errors import DamageError, MissingFileError, StorageError, UsageError, require, unknown_name
 from shardtts.format import legacy, names
-from shardtts.format.manifest import Manifest, NotADatasetError, checksum_of_values, parse_manifest, read_manifest
+from shardtts.format.manifest import Manifest, NotADatasetError, checksum_of_values
+from shardtts.format.manifest_file import parse_manifest, read_manifest
 from shardtts.storage import Store
 from shardtts.terminal import command_line
 

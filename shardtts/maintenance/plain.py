@@ -64,9 +64,8 @@ def _edited_tar(packed: Packed, position: int) -> Iterator[Bytes]:
     for utterance_id, found in fetch_in_tar_order(packed, rows[packed.are_kept(rows)], members):
         for member in members:
             data = found[member]
-            yield tar.header(
-                f"{names.key_for(utterance_id)}.{suffix_in_tar(packed.suffix_of(member), data)}", len(data)
-            )
+            suffix = suffix_in_tar(packed.suffix_of(member), data)
+            yield tar.header(f"{names.key_for(utterance_id)}.{suffix}", len(data))
             yield data
             yield tar.padding(len(data))
     yield tar.END_OF_ARCHIVE

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from shardtts.errors import Error, Rejected
 from shardtts.format.members import Array
 from shardtts.models.devices import CPU
-from shardtts.models.hosting import Output as Output
+from shardtts.models.hosting import Output
 from shardtts.reasons import Kind, Reason
 
 FULL_PRECISION = "float32"

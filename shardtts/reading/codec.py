@@ -22,7 +22,8 @@ _FRAME_RATE_TOLERANCE = 0.05  # SNAC's 11.72 frames a second go by the name of 1
 
 
 def decode_codes(packed: Packed, codes: Array, model: str | os.PathLike[str] | None) -> Array:
-    from shardtts.models.running import Output, run_batch
+    from shardtts.models.hosting import Output
+    from shardtts.models.running import run_batch
 
     table = packed.manifest.recipe.get(CODES, {})
     source = source_key(CODES, table)

@@ -26,8 +26,9 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
     scores = {name: score_values(packed, score, rows) for name, score in request.scores.items()}
     source_of = packed.manifest.scores if scores else {}
     has_own_files = AUDIO in request.members and packed.manifest.has_own_files
-    packed_samples = packed.column(DECODED, rows).tolist() if has_own_files else []
-    url, items = packed.store.url(), []
+    fingerprints = packed.column(DECODED, rows).tolist() if has_own_files else []
+    url = packed.store.url()
+    items = []
     for position, utterance_id in enumerate(packed.ids(rows)):
         item = {
             "id": utterance_id,
@@ -38,9 +39,9 @@ def decode_items(packed: Packed, rows: Array, request: Request, fetched: list[Me
             "num_samples": lengths[position],
         }
         values = dict(_decode(packed, member, data) for member, data in fetched[position].items())
-        if packed_samples:
+        if has_own_files:
             values[AUDIO] = decode_own_file(
-                values[AUDIO], packed.audio, lengths[position], packed_samples[position], utterance_id, url
+                values[AUDIO], packed.audio, lengths[position], fingerprints[position], utterance_id, url
             )
         for name, column in scores.items():
             if source_of[request.scores[name]] in values:

@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from shardtts.storage.client import Busy, Refused
+from shardtts.storage.client import Busy, Refused, is_worth_retrying
 
 _FAILED_REFRESH = ("CredentialRetrievalError", "TokenRetrievalError", "RefreshError")  # Of botocore and google-auth.
 _WRONG_SETTINGS = ("ProfileNotFound", "ConfigParseError", "InvalidConfigError", "OfflineModeIsEnabled")
@@ -32,7 +32,7 @@ def final_answers(*, is_write: bool = False) -> Iterator[None]:
             raise Refused(error) from None
         if any(type(each).__name__ in _FAILED_REFRESH for each in (error, error.__cause__)):
             raise ConnectionError(f"the credentials could not be refreshed: {error}") from None
-        if status is not None and (status >= 500 or status in (408, 429)):
+        if status is not None and is_worth_retrying(status):
             raise Busy(f"{status} {error}", _headers_of(error)) from None
         if isinstance(error, FileNotFoundError | PermissionError):
             raise

@@ -23,6 +23,11 @@ class Busy(ConnectionError):
         self.wait_seconds = _asked_wait({name.lower(): value for name, value in headers.items()})
 
 
+def is_worth_retrying(status: int) -> bool:
+    """Whether an HTTP status is a fault of the server, a time-out, or a request to slow down."""
+    return status >= 500 or status in (408, 429)
+
+
 def _asked_wait(headers: Mapping[str, str]) -> float:
     import urllib3
 

@@ -7,13 +7,12 @@ from urllib.parse import urlsplit
 
 import requests
 
-from shardtts.storage.client import Busy, Refused, Retried
+from shardtts.storage.client import Busy, Refused, Retried, is_worth_retrying
 from shardtts.storage.options import StorageOptions, client_arguments
 from shardtts.storage.receiving import receive
 from shardtts.storage.store import Stamp
 
 _MAX_CONNECTIONS = 256
-_TRY_AGAIN_STATUSES = (408, 429)
 _WRONG_HEADERS = "the storage option client.headers must give one line of text for each name"
 
 
@@ -46,7 +45,7 @@ class HttpClient:
             return response
         response.close()
         answer = f"{status} {response.reason}"
-        if status >= 500 or status in _TRY_AGAIN_STATUSES:
+        if is_worth_retrying(status):
             raise Busy(answer, response.headers)
         raise {404: FileNotFoundError, 401: PermissionError, 403: PermissionError}.get(status, Refused)(answer)
 

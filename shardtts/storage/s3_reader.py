@@ -21,9 +21,10 @@ from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies, percent_encode
 from urllib3.connection import HTTPConnection
 
+from shardtts.storage.client import is_worth_retrying
 from shardtts.storage.receiving import receive
 
-# A route's age, both well within the life of a signature, and of credentials that botocore has not yet renewed.
+# When a route is renewed, and when it is given up. Its signatures and credentials stay valid for much longer.
 _RENEW_SECONDS, _EXPIRY_SECONDS = 60, 120
 _PAUSE_SECONDS = 10  # After a failure, so that a route which never works costs little.
 _PLAIN_SIGNATURES = ("v4", "s3v4", botocore.UNSIGNED)  # Not those of directory buckets or of several regions.
@@ -65,7 +66,7 @@ class _Route:
         if reply.status == 206:
             return receive(reply, end - start)
         reply.close()
-        if reply.status >= 500 or reply.status in (408, 429):
+        if is_worth_retrying(reply.status):
             details = {"HTTPStatusCode": reply.status, "HTTPHeaders": dict(reply.headers)}
             error = {"Code": str(reply.status), "Message": reply.reason}
             raise ClientError({"Error": error, "ResponseMetadata": details}, "GetObject")

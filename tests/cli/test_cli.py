@@ -15,7 +15,8 @@ import shardtts
 from shardtts.cli import packing
 from shardtts.cli.arguments import bind
 from shardtts.cli.main import COMMANDS
-from shardtts.format.manifest import Split, read_manifest
+from shardtts.format.manifest import Split
+from shardtts.format.manifest_file import read_manifest
 from shardtts.storage import open_store
 from tests.corpora import cli, flip_byte, make_corpus, manifest, pack, python, tar_paths, write_wav
 

@@ -13,7 +13,8 @@ import shardtts
 from shardtts.fields.symbolic import Symbolic
 from shardtts.format import legacy
 from shardtts.format.index import INDEX_VERSION, read_index
-from shardtts.format.manifest import Tally, read_manifest
+from shardtts.format.manifest import Tally
+from shardtts.format.manifest_file import read_manifest
 from shardtts.format.rejects import decode_left_out
 from shardtts.reasons import Kind, Reason
 from shardtts.storage import open_store

@@ -2,7 +2,7 @@
 
 A kernel is a Python function that runs once, and whose operations write the code instead of being carried out. So a
 `for` over `Code.range` becomes a loop, while any other is unrolled. Nothing checks bounds. numba could do the same, but
-takes over a second to start in every worker, where this takes a tenth of that.
+takes over a second to start in every worker, where this takes about 0.2 s.
 """
 
 import ctypes
@@ -101,7 +101,7 @@ class Memory:
         self.builder.store(lanes.value, self._vector_address(start), align=1)
 
     def columns(self, start: Integer, step: int) -> list[Lanes]:
-        """Of the square whose rows begin at `start` and are `step` apart."""
+        """The columns of a square of `LANES` rows. The first row begins at `start`, and each other `step` later."""
         rows = [self.load(start + row * step).value for row in range(LANES)]
         for _ in range(LANES.bit_length() - 1):  # So many perfect shuffles transpose it.
             pairs = zip(rows[: LANES // 2], rows[LANES // 2 :], strict=True)
@@ -138,7 +138,7 @@ class Code:
         builder.position_at_end(after)
 
     def sum(self, first: Lanes, start: Index, stop: Index, term: Callable[[Integer], Lanes]) -> Lanes:
-        """`first`, and each term in turn."""
+        """`first` plus `term(index)` for each index from `start` up to `stop`, added in that order."""
         builder, before = self.builder, self.builder.block
         for index in self.range(start, stop):
             with builder.goto_block(index.value.parent):

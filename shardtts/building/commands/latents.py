@@ -7,7 +7,7 @@ from typing import Any
 from shardtts.errors import UsageError
 from shardtts.fields.base import AUDIO
 from shardtts.fields.kinds import is_latent, source_key
-from shardtts.format.manifest import read_manifest
+from shardtts.format.manifest_file import read_manifest
 from shardtts.recipes.recipe import RecipeSource, load_recipe
 from shardtts.storage import Location, open_store
 

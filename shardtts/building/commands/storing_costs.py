@@ -31,9 +31,11 @@ def describe_storing_costs(clips: Sequence[Clip], recipe: Recipe, packed_bytes: 
     decoded = [decode(clip, settings, recipe.limits.max_seconds, lambda warning: None) for clip in clips]
     audio = {format: _cost_of_audio(decoded, format, settings) for format in _FORMATS}
     mel = recipe.configured["mel"] if "mel" in recipe.fields else None
-    mels = _costs_of_mel(decoded, mel, recipe) if isinstance(mel, Derivable) else {True: _Cost(0, 0)}
-    asked = recipe.audio.format, not isinstance(mel, Derivable) or mel.store
-    other_bytes = packed_bytes - audio[asked[0]].size - mels[asked[1]].size
+    if isinstance(mel, Derivable):
+        mels, stores_mel = _costs_of_mel(decoded, mel, recipe), mel.store
+    else:  # Without a mel, only the audio leaves a choice.
+        mels, stores_mel = {True: _Cost(0, 0)}, True
+    other_bytes = packed_bytes - audio[recipe.audio.format].size - mels[stores_mel].size
     hours = sum(len(each.pcm) for each in decoded) / settings.sample_rate / 3600
 
     yield "ways to store it, with the CPU time that a loader takes here to decode an hour:"
@@ -42,7 +44,7 @@ def describe_storing_costs(clips: Sequence[Clip], recipe: Recipe, packed_bytes: 
             flags = f"--audio.format {format}" + ("" if is_stored else " --mel.store false")
             size = format_bytes(round(scale * (other_bytes + of_audio.size + of_mel.size)))
             seconds = (of_audio.cpu_seconds + of_mel.cpu_seconds) / hours
-            mark = "  (as asked)" if (format, is_stored) == asked else ""
+            mark = "  (as asked)" if format == recipe.audio.format and is_stored == stores_mel else ""
             yield f"  {flags:<40} {size:>9} {seconds:7.2f} s{mark}"
 
 

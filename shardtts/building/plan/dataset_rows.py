@@ -22,7 +22,7 @@ from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.imported import CODES
 from shardtts.format import names
 from shardtts.format.index import Record, member_fingerprint, read_index_summary
-from shardtts.format.members import SOURCE, Array
+from shardtts.format.members import Array
 from shardtts.reading.choosing import rows_meeting
 from shardtts.reading.fetch import fetch_members
 from shardtts.reading.packed import Packed
@@ -114,7 +114,7 @@ def _utterances(dataset: DatasetCorpus, slot: Slot, tasks: list[Task], reading: 
 
 def _packed_audios(dataset: DatasetCorpus, slot: Slot, tasks: list[Task]) -> Iterator[PackedAudio]:
     manifest, steps = dataset.manifest, dataset.audio.steps_fingerprint
-    decoding = dataset.audio.decoding if dataset.audio.format == SOURCE else ""
+    decoding = dataset.audio.decoding if manifest.has_own_files else ""
     rejects_in = functools.cache(functools.partial(_layer_rejects, dataset, slot))
     for task in tasks:
         record = task.record

@@ -117,9 +117,10 @@ class EarlierWork:
         lowest, highest = np.array([hashes for hashes in own if hashes], np.uint64).reshape(-1, 2).T
         for name in self._to_search:
             number, hashes = names.shard_number(name), ranges.get(name)
+            hashes_of_its_shard = ranges.get(shards.get((names.split_of(name), number), ""))
             if number in own_numbers:  # An index of format 1 does not give its hashes.
                 yield name
-            elif hashes and hashes != ranges.get(shards.get((names.split_of(name), number), "")):  # Or another shard's.
+            elif hashes and hashes != hashes_of_its_shard:  # With the same hashes, it belongs to that other shard.
                 first, last = self._blocks_of(name, hashes) if self._blocks_of else hashes
                 if np.any((lowest <= last) & (first <= highest)):
                     yield name

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -19,13 +19,10 @@ from shardtts.format.hashing import checksum, fingerprint
 from shardtts.format.index import Member, Record, audio_fingerprint, member_fingerprint
 from shardtts.format.manifest import Axis
 from shardtts.format.members import SOURCE, Array
+from shardtts.models.hosting import Output
 from shardtts.reading.own_files import decode_own_file
 from shardtts.reasons import Kind, Reason, as_warning
 from shardtts.storage import Store
-
-if TYPE_CHECKING:
-    from shardtts.models.running import Output
-
 
 _NOT_KEPT = Reason(Kind.NOT_KEPT_AS_IT_IS, "stored as FLAC, as it is not the whole of an MP3, Opus, Ogg or FLAC file")
 

@@ -1,6 +1,7 @@
 """A worker's unit of work: a few utterances, written one at a time to a scratch file."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +13,7 @@ from shardtts.fields.base import AUDIO
 from shardtts.format import names, tar
 from shardtts.format.code_shape import CodeShape
 from shardtts.format.index import Record, Reject, member_fingerprint
-from shardtts.format.members import decode_array, suffix_in_tar
+from shardtts.format.members import Array, decode_array, suffix_in_tar
 from shardtts.format.moments import moments_of
 from shardtts.reasons import Reason
 from shardtts.storage.local import explain_os_errors
@@ -36,18 +37,12 @@ def write_part(evaluator: Evaluator, batches: list[TaskBatch], path: Path) -> Pa
 
 def summarise(job: Job, evaluated: Evaluated, part: Part) -> None:
     """Note what the manifest and the table repeat of an utterance: sums for statistics, scalars and shapes of codes."""
-    (record, contents, pcm), recipe = evaluated, job.graph.recipe
+    record, contents = evaluated.record, evaluated.contents
     moments = part.moments[record.id] = {}
-    for key, field in job.measured.items():
-        assert pcm is not None
-        sums = moments_of(field.derive({AUDIO: pcm}, len(pcm), recipe.audio.sample_rate, recipe.stft))
+    for key, values in _values_with_statistics(job, evaluated):
+        sums = moments_of(values)
         if sums is not None:
             moments[key] = sums
-    for name in job.with_statistics:
-        array = decode_array(job.suffix_of(name), contents[name])
-        sums = moments_of(array[array > 0] if job.graph.specs[name].statistics == "positive" else array)
-        if sums is not None:
-            moments[name] = sums
     for name in job.maybe_scalars:
         array = decode_array(job.suffix_of(name), contents[name])
         if array.size == 1:
@@ -56,6 +51,17 @@ def summarise(job: Job, evaluated: Evaluated, part: Part) -> None:
         for key, value in zip(keys, decode_array("npy", contents[name]).tolist(), strict=True):
             part.values.setdefault(key, {})[record.id] = value
     part.code_shapes[record.id] = {name: CodeShape.of(decode_array("npy", contents[name])) for name in job.codes}
+
+
+def _values_with_statistics(job: Job, evaluated: Evaluated) -> Iterator[tuple[str, Array]]:
+    """The values that count in statistics, of derived and of stored fields, each with its key among the `moments`."""
+    recipe, pcm = job.graph.recipe, evaluated.pcm
+    for key, field in job.measured.items():
+        assert pcm is not None
+        yield key, field.derive({AUDIO: pcm}, len(pcm), recipe.audio.sample_rate, recipe.stft)
+    for name in job.with_statistics:
+        array = decode_array(job.suffix_of(name), evaluated.contents[name])
+        yield name, array[array > 0] if job.graph.specs[name].statistics == "positive" else array
 
 
 def _reject(job: Job, task: Task, reason: Reason) -> Reject:

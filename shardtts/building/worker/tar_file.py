@@ -17,10 +17,10 @@ _MOST_OPEN_PARTS = 40  # A shard of four hours has about that many.
 
 
 def write_tar(path: Path, spans: Iterable[tuple[Path, range]], *, is_read_next: bool) -> int:
-    """From these bytes of those files, which are whole entries. Returns its size.
+    """Write a tar of `spans`, each a file and a range of its bytes that holds whole entries. Returns the tar's size.
 
-    Unless it `is_read_next`, it passes the page cache by. Filling that takes several times the CPU time, leaves the
-    writing for the end, and pushes the corpus out.
+    Unless the tar `is_read_next`, it is written without the page cache. Filling the cache takes several times the CPU
+    time, leaves the writing for the end, and pushes the corpus out.
     """
     with open(path, "wb", buffering=0) as target, ThreadPoolExecutor(1) as background:
         writing = background.submit(_set_direct, target, not is_read_next)

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from shardtts.errors import CorpusError
 from shardtts.format.catalog import TarEntry
+from shardtts.format.tar import padding
 
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _MAX_READ_BYTES = 1 << 20
@@ -59,7 +60,7 @@ def _next_entry(tar: Any, file: BinaryIO) -> TarEntry | None:
     while True:
         is_left_to_tarfile = tar.firstmember is not None or tar.pax_headers  # It has read one, or knows of overrides.
         if not is_left_to_tarfile and (entry := _ordinary_entry(file, tar.offset)):
-            tar.offset = entry.offset + _padded(entry.size)
+            tar.offset = entry.offset + entry.size + len(padding(entry.size))
             return entry
         file.seek(tar.offset)
         if (member := tar.next()) is None:
@@ -99,7 +100,3 @@ def _header_at(file: BinaryIO, offset: int) -> tuple[bytes, str, int] | None:
     if int(checksum.rstrip(b" \0"), 8) != sum(block.translate(None, b"\0")) - sum(checksum) + _BLANK_CHECKSUM:
         return None
     return kind, name.partition(b"\0")[0].decode(tarfile.ENCODING, "surrogateescape"), int(size.rstrip(b" \0"), 8)
-
-
-def _padded(size: int) -> int:
-    return -(-size // _BLOCK) * _BLOCK
