@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.corpus import SAMPLE_RATE, ljspeech_durations
 from shardtts.building.options import DEFAULT_SHARD_HOURS, Notices, RunOptions
-from shardtts.building.plan.assign import TRAIN, assign
 from shardtts.building.plan.catalogs import open_catalogs
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.assign import TRAIN, assign
 from shardtts.corpus.utterance import Utterance
 from shardtts.epoch.plan import Batching
 from shardtts.epoch.schedule import Position, Schedule

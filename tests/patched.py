@@ -2,8 +2,8 @@
 
 import shutil
 
-from shardtts.building.plan.differences import find_differences
-from shardtts.corpus.edit_rows import open_edit_rows
+from shardtts.building.plan.edits.differences import find_differences
+from shardtts.corpus.edits.source import open_edit_rows
 from shardtts.reading.packed import Packed
 from tests.edited import edit
 

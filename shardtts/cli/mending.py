@@ -72,7 +72,7 @@ def mend(
         shardtts mend shards
         shardtts mend shards --corpus moved/speech
     """
-    from shardtts.building.plan.matching import Given
+    from shardtts.building.plan.recipes.matching import Given
     from shardtts.maintenance.code_columns import add_code_columns
     from shardtts.maintenance.mend import mend_dataset
 

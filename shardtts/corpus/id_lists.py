@@ -8,8 +8,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from shardtts.corpus.edit_files import is_header, read_edit_file
-from shardtts.corpus.edit_row import id_in
+from shardtts.corpus.edits.files import is_header, read_edit_file
+from shardtts.corpus.edits.row import id_in
 from shardtts.corpus.listing import Listing
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from shardtts.audio.dsp.steps import resample
 from shardtts.audio.pcm import Pcm, to_float, to_pcm
-from shardtts.building.plan.assign import DEFAULT_VAL, TRAIN, VAL, val_draw
+from shardtts.building.plan.shards.assign import DEFAULT_VAL, TRAIN, VAL, val_draw
 from shardtts.fields.base import AUDIO
 from shardtts.format.hashing import fingerprint
 from shardtts.format.members import Array, Label

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 
 from shardtts.building.plan.imported_codes import CodesImport
-from shardtts.building.plan.matching import is_users_code
+from shardtts.building.plan.recipes.matching import is_users_code
 from shardtts.building.plan.sources import is_still_there, remembered_clip
 from shardtts.fields.base import AUDIO
 from shardtts.format import names

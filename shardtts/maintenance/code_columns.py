@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.draft import with_layer_replaced, with_patch
 from shardtts.building.options import BuildResult, RunOptions
 from shardtts.building.output.columns import GrowingColumns, publish_table

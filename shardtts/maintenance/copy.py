@@ -2,7 +2,7 @@
 
 import functools
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.options import BuildResult, RunOptions
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.destination import Destination, content_files

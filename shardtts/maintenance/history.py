@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.output.commit import refresh
 from shardtts.building.output.destination import open_destination

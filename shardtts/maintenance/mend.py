@@ -10,14 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.draft import with_layer_replaced
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.output.likeness import with_likeness
-from shardtts.building.plan.from_dataset import Listed
 from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.intake import take_in
-from shardtts.building.plan.matching import Given, graph_over
+from shardtts.building.plan.recipes.matching import Given, graph_over
+from shardtts.building.plan.shards.from_dataset import Listed
 from shardtts.building.steps.codebooks import fit_units
 from shardtts.building.steps.layers import describe_layer, describe_layer_again
 from shardtts.building.steps.shards import describe_shards

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 
 from shardtts.building.jobs import Slot
-from shardtts.building.plan.from_corpus import record_of
-from shardtts.building.plan.from_dataset import Listed
 from shardtts.building.plan.imported_codes import CodesImport
+from shardtts.building.plan.shards.from_corpus import record_of
+from shardtts.building.plan.shards.from_dataset import Listed
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.imported import CODES

@@ -14,8 +14,7 @@ from shardtts.building.draft import measured_fields, shard_members
 from shardtts.building.jobs import Job, ShardWork, Slot, Task, Written
 from shardtts.building.output.destination import Destination
 from shardtts.building.output.rejects import listed_rejects
-from shardtts.building.plan.from_dataset import Listed, add_stored, layer_plan, slots_of, stored_tasks
-from shardtts.building.plan.matching import (
+from shardtts.building.plan.recipes.matching import (
     Given,
     copying_graph,
     layer_graph,
@@ -24,6 +23,7 @@ from shardtts.building.plan.matching import (
     shards_graph,
     shards_mismatch,
 )
+from shardtts.building.plan.shards.from_dataset import Listed, add_stored, layer_plan, slots_of, stored_tasks
 from shardtts.building.plan.sources import clip_of, remember_clip, remembered_clip, source_fingerprint
 from shardtts.building.transaction import Build
 from shardtts.building.worker.assemble import assemble

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from shardtts.building.draft import with_patch
 from shardtts.building.jobs import Job, Stored, Task
-from shardtts.building.plan.from_dataset import slots_of, stored_tasks
-from shardtts.building.plan.matching import copying_graph
+from shardtts.building.plan.recipes.matching import copying_graph
+from shardtts.building.plan.shards.from_dataset import slots_of, stored_tasks
 from shardtts.building.steps.sparse import PlanRows, make_members
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names

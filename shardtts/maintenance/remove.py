@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.executors.runner import Runner
 from shardtts.building.options import BuildResult, Notices, RunOptions
 from shardtts.building.output.destination import Destination

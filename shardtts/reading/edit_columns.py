@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from shardtts.corpus import edit_cells
-from shardtts.corpus.edit_row import Header
+from shardtts.corpus.edits import cells
+from shardtts.corpus.edits.row import Header
 from shardtts.corpus.names import Roles
 from shardtts.corpus.tables.spreadsheets import from_cell
 from shardtts.errors import CorpusError
@@ -25,7 +25,7 @@ class EditColumn:
     key: str  # As in the log of edits, if it can be edited.
     values_in: Callable[[Array], Sequence[Label | None]]  # Of some rows, as edited so far.
     read_cell: Callable[[Label, str | None], Label] | None  # None if it is read-only.
-    stands_for: Callable[[Label, Label, str | None], bool] = edit_cells.stands_for
+    stands_for: Callable[[Label, Label, str | None], bool] = cells.stands_for
 
 
 def _is_made_again_by_edits(packed: Packed, scalar: str) -> bool:
@@ -43,16 +43,16 @@ class EditColumns:
         scalars = scalar_fields(packed)
         self._label_of_column = label_columns(packed, scalars)
         self._others = {
-            TEXT: EditColumn(TEXT, self._texts, edit_cells.text_in),
-            SPEAKER: EditColumn(SPEAKER, self._speakers, edit_cells.speaker_in),
-            LANGUAGE: EditColumn(LANGUAGE, self._languages, edit_cells.language_in),
-            REMOVE: EditColumn(REMOVED, self._are_removed, edit_cells.answer_in),
+            TEXT: EditColumn(TEXT, self._texts, cells.text_in),
+            SPEAKER: EditColumn(SPEAKER, self._speakers, cells.speaker_in),
+            LANGUAGE: EditColumn(LANGUAGE, self._languages, cells.language_in),
+            REMOVE: EditColumn(REMOVED, self._are_removed, cells.answer_in),
             "split": EditColumn("split", self._splits, None),
-            "seconds": EditColumn("seconds", self._seconds, None, edit_cells.stands_for_rounded),
+            "seconds": EditColumn("seconds", self._seconds, None, cells.stands_for_rounded),
         }
         for name in scalars:
             values_in = functools.partial(self._scalars, name)
-            self._others[name] = EditColumn(name, values_in, None, edit_cells.stands_for_rounded)
+            self._others[name] = EditColumn(name, values_in, None, cells.stands_for_rounded)
         # A table that was edited once has their old values, and must still serve for the next edit.
         self._made_again = {name for name in scalars if _is_made_again_by_edits(packed, name)}
         self._spellings = {folded(name): name for name in (*self._label_of_column, *reversed(self._others))}
@@ -83,11 +83,11 @@ class EditColumns:
         if name not in self.labels:
             table, patch = self._packed.table, self._packed.patches.get(LABEL_PREFIX + name)
             if name not in self._packed.label_names:
-                read_cell = edit_cells.new_label_in
+                read_cell = cells.new_label_in
             elif is_text_label(table, patch, name):
-                read_cell = edit_cells.text_label_in
+                read_cell = cells.text_label_in
             else:
-                read_cell = edit_cells.number_label_in
+                read_cell = cells.number_label_in
             values_in = functools.partial(labels_in_rows, table, patch, name)
             self.labels[name] = EditColumn(LABEL_PREFIX + name, values_in, read_cell)
         return self.labels[name]
@@ -108,7 +108,7 @@ class EditColumns:
         for column, position in positions.items():
             name = header.names[position]
             meant = REMOVE if folded(name) in (REMOVED, "delete") else roles.get(name)
-            is_new_label = column.read_cell is edit_cells.new_label_in
+            is_new_label = column.read_cell is cells.new_label_in
             if is_new_label and meant in (TEXT, SPEAKER, LANGUAGE, REMOVE):
                 self._notify(f"the column {name!r} is a new label; if `{meant}` was meant, call it that")
 

@@ -14,7 +14,7 @@ from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError
 from shardtts.fields.base import AUDIO, FIELDS, Derivable
 from shardtts.fields.kinds import unknown_field
-from shardtts.fields.settings import LoaderDefaults, Settings, parse_settings
+from shardtts.fields.settings import Settings, parse_settings
 from shardtts.format.index import DECODED
 from shardtts.format.manifest import Manifest, Shard
 from shardtts.format.members import COMMON_SUFFIXES, META, TEXT, Array, Label
@@ -26,6 +26,7 @@ from shardtts.format.versions import VersionName, read_version
 from shardtts.reading.cache import MemberCache
 from shardtts.reading.labels import LabelColumn, read_label
 from shardtts.recipes.graph import stored_inputs
+from shardtts.recipes.tables import LoaderDefaults
 from shardtts.storage import Location, StorageOptions, Store, open_store
 from shardtts.storage.options import options_in_force
 

@@ -15,11 +15,12 @@ from shardtts.audio.settings import AudioSettings
 from shardtts.errors import UsageError, require, unknown_name
 from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.kinds import companion_of, field_class, names_tokenizer, source_key, unknown_field
-from shardtts.fields.settings import Limits, LoaderDefaults, as_table, dotted_keys, parse_settings, wants_text
+from shardtts.fields.settings import as_table, dotted_keys, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
 from shardtts.recipes.corrections import KNOWN_CORRECTIONS, Correction, keeping_front_end, keeping_unnormalized
 from shardtts.recipes.files import with_files
 from shardtts.recipes.overrides import TypedOverrides
+from shardtts.recipes.tables import Limits, LoaderDefaults
 from shardtts.text.imported import UNTRUSTED, is_import_path
 
 Tables = Mapping[str, Any]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from shardtts.building.plan.assign import TRAIN
+from shardtts.building.plan.shards.assign import TRAIN
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import TEXT, Array
 from shardtts.reading.packed import Packed

@@ -1,11 +1,11 @@
 """Pending changes as one edit of the very version that they were checked against."""
 
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.commands.edit import WantedEdit, edit_steps
-from shardtts.building.commands.provenance import describe_command
 from shardtts.building.options import BuildResult, RunOptions
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.recipes.matching import Given
 from shardtts.building.transaction import Build, transact
-from shardtts.corpus.edit_rows import open_edit_rows
+from shardtts.corpus.edits.source import open_edit_rows
 from shardtts.errors import Error
 from shardtts.review.pending import Pending
 

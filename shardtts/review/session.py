@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from shardtts.building.options import BuildResult
-from shardtts.building.plan.matching import Given
-from shardtts.corpus.edit_cells import speaker_in, text_in
+from shardtts.building.plan.recipes.matching import Given
+from shardtts.corpus.edits.cells import speaker_in, text_in
 from shardtts.errors import Error, StorageError, UsageError
 from shardtts.fields.base import AUDIO
 from shardtts.format.members import Array

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.recipes.matching import Given
 from shardtts.errors import UnknownIdError
 from shardtts.fields.base import AUDIO
 from shardtts.format.hashing import hex_checksum

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from shardtts.building.plan.matching import Given, layer_graph, match_layer
+from shardtts.building.plan.recipes.matching import Given, layer_graph, match_layer
 from shardtts.errors import Rejected, UsageError
 from shardtts.fields.base import Field
 from shardtts.fields.symbolic import Symbolic

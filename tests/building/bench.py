@@ -15,7 +15,7 @@ import soundfile
 import shardtts
 from shardtts.audio.dsp.quality import Quality
 from shardtts.building.output.destination import content_files
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.recipes.matching import Given
 from shardtts.format import names
 from shardtts.format.edit_log import removed_ids
 from shardtts.format.manifest import NotADatasetError

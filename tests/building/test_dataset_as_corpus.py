@@ -8,7 +8,7 @@ import pytest
 
 import shardtts
 from shardtts.building.plan.intake import take_in
-from shardtts.building.plan.remembered import corpus_of
+from shardtts.building.plan.provenance.remembered import corpus_of
 from shardtts.format.versions import read_version
 from shardtts.reading.packed import Packed
 from shardtts.storage import open_store

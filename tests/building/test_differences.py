@@ -5,8 +5,8 @@ import pyarrow.parquet
 import pytest
 
 import shardtts
-from shardtts.building.plan.differences import Difference
-from shardtts.corpus.edit_rows import open_edit_rows
+from shardtts.building.plan.edits.differences import Difference
+from shardtts.corpus.edits.source import open_edit_rows
 from shardtts.reading.packed import Packed
 from tests.corpora import pack_lengths, tar_paths
 from tests.patched import differences, edited_copy

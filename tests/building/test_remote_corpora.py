@@ -12,8 +12,9 @@ import pytest
 
 import shardtts
 from shardtts.audio.io import fetch
-from shardtts.building.plan import catalogs, earlier
-from shardtts.building.plan.assign import val_draw
+from shardtts.building.plan import catalogs
+from shardtts.building.plan.shards import earlier
+from shardtts.building.plan.shards.assign import val_draw
 from shardtts.building.worker import spans
 from shardtts.format.hashing import hash_text
 from shardtts.format.members import encode_audio

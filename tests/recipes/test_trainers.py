@@ -11,11 +11,11 @@ import shardtts
 from shardtts import Tokenizer
 from shardtts.audio.dsp.quantize import classes_to_audio, linear_classes, mulaw_classes
 from shardtts.audio.dsp.stft import Stft
-from shardtts.fields.settings import LoaderDefaults
 from shardtts.loading.collates import vocoders
 from shardtts.loading.collates.acoustic import TransformerTts
 from shardtts.loading.collates.base import Context
 from shardtts.recipes.recipe import load_recipe
+from shardtts.recipes.tables import LoaderDefaults
 from shardtts.text.cleaners import clean
 from tests.corpora import cli, pack, write_wav
 

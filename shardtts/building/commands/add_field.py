@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.draft import without_field
 from shardtts.building.jobs import Counts
 from shardtts.building.options import BuildResult, RunKeywords, RunOptions, takes_run_options
-from shardtts.building.plan.contradictions import require_inputs_fit, require_shards_fit
-from shardtts.building.plan.matching import Given, graph_over
-from shardtts.building.plan.transcripts import require_transcripts
+from shardtts.building.plan.recipes.contradictions import require_inputs_fit, require_shards_fit
+from shardtts.building.plan.recipes.matching import Given, graph_over
+from shardtts.building.plan.recipes.transcripts import require_transcripts
 from shardtts.building.steps.codebooks import with_codebook
 from shardtts.building.steps.corrections import fill_gaps
 from shardtts.building.steps.layers import add_layer

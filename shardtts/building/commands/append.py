@@ -9,17 +9,17 @@ from msgspec.structs import replace
 
 from shardtts.building.jobs import Slot
 from shardtts.building.options import BuildResult, Notices, RunOptions
-from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
 from shardtts.building.plan.catalogs import KeptCatalogs, open_catalogs
-from shardtts.building.plan.dataset_corpus import datasets_in
 from shardtts.building.plan.imported_codes import CodesImport
-from shardtts.building.plan.inherited import audio_notices
 from shardtts.building.plan.intake import take_in
-from shardtts.building.plan.matching import Given, packed_recipe
-from shardtts.building.plan.own_recipes import match_recipes
-from shardtts.building.plan.remembered import source_read_in
+from shardtts.building.plan.provenance.remembered import source_read_in
+from shardtts.building.plan.recipes.matching import Given, packed_recipe
+from shardtts.building.plan.recipes.own_recipes import match_recipes
+from shardtts.building.plan.recipes.suitability import suit_text
+from shardtts.building.plan.repacking.dataset_corpus import datasets_in
+from shardtts.building.plan.repacking.inherited import audio_notices
 from shardtts.building.plan.rows import Rows
-from shardtts.building.plan.suitability import suit_text
+from shardtts.building.plan.shards.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
 from shardtts.building.steps.apply_edits import with_edits
 from shardtts.building.steps.extend import add_new_shards, build_new_shards, require_room_for_labels
 from shardtts.building.steps.follow_ids import tell_of_returns

@@ -13,15 +13,15 @@ from shardtts.building.commands.pack_anew import pack_anew
 from shardtts.building.commands.storing_costs import describe_storing_costs
 from shardtts.building.options import DEFAULT_SHARD_HOURS, RunOptions
 from shardtts.building.output.rejects import RejectCounter
-from shardtts.building.plan.assign import Sharding, sample_of
-from shardtts.building.plan.dataset_corpus import datasets_in, with_datasets
 from shardtts.building.plan.imported_codes import CodesImport, unused_column_notices
-from shardtts.building.plan.inherited import ChosenRecipe, choose_recipe
 from shardtts.building.plan.intake import take_in
+from shardtts.building.plan.recipes.suitability import suit_text
+from shardtts.building.plan.recipes.transcripts import require_listed_transcripts
+from shardtts.building.plan.repacking.dataset_corpus import datasets_in, with_datasets
+from shardtts.building.plan.repacking.inherited import ChosenRecipe, choose_recipe
 from shardtts.building.plan.rows import RowSet
+from shardtts.building.plan.shards.assign import Sharding, sample_of
 from shardtts.building.plan.sources import clip_of
-from shardtts.building.plan.suitability import suit_text
-from shardtts.building.plan.transcripts import require_listed_transcripts
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Utterance, source_of
 from shardtts.errors import Rejected

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.options import BuildResult, RunOptions
 from shardtts.building.output.edit_log import extended_log
-from shardtts.building.plan.differences import Difference, find_differences
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.edits.differences import Difference, find_differences
+from shardtts.building.plan.recipes.matching import Given
 from shardtts.building.steps.revise import Revisions, revise_rows
 from shardtts.building.steps.speakers import rename_speakers as rename
 from shardtts.building.transaction import Build, rehearse, transact
-from shardtts.corpus.edit_rows import EditRows, EditSource, open_edit_rows
+from shardtts.corpus.edits.source import EditRows, EditSource, open_edit_rows
 from shardtts.errors import CorpusError, UsageError, require, require_booleans
 from shardtts.format.edit_log import LoggedEdit, removed_ids
 from shardtts.format.index import Reject

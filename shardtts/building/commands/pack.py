@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from shardtts.building.commands.append import append_corpus
+from shardtts.building.commands.describing import describe_command, describe_corpus
 from shardtts.building.commands.pack_anew import pack_anew
-from shardtts.building.commands.provenance import describe_command, describe_corpus
 from shardtts.building.options import (
     DEFAULT_SHARD_HOURS,
     BuildResult,
@@ -14,11 +14,11 @@ from shardtts.building.options import (
     takes_run_options,
 )
 from shardtts.building.output.commit import find_head
-from shardtts.building.plan.assign import Sharding
-from shardtts.building.plan.dataset_corpus import datasets_in, require_other_place, with_datasets
-from shardtts.building.plan.inherited import choose_recipe, sharding_for
-from shardtts.building.plan.matching import Given
-from shardtts.building.plan.remembered_filters import as_data
+from shardtts.building.plan.provenance.remembered_filters import as_data
+from shardtts.building.plan.recipes.matching import Given
+from shardtts.building.plan.repacking.dataset_corpus import datasets_in, require_other_place, with_datasets
+from shardtts.building.plan.repacking.inherited import choose_recipe, sharding_for
+from shardtts.building.plan.shards.assign import Sharding
 from shardtts.building.plan.speaker_map import read_speaker_map
 from shardtts.corpus.source import CorpusSource
 from shardtts.reading.conditions import Conditions

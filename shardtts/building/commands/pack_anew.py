@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_recipe
+from shardtts.building.commands.describing import describe_recipe
 from shardtts.building.draft import FieldEntry, empty_draft, with_field
 from shardtts.building.jobs import Slot
 from shardtts.building.options import BuildResult, Notices, RunOptions
-from shardtts.building.plan.assign import Sharding, assign, choose_splits, own_splits_of
 from shardtts.building.plan.catalogs import KeptCatalogs, has_shards_of_release, open_catalogs
-from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in
 from shardtts.building.plan.imported_codes import CodesImport, unused_column_notices
-from shardtts.building.plan.inherited import ChosenRecipe, with_ids_of
 from shardtts.building.plan.intake import take_in
-from shardtts.building.plan.matching import graph_over
-from shardtts.building.plan.remembered import source_read_in
+from shardtts.building.plan.provenance.remembered import source_read_in
+from shardtts.building.plan.recipes.matching import graph_over
+from shardtts.building.plan.recipes.suitability import suit_text
+from shardtts.building.plan.recipes.transcripts import require_listed_transcripts
+from shardtts.building.plan.repacking.dataset_corpus import DatasetCorpus, datasets_in
+from shardtts.building.plan.repacking.inherited import ChosenRecipe, with_ids_of
 from shardtts.building.plan.rows import Rows
-from shardtts.building.plan.suitability import suit_text
-from shardtts.building.plan.transcripts import require_listed_transcripts
+from shardtts.building.plan.shards.assign import Sharding, assign, choose_splits, own_splits_of
 from shardtts.building.steps.apply_edits import with_edits
 from shardtts.building.steps.carry import carry_layers
 from shardtts.building.steps.codebooks import with_codebook

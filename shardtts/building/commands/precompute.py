@@ -15,16 +15,21 @@ from shardtts.building.options import (
 )
 from shardtts.building.output.commit import find_head
 from shardtts.building.output.rejects import RejectLimit, leave_list, stage_rejects
-from shardtts.building.plan.assign import assign
 from shardtts.building.plan.catalogs import open_catalogs
-from shardtts.building.plan.dataset_corpus import DatasetCorpus, datasets_in, require_other_place, with_datasets
-from shardtts.building.plan.from_corpus import plan_from_corpus
 from shardtts.building.plan.imported_codes import CodesImport
-from shardtts.building.plan.inherited import choose_recipe
 from shardtts.building.plan.intake import take_in
+from shardtts.building.plan.recipes.suitability import suit_text
+from shardtts.building.plan.recipes.transcripts import require_listed_transcripts
+from shardtts.building.plan.repacking.dataset_corpus import (
+    DatasetCorpus,
+    datasets_in,
+    require_other_place,
+    with_datasets,
+)
+from shardtts.building.plan.repacking.inherited import choose_recipe
 from shardtts.building.plan.rows import Rows
-from shardtts.building.plan.suitability import suit_text
-from shardtts.building.plan.transcripts import require_listed_transcripts
+from shardtts.building.plan.shards.assign import assign
+from shardtts.building.plan.shards.from_corpus import plan_from_corpus
 from shardtts.building.transaction import Build, transact
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import UsageError

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.draft import without_field
 from shardtts.building.options import BuildResult, RunOptions
 from shardtts.building.steps.fold import fold

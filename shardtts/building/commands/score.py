@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from shardtts.building.commands.add_field import add_and_tell_of_rejects, add_to_draft
-from shardtts.building.commands.provenance import describe_command
+from shardtts.building.commands.describing import describe_command
 from shardtts.building.executors.job_array import ShareBuilt
 from shardtts.building.jobs import Counts
 from shardtts.building.options import BuildResult, RunKeywords, RunOptions, takes_run_options
-from shardtts.building.plan.matching import Given, graph_over
-from shardtts.building.plan.transcripts import has_transcripts, require_transcripts
+from shardtts.building.plan.recipes.matching import Given, graph_over
+from shardtts.building.plan.recipes.transcripts import has_transcripts, require_transcripts
 from shardtts.building.transaction import Build, transact
 from shardtts.errors import Error, UsageError
 from shardtts.fields.base import AUDIO, FIELDS, is_built_in

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from msgspec.structs import replace
 
-from shardtts.building.commands.provenance import describe_command, describe_corpus
+from shardtts.building.commands.describing import describe_command, describe_corpus
 from shardtts.building.options import DEFAULT_SHARD_HOURS, BuildResult, RunKeywords, RunOptions, takes_run_options
-from shardtts.building.plan.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
 from shardtts.building.plan.catalogs import KeptCatalogs
-from shardtts.building.plan.matching import Given
-from shardtts.building.plan.own_recipes import OwnRecipes, match_recipes
-from shardtts.building.plan.reread import Rereading
+from shardtts.building.plan.provenance.reread import Rereading
+from shardtts.building.plan.recipes.matching import Given
+from shardtts.building.plan.recipes.own_recipes import OwnRecipes, match_recipes
+from shardtts.building.plan.recipes.suitability import suit_text
 from shardtts.building.plan.rows import Rows, SplitOf
-from shardtts.building.plan.suitability import suit_text
+from shardtts.building.plan.shards.assign import TRAIN, VAL, Sharding, assign, choose_splits, splits_by_speaker
 from shardtts.building.steps.apply_edits import with_edits
 from shardtts.building.steps.extend import add_new_shards, build_new_shards, require_room_for_labels
 from shardtts.building.steps.known import mark_known_ids

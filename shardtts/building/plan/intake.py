@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from shardtts.building.output.labels import require_few_labels
-from shardtts.building.plan.dataset_corpus import with_datasets
-from shardtts.building.plan.dataset_rows import find_parts_or_dataset
 from shardtts.building.plan.imported_codes import CodesImport, require_what_is_wanted, search_for, with_checked_codes
+from shardtts.building.plan.repacking.dataset_corpus import with_datasets
+from shardtts.building.plan.repacking.dataset_rows import find_parts_or_dataset
 from shardtts.building.plan.rows import Rows
 from shardtts.corpus.combine import Context, read_rows
 from shardtts.corpus.layouts.archives import Catalogs

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from shardtts.building.output.edit_log import extended_log
-from shardtts.building.plan.decisions import Decision, Decisions, forgetting, value_under, with_values
+from shardtts.building.plan.edits.decisions import Decision, Decisions, forgetting, value_under, with_values
 from shardtts.building.plan.rows import Rows
 from shardtts.building.steps.follow_ids import tell_of_likely_returns
 from shardtts.building.transaction import Build

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from shardtts.building.draft import FieldEntry, with_layer
 from shardtts.building.jobs import Job, ShardWork, Slot, Task
 from shardtts.building.output.destination import content_files
-from shardtts.building.plan.dataset_corpus import DatasetCorpus
-from shardtts.building.plan.earlier import EarlierWork, Known, open_earlier_work
-from shardtts.building.plan.from_dataset import layer_plan, slots_of
-from shardtts.building.plan.offers import Offer, offered_with
+from shardtts.building.plan.repacking.dataset_corpus import DatasetCorpus
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.earlier import EarlierWork, Known, open_earlier_work
+from shardtts.building.plan.shards.from_dataset import layer_plan, slots_of
+from shardtts.building.plan.shards.offers import Offer, offered_with
 from shardtts.building.steps.corrections import NOT_MADE_AGAIN
 from shardtts.building.steps.layers import describe_layer
 from shardtts.building.transaction import Build

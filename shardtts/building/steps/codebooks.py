@@ -6,11 +6,11 @@ import numpy as np
 
 from shardtts.building.jobs import Job, ShardWork, Written
 from shardtts.building.output.destination import Destination, content_files
-from shardtts.building.plan.assign import TRAIN
-from shardtts.building.plan.dataset_corpus import DatasetCorpus
-from shardtts.building.plan.earlier import open_earlier_work
-from shardtts.building.plan.from_dataset import Listed, slots_of, stored_tasks, with_clips, with_earlier_work
+from shardtts.building.plan.repacking.dataset_corpus import DatasetCorpus
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.assign import TRAIN
+from shardtts.building.plan.shards.earlier import open_earlier_work
+from shardtts.building.plan.shards.from_dataset import Listed, slots_of, stored_tasks, with_clips, with_earlier_work
 from shardtts.building.transaction import Build
 from shardtts.errors import UsageError
 from shardtts.fields.builtin.units import Units

@@ -11,9 +11,16 @@ from shardtts.building.draft import FieldEntry, with_derived_fields_updated, wit
 from shardtts.building.jobs import Job, Task
 from shardtts.building.output.patches import tally_warnings
 from shardtts.building.output.rejects import RejectCounter, listed_rejects, stage_rejects
-from shardtts.building.plan.earlier import open_earlier_work
-from shardtts.building.plan.from_dataset import by_shard, slots_of, stored_tasks, with_earlier_work
-from shardtts.building.plan.matching import Given, graph_over, is_users_code, layer_graph, match_layer, needs_model
+from shardtts.building.plan.recipes.matching import (
+    Given,
+    graph_over,
+    is_users_code,
+    layer_graph,
+    match_layer,
+    needs_model,
+)
+from shardtts.building.plan.shards.earlier import open_earlier_work
+from shardtts.building.plan.shards.from_dataset import by_shard, slots_of, stored_tasks, with_earlier_work
 from shardtts.building.steps.sparse import leave_without, make_members
 from shardtts.building.transaction import Build
 from shardtts.errors import DamageError, Error, StorageError, UsageError

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from shardtts.building.draft import FieldEntry, with_derived_fields_updated, with_field
 from shardtts.building.jobs import Slot
 from shardtts.building.output.labels import require_few_labels
-from shardtts.building.plan.matching import graph_over, layer_graph, shards_graph
-from shardtts.building.plan.own_recipes import OwnRecipes
+from shardtts.building.plan.recipes.matching import graph_over, layer_graph, shards_graph
+from shardtts.building.plan.recipes.own_recipes import OwnRecipes
 from shardtts.building.plan.rows import Rows
 from shardtts.building.steps.known import check_repeated_audio
 from shardtts.building.steps.layers import extend_layer

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from shardtts.building.draft import with_layer_replaced
 from shardtts.building.jobs import Job, ShardWork, Slot
 from shardtts.building.output.rejects import listed_rejects
-from shardtts.building.plan.from_dataset import layer_plan, slots_of, stored_tasks
-from shardtts.building.plan.matching import copying_graph
+from shardtts.building.plan.recipes.matching import copying_graph
+from shardtts.building.plan.shards.from_dataset import layer_plan, slots_of, stored_tasks
 from shardtts.building.steps.corrections import how_to_fill
 from shardtts.building.steps.layers import describe_layer_again
 from shardtts.building.steps.shards import copy_shards, describe_shards

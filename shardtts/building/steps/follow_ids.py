@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from shardtts.building.output.edit_log import rewritten_log
 from shardtts.building.output.rejects import listed_rejects
-from shardtts.building.plan.moves import Moves, homes_of
+from shardtts.building.plan.provenance.moves import Moves, homes_of
 from shardtts.building.plan.rows import Rows
 from shardtts.building.transaction import Build
 from shardtts.format.edit_log import LoggedEdit, removed_ids, with_speakers

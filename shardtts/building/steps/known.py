@@ -7,12 +7,12 @@ import numpy as np
 
 from shardtts.building.jobs import Finish, Job, ShardWork, Task, Written
 from shardtts.building.output.destination import Destination
-from shardtts.building.plan.assign import TRAIN
-from shardtts.building.plan.decisions import value_under
-from shardtts.building.plan.from_corpus import record_of
-from shardtts.building.plan.from_dataset import slots_of
+from shardtts.building.plan.edits.decisions import value_under
 from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.assign import TRAIN
+from shardtts.building.plan.shards.from_corpus import record_of
+from shardtts.building.plan.shards.from_dataset import slots_of
 from shardtts.building.plan.sources import clip_of, remember_clip, source_fingerprint
 from shardtts.building.transaction import Build
 from shardtts.corpus.utterance import Utterance

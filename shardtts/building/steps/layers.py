@@ -13,8 +13,8 @@ from shardtts.building.jobs import Job
 from shardtts.building.output.columns import publish_table
 from shardtts.building.output.contents import MemberContents
 from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_rejects
-from shardtts.building.plan.from_dataset import first_free_numbers, plan_layer, slots_of
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.from_dataset import first_free_numbers, plan_layer, slots_of
 from shardtts.building.transaction import Build
 from shardtts.fields.settings import as_table
 from shardtts.format.index import read_index

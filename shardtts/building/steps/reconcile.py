@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardtts.building.plan.assign import TRAIN, VAL, splits_by_speaker
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.recipes.matching import Given
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.assign import TRAIN, VAL, splits_by_speaker
 from shardtts.building.steps.known import KnownRow, find_other_audio
 from shardtts.building.steps.patches import hide_rows
 from shardtts.building.steps.revise import Revisions, revise_rows

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.jobs import Job, Task
-from shardtts.building.plan.matching import Given, packed_recipe
+from shardtts.building.plan.recipes.matching import Given, packed_recipe
 from shardtts.building.steps.corrections import NO_ROWS, Refuse, make_again
 from shardtts.building.steps.patches import add_to_patch, hide_rows, set_names, show_rows
 from shardtts.building.steps.sparse import make_members

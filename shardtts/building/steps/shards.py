@@ -13,11 +13,11 @@ from shardtts.building.output.columns import publish_table
 from shardtts.building.output.contents import ShardContents
 from shardtts.building.output.patches import count_splits
 from shardtts.building.output.rejects import RejectLimit, listed_rejects, stage_rejects
-from shardtts.building.plan.earlier import open_earlier_work
-from shardtts.building.plan.from_corpus import plan_from_corpus
-from shardtts.building.plan.from_dataset import first_free_numbers, slots_of, stored_tasks
-from shardtts.building.plan.matching import copying_graph
+from shardtts.building.plan.recipes.matching import copying_graph
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.earlier import open_earlier_work
+from shardtts.building.plan.shards.from_corpus import plan_from_corpus
+from shardtts.building.plan.shards.from_dataset import first_free_numbers, slots_of, stored_tasks
 from shardtts.building.transaction import Build
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names

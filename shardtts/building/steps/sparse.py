@@ -7,7 +7,7 @@ import numpy as np
 
 from shardtts.building.jobs import Job, ShardWork, Slot, Task, Written
 from shardtts.building.output.destination import Destination
-from shardtts.building.plan.from_dataset import by_shard
+from shardtts.building.plan.shards.from_dataset import by_shard
 from shardtts.building.steps.patches import add_to_patch
 from shardtts.building.transaction import Build
 from shardtts.building.worker.assemble import assemble

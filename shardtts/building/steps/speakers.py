@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.output.edit_log import rewritten_log
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.recipes.matching import Given
 from shardtts.building.steps.corrections import Refuse
 from shardtts.building.steps.revise import Revisions, revise_rows
 from shardtts.building.transaction import Build

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from shardtts.audio.pcm import Pcm
 from shardtts.audio.settings import AudioSettings
-from shardtts.building.plan.assign import TRAIN
+from shardtts.building.plan.shards.assign import TRAIN
 from shardtts.errors import Rejected, UsageError
 from shardtts.exporting.clips import ExportClip
 from shardtts.exporting.lists import as_bare_cell, on_one_line

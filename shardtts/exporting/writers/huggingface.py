@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from shardtts.audio.pcm import Pcm
-from shardtts.building.plan.assign import TRAIN
+from shardtts.building.plan.shards.assign import TRAIN
 from shardtts.corpus.names import Roles
 from shardtts.corpus.utterance import UNKNOWN_LANGUAGE
 from shardtts.exporting.clips import ExportClip, in_handfuls, seconds_of

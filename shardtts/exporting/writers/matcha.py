@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from shardtts.audio.pcm import Pcm, to_float
-from shardtts.building.plan.assign import TRAIN, VAL
+from shardtts.building.plan.shards.assign import TRAIN, VAL
 from shardtts.exporting.clips import ExportClip, by_use
 from shardtts.exporting.languages import language_of, warn_if_guessed
 from shardtts.exporting.lists import bare_list, json_file, require_listable

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from shardtts.building.plan.assign import TRAIN, VAL
+from shardtts.building.plan.shards.assign import TRAIN, VAL
 from shardtts.errors import Rejected, require
 from shardtts.exporting.clips import ExportClip, by_use
 from shardtts.exporting.languages import language_of, warn_if_guessed

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from shardtts.building.plan.assign import TRAIN, VAL
+from shardtts.building.plan.shards.assign import TRAIN, VAL
 from shardtts.errors import Rejected
 from shardtts.exporting.clips import TEST, ExportClip, by_use
 from shardtts.exporting.languages import main_language, require_language, warn_if_guessed

@@ -12,7 +12,6 @@ from shardtts.audio.pcm import Samples, to_float
 from shardtts.errors import require
 from shardtts.fields.base import AUDIO
 from shardtts.fields.builtin.spectra import Mel
-from shardtts.fields.settings import LoaderDefaults
 from shardtts.format.manifest import Axis
 from shardtts.format.members import TEXT, Array
 from shardtts.loading.prompts import PROMPT_ID, prompt_name
@@ -20,6 +19,7 @@ from shardtts.loading.sequence_size import SequenceSize
 from shardtts.loading.sequences.template import Template
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS
+from shardtts.recipes.tables import LoaderDefaults
 from shardtts.recycling import recycled_array
 
 Batch = dict[str, Any]

@@ -5,7 +5,7 @@ import numpy as np
 from msgspec import Struct
 
 from shardtts.building.output.destination import Destination
-from shardtts.building.plan.from_dataset import by_shard
+from shardtts.building.plan.shards.from_dataset import by_shard
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.format import names
 from shardtts.format.index import Record

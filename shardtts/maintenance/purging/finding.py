@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shardtts.building.output.destination import content_files
-from shardtts.building.plan.from_dataset import by_shard
-from shardtts.building.plan.moves import Moves, homes_of
+from shardtts.building.plan.provenance.moves import Moves, homes_of
+from shardtts.building.plan.shards.from_dataset import by_shard
 from shardtts.errors import DamageError, MissingFileError
 from shardtts.fields.base import AUDIO
 from shardtts.format import names

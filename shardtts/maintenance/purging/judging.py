@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.draft import extend_numbering
-from shardtts.building.plan.moves import Moves, homes_of
+from shardtts.building.plan.provenance.moves import Moves, homes_of
 from shardtts.errors import DamageError, MissingFileError, UsageError
 from shardtts.format.manifest import Manifest
 from shardtts.format.members import Array

@@ -4,7 +4,7 @@ from shardtts.audio.io.decode import decode_member
 from shardtts.building.draft import measured_fields
 from shardtts.building.jobs import Job, Part, ShardWork, Slot, Task, Written
 from shardtts.building.output.destination import Destination
-from shardtts.building.plan.matching import packed_recipe
+from shardtts.building.plan.recipes.matching import packed_recipe
 from shardtts.building.worker.assemble import assemble
 from shardtts.building.worker.evaluate import Evaluated
 from shardtts.building.worker.part import summarise

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import shardtts
-from shardtts.building.plan.matching import Given
+from shardtts.building.plan.recipes.matching import Given
 from shardtts.format import names
 from shardtts.maintenance.clean import clean_up
 from shardtts.maintenance.copy import copy_dataset

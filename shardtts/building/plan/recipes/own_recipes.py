@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from shardtts.building.plan.matching import Given, is_users_code, match_layer, other_settings, shards_mismatch
+from shardtts.building.plan.recipes.matching import Given, is_users_code, match_layer, other_settings, shards_mismatch
 from shardtts.errors import DamageError, Error, StorageError, UsageError
 from shardtts.format.manifest import Manifest
 from shardtts.recipes.recipe import Recipe

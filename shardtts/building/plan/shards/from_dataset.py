@@ -6,9 +6,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.jobs import Job, ShardWork, Slot, Stored, Task
-from shardtts.building.plan.earlier import EarlierWork, open_earlier_work
-from shardtts.building.plan.offers import offered_with
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.earlier import EarlierWork, open_earlier_work
+from shardtts.building.plan.shards.offers import offered_with
 from shardtts.building.plan.sources import clip_of
 from shardtts.building.transaction import Build
 from shardtts.corpus.utterance import Utterance

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from shardtts.building.jobs import ShardWork, Slot, Task
-from shardtts.building.plan.assign import TRAIN
 from shardtts.building.plan.rows import PLACES_IN_BLOCK, Rows
+from shardtts.building.plan.shards.assign import TRAIN
 from shardtts.storage.origins import ParquetCell, ParquetColumn
 
 

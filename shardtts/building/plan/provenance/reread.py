@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from shardtts.building.plan.imported_codes import CodesImport
 from shardtts.building.plan.intake import take_in
-from shardtts.building.plan.remembered import corpus_of, remembered, source_read_in
+from shardtts.building.plan.provenance.remembered import corpus_of, remembered, source_read_in
 from shardtts.building.plan.rows import Choose, Rows
 from shardtts.building.plan.sources import clip_of, is_still_there, remember_clip
 from shardtts.corpus.combine import Context

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 
-from shardtts.corpus.edit_row import EditRow, Header, IsId, id_position, row_of_mapping
+from shardtts.corpus.edits.row import EditRow, Header, IsId, id_position, row_of_mapping
 from shardtts.corpus.listing import Listing
 from shardtts.corpus.source import Corpus
 from shardtts.corpus.tables import jsonl, parquet

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from shardtts.building.plan.dataset_corpus import DatasetCorpus
-from shardtts.building.plan.remembered_filters import filters_as_flags, with_filters_restored
+from shardtts.building.plan.provenance.remembered_filters import filters_as_flags, with_filters_restored
+from shardtts.building.plan.repacking.dataset_corpus import DatasetCorpus
 from shardtts.corpus.combine import Context
 from shardtts.corpus.source import Corpus
 from shardtts.errors import Error

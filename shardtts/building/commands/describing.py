@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from shardtts.building.plan.remembered import given_flags
+from shardtts.building.plan.provenance.remembered import given_flags
 from shardtts.corpus.source import Corpus, CorpusSource
 from shardtts.recipes.recipe import RecipeSource
 from shardtts.storage.origins import shown

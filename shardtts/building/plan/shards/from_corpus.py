@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from shardtts.building.jobs import Job, ShardWork, Slot, Task
-from shardtts.building.plan.earlier import ALL_HASHES, EarlierWork, Hashes, open_earlier_work
-from shardtts.building.plan.offers import decoded_already, offered_with
-from shardtts.building.plan.row_groups import SharedRowGroups
 from shardtts.building.plan.rows import Rows
+from shardtts.building.plan.shards.earlier import ALL_HASHES, EarlierWork, Hashes, open_earlier_work
+from shardtts.building.plan.shards.offers import decoded_already, offered_with
+from shardtts.building.plan.shards.row_groups import SharedRowGroups
 from shardtts.building.plan.sources import clip_of, remember_clip, source_fingerprint
 from shardtts.building.transaction import Build
 from shardtts.corpus.utterance import Utterance

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from shardtts.building.jobs import Slot, Task
-from shardtts.building.plan.assign import TRAIN
-from shardtts.building.plan.dataset_corpus import DatasetCorpus
-from shardtts.building.plan.from_dataset import slots_of, stored_tasks
-from shardtts.building.plan.matching import packed_recipe
-from shardtts.building.plan.offers import Offer
+from shardtts.building.plan.recipes.matching import packed_recipe
+from shardtts.building.plan.repacking.dataset_corpus import DatasetCorpus
+from shardtts.building.plan.shards.assign import TRAIN
+from shardtts.building.plan.shards.from_dataset import slots_of, stored_tasks
+from shardtts.building.plan.shards.offers import Offer
 from shardtts.corpus.codes import CheckedCodes, CodesSearch
 from shardtts.corpus.layouts.detection import find_parts
 from shardtts.corpus.rows import Found, Reading

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shardtts.building.output.labels import require_few_labels
-from shardtts.corpus.edit_cells import BadCellError, is_respelt, number_label_in
-from shardtts.corpus.edit_row import EditRow, Header, id_in
-from shardtts.corpus.edit_rows import EditRows
+from shardtts.corpus.edits.cells import BadCellError, is_respelt, number_label_in
+from shardtts.corpus.edits.row import EditRow, Header, id_in
+from shardtts.corpus.edits.source import EditRows
 from shardtts.corpus.tables.spreadsheets import from_cell
 from shardtts.errors import CorpusError, unknown_name
 from shardtts.format.edit_log import REMOVED, same_label

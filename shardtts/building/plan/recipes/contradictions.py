@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from shardtts.building.plan.matching import graph_over
+from shardtts.building.plan.recipes.matching import graph_over
 from shardtts.errors import UsageError
 from shardtts.fields.base import AUDIO, Field
 from shardtts.fields.builtin.imported import CODES, ImportedCodes

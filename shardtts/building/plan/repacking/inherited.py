@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from shardtts.audio.settings import AudioSettings
-from shardtts.building.plan.assign import Sharding
-from shardtts.building.plan.dataset_corpus import DatasetCorpus
-from shardtts.building.plan.own_recipes import with_advice_on_code
-from shardtts.building.plan.suitability import asks_for_tokens
+from shardtts.building.plan.recipes.own_recipes import with_advice_on_code
+from shardtts.building.plan.recipes.suitability import asks_for_tokens
+from shardtts.building.plan.repacking.dataset_corpus import DatasetCorpus
+from shardtts.building.plan.shards.assign import Sharding
 from shardtts.corpus.rows import Reading
 from shardtts.corpus.utterance import DEFAULT_SPEAKER, UNKNOWN_LANGUAGE
 from shardtts.errors import UsageError

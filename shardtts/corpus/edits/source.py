@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from shardtts.corpus.edit_files import read_edit_file
-from shardtts.corpus.edit_row import EditRow, IsId, header_of_keys, row_of_mapping
+from shardtts.corpus.edits.files import read_edit_file
+from shardtts.corpus.edits.row import EditRow, IsId, header_of_keys, row_of_mapping
 from shardtts.corpus.listing import Listing
 from shardtts.errors import CorpusError, UsageError
 from shardtts.format.hashing import pack_values, unpack_values

@@ -1,0 +1,1 @@
+"""A packed dataset as the corpus of another one."""
