@@ -50,7 +50,7 @@ class _Exclusion:
 
 
 @dataclasses.dataclass
-class Context:
+class CorpusContext:
     """What a dataset knows that bears on reading a corpus for it, and what the reading finds out."""
 
     has_train: bool = False  # Then a lone test list is for testing.
@@ -75,19 +75,19 @@ def corpora_or_rows(source: CorpusSource) -> list[Corpus] | Iterator[Any]:
 def read_rows(
     source: CorpusSource,
     notify: Callable[[str], None] = lambda message: None,
-    context: Context | None = None,
+    context: CorpusContext | None = None,
     find: Find = find_parts,
 ) -> Iterator[Row]:
     """The rows of all that `source` names. A caller's `find` may know of more layouts than this package does."""
     given = corpora_or_rows(source)
     if not isinstance(given, list):
         return given
-    context = context or Context()
+    context = context or CorpusContext()
     context.corpora = given
     return _read_corpora(context, functools.cache(notify), find)  # Each notice once.
 
 
-def _read_corpora(context: Context, notify: Callable[[str], None], find: Find) -> Iterator[Row]:
+def _read_corpora(context: CorpusContext, notify: Callable[[str], None], find: Find) -> Iterator[Row]:
     corpora = context.corpora
     exclusions = {path: _Exclusion(path) for path in {corpus.exclude for corpus in corpora} if path is not None}
     readings = [Reading(corpus, notify, codes=context.codes, catalogs=context.catalogs) for corpus in corpora]

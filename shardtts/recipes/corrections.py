@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 
 from shardtts.text.front_end import UNAVAILABLE, FrontEnd
 
-Table = Mapping[str, Any]
+RecipeTable = Mapping[str, Any]
 
 
-class Correction(NamedTuple):
+class FrontEndCorrection(NamedTuple):
     """A change to one trainer's front end. Each of its tables has keys of `[tokens]`."""
 
     trainer: str
-    telltales: Table  # The same before and after. They tell this front end from others.
-    before: Table
-    after: Table
+    telltales: RecipeTable  # The same before and after. They tell this front end from others.
+    before: RecipeTable
+    after: RecipeTable
 
-    def is_needed_by(self, tokens: Table) -> bool:
+    def is_needed_by(self, tokens: RecipeTable) -> bool:
         return _has(tokens, {**self.telltales, **self.before})
 
-    def is_made_in(self, tokens: Table) -> bool:
+    def is_made_in(self, tokens: RecipeTable) -> bool:
         return _has(tokens, {**self.telltales, **self.after})
 
     def notice(self) -> str:
@@ -38,17 +38,20 @@ class Correction(NamedTuple):
 PIPER_FRAMING = {"pad": "_", "bos": "^", "eos": "$"}
 _PIPER_ESPEAK = {**PIPER_FRAMING, "punctuation": ";:,.!?"}
 KNOWN_CORRECTIONS = (
-    Correction("F5-TTS", {"pad": " ", "unk": " "}, {"phonemizer": "none"}, {"phonemizer": "f5"}),
-    Correction("Piper", _PIPER_ESPEAK, {"phonemizer": "espeak"}, {"phonemizer": "piper"}),
-    Correction("Piper", _PIPER_ESPEAK, {"phonemizer": "espeak"}, {"phonemizer": UNAVAILABLE}),
-    Correction(
+    FrontEndCorrection("F5-TTS", {"pad": " ", "unk": " "}, {"phonemizer": "none"}, {"phonemizer": "f5"}),
+    FrontEndCorrection("Piper", _PIPER_ESPEAK, {"phonemizer": "espeak"}, {"phonemizer": "piper"}),
+    FrontEndCorrection("Piper", _PIPER_ESPEAK, {"phonemizer": "espeak"}, {"phonemizer": UNAVAILABLE}),
+    FrontEndCorrection(
         "Piper", {**PIPER_FRAMING, "phonemizer": "none"}, {"cleaners": ["lowercase"]}, {"cleaners": ["decompose"]}
     ),
 )
 
 
 def keeping_front_end(
-    tables: Table, dataset_tables: Table, overridden: Container[str], corrections: Iterable[Correction]
+    tables: RecipeTable,
+    dataset_tables: RecipeTable,
+    overridden: Container[str],
+    corrections: Iterable[FrontEndCorrection],
 ) -> tuple[dict[str, Any], str | None]:
     """A recipe's tables less the correction that the dataset's tokens lack, and a notice if there is one."""
     tokens, stored = tables.get("tokens"), dataset_tables.get("tokens", {})
@@ -65,7 +68,9 @@ def keeping_front_end(
     return dict(tables), None
 
 
-def keeping_unnormalized(tables: Table, dataset_tables: Table, overridden: Container[str]) -> dict[str, Any]:
+def keeping_unnormalized(
+    tables: RecipeTable, dataset_tables: RecipeTable, overridden: Container[str]
+) -> dict[str, Any]:
     """A recipe's tables less the `normalize` of the built-in recipes, if the dataset's front end has none."""
     tokens, stored = tables.get("tokens"), dataset_tables.get("tokens")
     if not isinstance(tokens, Mapping) or stored is None or "normalize" in stored or "tokens.normalize" in overridden:
@@ -76,7 +81,7 @@ def keeping_unnormalized(tables: Table, dataset_tables: Table, overridden: Conta
     return dict(tables)
 
 
-def _has(tokens: Table, settings: Table) -> bool:
+def _has(tokens: RecipeTable, settings: RecipeTable) -> bool:
     return all(tokens.get(key) == value for key, value in settings.items())
 
 

@@ -17,7 +17,7 @@ from shardtts.fields.base import AUDIO, FIELDS, Field
 from shardtts.fields.kinds import companion_of, field_class, names_tokenizer, source_key, unknown_field
 from shardtts.fields.settings import as_table, dotted_keys, parse_settings, wants_text
 from shardtts.recipes.configs import CONFIG_SUFFIXES, read_config
-from shardtts.recipes.corrections import KNOWN_CORRECTIONS, Correction, keeping_front_end, keeping_unnormalized
+from shardtts.recipes.corrections import KNOWN_CORRECTIONS, FrontEndCorrection, keeping_front_end, keeping_unnormalized
 from shardtts.recipes.files import with_files
 from shardtts.recipes.overrides import TypedOverrides
 from shardtts.recipes.tables import Limits, LoaderDefaults
@@ -68,7 +68,7 @@ class _Remarks(NamedTuple):
     """What reading a recipe's files gathers besides their tables."""
 
     notices: list[str]
-    corrections: list[Correction]
+    corrections: list[FrontEndCorrection]
 
 
 def load_recipe(

@@ -43,7 +43,7 @@ class Typed(Struct, frozen=True, forbid_unknown_fields=True):
     typing: str | None = None
 
 
-class Selection(NamedTuple):
+class ClipSelection(NamedTuple):
     """The rows of a query. They stay as they were found, so that a clip does not leave the list while it is open."""
 
     name: str
@@ -66,7 +66,7 @@ class Session:
         self.journal = Journal(self._store)
         self.lock = threading.RLock()  # Also for spelling, as a phonemizer serves one thread at a time.
         self._rows_of_steps: dict[int, Array] = {}
-        self._selections: dict[str, Selection] = {}
+        self._selections: dict[str, ClipSelection] = {}
         self._pending = Pending(self.snapshot, {}, {})
 
     def pending(self) -> Pending:
@@ -91,15 +91,15 @@ class Session:
                 self._rows_of_steps = {}
             return self.pending()
 
-    def select(self, query: Query) -> tuple[Pending, Selection]:
+    def select(self, query: Query) -> tuple[Pending, ClipSelection]:
         pending = self.pending()
-        selection = Selection(secrets.token_hex(8), query, select(pending, query))
+        selection = ClipSelection(secrets.token_hex(8), query, select(pending, query))
         with self.lock:
             if pending.snapshot is self.snapshot:
                 self._keep(selection)
         return pending, selection
 
-    def selection(self, name: str) -> tuple[Pending, Selection]:
+    def selection(self, name: str) -> tuple[Pending, ClipSelection]:
         with self.lock:
             if name not in self._selections:
                 raise OutdatedError("the list is out of date")
@@ -182,7 +182,7 @@ class Session:
         self._require_writable()
         return self.journal.add(step)
 
-    def _keep(self, selection: Selection) -> None:
+    def _keep(self, selection: ClipSelection) -> None:
         self._selections[selection.name] = selection
         if len(self._selections) > _SELECTIONS_KEPT:
             del self._selections[next(iter(self._selections))]

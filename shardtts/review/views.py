@@ -10,7 +10,7 @@ from shardtts.format.members import TEXT, Array
 from shardtts.review.differences import against_earlier, against_heard
 from shardtts.review.journal import JournalStep
 from shardtts.review.pending import Correction, Pending
-from shardtts.review.session import Selection, Session
+from shardtts.review.session import ClipSelection, Session
 from shardtts.review.snapshot import Snapshot
 from shardtts.review.spelling import Spelling
 from shardtts.review.transcripts import read_texts
@@ -70,7 +70,7 @@ def status(pending: Pending) -> View:
     }
 
 
-def selected(pending: Pending, selection: Selection, clip_id: str | None) -> View:
+def selected(pending: Pending, selection: ClipSelection, clip_id: str | None) -> View:
     """A new selection, with the position in it of the clip that the page has open."""
     snapshot = pending.snapshot
     open_rows = snapshot.packed.rows_of([] if clip_id is None else [clip_id])
@@ -85,7 +85,7 @@ def selected(pending: Pending, selection: Selection, clip_id: str | None) -> Vie
     }
 
 
-def amounts(pending: Pending, selection: Selection) -> View:
+def amounts(pending: Pending, selection: ClipSelection) -> View:
     """How much is kept: of the selection, and of the whole dataset inside and outside each of its ranges."""
     snapshot = pending.snapshot
 
@@ -103,7 +103,7 @@ def amounts(pending: Pending, selection: Selection) -> View:
     return {"selected": inside, "others": outside, "ranges": ranges}
 
 
-def listed(pending: Pending, selection: Selection, start: int, count: int) -> list[View]:
+def listed(pending: Pending, selection: ClipSelection, start: int, count: int) -> list[View]:
     packed = pending.snapshot.packed
     rows = selection.rows[start : start + count]
     sorted_by = pending.snapshot.numbers.get(selection.query.sort or "")

@@ -42,7 +42,7 @@ class Crew(NamedTuple):
     batch_seconds: float
 
 
-class Task(NamedTuple):
+class ListeningTask(NamedTuple):
     """One call in a worker, whose result is kept."""
 
     deciding: object  # All that decides its result, besides the recording.
@@ -63,13 +63,13 @@ class Listener:
         self._done_frames = 0.0
 
     def seconds(self) -> float:
-        return float(next(self.results([Task("seconds", Worker.seconds, ())])))
+        return float(next(self.results([ListeningTask("seconds", Worker.seconds, ())])))
 
     def activity(self, weights: File) -> Activity:
         frames = math.floor(self.seconds() * FRAMES_PER_SECOND)
         whole_steps = max(1, math.ceil(frames / STEP_FRAMES)) * STEP_FRAMES
         spans = list(itertools.pairwise([*range(0, whole_steps, _ACTIVITY_FRAMES), whole_steps]))
-        tasks = (Task((weights.checksum, span), Worker.activity, (span, weights)) for span in spans)
+        tasks = (ListeningTask((weights.checksum, span), Worker.activity, (span, weights)) for span in spans)
         blocks = self._advancing(spans, self.results(tasks), _ACTIVITY_SHARE)
         return Activity(*(np.concatenate(arrays)[:frames] for arrays in zip(*blocks, strict=True)))
 
@@ -111,12 +111,12 @@ class Listener:
         model = (type(field).__name__, field.version, field.environment(), variant)
         padded_seconds = _WHISPER_WINDOW_SECONDS if isinstance(field, WhisperRecogniser) else 0
         tasks = (
-            Task((model, batch), Worker.outputs, (field, batch, list(map(extras, batch))))
+            ListeningTask((model, batch), Worker.outputs, (field, batch, list(map(extras, batch))))
             for batch in batches_of(spans, self._crew.batch_seconds, padded_seconds)
         )
         return itertools.chain.from_iterable(self.results(tasks))
 
-    def results(self, tasks: Iterable[Task]) -> Iterator[Any]:
+    def results(self, tasks: Iterable[ListeningTask]) -> Iterator[Any]:
         """Each task's result, in order, with the next few tasks under way."""
         started = map(self._start, tasks)
         queue = deque(itertools.islice(started, self._crew.tasks_ahead))
@@ -128,7 +128,7 @@ class Listener:
             yield result
             queue.extend(itertools.islice(started, 1))
 
-    def _start(self, task: Task) -> tuple[str, Any]:
+    def _start(self, task: ListeningTask) -> tuple[str, Any]:
         """The key, and the result or its future."""
         key = fingerprint(self.identity, task.deciding)
         known = self._crew.memory.get(key)

@@ -14,7 +14,7 @@ from shardtts.segmenting.activity import Activity, quiet_frames
 from shardtts.segmenting.cuts import Bounds
 from shardtts.segmenting.cutting import CUTTING_VERSION, Stretch, cut_recording
 from shardtts.segmenting.drops import Drop
-from shardtts.segmenting.listening import Listener, Task
+from shardtts.segmenting.listening import Listener, ListeningTask
 from shardtts.segmenting.models import Models
 from shardtts.segmenting.pairing import Recording
 from shardtts.segmenting.pauses import EXACT, ROUGH, Timing, find_pauses
@@ -84,7 +84,7 @@ def segment_recording(
         heard, timing = listener.whisper_words(models.whisper, activity, base, passes=1), ROUGH
     _add_missed_turns(activity, heard, timing, listener, models)
     cutting = _Cutting(activity, heard, text, base, timing, Bounds(options.min_seconds, options.max_seconds))
-    rows = next(listener.results([Task(cutting.deciding(), cutting, ())]))
+    rows = next(listener.results([ListeningTask(cutting.deciding(), cutting, ())]))
     # From the memory they come as plain lists.
     stretches = [Stretch(start, end, Drop(drop) if drop else None, *others) for start, end, drop, *others in rows]
     stretches = _without_text(stretches) if recording.text is None else _unless_wrong_text(stretches)

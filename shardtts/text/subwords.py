@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 from shardtts.extras import optional_import
 from shardtts.reasons import Warn
 from shardtts.text.accounting import TextStep, account_for
-from shardtts.text.template import Origin, Stretch
+from shardtts.text.template import TextOrigin, TextStretch
 
 
 class Encoded(NamedTuple):
@@ -50,7 +50,9 @@ class Subwords:
             return None
         return str(self._unchanged.id_to_token(self._unknown_id))
 
-    def encode(self, stretches: Sequence[Stretch], *, add_special_tokens: bool, drop_unknown: bool = False) -> Encoded:
+    def encode(
+        self, stretches: Sequence[TextStretch], *, add_special_tokens: bool, drop_unknown: bool = False
+    ) -> Encoded:
         text = self._with_aliases(stretches)
         encoding = self._tokenizer.encode(text, add_special_tokens=add_special_tokens)
         ids = encoding.ids
@@ -79,19 +81,19 @@ class Subwords:
         """The text of the ids, without the special tokens."""
         return str(self._unchanged.decode(ids))
 
-    def _with_aliases(self, stretches: Sequence[Stretch]) -> str:
+    def _with_aliases(self, stretches: Sequence[TextStretch]) -> str:
         """The text, with the secret name of each special token that the template spells and the transcript does not.
 
         It is enough that the template spells a part of the token.
         """
         text = "".join(stretch.text for stretch in stretches)
         origins = [stretch.origin for stretch in stretches for _ in stretch.text]
-        if not self._aliases or Origin.TEMPLATE not in origins:
+        if not self._aliases or TextOrigin.TEMPLATE not in origins:
             return text
 
         def alias(match: re.Match[str]) -> str:
             spelt_by = origins[match.start() : match.end()]
-            counts = Origin.TEMPLATE in spelt_by and Origin.TRANSCRIPT not in spelt_by
+            counts = TextOrigin.TEMPLATE in spelt_by and TextOrigin.TRANSCRIPT not in spelt_by
             return self._aliases[match[0]] if counts else match[0]
 
         return self._special_tokens.sub(alias, text)

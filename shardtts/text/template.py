@@ -10,18 +10,18 @@ from shardtts.errors import UsageError, require
 TEXT = "text"
 
 
-class Origin(Enum):
+class TextOrigin(Enum):
     TEMPLATE = auto()
     TRANSCRIPT = auto()
     VALUE = auto()  # Such as the speaker's name.
 
 
-class Stretch(NamedTuple):
+class TextStretch(NamedTuple):
     text: str
-    origin: Origin
+    origin: TextOrigin
 
 
-class Template:
+class TextTemplate:
     """A name in braces is only ever looked up, and what it stands for is never read as a template."""
 
     def __init__(self, template: str) -> None:
@@ -38,11 +38,12 @@ class Template:
         self.names = tuple(dict.fromkeys(name for _, name in self._parts if name))
         require(TEXT in self.names, "tokens.template", template, "text that has {text} in it")
 
-    def fill(self, values: Mapping[str, object]) -> list[Stretch]:
+    def fill(self, values: Mapping[str, object]) -> list[TextStretch]:
         stretches = []
         for literal, name in self._parts:
             if literal:
-                stretches.append(Stretch(literal, Origin.TEMPLATE))
+                stretches.append(TextStretch(literal, TextOrigin.TEMPLATE))
             if name:
-                stretches.append(Stretch(str(values[name]), Origin.TRANSCRIPT if name == TEXT else Origin.VALUE))
+                origin = TextOrigin.TRANSCRIPT if name == TEXT else TextOrigin.VALUE
+                stretches.append(TextStretch(str(values[name]), origin))
         return stretches

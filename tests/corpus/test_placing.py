@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import shardtts
-from shardtts.corpus.combine import Context, read_rows
+from shardtts.corpus.combine import CorpusContext, read_rows
 from tests.listings import listed, notices, texts, write_files
 
 
@@ -68,7 +68,7 @@ def test_a_listing_with_splits_of_its_own_needs_no_notice(tmp_path):
 
 def test_only_a_plain_name_makes_a_split_of_what_is_appended(tmp_path):
     write_files(tmp_path, {f"{name}/metadata.csv": "a.wav|Hi." for name in ("mic_test_room", "test")})
-    rows = read_rows(tmp_path, context=Context(has_train=True))
+    rows = read_rows(tmp_path, context=CorpusContext(has_train=True))
     assert [row.split for row in rows] == [None, "test"]
 
 

@@ -26,7 +26,7 @@ from shardtts.building.steps.follow_ids import tell_of_returns
 from shardtts.building.steps.known import mark_known_ids, reject_known_that_differ, require_no_known_excluded
 from shardtts.building.steps.remember import remember
 from shardtts.building.transaction import Build, transact
-from shardtts.corpus.combine import Context
+from shardtts.corpus.combine import CorpusContext
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import DEFAULT_SPEAKER
 from shardtts.errors import UsageError
@@ -63,7 +63,7 @@ def append_corpus(
     if given == Given() and "tokens" in dataset.stored_fields and not dataset.tokenizer:
         notify("the dataset's recipe and symbols are used; --tokens.symbols corpus would add any new symbols")
     notify(*audio_notices(datasets_in(corpus), packed_recipe(dataset).audio))
-    context = Context(has_train=TRAIN in dataset.splits)
+    context = CorpusContext(has_train=TRAIN in dataset.splits)
     with (
         open_catalogs(store, options, notify) as catalogs,
         take_in(corpus, notify, context, CodesImport.of_manifest(dataset), catalogs) as listed,

@@ -32,7 +32,7 @@ from shardtts.building.steps.remember import remember
 from shardtts.building.steps.shards import add_shards, build_shards, number_speakers
 from shardtts.building.steps.tokenizer import store_tokenizer
 from shardtts.building.transaction import Build, transact
-from shardtts.corpus.combine import Context
+from shardtts.corpus.combine import CorpusContext
 from shardtts.corpus.source import CorpusSource
 from shardtts.errors import unknown_name
 from shardtts.format.manifest import Home, Provenance
@@ -77,7 +77,7 @@ def pack_anew(
     graph, notify = resolve_fields(loaded, loaded.fields), Notices(options)
     notify(*loaded.notices, *weights_notices(graph), *unused_column_notices(graph))
     decoding_fingerprint(loaded.audio)  # A step's missing library shows before any work.
-    context = Context()
+    context = CorpusContext()
     with (
         open_catalogs(store, options, notify) as catalogs,
         take_in(corpus, notify, context, CodesImport.of_graph(graph), catalogs) as listed,

@@ -9,7 +9,7 @@ from shardtts.building.plan.imported_codes import CodesImport, require_what_is_w
 from shardtts.building.plan.repacking.dataset_corpus import with_datasets
 from shardtts.building.plan.repacking.dataset_rows import find_parts_or_dataset
 from shardtts.building.plan.rows import Rows
-from shardtts.corpus.combine import Context, read_rows
+from shardtts.corpus.combine import CorpusContext, read_rows
 from shardtts.corpus.layouts.archives import Catalogs
 from shardtts.corpus.source import CorpusSource
 from shardtts.corpus.utterance import Row, Utterance, find_fault, source_of, with_plain_types
@@ -22,12 +22,12 @@ from shardtts.storage.spill import open_spill
 def take_in(
     corpus: CorpusSource,
     notify: Callable[[str], None],
-    context: Context | None = None,
+    context: CorpusContext | None = None,
     codes: CodesImport | None = None,
     catalogs: Catalogs | None = None,
 ) -> Iterator[Rows]:
     """Read and check a corpus, and keep its rows in a spill for as long as they are needed."""
-    context = context or Context()
+    context = context or CorpusContext()
     context.codes, context.catalogs = search_for(codes), catalogs
     with open_spill() as spill:
         listed = read_rows(with_datasets(corpus), notify, context, find_parts_or_dataset)

@@ -22,7 +22,7 @@ from shardtts.storage import Store
 from shardtts.text.cleaners import check_cleaners, clean
 from shardtts.text.imported import import_function, is_import_path
 from shardtts.text.subwords import Subwords
-from shardtts.text.template import TEXT, Origin, Stretch, Template
+from shardtts.text.template import TEXT, TextOrigin, TextStretch, TextTemplate
 
 _UNNAMED = {"speaker": DEFAULT_SPEAKER, "language": UNKNOWN_LANGUAGE}
 
@@ -63,7 +63,7 @@ class SubwordTokens(Field):
     def check(self, sample_rate: int, stft: Stft) -> None:
         require(bool(self.tokenizer), "tokens.tokenizer", self.tokenizer, "a folder or a hub name")
         check_cleaners(self.cleaners)
-        Template(self.template)
+        TextTemplate(self.template)
 
     def inputs(self) -> tuple[str, ...]:
         """Only what it reads, so that an edit of anything else leaves the tokens alone."""
@@ -126,8 +126,8 @@ class SubwordTokens(Field):
         return Subwords(self.content())
 
     @cached_property
-    def _template(self) -> Template:
-        return Template(self.template)
+    def _template(self) -> TextTemplate:
+        return TextTemplate(self.template)
 
     def compute(
         self,
@@ -167,5 +167,5 @@ class SubwordTokens(Field):
 
     def _leaves_tokens(self, text: str, language: str) -> bool:
         """Whether the transcript gives any token of its own, besides the template's and the special ones."""
-        alone = [Stretch(clean(text, self.cleaners, language), Origin.TRANSCRIPT)]
+        alone = [TextStretch(clean(text, self.cleaners, language), TextOrigin.TRANSCRIPT)]
         return bool(self.subwords.encode(alone, add_special_tokens=False, drop_unknown=self.unknown == "drop").ids)

@@ -26,7 +26,7 @@ from shardtts.maintenance.purging.judging import JudgedVersion, judge_versions
 from shardtts.reading.packed import Packed
 from shardtts.reading.records import shard_records
 
-Mark = str | bytes  # What a recording is recognised by: the fingerprint of its samples, or its clip.
+RecordingMark = str | bytes  # What a recording is recognised by: the fingerprint of its samples, or its clip.
 
 
 class PurgePlan(NamedTuple):
@@ -44,7 +44,7 @@ class _Recording(NamedTuple):
         return _Recording(record.id, record.audio, record.clip)
 
     @property
-    def marks(self) -> set[Mark]:
+    def marks(self) -> set[RecordingMark]:
         return {mark for mark in (self.audio, self.clip) if mark}
 
 
@@ -94,7 +94,7 @@ def find_doomed(current: Packed, choice: Choice, notify: Callable[[str], None]) 
     return PurgePlan(doomed, sorted(recording.id for recording in staying if recording.audio in marks))
 
 
-def _marks_of(recordings: Iterable[_Recording]) -> set[Mark]:
+def _marks_of(recordings: Iterable[_Recording]) -> set[RecordingMark]:
     return {mark for recording in recordings for mark in recording.marks}
 
 
@@ -131,8 +131,8 @@ def _not_live(current: Packed) -> Iterator[_Recording]:
                 yield from map(_Recording.of, read_index(current.store, name).records)
 
 
-def _live_by_mark(current: Packed, marks: Set[Mark]) -> defaultdict[Mark, set[_Recording]]:
-    found: defaultdict[Mark, set[_Recording]] = defaultdict(set)
+def _live_by_mark(current: Packed, marks: Set[RecordingMark]) -> defaultdict[RecordingMark, set[_Recording]]:
+    found: defaultdict[RecordingMark, set[_Recording]] = defaultdict(set)
     if not marks:
         return found
     for recording in _recordings_in(current, np.flatnonzero(current.kept | current.removed)):

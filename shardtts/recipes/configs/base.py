@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from shardtts.recipes.corrections import Correction
+from shardtts.recipes.corrections import FrontEndCorrection
 from shardtts.text.front_end import UNAVAILABLE
 
 Config = dict[str, Any]
@@ -13,7 +13,7 @@ class Translation(NamedTuple):
 
     tables: dict[str, Any]
     ignored: list[str]
-    correction: Correction | None = None  # If release 0.1 made other tokens of this very config.
+    correction: FrontEndCorrection | None = None  # If release 0.1 made other tokens of this very config.
 
 
 def without_tokens(tables: dict[str, Any], ignored: list[str], cause: str) -> Translation:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from shardtts.recipes.configs.base import Config, Translation, without_tokens
-from shardtts.recipes.corrections import Correction
+from shardtts.recipes.corrections import FrontEndCorrection
 
 _TIDYING = ["collapse_whitespace", "strip"]
 _ENDING = ["remove_brackets_and_quotes", *_TIDYING]
@@ -105,7 +105,7 @@ def _caveats(config: Config) -> list[str]:
     return caveats
 
 
-def _correction(config: Config, tokens: dict[str, Any]) -> Correction | None:
+def _correction(config: Config, tokens: dict[str, Any]) -> FrontEndCorrection | None:
     """How these tokens differ from those that release 0.1 made of this config, if they do."""
     cleaners: dict[str | None, list[str]] = {
         None: [],
@@ -122,4 +122,4 @@ def _correction(config: Config, tokens: dict[str, Any]) -> Correction | None:
         released["characters"] = config["characters"].get("characters") or ""
     before = {key: value for key, value in released.items() if tokens.get(key, value) != value}
     telltales = {key: value for key, value in tokens.items() if key not in (*before, "symbols", "normalize")}
-    return Correction("Coqui", telltales, before, {key: tokens[key] for key in before}) if before else None
+    return FrontEndCorrection("Coqui", telltales, before, {key: tokens[key] for key in before}) if before else None

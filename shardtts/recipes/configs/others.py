@@ -3,7 +3,7 @@
 from typing import Any
 
 from shardtts.recipes.configs.base import Config, Translation, spectral_tables, unusual, without_tokens
-from shardtts.recipes.corrections import Correction
+from shardtts.recipes.corrections import FrontEndCorrection
 from shardtts.text.front_end import UNAVAILABLE
 
 _VITS_CLEANERS: dict[str, dict[str, Any]] = {
@@ -32,7 +32,7 @@ def from_vits(config: Config) -> Translation:
         tokens["phonemized"] = True
     # A fork with cleaners of its own has symbols of its own too, in its code.
     translation = without_tokens(tables, ignored, f"text_cleaners = {cleaners!r}")
-    released = Correction("the trainer", tokens, {"phonemizer": "espeak"}, {"phonemizer": UNAVAILABLE})
+    released = FrontEndCorrection("the trainer", tokens, {"phonemizer": "espeak"}, {"phonemizer": UNAVAILABLE})
     return translation._replace(correction=released)
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from shardtts.building.plan.provenance.remembered_filters import filters_as_flags, with_filters_restored
 from shardtts.building.plan.repacking.dataset_corpus import DatasetCorpus
-from shardtts.corpus.combine import Context
+from shardtts.corpus.combine import CorpusContext
 from shardtts.corpus.source import Corpus
 from shardtts.errors import Error
 from shardtts.format.manifest import RememberedCorpus, Source
@@ -24,7 +24,7 @@ def given_flags(corpus: Corpus) -> dict[str, Any]:
     return {field.name: value for field, value in values.items() if value != field.default}
 
 
-def source_read_in(context: Context) -> Source | None:
+def source_read_in(context: CorpusContext) -> Source | None:
     """What to remember of the corpora that were read. None if a program gave the rows, or a path is not UTF-8."""
     if not context.corpora:
         return None

@@ -12,7 +12,7 @@ from shardtts.building.plan.intake import take_in
 from shardtts.building.plan.provenance.remembered import corpus_of, remembered, source_read_in
 from shardtts.building.plan.rows import Choose, Rows
 from shardtts.building.plan.sources import clip_of, is_still_there, remember_clip
-from shardtts.corpus.combine import Context
+from shardtts.corpus.combine import CorpusContext
 from shardtts.corpus.layouts.archives import Catalogs
 from shardtts.corpus.source import Corpus
 from shardtts.corpus.utterance import Row, Utterance
@@ -57,7 +57,7 @@ class Rereading:
             yield Rows(spill, of_each(), _preferring_packed_clips(self._packed))
 
     @contextmanager
-    def _take_in(self, corpora: list[Corpus], context: Context, notify: Callable[[str], None]) -> Iterator[Rows]:
+    def _take_in(self, corpora: list[Corpus], context: CorpusContext, notify: Callable[[str], None]) -> Iterator[Rows]:
         with ExitStack() as stack:
             try:
                 rows = stack.enter_context(take_in(corpora, notify, context, self._codes, self._catalogs))
@@ -74,7 +74,7 @@ class Rereading:
 
 def _corpora_to_read(
     packed: Packed, given: Sequence[Corpus], allow_commands: bool
-) -> Iterator[tuple[list[Corpus], Context]]:
+) -> Iterator[tuple[list[Corpus], CorpusContext]]:
     sources, url = packed.manifest.provenance.sources, packed.store.url()
     paths = [corpus.path for source in sources for corpus in source.corpora]
     if not sources and not given:
@@ -84,7 +84,7 @@ def _corpora_to_read(
         )
     may_run = allow_commands or any(corpus.allow_commands for corpus in given)
     if not sources:
-        yield [dataclasses.replace(corpus, allow_commands=may_run) for corpus in given], Context()
+        yield [dataclasses.replace(corpus, allow_commands=may_run) for corpus in given], CorpusContext()
     elif given and len(given) != len(paths):
         raise UsageError(
             f"{url} has {len(paths)} sources, so give where each is now, in this order: {', '.join(paths)}. "
@@ -95,7 +95,7 @@ def _corpora_to_read(
         if given:
             source = _moved(source, [next(places) for _ in source.corpora])
         corpora = [corpus_of(corpus, allow_commands=may_run) for corpus in source.corpora]
-        yield corpora, Context(source.has_train, source.homes)
+        yield corpora, CorpusContext(source.has_train, source.homes)
 
 
 def _moved(source: Source, places: list[Corpus]) -> Source:
@@ -118,7 +118,7 @@ def _moved_home(home: Home, moves: dict[str, str]) -> Home:
     return home
 
 
-def _require_all_there(context: Context, rows: Rows) -> None:
+def _require_all_there(context: CorpusContext, rows: Rows) -> None:
     """Refuse a source that looks like an unmounted disk: an empty folder, or a listing without its audio."""
     found = {home.prefix for home in context.homes}
     for home in context.earlier_homes:
