@@ -259,6 +259,21 @@ def test_a_lhotse_cut_that_only_lhotse_can_make_is_reported(tmp_path):
     assert (rows[0].start_seconds, rows[0].channel, rows[0].language, rows[0].labels) == (1.5, 1, "en", {"snr": 3})
 
 
+@pytest.mark.parametrize(
+    ("kind", "channels", "remedy"),
+    [
+        ("shar", [0], "`CutSet.from_shar` opens; write the audio to files with Lhotse's `save_audios`"),
+        ("memory", [0], "memory; write the audio to files with Lhotse's `save_audios`"),
+        ("file", [0, 1], "give its supervision one channel"),
+    ],
+)
+def test_a_lhotse_cut_whose_audio_cannot_be_read_says_the_way_out(tmp_path, kind, channels, remedy):
+    recording = {"id": "r", "sources": [{"type": kind, "channels": [0, 1, 2], "source": ""}]}
+    cut = {"id": "1", "recording": recording, "supervisions": [{"id": "a", "channel": channels}]}
+    (row,) = listed(write_files(tmp_path, {"cuts.jsonl": json.dumps(cut)}))
+    assert remedy in str(row.reason)
+
+
 def test_several_corpora_share_no_id_or_speaker(tmp_path):
     first = write_files(tmp_path / "one", {"metadata.csv": "file,speaker,snr\na.wav,0,9\nb.wav,0,30", "a.wav": 1})
     write_wav(first / "b.wav")

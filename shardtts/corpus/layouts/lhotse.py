@@ -24,6 +24,7 @@ from shardtts.storage.spill import open_spill
 
 _MANIFEST = re.compile(r"(.*(cuts|supervisions|recordings).*)\.jsonl?(?:\.gz)?")
 _LIBRIHEAVY = re.compile(r"libriheavy_cuts_(\w+)")
+_SAVE_IN_LHOTSE = "write the audio to files with Lhotse's `save_audios`, and pack the cuts that it returns"
 
 
 class _Source(msgspec.Struct):
@@ -154,21 +155,21 @@ def _add_recordings_beside(supervisions: Path, reading: Reading, recordings: Key
 
 def _utterance(cut: _Cut, part: _Supervision, source: str, folder: Path, locator: Locator, reading: Reading) -> Row:
     if cut.type not in ("MonoCut", "MultiCut", "Cut"):
-        raise Rejected.because(Kind.UNSUPPORTED_CUT, f"a {cut.type} exists only in Lhotse; save its audio there first")
+        raise _unsupported(f"a {cut.type} exists only in Lhotse", _SAVE_IN_LHOTSE)
     if cut.recording is None:
         raise Rejected.because(Kind.MISSING_AUDIO, "it has no recording")
     if changes := [step.get("name") for step in cut.recording.transforms or () if step.get("name") != "Resample"]:
-        raise Rejected.because(
-            Kind.UNSUPPORTED_CUT, f"its recording is changed by {changes[0]}; save its audio in Lhotse first"
-        )
+        raise _unsupported(f"its recording is changed by {changes[0]}", _SAVE_IN_LHOTSE)
     channels = [part.channel] if isinstance(part.channel, int) else part.channel or []
     files = [file for file in cut.recording.sources if set(channels) <= set(file.channels)]
     if len(files) != 1 or 1 < len(channels) < len(files[0].channels):
-        raise Rejected.because(Kind.UNSUPPORTED_CUT, "its channels are neither one nor all of one file")
+        raise _unsupported("its channels are neither one nor all of one file", "give its supervision one channel")
     (file,) = files
     is_one_of_several = len(channels) == 1 and len(file.channels) > 1
+    if file.type == "shar":
+        raise _unsupported("its audio is in a Shar folder, which `CutSet.from_shar` opens", _SAVE_IN_LHOTSE)
     if file.type not in ("file", "url", "command"):
-        raise Rejected.because(Kind.UNSUPPORTED_CUT, f"its audio is of the type {file.type}")
+        raise _unsupported(f"its audio is of the type {file.type}", _SAVE_IN_LHOTSE)
     labels = {"gender": part.gender, **(cut.custom or {}), **(part.custom or {})}
     values = {"id": part.id, "text": part.text, "speaker": part.speaker, "language": part.language}
     values["normalized_text"] = labels.pop("normalized_text", None)
@@ -183,6 +184,10 @@ def _utterance(cut: _Cut, part: _Supervision, source: str, folder: Path, locator
         seconds=part.duration,
         channel=file.channels.index(channels[0]) if is_one_of_several else None,
     )
+
+
+def _unsupported(problem: str, remedy: str) -> Rejected:
+    return Rejected.because(Kind.UNSUPPORTED_CUT, f"{problem}; {remedy}")
 
 
 def _as_libriheavy(custom: dict[str, Any], reading: Reading) -> tuple[Any, dict[str, Any]]:
