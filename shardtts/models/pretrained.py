@@ -16,15 +16,24 @@ _VOCABULARIES = ("vocab.json", "tokenizer.json")
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Silence transformers, or every worker would list unused heads and give advice that users cannot follow."""
-    logging = optional_import("transformers").utils.logging
+    """Silence transformers, or every worker would list unused heads and give advice that users cannot follow.
+
+    Its settings are put back afterwards, since this may run in a user's own program.
+    """
+    logging, hub = optional_import("transformers").utils.logging, optional_import("huggingface_hub").utils
     verbosity = logging.get_verbosity()
+    had_bars, hub_had_bars = logging.is_progress_bar_enabled(), not hub.are_progress_bars_disabled()
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    if had_bars:
+        logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()  # That switches on the hub's bars too.
+            if not hub_had_bars:
+                hub.disable_progress_bars()
 
 
 def load_pretrained(files: Pretrained, auto_class: str = "AutoModel") -> Any:
