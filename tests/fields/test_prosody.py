@@ -69,6 +69,15 @@ def test_levels_and_the_order_of_steps(tmp_path, speech):
     np.testing.assert_allclose(audio, speech[:4000] / np.abs(speech[:4000]).max(), atol=1e-4)
 
 
+@pytest.mark.parametrize("rate", [1000, 1500, 2000, 2999, 3000, 3001, 4000])
+def test_loudness_is_reached_at_very_low_rates(tmp_path, rate):
+    tone = 0.5 * np.sin(2 * np.pi * 300 * np.arange(RATE) / RATE)
+    keys = {"audio.sample_rate": rate, "audio.steps": ["loudness"], "audio.loudness.lufs": -30}
+    audio = packed_item(tmp_path, tone, keys, fields=["audio"])["audio"]
+    # The standard's weighting is flat at 300 Hz, and it takes 0.691 from the level.
+    assert 10 * np.log10((audio**2).mean()) - 0.691 == pytest.approx(-30, abs=0.25)
+
+
 def test_denoising_removes_noise_and_shifts_nothing(tmp_path, speech):
     clean = np.pad(speech, RATE)
     noisy = clean + 0.02 * np.random.default_rng(0).standard_normal(len(clean))

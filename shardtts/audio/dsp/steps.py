@@ -13,7 +13,7 @@ from shardtts.reasons import Kind
 
 _VAD_RATE, _VAD_WINDOW_SECONDS, _VAD_SMOOTHING_WINDOWS = 16000, 0.03, 8
 _RNNOISE_RATE, _RNNOISE_FRAME, _RNNOISE_DELAY = 48000, 480, 960
-_LOUDNESS_BLOCK_SECONDS = 0.4
+_LOUDNESS_BLOCK_SECONDS, _LOUDNESS_SHELF_HZ, _LOUDNESS_STANDARD_RATE = 0.4, 1500, 48000
 
 
 def resample(samples: Samples, source_rate: int, sample_rate: int) -> Samples:
@@ -135,13 +135,20 @@ class Loudness(Step):
         require(-70 < self.lufs < 0, "lufs", self.lufs, "between -70 and 0")
 
     def __call__(self, samples: Samples, rate: int) -> Samples:
-        # The meter needs a whole block, which a single word may not fill.
-        measured = np.resize(samples, max(len(samples), int(_LOUDNESS_BLOCK_SECONDS * rate) + 1))
-        lufs = optional_import("pyloudnorm").Meter(rate).integrated_loudness(measured.astype(np.float64))
+        lufs = _metered_lufs(samples, rate)
         if not np.isfinite(lufs):
             raise Rejected.because(Kind.SILENT_AUDIO, "it is below -70 LUFS")
         wanted_gain, most_gain = 10 ** ((self.lufs - lufs) / 20), 1 / np.abs(samples).max()
         return np.asarray(samples * np.float32(min(wanted_gain, most_gain)))
+
+
+def _metered_lufs(samples: Samples, rate: int) -> float:
+    if rate <= 2 * _LOUDNESS_SHELF_HZ:  # The audio ends below the meter's shelf, whose filter would be unstable.
+        samples, rate = resample(samples, rate, _LOUDNESS_STANDARD_RATE), _LOUDNESS_STANDARD_RATE
+    # The meter needs a whole block, which a single word may not fill.
+    measured = np.resize(samples, max(len(samples), int(_LOUDNESS_BLOCK_SECONDS * rate) + 1))
+    lufs: float = optional_import("pyloudnorm").Meter(rate).integrated_loudness(measured.astype(np.float64))
+    return lufs
 
 
 @dataclass(frozen=True)
