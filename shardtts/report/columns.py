@@ -7,6 +7,7 @@ import numpy as np
 from shardtts.building.plan.shards.assign import TRAIN
 from shardtts.fields.builtin.tokens import Tokens
 from shardtts.format.members import TEXT, Array
+from shardtts.reading.column_names import score_columns
 from shardtts.reading.packed import Packed
 from shardtts.reading.scores import score_values
 
@@ -52,6 +53,11 @@ class Columns:
         if "cer" in self.packed.manifest.fields:  # That name is reserved.
             found["cer"] = self.packed.column("cer.value")
         return {name: np.where(self.kept, values, np.nan).astype(np.float32) for name, values in found.items()}
+
+    def name_in_filters(self, score: str) -> str:
+        """What to call a score in a filter or in --where. A user's field or label may have taken its plain name."""
+        names = {each: column for column, each in score_columns(self.packed).items()}
+        return names.get(score, score)
 
     @cached_property
     def is_good(self) -> Array:

@@ -96,7 +96,7 @@ def score_charts(columns: Columns, sample: Sample) -> list[ScoreChart]:
         is_sampled = name in sample.scores and len(sample.rows) < columns.packed.manifest.utterances
         is_known = ~np.isnan(of_rows)
         values, seconds = of_rows[is_known], columns.seconds[is_known].astype(np.float64)
-        if histogram := _histogram(name, "", values, is_sampled):
+        if histogram := _histogram(columns.name_in_filters(name), "", values, is_sampled):
             if is_sampled:
                 seconds *= all_seconds / seconds.sum()
             thresholds = [

@@ -85,6 +85,7 @@ def _about_the_dataset(columns: Columns, sample: Sample, max_seconds: float) -> 
         "histograms": figures.histograms(columns),
         "score_charts": figures.score_charts(columns, sample),
         "is_scored": not sample.scores,
+        "example_score": columns.name_in_filters("snr_db"),
         "coverages": [figures.coverage(packed, name, counts) for name, counts in sample.symbol_counts.items()],
         "split": split,
         "max_seconds": max_seconds,

@@ -1,3 +1,4 @@
+import html
 import io
 
 import numpy as np
@@ -74,6 +75,26 @@ def test_scores_make_suspects_until_they_are_marked_as_good_or_removed(tmp_path)
     assert report(dataset, tmp_path, "--sample=0")[1] == {"roar"}
     shardtts.edit(dataset, [{"id": "roar", "remove": True}])
     assert reasons_by_id(dataset) == {}
+
+
+@pytest.mark.parametrize(("labels", "name"), [({}, "snr_db"), ({"snr_db": 0}, "score.snr_db")])
+def test_the_suggested_filters_use_the_score_and_not_a_label_of_its_name(tmp_path, labels, name):
+    corpus = [
+        utterance(tmp_path, "clean", babbling(0, 50), labels=labels),
+        utterance(tmp_path, "roar", babbling(1, 8), labels=labels),
+    ]
+    pack(corpus, dataset := tmp_path / "out", fields=["audio"])
+    shardtts.score(dataset, likeness=False, workers=0)
+    page = html.unescape(report(dataset, tmp_path, "--sample=0")[0].read_text("utf-8"))
+    assert f'Filter(values={{"{name}": (20, None)}})' in page
+    assert f'--where "{name}<20"' in page
+    columns = Columns(Packed(dataset))
+    assert score_charts(columns, take_sample(columns, 0, progress=False))[0].histogram.title == name
+
+    kept = shardtts.Dataset(dataset, filters=shardtts.Filter(values={name: (20, None)}))
+    assert [item["id"] for item in kept] == ["clean"]
+    shardtts.remove(dataset, where=f"{name}<20", workers=0)
+    assert [item["id"] for item in shardtts.Dataset(dataset)] == ["clean"]
 
 
 def test_a_clip_is_judged_against_its_own_speaker():
