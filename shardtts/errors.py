@@ -1,6 +1,8 @@
 """Every error that a user can cause or meet. Any other exception is a bug."""
 
 import difflib
+import shlex
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
@@ -122,6 +124,15 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
     else:
         hint = "there are none"
     return UsageError(f"unknown {what} {name!r}; {hint}")
+
+
+def how_to_install(extra: str) -> str:
+    """How to add an extra, whether shardtts came from a clone, a wheel or a git URL.
+
+    pip takes the installed shardtts for the one that is asked for, and adds only the extra's libraries. The command
+    names this Python, because the pip of another environment would look for shardtts in a registry, which lacks it.
+    """
+    return f"run `{shlex.quote(sys.executable)} -m pip install 'shardtts[{extra}]'`"
 
 
 def require(holds: bool, name: str, value: object, rule: str) -> None:

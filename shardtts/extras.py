@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from shardtts.errors import Error
+from shardtts.errors import Error, how_to_install
 
 # Module: its package, and the extra that installs it.
 _OPTIONAL = {
@@ -51,8 +51,8 @@ def optional_import(module: str) -> Any:
         if isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}."):
             raise _missing(module) from None
         # It is installed and fails, as when a library that it needs is missing or of another version.
-        package = _OPTIONAL[module][0]
-        raise Error(f"this needs {package}, which cannot be imported ({error}); {_how_to_install(module)}") from error
+        package, extra = _OPTIONAL[module]
+        raise Error(f"this needs {package}, which cannot be imported ({error}); {how_to_install(extra)}") from error
 
 
 def optional_file(package: str, path: str) -> Path:
@@ -69,8 +69,5 @@ def optional_version(module: str) -> str:
 
 
 def _missing(module: str) -> Error:
-    return Error(f"this needs {_OPTIONAL[module][0]}; {_how_to_install(module)}")
-
-
-def _how_to_install(module: str) -> str:
-    return f"run `pip install '.[{_OPTIONAL[module][1]}]'` in the shardtts folder"
+    package, extra = _OPTIONAL[module]
+    return Error(f"this needs {package}; {how_to_install(extra)}")

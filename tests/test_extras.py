@@ -1,5 +1,8 @@
 """An optional library that cannot be imported is explained, whether it is absent or broken."""
 
+import shlex
+import sys
+
 import pytest
 
 import shardtts
@@ -14,9 +17,12 @@ def library(tmp_path, monkeypatch):
     return tmp_path / "some_library.py"
 
 
-def test_an_absent_library_is_named_with_its_extra(library):
-    with pytest.raises(shardtts.Error, match=r"^this needs some-library; run `pip install '\.\[models\]'`"):
+def test_an_absent_library_is_named_with_a_command_for_this_environment(library, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/my env/bin/python")
+    with pytest.raises(shardtts.Error, match=r"^this needs some-library; run `") as raised:
         extras.optional_import("some_library")
+    command = str(raised.value).split("`")[1]
+    assert shlex.split(command) == ["/my env/bin/python", "-m", "pip", "install", "shardtts[models]"]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import fsspec
 import fsspec.asyn
 import fsspec.callbacks
 
+from shardtts.errors import how_to_install
 from shardtts.storage.answers import final_answers, status_of
 from shardtts.storage.client import IGNORES_RANGES, MAX_CONNECTIONS, Refused, Retried
 from shardtts.storage.options import StorageOptions, client_arguments
@@ -38,7 +39,7 @@ class FsspecClient:
         try:
             self._files, root = fsspec.core.url_to_fs(url, **arguments)
         except ImportError as error:
-            fix = f"run `pip install '.[{_EXTRAS[protocol]}]'` in the shardtts folder" if protocol in _EXTRAS else error
+            fix = how_to_install(_EXTRAS[protocol]) if protocol in _EXTRAS else error
             raise Refused(f"{protocol}:// needs another package; {fix}") from None
         except (ValueError, TypeError) as error:
             raise Refused(error) from None

@@ -10,6 +10,7 @@ import pytest
 import shardtts
 from shardtts.audio.dsp.quality import Quality, measure_quality
 from shardtts.building.output import likeness
+from shardtts.errors import how_to_install
 from shardtts.models.likeness import distance_to_main_voice, voices_of
 from shardtts.reading.packed import Packed
 from shardtts.reading.scores import score_values
@@ -238,7 +239,7 @@ def test_the_command_says_what_it_found_and_left_out(plain, monkeypatch):
     shardtts.edit(plain, [{"id": ids_of(plain)[0], "text": "..."}])
     monkeypatch.setitem(shardtts.extras._OPTIONAL, "transformers", ("not-installed", "models"))
     output = run(f"score {plain} {HERE}")
-    assert "left out speaker_likeness: this needs not-installed; run `pip install '.[models]'`" in output
+    assert f"left out speaker_likeness: this needs not-installed; {how_to_install('models')}" in output
     (line,) = [line for line in output.splitlines() if line.startswith("  speaking_rate")]
     assert line.endswith("none for 1 utterance")
     assert output.endswith(f"shardtts report {plain}\n")

@@ -89,7 +89,7 @@ def test_denoising_removes_noise_and_shifts_nothing(tmp_path, speech):
 
 def test_a_missing_library_names_its_extra(tmp_path, monkeypatch, speech):
     monkeypatch.setitem(sys.modules, "parselmouth", None)
-    with pytest.raises(shardtts.Error, match=r"needs praat-parselmouth; run `pip install '\.\[pitch\]'`"):
+    with pytest.raises(shardtts.Error, match=r"needs praat-parselmouth; run `.* install 'shardtts\[pitch\]'`"):
         packed_item(tmp_path, speech, {}, fields=["f0"])
 
 

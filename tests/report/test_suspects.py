@@ -16,7 +16,7 @@ from shardtts.report.groups import medians_by_group
 from shardtts.report.rules import CHECKS, rules_at
 from shardtts.report.sampling import take_sample
 from shardtts.report.suspects import apply_rule, find_suspects
-from tests.corpora import RATE, pack
+from tests.corpora import RATE, all_ids, pack
 from tests.report.test_report import found, report
 
 NOISE = next(rule for rule in rules_at(RATE) if rule.score == "snr_db")
@@ -91,9 +91,8 @@ def test_the_suggested_filters_use_the_score_and_not_a_label_of_its_name(tmp_pat
     columns = Columns(Packed(dataset))
     assert score_charts(columns, take_sample(columns, 0, progress=False))[0].histogram.title == name
 
-    kept = shardtts.Dataset(dataset, filters=shardtts.Filter(values={name: (20, None)}))
-    assert [item["id"] for item in kept] == ["clean"]
-    shardtts.remove(dataset, where=f"{name}<20", workers=0)
+    assert all_ids(shardtts.Loader(dataset, filters=shardtts.Filter(values={name: (20, None)}))) == ["clean"]
+    shardtts.remove(dataset, where=f"{name}<20")
     assert [item["id"] for item in shardtts.Dataset(dataset)] == ["clean"]
 
 

@@ -102,7 +102,7 @@ def test_any_fsspec_file_system_serves(corpus, packed, own_node):
 def test_a_missing_back_end_names_its_extra():
     result = python("-c", "import sys; sys.modules['gcsfs'] = None; import shardtts; shardtts.Dataset('gs://bucket/x')")
     assert "StorageError" in result.stderr
-    assert "pip install '.[gcs]'" in result.stderr
+    assert "pip install 'shardtts[gcs]'" in result.stderr
 
 
 def test_a_copy_stops_at_damage_and_goes_on_when_it_is_mended(packed, tmp_path):

@@ -130,5 +130,5 @@ def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
         return version("no-such-package" if package == "piper-tts" else package)
 
     monkeypatch.setattr(importlib.metadata, "version", version_without_piper)
-    with pytest.raises(shardtts.Error, match=r"needs piper-tts; run `pip install '\.\[piper\]'`"):
+    with pytest.raises(shardtts.Error, match=r"needs piper-tts; run `.* install 'shardtts\[piper\]'`"):
         pack_texts(tmp_path, ["Hi"], "vits", overrides={"tokens.phonemizer": "piper"})
