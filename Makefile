@@ -1,5 +1,6 @@
 # make shards [CORPUS=dir OUT=dir-or-url RECIPE=name FIELDS=a,b]    with no CORPUS, a demo corpus is spoken first
 # make test | test-slow | lint | bench
+# make docs    write docs/reference from the code, and build the manual as a site in build/site
 # make trainers [CORPUS=LJSpeech-1.1]    compare with the code of Piper, F5-TTS and XTTS, in an environment of its own
 # make coqui [CORPUS=LJSpeech-1.1]    the same for Coqui's VITS
 # make cuda [DEVICE=cpu:0]    the GPU tests and benchmarks, offline, in the environment of $(PYTHON); cpu:0 rehearses them
@@ -9,6 +10,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 TRAINERS := .venv/trainers
+SITE := build/site
 DEVICE ?= cuda:0
 
 DEMO := data/demo
@@ -24,7 +26,7 @@ export SHARDS_FIELDS := $(call literal,FIELDS)
 unexport CORPUS OUT RECIPE FIELDS
 unexport PYTHONDONTWRITEBYTECODE  # Or each of the tests' many processes would compile the package again.
 
-.PHONY: shards test test-slow lint bench cuda trainers coqui
+.PHONY: shards test test-slow lint docs bench cuda trainers coqui
 
 shards: $(INSTALLED) $(if $(value CORPUS),,$(DEMO)/metadata.jsonl)
 	@$(BIN)/python -m shardtts.pack "$$SHARDS_CORPUS" "$$SHARDS_OUT" --recipe "$$SHARDS_RECIPE" \
@@ -44,6 +46,13 @@ lint: $(INSTALLED)-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# From nothing each time, as Sphinx would not check the links of a page that it had built before.
+docs: $(INSTALLED)-dev
+	$(BIN)/python -m manual
+	@rm -rf $(SITE)
+	$(BIN)/python -m sphinx --conf-dir manual --fail-on-warning --quiet . $(SITE)
+	@echo "open $(SITE)/index.html"
 
 bench: $(INSTALLED)-dev
 	for name in pack compressed load batches sequences scale editing exports listings remote blocks latents feed report segment score defects review; do $(BIN)/python -m benchmarks.$$name || exit; done

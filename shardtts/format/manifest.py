@@ -79,10 +79,19 @@ class FieldSpec(Struct, frozen=True, omit_defaults=True):
 
 
 class Vocabulary(Struct, frozen=True, omit_defaults=True):
+    """The symbols that a field's values are ids of.
+
+    Attributes:
+        symbols: The symbol of each id. It is empty if `tokenizer` has them.
+        pad_id: The id that batches are padded with.
+        blank_id: The id of the blank that is put between symbols, or None if there is none.
+        tokenizer: The dataset's copy of the Hugging Face tokenizer that made the ids, or None if none did.
+    """
+
     symbols: tuple[str, ...]
     pad_id: int
     blank_id: int | None
-    tokenizer: TokenizerFile | None = None  # It has the symbols, which are then not listed here.
+    tokenizer: TokenizerFile | None = None
 
 
 class TableFile(Struct, frozen=True):

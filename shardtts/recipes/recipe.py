@@ -118,9 +118,14 @@ def recipe_keys() -> list[str]:
     """Every dotted key of the shared tables and the registered fields, in each way that they can be made."""
     classes = list(SHARED_TABLES.items())
     for name, usual in FIELDS.items():
-        ways = {field_class(name, {source: "given"}) or usual for source in _SOURCE_KEYS}
-        classes += [(name, cls) for cls in {usual, *ways}]
+        classes += [(name, cls) for cls in (usual, *other_ways(name).values())]
     return sorted({key for name, cls in classes for key in dotted_keys(cls, name)})
+
+
+def other_ways(name: str) -> dict[str, type[Field]]:
+    """The classes that make a registered field in another way than its own class, by the key that chooses each."""
+    classes = {key: field_class(name, {key: "given"}) for key in _SOURCE_KEYS}
+    return {key: cls for key, cls in classes.items() if cls is not None and cls is not FIELDS[name]}
 
 
 def untrusted(dataset_tables: Tables) -> dict[str, Any]:
