@@ -1,15 +1,17 @@
 """A CTC model as a recogniser, and as a forced aligner."""
 
+import importlib
 import math
 import unicodedata
 from itertools import pairwise
+from types import ModuleType
 
 import torch
 from torch import Tensor
 
 from shardtts.audio.dsp.pieces import quiet_cuts
 from shardtts.audio.pcm import Samples
-from shardtts.errors import Rejected, UsageError
+from shardtts.errors import Error, Rejected, UsageError
 from shardtts.models.files import Pretrained
 from shardtts.models.pretrained import load_companion
 from shardtts.models.running import Model, utf8_tensor
@@ -66,6 +68,7 @@ class Aligner(Ctc):
     """(3, letters): where each letter of a clip's words starts and ends, in seconds, and how likely it is there."""
 
     def __init__(self, files: Pretrained, rate: int) -> None:
+        _torchaudio_functional()  # Fail now, and not on each clip.
         super().__init__(files, rate)
         config = self.emissions.model.config
         if getattr(config, "add_adapter", False):
@@ -106,8 +109,6 @@ class Aligner(Ctc):
         raise Rejected.because(Kind.UNKNOWN_LETTER, f"the aligner's model has no {describe_symbol(letter)}")
 
     def _align(self, frames: Tensor, labels: list[int], letters: list[range]) -> Tensor:
-        from torchaudio.functional import forced_align, merge_tokens
-
         needed = len(labels) + sum(a == b for a, b in pairwise(labels))  # A blank must part a double letter.
         if needed > len(frames):
             raise Rejected.because(
@@ -115,7 +116,19 @@ class Aligner(Ctc):
             )
         if not frames.isfinite().all():
             return torch.full((3, len(letters)), torch.nan)
-        path, scores = forced_align(frames[None], torch.tensor([labels], dtype=torch.int32), blank=self.blank)
-        spans, seconds = merge_tokens(path[0], scores[0].exp(), self.blank), self.hop_samples / self.rate
+        functional, targets = _torchaudio_functional(), torch.tensor([labels], dtype=torch.int32)
+        path, scores = functional.forced_align(frames[None], targets, blank=self.blank)
+        spans, seconds = functional.merge_tokens(path[0], scores[0].exp(), self.blank), self.hop_samples / self.rate
         found = [(spans[own[0]].start * seconds, spans[own[-1]].end * seconds, spans[own[0]].score) for own in letters]
         return torch.tensor(found, dtype=torch.float64).T
+
+
+def _torchaudio_functional() -> ModuleType:
+    """pip may choose a torchaudio for CUDA, which cannot be loaded beside a torch for the CPU."""
+    try:
+        return importlib.import_module("torchaudio.functional")
+    except (ImportError, OSError) as error:
+        raise Error(
+            f"aligning needs torchaudio, which does not work with this torch {torch.__version__} ({error}); "
+            "install both again from the same place, as https://pytorch.org/get-started/locally/ shows"
+        ) from error

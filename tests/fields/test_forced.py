@@ -1,5 +1,7 @@
 """Word times and durations from a CTC model."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -118,3 +120,14 @@ def test_real_boundaries_are_near_the_montreal_aligners(test_data, hub_model, tm
 def test_durations_without_a_source_name_both(clips):
     with pytest.raises(shardtts.UsageError, match=r"phones\.textgrids.*durations\.model"):
         add("durations", clips)
+
+
+def test_a_torchaudio_that_cannot_be_loaded_is_explained(tmp_path, recogniser, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torchaudio.functional", None)
+    with pytest.raises(shardtts.Error, match="aligning needs torchaudio, which does not work with this torch"):
+        pack(
+            corpus_of(tmp_path, ["Oh."]),
+            tmp_path / "out",
+            fields=["word_times"],
+            **{"word_times.model": recogniser("ctc")},
+        )
