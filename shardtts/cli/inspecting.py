@@ -1,5 +1,6 @@
 """The commands that only read."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ def info(dataset: str, *, urls: str | None = None, version: str | None = None) -
         shardtts info shards
         shardtts info shards --urls train
     """
+    from shardtts.cli.edits_summary import describe_edits
     from shardtts.cli.summary import summarise
     from shardtts.reading.packed import Packed
 
@@ -24,6 +26,8 @@ def info(dataset: str, *, urls: str | None = None, version: str | None = None) -
         print(summarise(packed.store, packed.manifest, is_current=version is None))
     else:
         print("\n".join(packed.store.url(shard.path) for shard in packed.shards_in(urls)))
+        for line in describe_edits(packed):  # Or a stock reader would train on removed clips unawares.
+            print(line, file=sys.stderr)
 
 
 def recipe(name: str = "vits", *, fields: list[str] | None = None, overrides: dict[str, Any] | None = None) -> None:
