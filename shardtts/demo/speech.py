@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +23,13 @@ _END_PAUSE = 0x1000
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.c_void_p)
 
 
+class Synthesiser(NamedTuple):
+    speak: Callable[[str, str], Pcm]  # From a text and the name of a voice.
+    sample_rate: int
+
+
 @contextmanager
-def synthesiser() -> Iterator[tuple[Callable[[str, str], Pcm], int]]:
-    """A function from text and voice to samples, and their rate."""
+def synthesiser() -> Iterator[Synthesiser]:
     library = load_espeak()
     chunks: list[bytes] = []
 
@@ -55,4 +60,4 @@ def synthesiser() -> Iterator[tuple[Callable[[str, str], Pcm], int]]:
             library.espeak_ng_SetRandSeed(ctypes.c_long(1))
         callback = _Callback(receive)
         library.espeak_SetSynthCallback(callback)
-        yield speak, sample_rate
+        yield Synthesiser(speak, sample_rate)

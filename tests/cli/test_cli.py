@@ -219,3 +219,11 @@ def test_the_demo_corpus_is_speech_that_packs_whole(tmp_path):
     assert cli("demo", tmp_path / "again", "--utterances", 1).returncode == 0
     first, again = (tmp_path / name / "wavs/alto-0000.wav" for name in ("demo", "again"))
     assert first.read_bytes() == again.read_bytes()
+
+
+@pytest.mark.parametrize(("layout", "speakers"), [("ljspeech", 1), ("webdataset", 5)])
+def test_the_demo_in_another_layout_packs_whole(layout, speakers, tmp_path):
+    assert cli("demo", tmp_path / "demo", "--layout", layout, "--utterances", 12).returncode == 0
+    assert pack(tmp_path / "demo", tmp_path / "out", "vits", fields=["audio"]).rejected == {}
+    data = shardtts.Dataset(tmp_path / "out")
+    assert (len(data), len(data.speakers)) == (12, speakers)
