@@ -79,7 +79,7 @@ def clean(dataset: str, *, delete: bool = False) -> None:
     from shardtts.maintenance.clean import Cleaning, clean_up, plan_cleaning
     from shardtts.progress import format_bytes
     from shardtts.storage import open_store
-    from shardtts.terminal import command_line, printable
+    from shardtts.terminal import command_line, counted, printable
 
     store = open_store(dataset)
 
@@ -94,7 +94,7 @@ def clean(dataset: str, *, delete: bool = False) -> None:
     else:
         cleaning = plan_cleaning(store)
         announce(cleaning)
-    amount = f"{len(cleaning.files):,} files ({format_bytes(sum(cleaning.files.values()))})"
+    amount = f"{counted(len(cleaning.files), 'file')} ({format_bytes(sum(cleaning.files.values()))})"
     if not cleaning.files:
         print("nothing to delete", file=sys.stderr)
     elif delete:

@@ -22,7 +22,7 @@ def summary(
     stored_rate = writer.settings.packed.manifest.sample_rate
     lines = [
         f"{root} has {counted(len(clips), 'utterance')}, {format_duration(seconds_of(clips, rate))} at {rate} Hz; "
-        f"wrote {folder.written:,} files and deleted {folder.deleted:,}"
+        f"wrote {counted(folder.written, 'file')} and deleted {folder.deleted:,}"
     ]
     if stored_rate < rate:
         lines.append(f"the dataset is at {stored_rate} Hz; if its corpus has more, a pack at {rate} Hz would keep that")

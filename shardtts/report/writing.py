@@ -25,6 +25,7 @@ from shardtts.report.sampling import Sample, read_fields, take_sample
 from shardtts.storage import Location
 from shardtts.storage.files import is_url
 from shardtts.storage.local import explain_os_errors
+from shardtts.terminal import counted
 
 CLIPS_PER_CHECK = 6
 
@@ -67,7 +68,7 @@ def write_report(
         lines.append(f"{packed.store.url(name)} is missing, so its ids and symbols are not known")
     lines.append(f"wrote {out} ({format_bytes(len(page))})")
     excluded = f", and the {len(losses.excluded_ids):,} that pack excluded" if losses.excluded_ids else ""
-    lines.append(f"wrote {list_path}: the ids of {len(suspects):,} suspects{excluded}")
+    lines.append(f"wrote {list_path}: the ids of {counted(len(suspects), 'suspect')}{excluded}")
     if kept:
         lines.append(f"the list that was there differs, and is now {kept}")
     return lines

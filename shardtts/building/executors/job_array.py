@@ -9,6 +9,7 @@ from shardtts.building.output.rejects import RejectCounter
 from shardtts.format.index import Index
 from shardtts.format.manifest import total_of
 from shardtts.format.rejects import LeftOut
+from shardtts.terminal import counted
 
 
 @dataclass
@@ -35,7 +36,7 @@ def report_share(part: str, indexes: Iterable[Index], notify: Callable[[str], No
             rejected.add(LeftOut(reject.id, index.tar, reject.reason))
     total = kept + total_of(rejected.tallies)
     notify(
-        f"part {part} is built: {kept:,} of {total:,} utterances in {shards:,} shards. "
+        f"part {part} is built: {kept:,} of {counted(total, 'utterance')} in {counted(shards, 'shard')}. "
         "When all parts are, run this once without --part to publish them"
     )
     return ShareBuilt(Counts(kept, rejected.tallies))

@@ -18,6 +18,7 @@ from shardtts.format.names import key_for
 from shardtts.reading.decode import Item, read_items
 from shardtts.reasons import Kind, Reason
 from shardtts.recipes.recipe import Recipe, load_recipe
+from shardtts.terminal import counted
 from shardtts.text.cleaners import clean
 from shardtts.text.ipa import looks_like_ipa
 
@@ -79,8 +80,8 @@ class Mfa(Writer):
             files[clip.path.removesuffix(".wav") + ".lab"] = " ".join(spoken).encode()
         files[_DICTIONARY] = "".join(f"{entry} {entry.replace('_', ' ')}\n" for entry in sorted(entries)).encode()
         notices = [
-            f"wrote {len(clips):,} utterances to {self.settings.root / _CORPUS}",
-            f"wrote {len(entries):,} words to {self.settings.root / _DICTIONARY}",
+            f"wrote {counted(len(clips), 'utterance')} to {self.settings.root / _CORPUS}",
+            f"wrote {counted(len(entries), 'word')} to {self.settings.root / _DICTIONARY}",
         ]
         return WriterOutput({}, files, notices)
 
