@@ -128,7 +128,7 @@ def _attribute_list(cls: type, attributes: dict[str, Any], docstring: Docstring,
 
 def _signature_block(title: str, signature: Signature) -> str:
     """The call without its annotations, which the list of parameters has."""
-    words = []
+    words: list[str] = []
     for parameter in signature.parameters.values():
         if parameter.kind is Parameter.KEYWORD_ONLY and not any(word.startswith("*") for word in words):
             words.append("*")
