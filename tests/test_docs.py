@@ -1,7 +1,7 @@
 """The manual's commands and snippets run as they are written, page by page, in a folder that has what they name.
 
 A block that needs a cluster, another program or minutes of training is marked `untested`. Its syntax and flags are
-still checked, and the examples have tests of their own.
+still checked, and the tutorials and examples have tests of their own.
 """
 
 import ast
@@ -21,9 +21,9 @@ from shardtts.reasons import Kind
 from shardtts.recipes.recipe import load_recipe
 from tests.corpora import ROOT, add, make_corpus, pack, read_rows, write_rows, write_wav
 from tests.corpora_of_codes import random_codes, rows_with, write_parquet
+from tests.manual_pages import BLOCK, GUIDES, README
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(\w*)( untested)?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [README, *GUIDES]
 COMMAND = re.compile(r"(?:shardtts |python -m shardtts[. ]|python tools/)(\w+)(?:\.py)?(.*)")
 # Kinds that troubleshooting.md may leave out: they are rare, and their messages say all that there is to say.
 RARE_WARNINGS = {Kind.CER_OF_PHONEMES, Kind.CHANGED_FOR_A_LIST, Kind.NO_PREPROCESSOR_CONFIG, Kind.RARE_SYMBOLS}
@@ -103,16 +103,6 @@ def test_a_pages_blocks_run(page, furnished, recogniser, tmp_path, monkeypatch, 
             json.loads(block)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-
-
 @pytest.mark.parametrize("page", ["architecture", "contributing"])
 def test_the_modules_that_a_page_names_exist(page):
     named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / f"docs/{page}.md").read_text())
@@ -121,10 +111,9 @@ def test_the_modules_that_a_page_names_exist(page):
     assert [path for path in named if not any((folder / path).exists() for folder in folders)] == []
 
 
-def test_the_readme_lists_every_page_and_the_manual_every_public_name():
-    readme, manual = PAGES[0].read_text(), "".join(page.read_text() for page in PAGES)
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
-    assert [name for name in shardtts.__all__ if not re.search(rf"(`|shardtts\.){name}\b", manual)] == []
+def test_the_guides_mention_every_public_name():
+    guides = "".join(page.read_text() for page in PAGES)
+    assert [name for name in shardtts.__all__ if not re.search(rf"(`|shardtts\.){name}\b", guides)] == []
 
 
 def quoted_in_troubleshooting(column):
