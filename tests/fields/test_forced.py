@@ -123,11 +123,7 @@ def test_durations_without_a_source_name_both(clips):
 
 
 def test_a_torchaudio_that_cannot_be_loaded_is_explained(tmp_path, recogniser, monkeypatch):
+    pack(corpus_of(tmp_path, ["Oh."]), tmp_path / "out")
     monkeypatch.setitem(sys.modules, "torchaudio.functional", None)
     with pytest.raises(shardtts.Error, match="aligning needs torchaudio, which does not work with this torch"):
-        pack(
-            corpus_of(tmp_path, ["Oh."]),
-            tmp_path / "out",
-            fields=["word_times"],
-            **{"word_times.model": recogniser("ctc")},
-        )
+        add("word_times", tmp_path / "out", model=recogniser("ctc"))
