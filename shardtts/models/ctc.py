@@ -124,10 +124,10 @@ class Aligner(Ctc):
 
 
 def _torchaudio_functional() -> ModuleType:
-    """pip may choose a torchaudio for CUDA, which cannot be loaded beside a torch for the CPU."""
+    """pip may choose a torchaudio that cannot be loaded, because torch is for the CPU or for another CUDA."""
     try:
         return importlib.import_module("torchaudio.functional")
-    except (ImportError, OSError) as error:
+    except (ImportError, OSError, RuntimeError) as error:
         raise Error(
             f"aligning needs torchaudio, which does not work with this torch {torch.__version__} ({error}); "
             "install both again from the same place, as https://pytorch.org/get-started/locally/ shows"

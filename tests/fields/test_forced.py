@@ -122,8 +122,13 @@ def test_durations_without_a_source_name_both(clips):
         add("durations", clips)
 
 
-def test_a_torchaudio_that_cannot_be_loaded_is_explained(tmp_path, recogniser, monkeypatch):
+@pytest.mark.parametrize("error", ["ImportError", "OSError", "RuntimeError"])
+def test_a_torchaudio_that_cannot_be_loaded_is_explained(tmp_path, recogniser, monkeypatch, error):
     pack(corpus_of(tmp_path, ["Oh."]), tmp_path / "out")
-    monkeypatch.setitem(sys.modules, "torchaudio.functional", None)
-    with pytest.raises(shardtts.Error, match="aligning needs torchaudio, which does not work with this torch"):
-        add("word_times", tmp_path / "out", model=recogniser("ctc"))
+    model = recogniser("ctc")
+    (tmp_path / "torchaudio.py").write_text(f"raise {error}('built for another torch')")
+    monkeypatch.syspath_prepend(tmp_path)
+    for module in ("torchaudio", "torchaudio.functional"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    with pytest.raises(shardtts.Error, match=r"aligning needs torchaudio, .*\(built for another torch\)"):
+        add("word_times", tmp_path / "out", model=model)
