@@ -43,7 +43,7 @@ def heading(level: int, text: str) -> str:
 
 
 def paragraph(text: str) -> str:
-    return _wrapped(text, indent="")
+    return _wrapped(text, indent="  " if text.startswith("- ") else "")
 
 
 def paragraphs(docstring_paragraphs: Iterable[str]) -> list[str]:

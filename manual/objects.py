@@ -14,7 +14,6 @@ from manual.explanations import (
     DocumentationError,
     defaults_of,
     docstring_of,
-    is_own_class,
     own_classes,
     require_explained,
 )
@@ -24,10 +23,19 @@ from shardtts.cli.docstrings import Docstring
 
 # Members that shardtts's own modules share, and that users have no use for.
 _INTERNAL_MEMBERS = {
-    "Field": ("is_fitted", "statistics_over", "scores", "likeness", "gives_way"),
+    "Field": ("is_fitted", "statistics_over", "scores", "likeness", "gives_way", "needs_transcript", "vocabulary"),
     "Prompts": ("shortest", "longest"),
-    "Reason": ("of", "storable"),
-    "Rejected": ("detached",),
+    "Rejected": ("because", "reason", "detached"),
+    # Only transformers calls these, and they follow its releases.
+    "TrainerMixin": (
+        "get_train_dataloader",
+        "get_eval_dataloader",
+        "get_test_dataloader",
+        "training_step",
+        "prediction_step",
+        "compute_loss",
+        "log",
+    ),
 }
 # These are shown if they have a docstring. Otherwise the class's own docstring says what they do.
 _SPECIAL_METHODS = ("__call__", "__iter__", "__len__")
@@ -159,9 +167,6 @@ def _starred_name(parameter: Parameter) -> str:
 def _returns(title: str, hint: Any, docstring: Docstring, described: Collection[str]) -> str:
     if not docstring.returns:
         raise DocumentationError(f"{title} does not say what it returns under `Returns:`")
-    for returned in filter(is_own_class, types_in(hint)):
-        if returned.__name__ not in described:
-            raise DocumentationError(f"{title} returns {returned.__name__}; list that in manual/pages/python.py")
     shown = _shown_type(hint, described)
     return paragraph("**Returns**" + (f" ({shown})" if shown else "") + f": {prose(docstring.returns)}")
 

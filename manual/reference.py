@@ -27,6 +27,8 @@ def generate_reference() -> dict[str, str]:
 def write_reference(folder: Path) -> None:
     texts = generate_reference()
     folder.mkdir(exist_ok=True)
+    for page in folder.glob("*.md"):
+        page.unlink()
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
 

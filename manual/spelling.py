@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from types import NoneType, UnionType
 from typing import Any, Literal
 
-from manual.explanations import DocumentationError
+from manual.explanations import DocumentationError, is_own_class
 from manual.markdown import code, link
 from shardtts.reading.conditions import Conditions
 from shardtts.storage.origins import Indirect
@@ -14,7 +14,13 @@ from shardtts.storage.origins import Indirect
 # Only shardtts itself passes these, so a union is shown without them.
 _INTERNAL_TYPES = (Conditions, *typing.get_args(Indirect))
 # What users know these classes as.
-_SHOWN_AS = {"DatasetReader": "Dataset", "ListEntry": "dict", "NDArray": "ndarray", "device": "torch.device"}
+_SHOWN_AS = {
+    "DatasetReader": "Dataset",
+    "ListEntry": "dict",
+    "NDArray": "ndarray",
+    "Stft": "settings",
+    "device": "torch.device",
+}
 _WITHOUT_ARGUMENTS = ("ndarray", "PathLike")
 _TOML_TYPES = {bool: "true or false", int: "whole number", float: "number", str: "text", dict: "table"}
 _TOML_LISTS = {int: "list of whole numbers", float: "list of numbers", str: "list of texts"}
@@ -32,6 +38,8 @@ def python_type(hint: Any, linked: Collection[str]) -> str:
     name = _name_of(origin or hint)
     if name in linked:
         return link(name, name)
+    if is_own_class(hint) and hint.__name__ not in _SHOWN_AS:
+        raise DocumentationError(f"the reference names {name} without describing it; list it in manual/pages/python.py")
     if arguments and name not in _WITHOUT_ARGUMENTS:
         return name + python_type(list(arguments), linked)
     return name

@@ -60,11 +60,11 @@ class Rejected(Error):
     Raise it in your own field's `compute`, as in `raise shardtts.Rejected("too quiet: the peak is 0.001")`.
 
     Args:
-        *args: The message, written as `"kind: details"`. Summaries count rejects by the part before the first colon. A
-            `Reason` may be given instead, which states its kind.
+        *args: The message, written as `"kind: details"`. Summaries count rejects by the part before the first colon.
     """
 
-    _given: Reason | None = None  # On the class, as a subclass need not call `__init__`.
+    # shardtts passes a `Reason` in place of the message. This is on the class, as a subclass need not call `__init__`.
+    _given: Reason | None = None
 
     def __init__(self, *args: object) -> None:
         if len(args) == 1 and isinstance(args[0], Reason):

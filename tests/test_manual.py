@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 import shardtts
 from manual import markdown
 from manual.explanations import DocumentationError
-from manual.reference import FOLDER, generate_reference, outdated_pages
+from manual.reference import FOLDER, generate_reference, outdated_pages, write_reference
 from shardtts.building.options import BuildResult, RunOptions
 from shardtts.cli.arguments import command_parameters
 from shardtts.cli.main import COMMANDS
@@ -28,6 +28,12 @@ def test_a_changed_docstring_and_a_missing_or_stray_page_are_outdated(monkeypatc
     monkeypatch.setattr(Mel, "__doc__", Mel.__doc__.replace("in Hz", "in kHz"))
     (folder / "commands.md").rename(folder / "stray.md")
     assert outdated_pages(folder) == ["commands.md", "fields.md", "stray.md"]
+    write_reference(folder)
+    assert outdated_pages(folder) == []
+
+
+def test_a_list_in_a_docstring_stays_a_list():
+    assert "\n- `warn` is a function" in (FOLDER / "python.md").read_text()
 
 
 def test_the_reference_has_every_flag_and_recipe_key():

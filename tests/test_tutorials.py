@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from shardtts.fields.builtin import voice
+from shardtts.segmenting.recognisers import ENGLISH_CTC
 from tests.corpora import ROOT
 from tests.manual_pages import BLOCK
 
@@ -58,7 +60,8 @@ def test_output_that_differs_in_more_than_numbers_is_noticed():
 
 
 def test_my_own_voice(hub_model, tmp_path):
-    hub_model("facebook/wav2vec2-base-960h", with_text=True)
+    hub_model(ENGLISH_CTC, with_text=True)
+    hub_model(voice.DEFAULT_MODEL)
     follow(page("voice"), tmp_path)
     assert "chapter2" in (tmp_path / "for-piper/metadata.csv").read_text()
     suspects = set((tmp_path / "report.suspects.txt").read_text().split())

@@ -10,13 +10,11 @@ from manual.objects import class_blocks, function_blocks
 from manual.spelling import default_of, python_type, python_value
 from shardtts.building.options import BuildResult
 from shardtts.exporting.export import ExportResult
-from shardtts.format.manifest import Vocabulary
 from shardtts.loading.collate import _COLLATES
 from shardtts.loading.collates.base import BuiltInCollate
 from shardtts.loading.sequences.layout import SequenceLayout
 from shardtts.loading.stats import Stats
 from shardtts.maintenance.history import Version
-from shardtts.reasons import Reason
 from shardtts.segmenting.segment import SegmentResult
 
 _NAMES_BY_TASK = {
@@ -28,7 +26,8 @@ _NAMES_BY_TASK = {
     "Manage its versions": ("versions", "tag", "restore"),
     "Handle errors": ("Error", "UsageError", "StorageError", "DamageError", "Rejected"),
 }
-_RESULTS = (BuildResult, SegmentResult, ExportResult, Version, Stats, SequenceLayout, Reason, Vocabulary)
+_MADE_BY_THEIR_METHODS = ("Tokenizer",)
+_RESULTS = (BuildResult, SegmentResult, ExportResult, Version, Stats, SequenceLayout)
 
 _COLLATES_TITLE, _RESULTS_TITLE = "Built-in collates", "Objects that you get back"
 
@@ -56,7 +55,7 @@ def blocks() -> Iterator[str]:
             yield heading(3, code(name))
             public = getattr(shardtts, name)
             if inspect.isclass(public):
-                yield from class_blocks(public, described, is_made_by_users=True)
+                yield from class_blocks(public, described, is_made_by_users=name not in _MADE_BY_THEIR_METHODS)
             else:
                 yield from function_blocks(public, name, described)
 

@@ -232,6 +232,6 @@ def _superseded_notice(store: Store, base: Manifest | None, manifest: Manifest) 
     if not sizes:
         return []
     return [
-        f"kept {counted(len(sizes), 'superseded tar')} ({format_bytes(sum(sizes))}) until you run `shardtts clean`; "
-        "for other readers, take the current ones from `shardtts info --urls SPLIT` and not from a glob"
+        f"kept {counted(len(sizes), 'superseded tar')} ({format_bytes(sum(sizes))}), which `shardtts clean --delete` "
+        "removes; give other readers the current ones from `shardtts info --urls SPLIT`, and not a glob"
     ]

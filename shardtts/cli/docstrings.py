@@ -9,6 +9,7 @@ import textwrap
 from typing import NamedTuple
 
 _SECTION_TITLE = re.compile(r"^([A-Z][a-z]+):\n", re.MULTILINE)
+_PARAGRAPH_BREAK = re.compile(r"\n\n|\n(?=- )")  # Each item of a list counts as a paragraph.
 _ENTRY_NAME = re.compile(r"^(\*{0,2}\w+): ", re.MULTILINE)
 _KNOWN_SECTIONS = {"Args", "Attributes", "Returns", "Raises", "Example"}
 
@@ -26,7 +27,7 @@ def parse_docstring(documented: object) -> Docstring:
     introduction, sections = _split_at(_SECTION_TITLE, inspect.getdoc(documented) or "")
     assert sections.keys() <= _KNOWN_SECTIONS, f"{documented} has a section that would not be shown: {list(sections)}"
     return Docstring(
-        paragraphs=[_as_one_line(paragraph) for paragraph in introduction.strip().split("\n\n")],
+        paragraphs=[_as_one_line(paragraph) for paragraph in _PARAGRAPH_BREAK.split(introduction.strip())],
         args=_entries(sections.get("Args", "")),
         attributes=_entries(sections.get("Attributes", "")),
         returns=_as_one_line(sections.get("Returns", "")),

@@ -122,8 +122,8 @@ def update(
 
     Args:
         dataset: The folder or URL of a packed dataset.
-        corpus: Where each of the dataset's corpora is now, if one has moved. The flags that describe a corpus need it,
-            and replace the remembered ones.
+        corpus: Where each of the dataset's corpora is now, if one has moved. Give it too if you give corpus flags, such
+            as --speaker. Those replace the flags that the dataset remembers.
         recipe: The recipe that names your own code, if some fields are made with it.
         overrides: Sets any key of that recipe, such as --heard.model FOLDER for a model that has moved.
         dry_run: Only say what would change. The work is done in a temporary folder.

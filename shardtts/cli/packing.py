@@ -42,8 +42,9 @@ def pack(
         corpus: What to read, one or several. Each is a folder, a listing such as metadata.csv, a packed dataset, or
             tars or Parquet files. The last three may be behind a URL.
         out: The folder or URL for the dataset. It must be new, empty or an earlier dataset.
-        recipe: The name of a built-in recipe, a TOML file, or a trainer's config file. By default vits, or the recipe
-            of the dataset that is packed again or appended to.
+        recipe: A TOML file, a trainer's config file, or one of vits, coqui_vits, magvits, tacotron2, parakeet,
+            natspeech, f5, hifigan, vocos and wavernn. By default vits, even if OUT has a dataset already. But with
+            --append it is that dataset's recipe, and a CORPUS that is a dataset gives its own.
         fields: The fields to pack, such as audio,tokens,mel,mulaw,prior. By default those of the recipe.
         overrides: Sets any key of the recipe, such as --mel.dtype float16 or --audio.format flac. The command recipe
             prints the keys.

@@ -21,12 +21,15 @@ class Corpus:
 
     Args:
         path: A folder or a listing, or tars or Parquet files, which may be behind a URL.
-        layout: How the files are arranged, such as ljspeech, kaldi or sidecar. Without it, that is detected.
+        layout: How the files are arranged. Without it, that is detected. It is one of aishell3, audio, audiofolder,
+            baker, common_voice, export, festvox, filelist, gigaspeech, hifitts, jsonl, jsut, kaldi, lhotse,
+            librispeech, libritts, ljspeech, mls, parquet, sidecar, table, vctk and webdataset.
         columns: The order of a listing's cells, such as audio,speaker,text, or other names for its columns, such as
             text=caption. Without it, they are detected.
         encoding: The encoding of the listings, such as cp1252. Without it, they are UTF-8 or have a byte order mark.
         audio_root: The folder with the audio. Without it, the audio is where the listing says.
-        speaker: The speaker of utterances that name none. Without it, their folder names them, or they are "default".
+        speaker: The speaker of utterances that name none. Without it, the speaker is named after the clip's folder, or
+            else is called "default".
         language: The language of utterances that name none, such as de or zh. Without it, theirs is undetermined.
         name: A name to put before each id and speaker. Without it, each of several corpora is named after its folder.
         limit: Read only this many rows of each corpus, for a trial. Without it, all are read.

@@ -119,7 +119,7 @@ class Field:
 
         Args:
             sample_rate: The recipe's sample rate, in Hz.
-            stft: The recipe's STFT settings.
+            stft: The recipe's table `[stft]`, whose keys are attributes, as in `stft.hop_samples`.
 
         Raises:
             UsageError: If the settings do not suit them.

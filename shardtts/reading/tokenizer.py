@@ -23,9 +23,6 @@ class Tokenizer:
     """Turns text into the ids that a model was trained on, for inference.
 
     It applies the same cleaners, phonemizer and symbols as `pack`. Make one with `from_dataset` or `from_recipe`.
-
-    Args:
-        recipe: A recipe that is loaded already. Those two methods supply it.
     """
 
     def __init__(self, recipe: Recipe) -> None:

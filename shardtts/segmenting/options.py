@@ -25,9 +25,9 @@ class SegmentOptions:
         num_speakers: How many people speak in all the recordings together. Without it, that is found out.
         whisper_model: The Whisper model that transcribes, and that times the words where there is no CTC model.
         ctc_model: A CTC model for the language, such as a wav2vec2, whose cuts are more exact than Whisper's. Without
-            it, only English gets one.
+            it, English gets facebook/wav2vec2-base-960h, and other languages get none.
         speaker_model: The model that tells voices apart, which may be any that the field dvector takes. Without it,
-            the default one is used.
+            that is openai/whisper-tiny.
         device: Where models run: cpu, cuda for every GPU, or some, such as cuda:0,cuda:1. auto prefers CUDA.
         workers: How many processes to use, where 0 works in this process. They share one copy of a model on each GPU.
             Without it, there is one for each core.

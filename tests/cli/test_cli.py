@@ -227,3 +227,10 @@ def test_the_demo_in_another_layout_packs_whole(layout, speakers, tmp_path):
     assert pack(tmp_path / "demo", tmp_path / "out", "vits", fields=["audio"]).rejected == {}
     data = shardtts.Dataset(tmp_path / "out")
     assert (len(data), len(data.speakers)) == (12, speakers)
+
+
+def test_the_demos_recordings_lie_beside_their_texts(tmp_path):
+    assert cli("demo", tmp_path, "--layout", "recordings", "--utterances", 13).returncode == 0
+    lines = {path.stem: len(path.read_text().splitlines()) for path in tmp_path.glob("*.txt")}
+    assert lines == {"chapter1": 12, "chapter2": 1}
+    assert {path.stem for path in tmp_path.glob("*.wav")} == lines.keys()

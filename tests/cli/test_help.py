@@ -1,3 +1,4 @@
+import re
 import shlex
 from dataclasses import dataclass
 
@@ -7,7 +8,11 @@ from shardtts.cli import storage_flag
 from shardtts.cli.arguments import bind, with_flags_of
 from shardtts.cli.help_text import describe_command, help_of
 from shardtts.cli.main import COMMANDS, COMMANDS_BY_TASK
+from shardtts.corpus.layouts.detection import LAYOUTS
+from shardtts.fields.builtin import voice
 from shardtts.recipes.recipe import recipe_keys
+from shardtts.segmenting.recognisers import ENGLISH_CTC
+from tests.corpora import ROOT
 from tests.in_process import run
 
 
@@ -102,3 +107,17 @@ def test_help_keeps_every_word_and_default_and_starts_no_wrapped_line_with_a_fla
         "  --storage VALUE",
         "      For URLs.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "names"),
+    [
+        ("pack", "--layout", LAYOUTS),
+        ("pack", "--recipe", {path.stem for path in ROOT.glob("shardtts/recipes/builtin/*.toml")}),
+        ("segment", "--ctc_model", {ENGLISH_CTC}),
+        ("segment", "--speaker_model", {voice.DEFAULT_MODEL}),
+    ],
+)
+def test_a_flags_help_names_its_choices_or_its_default_model(command, flag, names):
+    (parameter,) = [each for each in help_of(COMMANDS[command]).parameters if each.spelling == f"{flag} VALUE"]
+    assert names <= set(re.findall(r"[\w/-]+", parameter.explanation))

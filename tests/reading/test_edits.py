@@ -6,7 +6,7 @@ import pytest
 
 import shardtts
 from shardtts.format import names
-from tests.corpora import all_ids, cli
+from tests.corpora import all_ids, cli, tar_paths
 from tests.edited import CHANGES, add_letters, edit
 from tests.in_process import advised, run, values_of
 from tests.servers import FaultyServer
@@ -87,7 +87,7 @@ def test_info_counts_what_readers_see(edited):
 
 def test_the_urls_for_stock_readers_come_with_a_warning_that_a_pipe_does_not_get(edited):
     listed = cli("info", edited, "--urls", "train")
-    assert [line for line in listed.stdout.splitlines() if not line.endswith(".tar")] == []
+    assert listed.stdout.splitlines() == [str(path) for path in tar_paths(edited, "train")]
     assert "6 edited, 1 removed" in listed.stderr
     assert "shardtts merge" in listed.stderr
 
