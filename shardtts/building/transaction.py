@@ -231,7 +231,8 @@ def _superseded_notice(store: Store, base: Manifest | None, manifest: Manifest) 
     sizes = [size for name, size in content_files(store).items() if name.endswith(".tar") and name not in current]
     if not sizes:
         return []
+    # It does not suggest `clean`, which would make a mistake that has just happened permanent.
     return [
-        f"kept {counted(len(sizes), 'superseded tar')} ({format_bytes(sum(sizes))}), which `shardtts clean --delete` "
-        "removes; give other readers the current ones from `shardtts info --urls SPLIT`, and not a glob"
+        f"kept {counted(len(sizes), 'superseded tar')} ({format_bytes(sum(sizes))}), which a reader that globs would "
+        "pick up; `shardtts info --urls SPLIT` lists the current ones"
     ]
