@@ -101,8 +101,7 @@ def test_stock_readers_open_the_shards(corpus, tmp_path):
 
 
 def test_hugging_face_datasets_reads_mixed_formats_when_told_of_them(corpus, tmp_path):
-    import datasets
-
+    datasets = pytest.importorskip("datasets", minversion="5", reason="4.0 wants every column declared")
     audio = dict.fromkeys(KEPT.values(), datasets.Value("binary"))
     features = datasets.Features({"__key__": datasets.Value("string"), **audio})
     urls = list(map(str, tar_paths(pack_both(corpus, tmp_path)[1])))

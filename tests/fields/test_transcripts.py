@@ -192,9 +192,10 @@ def test_a_recognisers_text_files_count_for_it_alone(clips, recogniser, tmp_path
     folder = shutil.copytree(recogniser("ctc"), tmp_path / "model")
     add("heard", clips, model=folder)
     before, for_features = heard_in(clips), Pretrained.find(str(folder)).fingerprint
-    (folder / "vocab.json").write_text((folder / "vocab.json").read_text().replace('"E"', '"É"'))
+    letter = next(filter(str.isalpha, "".join(before.values())))  # What random weights hear depends on torch.
+    (folder / "vocab.json").write_text((folder / "vocab.json").read_text().replace(f'"{letter}"', '"É"'))
     assert add("heard", clips).computed == {"heard": 10}
-    assert heard_in(clips) == {name: text.replace("E", "É") for name, text in before.items()} != before
+    assert heard_in(clips) == {name: text.replace(letter, "É") for name, text in before.items()} != before
     assert Pretrained.find(str(folder)).fingerprint == for_features
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 import torch
+import transformers
+from packaging.version import Version
 from transformers import LlamaConfig, LlamaForCausalLM, MambaConfig, MambaForCausalLM, Trainer, TrainingArguments
 
 import shardtts
@@ -43,6 +45,7 @@ def test_what_is_due_each_epoch_goes_by_the_loader_s_epochs(voices, tmp_path):
     assert losses[2] < losses[1]
 
 
+@pytest.mark.skipif(Version(transformers.__version__) < Version("5.27.1"), reason="it drops a short last step")
 def test_it_resumes_under_another_cap_only_if_told_to(voices, tmp_path):
     first = Recording(voices, tmp_path, max_steps=2, gradient_accumulation_steps=2)
     first.train()
