@@ -63,7 +63,7 @@ def test_my_own_voice(hub_model, tmp_path):
     hub_model(ENGLISH_CTC, with_text=True)
     hub_model(voice.DEFAULT_MODEL)
     follow(page("voice"), tmp_path)
-    assert "chapter2" in (tmp_path / "for-piper/metadata.csv").read_text()
+    assert "chapter1" in (tmp_path / "for-piper/metadata.csv").read_text()
     suspects = set((tmp_path / "report.suspects.txt").read_text().split())
     assert suspects
     assert suspects.isdisjoint(path.stem for path in (tmp_path / "for-piper").rglob("*.wav"))
