@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import math
 import tarfile
 from collections.abc import Callable
 from pathlib import Path
@@ -57,10 +58,10 @@ def _write_ljspeech(folder: Path, espeak: Synthesiser, count: int) -> list[float
 def _write_tars(folder: Path, espeak: Synthesiser, count: int) -> list[float]:
     """Tars with an MP3 file and a JSON file for each clip, as large corpora are published."""
     seconds = []
-    numbered = enumerate(spoken_clips(espeak, count))
-    for tar_number, clips in itertools.groupby(numbered, lambda pair: pair[0] // _CLIPS_IN_A_TAR):
+    clips = spoken_clips(espeak, count)
+    for tar_number in range(math.ceil(count / _CLIPS_IN_A_TAR)):
         with tarfile.open(folder / f"{tar_number:04d}.tar", "w") as tar:
-            for _, clip in clips:
+            for clip in itertools.islice(clips, _CLIPS_IN_A_TAR):
                 description = {"text": clip.text, "speaker": clip.speaker, "language": _LANGUAGE}
                 _add_member(tar, f"{clip.id}.json", json.dumps(description).encode())
                 _add_member(tar, f"{clip.id}.mp3", _as_mp3(clip))

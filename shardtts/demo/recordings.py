@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 0.5
 _ANNOUNCEMENT = "Is this thing on? I think that we are recording now."
 _ROOM_NOISE_LEVEL = 0.0002
 _HISS_LEVEL = 0.007
-# Positions in each chapter.
+# Which sentences of each chapter have a flaw, counted from 0.
 _BEGUN_TWICE, _WITH_HISS = 2, 10
 
 

@@ -68,8 +68,9 @@ class Aligner(Ctc):
     """(3, letters): where each letter of a clip's words starts and ends, in seconds, and how likely it is there."""
 
     def __init__(self, files: Pretrained, rate: int) -> None:
-        _torchaudio_functional()  # Fail now, and not on each clip.
+        functional = _import_torchaudio_functional()  # Before the slow loading of the weights, as it may fail.
         super().__init__(files, rate)
+        self._forced_align, self._merge_tokens = functional.forced_align, functional.merge_tokens
         config = self.emissions.model.config
         if getattr(config, "add_adapter", False):
             raise UsageError(
@@ -116,14 +117,14 @@ class Aligner(Ctc):
             )
         if not frames.isfinite().all():
             return torch.full((3, len(letters)), torch.nan)
-        functional, targets = _torchaudio_functional(), torch.tensor([labels], dtype=torch.int32)
-        path, scores = functional.forced_align(frames[None], targets, blank=self.blank)
-        spans, seconds = functional.merge_tokens(path[0], scores[0].exp(), self.blank), self.hop_samples / self.rate
+        path, scores = self._forced_align(frames[None], torch.tensor([labels], dtype=torch.int32), blank=self.blank)
+        spans = self._merge_tokens(path[0], scores[0].exp(), self.blank)
+        seconds = self.hop_samples / self.rate
         found = [(spans[own[0]].start * seconds, spans[own[-1]].end * seconds, spans[own[0]].score) for own in letters]
         return torch.tensor(found, dtype=torch.float64).T
 
 
-def _torchaudio_functional() -> ModuleType:
+def _import_torchaudio_functional() -> ModuleType:
     """pip may choose a torchaudio that cannot be loaded, because torch is for the CPU or for another CUDA."""
     try:
         return importlib.import_module("torchaudio.functional")
