@@ -10,7 +10,7 @@ from manual.objects import class_blocks, function_blocks
 from manual.spelling import default_of, python_type, python_value
 from shardtts.building.options import BuildResult
 from shardtts.exporting.export import ExportResult
-from shardtts.loading.collate import _COLLATES
+from shardtts.loading.collate import COLLATES
 from shardtts.loading.collates.base import BuiltInCollate
 from shardtts.loading.sequences.layout import SequenceLayout
 from shardtts.loading.stats import Stats
@@ -46,7 +46,7 @@ def blocks() -> Iterator[str]:
         "collates and the objects that you get back need no import. Whatever is not on this page is internal, and may "
         "change."
     )
-    sections = {**_NAMES_BY_TASK, _COLLATES_TITLE: _COLLATES, _RESULTS_TITLE: results}
+    sections = {**_NAMES_BY_TASK, _COLLATES_TITLE: COLLATES, _RESULTS_TITLE: results}
     yield table(["Section", "Names"], [[link(title, title), _links(names)] for title, names in sections.items()])
 
     for task, names in _NAMES_BY_TASK.items():
@@ -79,7 +79,7 @@ def _collate_blocks() -> Iterator[str]:
     )
     common = settings_of(BuiltInCollate, "BuiltInCollate")
     yield bullets(map(_option_entry, common))
-    for name, cls in _COLLATES.items():
+    for name, cls in COLLATES.items():
         title = f"the collate {name}"
         yield heading(3, code(name))
         yield from paragraphs(docstring_of(cls, title).paragraphs)

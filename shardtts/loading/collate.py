@@ -25,7 +25,7 @@ from shardtts.reading.code_shapes import count_codebooks
 from shardtts.reading.decode import Item
 from shardtts.reading.packed import LABELS, Packed
 
-_COLLATES: dict[str, type[BuiltInCollate]] = {
+COLLATES: dict[str, type[BuiltInCollate]] = {
     "pad": Pad,
     "crop": Crop,
     "vits": Vits,
@@ -52,9 +52,9 @@ class Collate:
     """
 
     def __init__(self, name: str, **settings: Any) -> None:
-        if name not in _COLLATES:
-            raise unknown_name("collate", name, _COLLATES)
-        self._collate = parse_settings(_COLLATES[name], settings, name)
+        if name not in COLLATES:
+            raise unknown_name("collate", name, COLLATES)
+        self._collate = parse_settings(COLLATES[name], settings, name)
 
 
 def built_in_collate(collate: str | Collate) -> BuiltInCollate:
