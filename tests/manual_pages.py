@@ -4,7 +4,7 @@ import re
 
 from tests.corpora import ROOT
 
-README = ROOT / "README.md"
-GUIDES = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIALS = sorted(ROOT.glob("docs/tutorials/*.md"))
 # The language, the mark of a block that is not run, and the code.
 BLOCK = re.compile(r"^```(\w*)( untested)?\n(.*?)^```", re.MULTILINE | re.DOTALL)

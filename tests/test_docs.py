@@ -21,9 +21,8 @@ from shardtts.reasons import Kind
 from shardtts.recipes.recipe import load_recipe
 from tests.corpora import ROOT, add, make_corpus, pack, read_rows, write_rows, write_wav
 from tests.corpora_of_codes import random_codes, rows_with, write_parquet
-from tests.manual_pages import BLOCK, GUIDES, README
+from tests.manual_pages import BLOCK, PAGES, TUTORIALS
 
-PAGES = [README, *GUIDES]
 COMMAND = re.compile(r"(?:shardtts |python -m shardtts[. ]|python tools/)(\w+)(?:\.py)?(.*)")
 # Kinds that troubleshooting.md may leave out: they are rare, and their messages say all that there is to say.
 RARE_WARNINGS = {Kind.CER_OF_PHONEMES, Kind.CHANGED_FOR_A_LIST, Kind.NO_PREPROCESSOR_CONFIG, Kind.RARE_SYMBOLS}
@@ -101,6 +100,12 @@ def test_a_pages_blocks_run(page, furnished, recogniser, tmp_path, monkeypatch, 
             load_recipe(recipe) if "factory" in block else pack("CORPUS", "from-recipe", recipe)
         elif language == "json":
             json.loads(block)
+
+
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_a_tutorials_commands_have_valid_flags_even_where_they_are_not_run(page):
+    blocks = [block for language, _, block in BLOCK.findall(page.read_text()) if language == "sh"]
+    assert [command for block in blocks for command in commands_in(block) if command]
 
 
 @pytest.mark.parametrize("page", ["architecture", "contributing"])
