@@ -43,8 +43,9 @@ def pack(
             tars or Parquet files. The last three may be behind a URL.
         out: The folder or URL for the dataset. It must be new, empty or an earlier dataset.
         recipe: A TOML file, a trainer's config file, or one of vits, coqui_vits, magvits, tacotron2, parakeet,
-            natspeech, f5, hifigan, vocos and wavernn. By default vits, even if OUT has a dataset already. But with
-            --append it is that dataset's recipe, and a CORPUS that is a dataset gives its own.
+            natspeech, f5, hifigan, vocos and wavernn. By default vits, even if OUT has a dataset already. There are
+            two exceptions. With --append, the default is the recipe of the dataset in OUT. If CORPUS is a packed
+            dataset, the default is that dataset's recipe.
         fields: The fields to pack, such as audio,tokens,mel,mulaw,prior. By default those of the recipe.
         overrides: Sets any key of the recipe, such as --mel.dtype float16 or --audio.format flac. The command recipe
             prints the keys.

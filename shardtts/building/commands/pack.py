@@ -56,7 +56,8 @@ def pack_corpus(
             be URLs. It may also be a `Corpus`, a list of paths and corpora, or an iterable of `Utterance`.
         out: A folder or URL that is new, empty or an earlier dataset.
         recipe: A built-in name, a TOML file, or a trainer's config. None means vits, even if `out` has a dataset
-            already. But with `append` it means that dataset's recipe, and a corpus that is a dataset gives its own.
+            already. There are two exceptions. With `append`, None means the recipe of the dataset in `out`. If
+            `corpus` is a packed dataset, None means that dataset's recipe.
         fields: The names of the fields to pack, such as `["audio", "tokens", "mel"]`. None means the recipe's.
         overrides: Recipe keys to change, such as `{"mel.bands": 100}`. None changes nothing.
         val: The share (below 1) or the number of ids or speakers to hold out as the split `val`, unless the corpus
